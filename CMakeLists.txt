@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+
+option(TILEWRIGHT_TESTS "Build the tests" OFF)
+option(TILEWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O1)
+endif()
+# The reference evaluator rounds after every operation, so the host compiler must not fuse them.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(TILEWRIGHT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tilewright_core STATIC ${sources})
+target_include_directories(tilewright_core PUBLIC include src)
+target_link_libraries(tilewright_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+if(TILEWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,96 @@
+// Keeps index, pointer and mask tiles symbolic, for both back ends. It expects the IR that `optimize` leaves, in which
+// offsets are 64 bits wide and what a loop advances is a function of its iteration.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "analysis/facts.hpp"
+#include "analysis/poly.hpp"
+
+namespace tw::analysis {
+
+/// A mask's condition on one coordinate: coordinate < limit, or, for a lower bound, coordinate >= limit.
+struct Bound {
+  int axis = 0;
+  bool is_upper = true;
+  Poly limit;  ///< Uniform, and of any size or sign.
+};
+
+/// A condition to test at run time, once for a tile: 0 <= least and greatest < limit. All three are uniform.
+struct Proviso {
+  Poly least;
+  Poly greatest;
+  Poly limit;
+
+  bool operator==(const Proviso&) const = default;
+};
+
+/// A mask as a conjunction.
+struct MaskForm {
+  std::vector<Bound> bounds;
+  std::vector<Atom> others;  ///< bool scalars and tiles.
+
+  bool is_all_true() const { return bounds.empty() && others.empty(); }
+};
+
+/// Where a Load, Store or Atomic goes: base + offset, in elements, wherever the mask holds. That is so only if every
+/// proviso holds; otherwise a back end uses the operation's own operands, which are always right.
+struct Access {
+  Atom base;  ///< Pointers: a scalar, unless they were loaded or selected element by element.
+  Poly offset;
+  MaskForm mask;
+  std::vector<Proviso> provisos;
+};
+
+/// How hard `access` tries to see through indices that are not sums and products.
+enum class Reach : std::uint8_t {
+  Certain,   ///< No provisos.
+  Interior,  ///< Takes `i % n`, `min(i, n)` and 32-bit arithmetic for `i` itself, provided that nothing wraps.
+};
+
+class IndexAnalysis {
+ public:
+  /// The function may gain values while this lives, but must not change the ones that it has.
+  IndexAnalysis(const ir::Function& function, Facts& facts) : function_(function), facts_(facts) {}
+
+  /// An integer value as a polynomial that equals it modulo 2^bits of its type.
+  Poly form(const ir::Value* value);
+
+  MaskForm mask(const ir::Value* mask);
+
+  /// The form of an operation whose operands are these. Strides that are 1 in this launch appear as 1.
+  Access access(const ir::Value* pointer, const ir::Value* mask, Reach reach);
+  Access access(const ir::Op& op, Reach reach) { return access(op.operands[0], ir::mask_of(op), reach); }
+
+  // The next four speak of runs: `length` neighbours along `axis`, from a coordinate that `length` divides. Lengths
+  // and divisors are powers of two. An answer may rest on provisos, which are appended; pass null to allow none.
+
+  /// Contiguity: each run counts up in steps of 1.
+  bool is_contiguous(const Poly& poly, int axis, int length, std::vector<Proviso>* provisos);
+  /// Constancy: each run repeats one value.
+  bool is_constant(const Poly& poly, int axis, int length, std::vector<Proviso>* provisos);
+  /// Divisibility: `divisor` divides the first value of each run.
+  bool starts_on_multiple(const Poly& poly, int axis, int length, std::int64_t divisor, std::vector<Proviso>* provisos);
+  /// Each run of the access is one piece of memory, aligned to its own size.
+  bool is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos);
+
+  /// Whether `divisor`, a power of two, divides every element. For a pointer atom, its address in bytes.
+  bool is_multiple(const Poly& poly, std::int64_t divisor);
+
+  /// The parameter that a scalar atom is, if it is one.
+  std::optional<int> parameter(const Atom& atom) const;
+
+  /// False only if accesses through the two pointer values cannot touch the same byte.
+  bool may_alias(const ir::Value* first, const ir::Value* second);
+
+ private:
+  friend class Runs;
+  friend class Forms;
+
+  const ir::Function& function_;
+  Facts& facts_;
+  std::unordered_map<const ir::Value*, Poly> forms_;
+};
+
+}  // namespace tw::analysis

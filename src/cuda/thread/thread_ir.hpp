@@ -1,0 +1,178 @@
+// Thread IR: what one GPU thread does. Each instruction is a line of CUDA or PTX with that line's meaning, so the
+// printer decides nothing and the simulator runs what the card runs. Registers may be assigned many times.
+// Global addresses are u64. Shared addresses are u32, in the block's own shared window.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/ir.hpp"
+
+namespace tw::cuda::thread {
+
+/// A register or an immediate. Narrow floats are bit patterns; pointers are u64.
+struct Operand {
+  DType type = boolean;
+  int reg = -1;
+  Bits bits = 1;
+
+  static constexpr Operand immediate(DType type, Bits bits) { return {type, -1, canonical(type, bits)}; }
+  constexpr bool is_immediate() const { return reg < 0; }
+  auto operator<=>(const Operand&) const = default;
+};
+
+using Operands = std::vector<Operand>;
+
+inline constexpr Operand kTrue = Operand::immediate(boolean, 1);
+inline constexpr Operand kFalse = Operand::immediate(boolean, 0);
+
+/// What `Special` reads, as u32.
+enum class Special : std::uint8_t {
+  Thread,  ///< threadIdx.x
+  BlockX,
+  BlockY,
+  BlockZ,
+  Blocks,  ///< gridDim.x
+  ClusterRank,
+  ClusterSize,
+  ProgramsX,  ///< From here on, the fields of GridParams.
+  ProgramsY,
+  ProgramsZ,
+  FirstY,
+  FirstZ,
+  ValidMaps,
+};
+
+// "out <- in". Memory instructions add `offset` bytes to their (first) address. A vector is 1, 2 or 4 operands of one
+// type other than bool, 16 bytes at most, aligned to its size; only 4- and 8-byte types come several at a time.
+// Instructions marked (warp) need all 32 lanes together, and (warpgroup) four such warps from a multiple of four.
+enum class Opcode : std::uint8_t {
+  // Registers.
+  Move,           ///< value <- value
+  Compute,        ///< result <- operands: `fn` of the elementwise table, not AddPtr. Narrow floats take part only in
+                  ///< Select, Bitcast, and Cast from and to f32.
+  Pack,           ///< u32 <- two 16-bit or four 8-bit values, lowest first; or u64 <- two 32-bit values
+  Unpack,         ///< The reverse of Pack.
+  CastPair,       ///< u32 <- low f32, high f32: both rounded to `type`, f16 or bf16, and packed
+  Param,          ///< value <- argument number `index`
+  Special,        ///< u32 <- `special`
+  BufferAddress,  ///< u32 <- the shared address of buffer `index`
+  ShuffleXor,     ///< value <- value, u32 lane mask. (warp) 32-bit types.
+  ShuffleIndex,   ///< value <- value, u32 source lane modulo 32. (warp) 32-bit types.
+
+  // Control.
+  If,     ///< <- bool: runs `body`, else `otherwise`. Lanes may part; they meet again after it.
+  Loop,   ///< Repeats `body` until a Break. It is never unrolled.
+  Break,  ///< Leaves the innermost Loop.
+  Group,  ///< Runs `body`. It is a place where a compiler can add code later.
+
+  // Synchronization.
+  Barrier,      ///< bar.sync on barrier `index` for `amount` threads. (warp)
+  WarpSync,     ///< __syncwarp(). (warp)
+  ClusterSync,  ///< barrier.cluster.arrive.release and wait.acquire, by every thread of the cluster.
+  Fence,        ///< fence.acq_rel at `scope`.
+  ProxyFence,   ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
+
+  // Memory.
+  LoadGlobal,   ///< vector <- address; `is_volatile`, `cache`
+  StoreGlobal,  ///< <- address, vector; `is_volatile`, `cache`
+  Atomic,       ///< [old] <- address, value[, expected]; `atomic`, `memory_order`, `scope`. Types as in tile IR.
+  PrefetchL2,   ///< <- address. Any address is allowed.
+  LoadShared,   ///< vector <- address
+  StoreShared,  ///< <- address, vector
+  LoadMatrix,   ///< 1, 2 or 4 u32 <- address: ldmatrix.m8n8.b16, `.trans` if `transpose_a`. (warp)
+  StoreMatrix,  ///< <- address, 1, 2 or 4 u32: stmatrix, likewise. sm_90. (warp)
+
+  /// d... <- a..., b..., c...: mma.sync.row.col on operands of `type`. (warp) Fragments are u32, sums f32 or i32:
+  /// f16 and bf16 m16n8k16, f32 (as tf32) m16n8k8, i8 and u8 m16n8k32, each with 4 a, 2 b and 4 c.
+  /// f64 is m8n8k4 with 1 a, 1 b and 2 c, all f64.
+  Mma,
+
+  // cp.async.
+  CopyAsync,        ///< <- shared address, global address, u32 bytes to read: copies `amount` bytes (4, 8 or 16),
+                    ///< zeros after those read. `offset` is added to the shared address.
+  CopyAsyncCommit,  ///< cp.async.commit_group
+  CopyAsyncWait,    ///< cp.async.wait_group `amount`
+  CopyAsyncArrive,  ///< <- mbarrier address: cp.async.mbarrier.arrive, without .noinc.
+
+  // mbarrier; sm_90. The first operand is its shared address.
+  BarrierInit,       ///< <- address: expects `amount` arrivals.
+  BarrierInitFence,  ///< fence.mbarrier_init.release.cluster
+  BarrierArrive,     ///< <- address[, u32 rank]: on that block of the cluster if a rank is given.
+  BarrierExpect,     ///< <- address: mbarrier.expect_tx of `amount` bytes. It is no arrival.
+  BarrierWait,       ///< <- address, u32 parity: spins until the phase of that parity has ended.
+
+  // TMA on tensor map `index`; sm_90. Coordinates are i32, innermost first.
+  TensorLoad,         ///< <- shared address, mbarrier address, coordinates...; a nonzero `amount` is a multicast mask.
+  TensorStore,        ///< <- shared address, coordinates...
+  TensorStoreCommit,  ///< cp.async.bulk.commit_group
+  TensorStoreWait,    ///< cp.async.bulk.wait_group `amount`, with .read if `reads_only`.
+  TensorPrefetch,     ///< prefetch.tensormap
+
+  // wgmma; sm_90. (warpgroup)
+  /// d... <- a, u64 descriptor of b, bool accumulate: m64nN with N twice the number of d, which it updates in place.
+  /// `a` is a u64 descriptor or four u32. `type` and `type_b` are f16, bf16, f32 (as tf32), i8, u8 or fp8.
+  /// `transpose_a` and `transpose_b` say that an operand is M- or N-major.
+  Wgmma,
+  WgmmaFence,       ///< wgmma.fence. No other use of the `out` registers moves across it.
+  WgmmaCommit,      ///< wgmma.commit_group
+  WgmmaWait,        ///< wgmma.wait_group `amount`. No other use of the `out` registers moves across it.
+  GrowRegisters,    ///< setmaxnreg.inc to `amount`
+  ShrinkRegisters,  ///< setmaxnreg.dec to `amount`
+
+  /// Announces accesses to the barrier pass (see effects.hpp): entry `index`. None is left in a finished kernel.
+  Touch,
+};
+
+struct Instr {
+  Opcode opcode = Opcode::Move;
+  Operands out;
+  Operands in;
+  /// Where it is false the instruction does nothing and `out` keeps its values. Warp-wide and structured
+  /// instructions have none.
+  Operand guard = kTrue;
+
+  ir::Fn fn = ir::Fn::Add;
+  Special special = Special::Thread;
+  DType type = f32;
+  DType type_b = f32;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool reads_only = false;
+  bool is_volatile = false;
+  ir::CacheHint cache = ir::CacheHint::None;
+  ir::AtomicKind atomic = ir::AtomicKind::Add;
+  ir::MemoryOrder memory_order = ir::MemoryOrder::Relaxed;
+  ir::MemoryScope scope = ir::MemoryScope::Device;
+  int index = 0;
+  int amount = 0;
+  int offset = 0;
+
+  std::vector<Instr> body;
+  std::vector<Instr> otherwise;
+  Loc loc;
+};
+
+using Code = std::vector<Instr>;
+
+/// A piece of the block's dynamic shared memory, which starts on 1024 bytes. Pieces overlap if their lives do not.
+struct Buffer {
+  int bytes = 0;
+  int alignment = 16;
+  int offset = 0;
+};
+
+struct Kernel {
+  std::string name;
+  int arch = 80;
+  std::vector<DType> params;
+  int tensor_maps = 0;
+  int threads = 32;
+  int min_blocks = 0;  ///< The second launch bound; 0 for none.
+  int registers = 0;   ///< Operands are numbered below this, and each number has one type.
+  std::vector<Buffer> buffers;
+  int shared_bytes = 0;
+  Code code;
+};
+
+}  // namespace tw::cuda::thread

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/ir.hpp"
+
+namespace tw::tilec {
+
+struct SourceOptions {
+  std::vector<std::pair<std::string, std::string>> defines;  ///< Name and replacement text.
+  std::vector<std::string> include_dirs;
+};
+
+/// A preprocessed and parsed Tile-C file. It never changes, so threads may share it. Mistakes throw KernelError.
+class Unit {
+ public:
+  Unit(SourceFile source, const SourceOptions& options);
+
+  /// The functions that can be launched, in order of definition.
+  std::vector<std::string> kernel_names() const;
+
+  /// Those of `kernel_names` that no other function calls.
+  std::vector<std::string> entry_names() const;
+
+  /// Type-checks one kernel and returns it as verified tile IR, before any pass.
+  ir::Function lower(const std::string& kernel) const;
+
+ private:
+  struct Parsed;
+  std::shared_ptr<const Parsed> parsed_;
+};
+
+}  // namespace tw::tilec

@@ -1,0 +1,65 @@
+#include "ir/ir.hpp"
+
+namespace tw::ir {
+
+Function::Function() { make_block(); }
+
+Value* Function::add_param(Param param, Type type) {
+  params.push_back(std::move(param));
+  return add_argument(body(), std::move(type));
+}
+
+Block* Function::make_block() { return &blocks_.emplace_back(); }
+
+Value* Function::add_argument(Block& block, Type type) {
+  values_.push_back({std::move(type), nullptr, &block, count(block.args), value_count()});
+  return block.args.emplace_back(&values_.back());
+}
+
+Op* Function::make_op(OpKind kind, Attrs attrs, Values operands, std::vector<Block*> regions, Loc at) {
+  ops_.push_back({kind, std::move(attrs), std::move(operands), {}, std::move(regions), nullptr, at});
+  Op* op = &ops_.back();
+  for (Block* region : op->regions) region->parent = op;
+  return op;
+}
+
+Value* Function::add_result(Op& op, Type type) {
+  values_.push_back({std::move(type), &op, nullptr, count(op.results), value_count()});
+  return op.results.emplace_back(&values_.back());
+}
+
+void walk(const Block& block, const std::function<void(Op&)>& visit) {
+  for (Op* op : block.ops) {
+    visit(*op);
+    for (const Block* region : op->regions) walk(*region, visit);
+  }
+}
+
+bool is_inside(const Block* block, const Op& op) {
+  for (; block != nullptr && block->parent != nullptr; block = block->parent->parent) {
+    if (block->parent == &op) return true;
+  }
+  return false;
+}
+
+Op* defined_by(const Value* value, OpKind kind) {
+  return value->def != nullptr && value->def->kind == kind ? value->def : nullptr;
+}
+
+Op* defined_by(const Value* value, Fn fn) { return value->def != nullptr && value->def->is(fn) ? value->def : nullptr; }
+
+std::optional<Bits> constant_bits(const Value* value) {
+  while (const Op* op = value->def) {
+    if (op->kind == OpKind::Const) return op->attrs.bits;
+    if (op->kind != OpKind::Broadcast && op->kind != OpKind::Reshape && op->kind != OpKind::Permute) break;
+    value = op->operands[0];
+  }
+  return std::nullopt;
+}
+
+DType dot_result(DType operand) {
+  if (is_narrow_float(operand)) return f32;
+  return size_of(operand) == 1 ? i32 : operand;
+}
+
+}  // namespace tw::ir

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "cuda/thread/thread_ir.hpp"
+#include "target/launch_plan.hpp"
+
+namespace tw::sim {
+
+struct Options {
+  std::uint64_t seed = 1;  ///< Decides the order of warps and blocks.
+  int multiprocessors = 3;
+};
+
+/// Totals over a launch. A request is one instruction of one warp.
+struct Counters {
+  std::int64_t global_requests = 0;
+  std::int64_t global_bytes = 0;    ///< What the lanes asked for.
+  std::int64_t global_sectors = 0;  ///< The 32-byte sectors that each request touched.
+  std::int64_t shared_requests = 0;
+  std::int64_t bank_conflicts = 0;  ///< Passes over the banks beyond the fewest that the access width allows.
+  std::int64_t barriers = 0;
+};
+
+/// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access and a
+/// deadlock each throw a KernelError with the source line.
+Counters run(const cuda::thread::Kernel& kernel, const LaunchPlan& plan, const GridSize& grid,
+             std::span<const Bits> arguments, const Options& options = {});
+
+}  // namespace tw::sim

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/diagnostics.hpp"
+
+namespace tw {
+
+/// The choices that shape generated code, on any target. Each belongs in the cache key.
+struct CodegenOptions {
+  int num_warps = 0;   ///< A hint, 1 to 32; 0 lets the compiler choose.
+  int num_stages = 0;  ///< A hint; 0 lets the compiler choose.
+  bool fuse_multiply_add = true;
+  bool force_sm80_path = false;  ///< Uses cp.async and mma.sync even where Hopper's instructions exist.
+
+  bool operator==(const CodegenOptions&) const = default;
+};
+
+/// What a line of a kernel became, and why nothing faster was possible, for the kernel's author.
+struct Remark {
+  Loc loc;
+  std::string text;
+};
+
+using Remarks = std::vector<Remark>;
+
+}  // namespace tw
