@@ -1,15 +1,24 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "cuda/thread/thread_ir.hpp"
 #include "target/launch_plan.hpp"
 
 namespace tw::sim {
 
+/// The addresses from `first` to before `last`.
+struct Window {
+  Bits first = 0;
+  Bits last = 0;
+};
+
 struct Options {
   std::uint64_t seed = 1;  ///< Decides the order of warps and blocks.
   int multiprocessors = 3;
+  std::vector<Window> memory;          ///< If there are any, a global access outside them is reported.
+  std::int64_t instruction_limit = 0;  ///< If nonzero, a launch whose warps run more instructions is reported.
 };
 
 /// Totals over a launch. A request is one instruction of one warp.
@@ -19,7 +28,7 @@ struct Counters {
   std::int64_t global_sectors = 0;  ///< The 32-byte sectors that each request touched.
   std::int64_t shared_requests = 0;
   std::int64_t bank_conflicts = 0;  ///< Passes over the banks beyond the fewest that the access width allows.
-  std::int64_t barriers = 0;
+  std::int64_t barriers = 0;        ///< bar.sync that ended, each counted once for all its warps.
 };
 
 /// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access and a

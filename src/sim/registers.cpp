@@ -1,0 +1,107 @@
+// The instructions that touch only registers.
+#include "sim/instructions.hpp"
+
+namespace tw::sim {
+namespace {
+
+using cuda::thread::Special;
+
+void assign(Row& target, const Row& value, Mask lanes) {
+  if (lanes == kFullMask) {
+    target = value;
+  } else {
+    for_each_lane(lanes, [&](int lane) { target[lane] = value[lane]; });
+  }
+}
+
+Bits uniform_special(const Warp& warp, Special special) {
+  const BlockGrid& grid = warp.launch.grid;
+  switch (special) {
+    case Special::Thread: return static_cast<Bits>(warp.index) * kLanes;
+    case Special::BlockX: return warp.block.coordinates[0];
+    case Special::BlockY: return warp.block.coordinates[1];
+    case Special::BlockZ: return warp.block.coordinates[2];
+    case Special::Blocks: return grid.blocks[0];
+    case Special::ClusterRank: return warp.block.rank;
+    case Special::ClusterSize: return grid.cluster;
+    case Special::ProgramsX: return grid.params.programs[0];
+    case Special::ProgramsY: return grid.params.programs[1];
+    case Special::ProgramsZ: return grid.params.programs[2];
+    case Special::FirstY: return grid.params.first_y;
+    case Special::FirstZ: return grid.params.first_z;
+    case Special::ValidMaps: return grid.params.valid_maps;
+  }
+  internal_error("unknown special register");
+}
+
+void compute(const Warp& warp, Row& result) {
+  const Step& step = warp.step();
+  ir::evaluate(step.fn, kLanes, result.data(), warp.in(0).data(), step.inputs > 1 ? warp.in(1).data() : nullptr,
+               step.inputs > 2 ? warp.in(2).data() : nullptr);
+}
+
+void pack(const Warp& warp, Row& result) {
+  const int width = bits_of(warp.instr().in[0].type);
+  const Bits mask = (Bits{1} << width) - 1;
+  result.fill(0);
+  for (int part = 0; part < warp.step().inputs; ++part) {
+    const Row& value = warp.in(part);
+    for (int lane = 0; lane < kLanes; ++lane) result[lane] |= (value[lane] & mask) << (part * width);
+  }
+}
+
+void unpack(Warp& warp, Mask lanes) {
+  const Row& whole = warp.in(0);
+  for (int part = 0; part < warp.step().outputs; ++part) {
+    const DType type = warp.instr().out[part].type;
+    const int shift = part * bits_of(type);
+    Row& result = warp.out(part);
+    for_each_lane(lanes, [&](int lane) { result[lane] = canonical(type, whole[lane] >> shift); });
+  }
+}
+
+void cast_pair(const Warp& warp, Row& result) {
+  const ir::TypedFn round{ir::Fn::Cast, f32, warp.instr().type};
+  Row high;
+  ir::evaluate(round, kLanes, result.data(), warp.in(0).data(), nullptr, nullptr);
+  ir::evaluate(round, kLanes, high.data(), warp.in(1).data(), nullptr, nullptr);
+  for (int lane = 0; lane < kLanes; ++lane) result[lane] |= high[lane] << 16;
+}
+
+void shuffle(const Warp& warp, Row& result) {
+  const Row& value = warp.in(0);
+  const Row& selector = warp.in(1);
+  const bool is_xor = warp.step().opcode == Opcode::ShuffleXor;
+  for (int lane = 0; lane < kLanes; ++lane) result[lane] = value[(selector[lane] ^ (is_xor ? lane : 0)) % kLanes];
+}
+
+}  // namespace
+
+void run_register_instruction(Warp& warp, Mask lanes) {
+  const Instr& instr = warp.instr();
+  Row result;
+  switch (warp.step().opcode) {
+    case Opcode::Move: return assign(warp.out(0), warp.in(0), lanes);
+    case Opcode::Unpack: return unpack(warp, lanes);
+    case Opcode::Compute:
+      if (lanes == kFullMask) return compute(warp, warp.out(0));
+      compute(warp, result);
+      break;
+    case Opcode::Pack: pack(warp, result); break;
+    case Opcode::CastPair: cast_pair(warp, result); break;
+    case Opcode::ShuffleXor:
+    case Opcode::ShuffleIndex: shuffle(warp, result); break;
+    case Opcode::Param: result.fill(canonical(instr.out[0].type, warp.launch.arguments[instr.index])); break;
+    case Opcode::BufferAddress:
+      result.fill(warp.block.shared_base() + warp.launch.kernel.buffers[instr.index].offset);
+      break;
+    case Opcode::Special:
+      result.fill(uniform_special(warp, instr.special));
+      for (int lane = 0; lane < kLanes && instr.special == Special::Thread; ++lane) result[lane] += lane;
+      break;
+    default: internal_error("the simulator has no meaning for an opcode");
+  }
+  assign(warp.out(0), result, lanes);
+}
+
+}  // namespace tw::sim
