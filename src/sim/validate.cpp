@@ -31,7 +31,7 @@ bool is_vector(List list) {
 }
 
 bool are_parts(List parts, List whole) {
-  if (whole.size() != 1 || parts.size() < 2 || (whole[0].type != u32 && whole[0].type != u64)) return false;
+  if (parts.size() < 2 || !(are(whole, {u32}) || (are(whole, {u64}) && parts.size() == 2))) return false;
   return std::all_of(parts.begin(), parts.end(), [&](const Operand& part) {
     return part.type != boolean && size_of(part.type) * count(parts) == size_of(whole[0].type);
   });

@@ -9,7 +9,9 @@ namespace {
 
 using namespace printing;
 
-constexpr std::string_view kPrelude = R"(typedef signed char i8;
+// The pragma silences what is normal here: unused names, sums that a wgmma overwrites, comparisons that cannot fail.
+constexpr std::string_view kPrelude = R"(#pragma nv_diag_suppress 177, 186, 514, 549, 550
+typedef signed char i8;
 typedef short i16;
 typedef int i32;
 typedef long long i64;
@@ -37,6 +39,10 @@ std::string raw_bits(const Operand& operand) {
 }
 
 std::string pack(const Instr& instr) {
+  // Of a shift and an or, ptxas makes two instructions where one would do.
+  if (size_of(instr.in[0].type) == 2 && !(instr.in[0].is_immediate() && instr.in[1].is_immediate())) {
+    return Asm(instr).pure("mov.b32 %0, {%1, %2}");
+  }
   std::string value;
   for (int i = 0; i < count(instr.in); ++i) {
     value += fmt::format("{}(u{}){}", i > 0 ? " | " : "", bits_of(instr.out[0].type), raw_bits(instr.in[i]));
