@@ -5,16 +5,6 @@
 namespace tw {
 namespace {
 
-std::string_view line_of(std::string_view text, int line) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  for (int skipped = 1; skipped < line; ++skipped) {
-    const std::size_t end = text.find('\n');
-    if (end == std::string_view::npos) return {};
-    text.remove_prefix(end + 1);
-  }
-  return text.substr(0, text.find_first_of("\r\n"));
-}
-
 /// The source line and a caret under `column`. Of a very long line it shows only the part near the caret.
 std::string excerpt(std::string_view line, int column) {
   constexpr int kContext = 100;
@@ -33,6 +23,16 @@ std::string excerpt(std::string_view line, int column) {
 }
 
 }  // namespace
+
+std::string_view line_of(std::string_view text, int line) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  for (int skipped = 1; skipped < line; ++skipped) {
+    const std::size_t end = text.find('\n');
+    if (end == std::string_view::npos) return {};
+    text.remove_prefix(end + 1);
+  }
+  return text.substr(0, text.find_first_of("\r\n"));
+}
 
 std::string to_string(const Loc& loc) {
   return fmt::format("{}:{}:{}", loc.file != nullptr ? loc.file->path : "<generated>", loc.line, loc.column);

@@ -21,6 +21,9 @@ struct Loc {
   int column = 0;  ///< In characters, not bytes.
 };
 
+/// One line of a file, counted from 1, without its ending.
+std::string_view line_of(std::string_view text, int line);
+
 /// "FILE:LINE:COLUMN".
 std::string to_string(const Loc& loc);
 
