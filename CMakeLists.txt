@@ -1,14 +1,23 @@
 cmake_minimum_required(VERSION 3.22)
 project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 
+option(TILEWRIGHT_TOOL "Build the tilewright command" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_TESTS "Build the tests" OFF)
 option(TILEWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/embed_kernels.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+tilewright_dependency(fmt 9 https://github.com/fmtlib/fmt.git 10.2.1)
+find_package(OpenMP REQUIRED)
+
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,16 +28,37 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 if(TILEWRIGHT_WERROR)
   add_compile_options(-Werror)
 endif()
+# The disk cache tells one build of the compiler from another by this.
+add_link_options(LINKER:--build-id=sha1)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED)
+file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.tc)
+tilewright_embed_kernels(${PROJECT_BINARY_DIR}/generated/embedded_kernels.inc "${kernel_files}")
+set_source_files_properties(src/ops/sources.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
+# The whole library with its internals, for the tool, the tests and the benchmarks.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright_core STATIC ${sources})
 target_include_directories(tilewright_core PUBLIC include src)
-target_link_libraries(tilewright_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(tilewright_core PUBLIC fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
+# The same objects with only the public symbols, for everyone else.
+add_library(tilewright_shared SHARED $<TARGET_OBJECTS:tilewright_core>)
+add_library(tilewright::tilewright ALIAS tilewright_shared)
+set_target_properties(tilewright_shared PROPERTIES
+  OUTPUT_NAME tilewright
+  EXPORT_NAME tilewright
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(tilewright_shared PUBLIC cxx_std_20)
+target_include_directories(tilewright_shared PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(tilewright_shared PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_options(tilewright_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+include(cmake/install.cmake)
+
+if(TILEWRIGHT_TOOL)
+  add_subdirectory(tools)
+endif()
 if(TILEWRIGHT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,12 @@
+# Writes `output` with an initializer {name, text} for each of `files`. Editing one of them writes it again.
+function(tilewright_embed_kernels output files)
+  set(content "")
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME)
+    file(READ ${file} text)
+    string(APPEND content "{\"${name}\", R\"tile(${text})tile\"},\n")
+  endforeach()
+  file(WRITE ${output}.new "${content}")
+  configure_file(${output}.new ${output} COPYONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+endfunction()

@@ -1,0 +1,10 @@
+// The whole public interface.
+#pragma once
+
+#include "tilewright/device.hpp"
+#include "tilewright/distribution.hpp"
+#include "tilewright/error.hpp"
+#include "tilewright/kernel.hpp"
+#include "tilewright/tensor.hpp"
+#include "tilewright/timing.hpp"
+#include "tilewright/warnings.hpp"

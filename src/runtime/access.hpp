@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+#include "tilewright/kernel.hpp"
+
+namespace tw::runtime {
+
+/// The runtime's way to the private parts of the public classes.
+struct Access {
+  using ArgKind = Arg::Kind;
+  using KernelState = Kernel::State;
+  using CallState = Call::State;
+  using ModuleState = Module::State;
+
+  static Device device(Backend& backend) { return Device(&backend); }
+  static Backend& backend(Device device) { return *device.backend_; }
+
+  static Kernel kernel(std::shared_ptr<const KernelState> state) { return Kernel(std::move(state)); }
+  static const KernelState& state(const Kernel& kernel) { return *kernel.state_; }
+  static const CallState& state(const Call& call) { return *call.state_; }
+  static const ModuleState& state(const Module& module) { return *module.state_; }
+
+  static ArgKind kind(const Arg& arg) { return arg.kind_; }
+  static Bits bits(const Arg& arg) { return arg.bits_; }
+  static std::optional<DType> dtype(const Arg& arg) { return arg.dtype_; }
+  static Bits first_byte(const Arg& tensor) { return tensor.first_byte_; }
+  static Bits end_byte(const Arg& tensor) { return tensor.end_byte_; }
+  static Backend& backend(const Arg& tensor) { return backend(*tensor.device_); }
+  static const Constant& constant(const Arg& arg) { return *arg.constant_; }
+};
+
+inline Backend& backend_of(const Stream& stream) { return Access::backend(stream.device()); }
+
+}  // namespace tw::runtime

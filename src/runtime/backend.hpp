@@ -1,0 +1,85 @@
+// What each kind of device provides to the rest of the runtime.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "runtime/variant.hpp"
+
+namespace tw::runtime {
+
+/// The most parameters that a kernel may have, which lets a launch keep its arguments on the stack.
+inline constexpr int kMaxParameters = 256;
+
+/// Names the host's memory where a GPU's index would name its own.
+inline constexpr int kHostMemory = -1;
+
+struct Launch {
+  void* stream = nullptr;
+  GridSize grid{};
+  std::span<const Bits> arguments;
+  int multiprocessors = 0;  ///< How many a persistent kernel may take.
+};
+
+/// A variant, loaded on one device.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual void run(const Launch& launch) const = 0;
+};
+
+struct DeviceTraits {
+  Device::Kind kind = Device::Kind::Cpu;
+  std::string name;
+  int memory = kHostMemory;
+  int arch = 0;
+  int multiprocessors = 1;
+  std::int64_t cache_bytes = 0;  ///< Of the last level.
+};
+
+/// There is one for each device, never destroyed, so that tensors and kernels may be freed while the process exits.
+class Backend {
+ public:
+  explicit Backend(DeviceTraits device) : traits(std::move(device)) {}
+  virtual ~Backend() = default;
+
+  const DeviceTraits traits;
+
+  virtual std::string description() const = 0;
+  virtual Target target() const = 0;
+  virtual std::unique_ptr<Executable> load(std::shared_ptr<const Variant> variant) = 0;
+
+  /// Null when there is no room.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void deallocate(void* memory) noexcept = 0;
+  /// Queued on `stream`. Either side of a copy may be the host's memory.
+  virtual void copy(void* stream, void* to, const void* from, std::size_t bytes) = 0;
+  virtual void set_bytes(void* stream, void* to, std::uint8_t value, std::size_t bytes) = 0;
+
+  virtual std::shared_ptr<void> create_stream() = 0;
+  virtual void synchronize(void* stream) = 0;
+  virtual void synchronize_all() = 0;
+
+  /// Calls `before` and then `work`, `runs` times, and returns the seconds that the device spent on each `work`.
+  virtual std::vector<double> time(void* stream, int runs, const std::function<void()>& before,
+                                   const std::function<void()>& work) = 0;
+
+  /// Memory from the host's allocator, or else the built-in one. Throws a BackendError when there is no room.
+  std::shared_ptr<void> obtain(std::size_t bytes, const Stream& stream);
+  void set_allocator(std::shared_ptr<Allocator> allocator);
+
+ private:
+  std::mutex allocator_mutex_;
+  std::shared_ptr<Allocator> allocator_;
+};
+
+Backend& cpu_backend();
+Backend& interpreter_backend();
+/// `arch` is 80 or 90.
+Backend& simulator_backend(int arch);
+/// Throws a BackendError that says why there is no such usable GPU.
+Backend& cuda_backend(int index);
+/// 0 without a driver.
+int cuda_device_count();
+
+}  // namespace tw::runtime

@@ -1,0 +1,125 @@
+#include "runtime/cache/disk_cache.hpp"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "runtime/cache/entry.hpp"
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw::runtime {
+namespace {
+
+constexpr std::string_view kSuffix = ".entry";
+constexpr std::size_t kMaxEntryBytes = std::size_t{256} << 20;
+
+std::string build_id_in(std::string_view notes, std::size_t alignment) {
+  while (notes.size() >= sizeof(ElfW(Nhdr))) {
+    ElfW(Nhdr) note;
+    std::memcpy(&note, notes.data(), sizeof note);
+    const std::size_t start = round_up(sizeof note + note.n_namesz, alignment);
+    if (start + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU")) {
+      const auto hex = [](char byte) { return fmt::format("{:02x}", static_cast<unsigned char>(byte)); };
+      return join(notes.substr(start, note.n_descsz), hex, "");
+    }
+    notes.remove_prefix(std::min(round_up(start + note.n_descsz, alignment), notes.size()));
+  }
+  return "";
+}
+
+/// For dl_iterate_phdr: stops at the object that holds this function, and gives its build id.
+int find_own_build_id(dl_phdr_info* object, std::size_t /*size*/, void* result) {
+  const auto here = reinterpret_cast<std::uintptr_t>(&find_own_build_id) - object->dlpi_addr;
+  bool is_ours = false;
+  std::string id;
+  for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+    is_ours |= segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
+    if (segment.p_type != PT_NOTE || !id.empty()) continue;
+    const std::string_view notes(reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+    id = build_id_in(notes, std::max<std::size_t>(segment.p_align, 4));
+  }
+  if (is_ours) *static_cast<std::string*>(result) = id;
+  return is_ours ? 1 : 0;
+}
+
+/// The check is made on the open file, so nobody can swap the file after it.
+std::optional<std::string> read_private_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
+  if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return std::nullopt;
+  }
+  return read_all(file, kMaxEntryBytes);
+}
+
+bool make_private_folders(const std::string& path) {
+  if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
+  const std::size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == std::string::npos || slash == 0) return false;
+  return make_private_folders(path.substr(0, slash)) && (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+bool publish(const std::string& path, std::string_view bytes) {
+  std::string draft = path + ".XXXXXX";
+  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return false;
+  if (write_all(file, bytes) && rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int error = errno;
+  unlink(draft.c_str());
+  errno = error;
+  return false;
+}
+
+}  // namespace
+
+std::string cache_folder() {
+  if (std::string named = environment("TILEWRIGHT_CACHE_DIR"); !named.empty()) return named;
+  if (const std::string base = environment("XDG_CACHE_HOME"); base.starts_with('/')) return base + "/tilewright";
+  const std::string home = environment("HOME");
+  return home.empty() ? "" : home + "/.cache/tilewright";
+}
+
+const std::string& build_id() {
+  static const auto* id = [] {
+    auto* found = new std::string;
+    dl_iterate_phdr(find_own_build_id, found);
+    return found;
+  }();
+  return *id;
+}
+
+DiskCache::DiskCache(const std::string& key) : key_(build_id() + '\n' + key) {
+  const std::string root = cache_folder();
+  if (!root.empty() && !build_id().empty()) folder_ = fmt::format("{}/v1/{:016x}", root, checksum(key_));
+}
+
+std::optional<Variant> DiskCache::find(const std::function<bool(const Guard&)>& suits) const {
+  if (folder_.empty()) return std::nullopt;
+  for (const std::string& name : list_folder(folder_)) {
+    if (!name.ends_with(kSuffix)) continue;
+    const std::optional<std::string> bytes = read_private_file(folder_ + '/' + name);
+    std::optional<Variant> variant = bytes ? decode_entry(key_, *bytes) : std::nullopt;
+    if (variant && suits(variant->plan.guard)) return variant;
+  }
+  return std::nullopt;
+}
+
+void DiskCache::store(const Variant& variant) const {
+  if (folder_.empty()) return;
+  const std::string path = fmt::format("{}/{:016x}{}", folder_, checksum(variant.plan.guard), kSuffix);
+  if (make_private_folders(folder_) && publish(path, encode_entry(key_, variant))) return;
+  const std::string cause = last_system_error();
+  static std::atomic_flag warned;
+  if (!warned.test_and_set()) {
+    warn(fmt::format("cannot write to the cache in {}: {}; TILEWRIGHT_CACHE_DIR names another", cache_folder(), cause));
+  }
+}
+
+}  // namespace tw::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/variant.hpp"
+
+namespace tw::runtime {
+
+/// TILEWRIGHT_CACHE_DIR, else a folder in XDG_CACHE_HOME or in ~/.cache. Empty if none of them is known.
+std::string cache_folder();
+
+/// The linker's hash of the executable or shared library that holds this compiler, in hex. Empty if it has none.
+const std::string& build_id();
+
+/// The stored variants of one program for one toolchain, as this very build compiled them: a folder with a file for
+/// each guard. They are code, so only what no other user can have written is read. Any fault is a miss.
+class DiskCache {
+ public:
+  /// `key` holds all else that affects the binary and the plan.
+  explicit DiskCache(const std::string& key);
+
+  std::optional<Variant> find(const std::function<bool(const Guard&)>& suits) const;
+
+  /// Readers see the whole entry or none of it. Warns once if the cache cannot be written.
+  void store(const Variant& variant) const;
+
+ private:
+  std::string key_;
+  std::string folder_;  ///< Empty when there is no cache.
+};
+
+}  // namespace tw::runtime

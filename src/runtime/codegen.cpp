@@ -1,0 +1,48 @@
+#include "runtime/codegen.hpp"
+
+#include "cuda/compile.hpp"
+#include "cuda/thread/printer.hpp"
+#include "runtime/gpu/nvrtc.hpp"
+#include "runtime/host/c_compiler.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::runtime {
+
+Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
+                   const Target& target, bool print_schedule) {
+  Facts facts(knowledge.known, knowledge.are_disjoint);
+  Generated generated;
+  Variant& variant = generated.variant;
+  if (target.kind == Device::Kind::Cpu) {
+    cpu::Compiled compiled = cpu::compile(optimized, facts, options, target.isa);
+    variant = {std::move(compiled.plan), cpu::kEntryName};
+    generated.source = std::move(compiled.source);
+    generated.remarks = std::move(compiled.remarks);
+  } else {
+    cuda::Compiled compiled = cuda::compile(optimized, facts, options, target.arch, print_schedule);
+    variant = {std::move(compiled.plan), cuda::thread::entry_name(compiled.kernel.name)};
+    generated.remarks = std::move(compiled.remarks);
+    generated.schedule = std::move(compiled.schedule);
+    if (target.kind == Device::Kind::Cuda) {
+      generated.source = cuda::thread::print(compiled.kernel);
+    } else {
+      variant.threads = std::make_shared<const cuda::thread::Kernel>(std::move(compiled.kernel));
+    }
+  }
+  variant.plan.guard = facts.guard();
+  return generated;
+}
+
+Assembled assemble(const std::string& source, const CodegenOptions& options, const Target& target) {
+  if (target.kind == Device::Kind::Cpu) return {compile_c(source, cpu::compiler_flags(options, target.isa))};
+  NvrtcOutput output = compile_cuda(source, target.arch, options.fuse_multiply_add);
+  return {std::move(output.cubin), std::move(output.ptx), std::move(output.log)};
+}
+
+std::string toolchain_identity(const CodegenOptions& options, const Target& target) {
+  if (target.kind == Device::Kind::Cuda) return fmt::format("sm_{} {}", target.arch, nvrtc_identity());
+  return fmt::format("{} {} {}", cpu::name_of(target.isa), c_compiler_identity(),
+                     join(cpu::compiler_flags(options, target.isa)));
+}
+
+}  // namespace tw::runtime

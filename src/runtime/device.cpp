@@ -1,0 +1,105 @@
+#include "tilewright/device.hpp"
+
+#include "runtime/access.hpp"
+#include "runtime/gpu/nvrtc.hpp"
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw {
+
+using runtime::Access;
+using runtime::refuse;
+
+namespace {
+
+/// The GPUs that can run our code. Those that cannot are each worth a warning, since their owner expects them to.
+const std::vector<Device>& usable_gpus() {
+  static const auto* gpus = [] {
+    auto* found = new std::vector<Device>;
+    for (int index = 0; index < runtime::cuda_device_count(); ++index) {
+      try {
+        runtime::nvrtc_version();
+        found->push_back(Device::cuda(index));
+      } catch (const BackendError& error) {
+        runtime::warn(fmt::format("cuda:{} is not used: {}", index, error.what()));
+      }
+    }
+    return found;
+  }();
+  return *gpus;
+}
+
+}  // namespace
+
+Device Device::best() { return usable_gpus().empty() ? cpu() : usable_gpus().front(); }
+Device Device::cpu() { return Device(&runtime::cpu_backend()); }
+Device Device::cuda(int index) { return Device(&runtime::cuda_backend(index)); }
+
+Device Device::host() {
+  const std::string name = runtime::environment("TILEWRIGHT_DEVICE");
+  if (name.empty() || name == "auto") return cpu();
+  if (name.starts_with("cuda")) refuse("TILEWRIGHT_DEVICE is '{}', which does not run on host memory", name);
+  return named(name);
+}
+
+Device Device::named(std::string_view name) {
+  if (name == "auto") return best();
+  if (name == "cpu") return cpu();
+  if (name == "cuda") return cuda();
+  if (name == "interp") return Device(&runtime::interpreter_backend());
+  if (name == "sim:sm_80") return Device(&runtime::simulator_backend(80));
+  if (name == "sim:sm_90") return Device(&runtime::simulator_backend(90));
+  if (name.starts_with("cuda:")) {
+    if (const auto index = runtime::parse_number<std::uint16_t>(name.substr(5))) return cuda(*index);
+  }
+  refuse("unknown device '{}': the devices are auto, cpu, cuda[:N], interp, sim:sm_80 and sim:sm_90", name);
+}
+
+std::vector<Device> Device::available() {
+  std::vector<Device> devices = usable_gpus();
+  for (const char* name : {"cpu", "interp", "sim:sm_80", "sim:sm_90"}) devices.push_back(named(name));
+  return devices;
+}
+
+Device::Kind Device::kind() const { return backend_->traits.kind; }
+const std::string& Device::name() const { return backend_->traits.name; }
+std::string Device::description() const { return backend_->description(); }
+int Device::compute_capability() const { return backend_->traits.arch; }
+int Device::multiprocessors() const { return backend_->traits.multiprocessors; }
+void Device::synchronize() const { backend_->synchronize_all(); }
+void Device::set_allocator(std::shared_ptr<Allocator> allocator) const {
+  backend_->set_allocator(std::move(allocator));
+}
+
+Stream Stream::create(Device device) {
+  Stream stream(device);
+  stream.owner_ = Access::backend(device).create_stream();
+  stream.native_ = stream.owner_.get();
+  return stream;
+}
+
+void Stream::synchronize() const { Access::backend(device_).synchronize(native_); }
+
+namespace runtime {
+
+void Backend::set_allocator(std::shared_ptr<Allocator> allocator) {
+  const std::lock_guard lock(allocator_mutex_);
+  allocator_.swap(allocator);
+}
+
+std::shared_ptr<void> Backend::obtain(std::size_t bytes, const Stream& stream) {
+  if (bytes == 0) return nullptr;
+  std::shared_ptr<Allocator> allocator;
+  {
+    const std::lock_guard lock(allocator_mutex_);
+    allocator = allocator_;
+  }
+  void* memory = allocator ? allocator->allocate(bytes, stream) : allocate(bytes);
+  if (memory == nullptr)
+    throw BackendError(fmt::format("{} is out of memory: {} bytes do not fit", traits.name, bytes));
+  if (!allocator) return {memory, [this](void* freed) { deallocate(freed); }};
+  return {memory, [allocator, bytes, stream](void* freed) { allocator->deallocate(freed, bytes, stream); }};
+}
+
+}  // namespace runtime
+}  // namespace tw

@@ -1,0 +1,165 @@
+#include <map>
+
+#include "runtime/gpu/gpu_kernel.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::runtime {
+namespace {
+
+constexpr int kOldestArch = 80;
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(DeviceTraits device_traits, int device) : Backend(std::move(device_traits)), device_(device) {}
+
+  std::string description() const override {
+    std::array<char, 256> name{};
+    std::size_t bytes = 0;
+    cu::check(api_.device_name(name.data(), count(name) - 1, device_), "naming the GPU");
+    cu::check(api_.device_memory(&bytes, device_), "sizing the GPU's memory");
+    return fmt::format("{}, sm_{}, {} multiprocessors, {} GiB", name.data(), traits.arch, traits.multiprocessors,
+                       bytes >> 30);
+  }
+
+  Target target() const override { return {Device::Kind::Cuda, traits.arch}; }
+
+  std::unique_ptr<Executable> load(std::shared_ptr<const Variant> variant) override {
+    return std::make_unique<GpuKernel>(context(), *variant);
+  }
+
+  void* allocate(std::size_t bytes) override {
+    const cu::SetupScope scope(api_, context());
+    void* memory = nullptr;
+    const cu::Result result = api_.allocate(&memory, bytes);
+    if (result == cu::kOutOfMemory) return nullptr;
+    cu::check(result, "allocating memory");
+    return memory;
+  }
+
+  void deallocate(void* memory) noexcept override {
+    const cu::SetupScope scope(api_, context_);
+    api_.deallocate(memory);
+  }
+
+  void copy(void* stream, void* to, const void* from, std::size_t bytes) override {
+    const cu::ContextScope scope(api_, context());
+    cu::check(api_.copy(to, from, bytes, stream), "copying memory");
+  }
+
+  void set_bytes(void* stream, void* to, std::uint8_t value, std::size_t bytes) override {
+    const cu::ContextScope scope(api_, context());
+    cu::check(api_.set_bytes(to, value, bytes, stream), "filling memory");
+  }
+
+  std::shared_ptr<void> create_stream() override {
+    const cu::SetupScope scope(api_, context());
+    cu::Handle stream = nullptr;
+    cu::check(api_.create_stream(&stream, 0), "creating a stream");
+    return {stream, [this](cu::Handle finished) {
+              const cu::SetupScope destroying(api_, context_);
+              api_.destroy_stream(finished);
+            }};
+  }
+
+  void synchronize(void* stream) override {
+    const cu::ContextScope scope(api_, context());
+    cu::check(api_.synchronize_stream(stream), "waiting for a stream");
+  }
+
+  void synchronize_all() override {
+    const cu::ContextScope scope(api_, context());
+    cu::check(api_.synchronize_context(), "waiting for the GPU");
+  }
+
+  std::vector<double> time(void* stream, int runs, const std::function<void()>& before,
+                           const std::function<void()>& work) override {
+    std::vector<std::array<std::shared_ptr<void>, 2>> events(runs);
+    for (auto& pair : events) pair = {create_event(), create_event()};
+    for (const auto& [start, end] : events) {
+      before();
+      record(start.get(), stream);
+      work();
+      record(end.get(), stream);
+    }
+    synchronize(stream);
+
+    const cu::ContextScope scope(api_, context());
+    std::vector<double> seconds;
+    for (const auto& [start, end] : events) {
+      float milliseconds = 0;
+      cu::check(api_.elapsed_time(&milliseconds, start.get(), end.get()), "reading the GPU's clock");
+      seconds.push_back(milliseconds * 1e-3);
+    }
+    return seconds;
+  }
+
+ private:
+  /// A context takes time and memory, so merely listing a GPU does not start one. Threads that race get the same one.
+  cu::Handle context() {
+    if (context_ == nullptr) context_ = cu::primary_context(traits.memory);
+    return context_;
+  }
+
+  std::shared_ptr<void> create_event() {
+    const cu::ContextScope scope(api_, context());
+    cu::Handle event = nullptr;
+    cu::check(api_.create_event(&event, 0), "creating an event");
+    return {event, [this](cu::Handle finished) {
+              const cu::ContextScope destroying(api_, context_);
+              api_.destroy_event(finished);
+            }};
+  }
+
+  void record(cu::Handle event, cu::Handle stream) {
+    const cu::ContextScope scope(api_, context());
+    cu::check(api_.record_event(event, stream), "recording an event");
+  }
+
+  const cu::Driver& api_ = cu::driver();
+  int device_;
+  std::atomic<cu::Handle> context_ = nullptr;
+};
+
+Backend* make_backend(int index) {
+  const cu::Driver& api = cu::driver();
+  if (index < 0 || index >= cuda_device_count()) {
+    throw BackendError(fmt::format("there is no cuda:{}: the driver sees {} GPUs", index, cuda_device_count()));
+  }
+  int device = 0;
+  cu::check(api.device(&device, index), "finding the GPU");
+  const auto attribute = [&](int which) {
+    int value = 0;
+    cu::check(api.device_attribute(&value, which, device), "asking about the GPU");
+    return value;
+  };
+  const int arch = 10 * attribute(cu::kDeviceCapabilityMajor) + attribute(cu::kDeviceCapabilityMinor);
+  if (arch < kOldestArch) {
+    throw BackendError(fmt::format("cuda:{} is sm_{}, and kernels need sm_{} or later", index, arch, kOldestArch));
+  }
+  return new GpuBackend({Device::Kind::Cuda, fmt::format("cuda:{}", index), index, arch,
+                         attribute(cu::kDeviceMultiprocessors), attribute(cu::kDeviceL2Bytes)},
+                        device);
+}
+
+}  // namespace
+
+int cuda_device_count() {
+  int devices = 0;
+  try {
+    cu::check(cu::driver().device_count(&devices), "counting GPUs");
+  } catch (const BackendError&) {
+    return 0;
+  }
+  return devices;
+}
+
+Backend& cuda_backend(int index) {
+  static std::mutex mutex;
+  static auto* backends = new std::map<int, Backend*>;
+  const std::lock_guard lock(mutex);
+  Backend*& backend = (*backends)[index];
+  if (backend == nullptr) backend = make_backend(index);
+  return *backend;
+}
+
+}  // namespace tw::runtime

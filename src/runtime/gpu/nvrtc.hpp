@@ -1,0 +1,34 @@
+// NVRTC, loaded when it is first needed. These throw a BackendError that says how to get it if it is missing.
+#pragma once
+
+#include <string>
+
+namespace tw::runtime {
+
+/// "13.0".
+std::string nvrtc_version();
+
+/// The version, with what tells its patch releases apart.
+std::string nvrtc_identity();
+
+struct NvrtcOutput {
+  std::string cubin;
+  std::string ptx;
+  std::string log;  ///< With the report of ptxas.
+};
+
+/// `arch` 90 means sm_90a.
+NvrtcOutput compile_cuda(const std::string& source, int arch, bool fuse_multiply_add);
+
+/// What ptxas reports of a kernel.
+struct Resources {
+  int registers = 0;
+  int stack_bytes = 0;
+  int spill_store_bytes = 0;
+  int spill_load_bytes = 0;
+  std::string notes;  ///< Its lines with a C75xx code, which tell of lost performance.
+};
+
+Resources parse_resources(const std::string& log);
+
+}  // namespace tw::runtime

@@ -1,0 +1,135 @@
+// The devices that run on host memory: cpu, interp and the simulators.
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "interp/interpreter.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/host/c_compiler.hpp"
+#include "runtime/host/native_code.hpp"
+#include "runtime/report.hpp"
+#include "sim/simulator.hpp"
+
+namespace tw::runtime {
+namespace {
+
+/// Runs a variant that has no binary.
+class Emulated final : public Executable {
+ public:
+  explicit Emulated(std::shared_ptr<const Variant> variant) : variant_(std::move(variant)) {}
+
+  void run(const Launch& launch) const override {
+    if (variant_->threads) {
+      sim::run(*variant_->threads, variant_->plan, launch.grid, launch.arguments,
+               {.multiprocessors = launch.multiprocessors});
+    } else {
+      interp::run(*variant_->function, launch.grid, launch.arguments);
+    }
+  }
+
+ private:
+  std::shared_ptr<const Variant> variant_;
+};
+
+class HostBackend final : public Backend {
+ public:
+  using Backend::Backend;
+
+  std::string description() const override {
+    if (traits.kind == Device::Kind::Interpreter) return "the reference interpreter";
+    if (traits.kind == Device::Kind::Simulator) return fmt::format("a simulated sm_{} GPU", traits.arch);
+    return fmt::format("{} threads, {}", traits.multiprocessors,
+                       find_c_compiler().empty() ? "interpreted" : cpu::name_of(cpu::host_isa()));
+  }
+
+  Target target() const override {
+    if (traits.kind != Device::Kind::Cpu) return {traits.kind, traits.arch};
+    if (!find_c_compiler().empty()) return {.kind = Device::Kind::Cpu, .isa = cpu::host_isa()};
+    if (!warned_.test_and_set()) {
+      warn(
+          "no C compiler was found, so CPU kernels run on the interpreter, far more slowly: install gcc or clang, or "
+          "set TILEWRIGHT_CC");
+    }
+    return {Device::Kind::Interpreter};
+  }
+
+  std::unique_ptr<Executable> load(std::shared_ptr<const Variant> variant) override {
+    if (variant->function) return std::make_unique<Emulated>(std::move(variant));
+    return load_native_code(*variant);
+  }
+
+  void* allocate(std::size_t bytes) override {
+    // As on a GPU, so that the simulators compile the variants that it would.
+    constexpr std::size_t kAlignment = 256;
+    return std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
+  }
+  void deallocate(void* memory) noexcept override { std::free(memory); }
+
+  void copy(void* /*stream*/, void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
+
+  void set_bytes(void* /*stream*/, void* to, std::uint8_t value, std::size_t bytes) override {
+    // A long memset bypasses the caches, and could not flush them.
+    constexpr std::size_t kPiece = 1024;
+    for (std::size_t done = 0; done < bytes; done += kPiece) {
+      std::memset(static_cast<char*>(to) + done, value, std::min(kPiece, bytes - done));
+    }
+  }
+
+  std::shared_ptr<void> create_stream() override { return nullptr; }
+  void synchronize(void* /*stream*/) override {}
+  void synchronize_all() override {}
+
+  std::vector<double> time(void* /*stream*/, int runs, const std::function<void()>& before,
+                           const std::function<void()>& work) override {
+    std::vector<double> seconds(runs);
+    for (double& elapsed : seconds) {
+      before();
+      const auto start = std::chrono::steady_clock::now();
+      work();
+      elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    return seconds;
+  }
+
+ private:
+  mutable std::atomic_flag warned_;
+};
+
+std::int64_t last_level_cache_bytes() {
+  // Servers report the sum over all their dies, of which one core sees only its own.
+  return std::clamp<std::int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 16 << 20, 128 << 20);
+}
+
+Backend* make_simulator(int arch) {
+  return new HostBackend({.kind = Device::Kind::Simulator,
+                          .name = fmt::format("sim:sm_{}", arch),
+                          .arch = arch,
+                          .multiprocessors = sim::Options().multiprocessors});
+}
+
+}  // namespace
+
+Backend& cpu_backend() {
+  static auto* backend = new HostBackend({.kind = Device::Kind::Cpu,
+                                          .name = "cpu",
+                                          .multiprocessors = cpu_threads(),
+                                          .cache_bytes = last_level_cache_bytes()});
+  return *backend;
+}
+
+Backend& interpreter_backend() {
+  static auto* backend = new HostBackend({.kind = Device::Kind::Interpreter, .name = "interp"});
+  return *backend;
+}
+
+Backend& simulator_backend(int arch) {
+  static Backend* ampere = make_simulator(80);
+  static Backend* hopper = make_simulator(90);
+  return arch == 90 ? *hopper : *ampere;
+}
+
+}  // namespace tw::runtime

@@ -1,0 +1,114 @@
+#include "runtime/host/native_code.hpp"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw::runtime {
+namespace {
+
+/// OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever. The host may have
+/// started them itself, so the handler is registered when the library loads.
+bool is_forked_child = false;
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+/// This thread's scratch, which only grows. Null when there is no room.
+void* thread_scratch(std::int64_t bytes) {
+  constexpr std::int64_t kAlignment = 4096;
+  thread_local std::unique_ptr<void, decltype(&std::free)> memory(nullptr, &std::free);
+  thread_local std::int64_t capacity = 0;
+  if (!memory || bytes > capacity) {
+    capacity = round_up(bytes + 1, kAlignment);
+    memory.reset();
+    memory.reset(std::aligned_alloc(kAlignment, capacity));
+  }
+  return memory.get();
+}
+
+/// Loads from an anonymous file, which works where the temporary folder forbids running code.
+void* open_from_memory(std::string_view binary) {
+  const Descriptor file(memfd_create("tilewright-kernel", MFD_CLOEXEC));
+  struct stat status {};
+  if (!write_all(file, binary) || fstat(file.get(), &status) != 0) return nullptr;
+  // dlopen takes a path that it has seen for the library that it loaded then, and descriptors are reused. So the path
+  // spells the file's inode number, in steps that lead nowhere.
+  std::string path = "/proc/self/fd/";
+  for (auto bits = status.st_ino; bits != 0; bits /= 2) path += bits % 2 == 0 ? "/" : "./";
+  return dlopen((path + std::to_string(file.get())).c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
+void* open_from_file(std::string_view binary) {
+  const TemporaryFolder folder;
+  const std::string path = folder / "kernel.so";
+  if (!write_file(path, binary)) throw BackendError(fmt::format("cannot write {}: {}", path, last_system_error()));
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw BackendError(fmt::format("cannot load the compiled kernel: {}", dlerror()));
+  return library;
+}
+
+class NativeCode final : public Executable {
+ public:
+  explicit NativeCode(const Variant& variant)
+      : library_(open_from_memory(variant.binary)), scratch_bytes_(variant.plan.scratch_bytes) {
+    if (!library_) library_.reset(open_from_file(variant.binary));
+    entry_ = reinterpret_cast<cpu::Entry>(dlsym(library_.get(), variant.entry.c_str()));
+    if (entry_ == nullptr) throw BackendError(fmt::format("the compiled kernel has no function '{}'", variant.entry));
+  }
+
+  void run(const Launch& launch) const override {
+    std::array<Bits, kMaxParameters + 3> args;
+    std::copy(launch.grid.begin(), launch.grid.end(),
+              std::copy(launch.arguments.begin(), launch.arguments.end(), args.begin()));
+    const std::int64_t programs = std::int64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+    const int threads = programs > 1 ? cpu_threads() : 1;
+    void* own_scratch = thread_scratch(scratch_bytes_);
+    if (own_scratch == nullptr) {
+      throw BackendError(fmt::format("cpu is out of memory: the kernel's tiles need {} bytes", scratch_bytes_));
+    }
+    if (threads == 1) {
+      entry_(args.data(), 0, programs, own_scratch);
+      return;
+    }
+
+    // Chunks start long, for the prefetcher, and shrink towards the end, so that the threads finish together.
+    std::atomic<std::int64_t> next = 0;
+#pragma omp parallel num_threads(threads)
+    {
+      // A thread that finds no room leaves its share to the others.
+      void* scratch = thread_scratch(scratch_bytes_);
+      std::int64_t first = next.load(std::memory_order_relaxed);
+      while (scratch != nullptr && first < programs) {
+        const std::int64_t last = first + 1 + (programs - first - 1) / (std::int64_t{4} * threads);
+        if (!next.compare_exchange_weak(first, last, std::memory_order_relaxed)) continue;
+        entry_(args.data(), first, last, scratch);
+        first = next.load(std::memory_order_relaxed);
+      }
+    }
+  }
+
+ private:
+  struct Close {
+    void operator()(void* library) const { dlclose(library); }
+  };
+
+  std::unique_ptr<void, Close> library_;
+  std::int64_t scratch_bytes_;
+  cpu::Entry entry_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> load_native_code(const Variant& variant) { return std::make_unique<NativeCode>(variant); }
+
+int cpu_threads() { return is_forked_child || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+
+}  // namespace tw::runtime

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <cmath>
+
+#include "front/tilec/tilec.hpp"
+#include "runtime/kernel_state.hpp"
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw {
+
+using runtime::Access;
+using runtime::join;
+using runtime::refuse;
+
+namespace {
+
+constexpr std::size_t kMaxSourceBytes = std::size_t{64} << 20;
+constexpr int kMaxWarps = 32;
+constexpr int kMaxStages = 64;
+
+std::string macro_text(const Constant& constant) {
+  static constexpr std::array<const char*, kAllDTypes.size()> kTypeNames = {
+      "bool",   "int8", "int16", "int32", "int64",  "uint8", "uint16", "uint32",
+      "uint64", "half", "bf16",  "float", "double", "e4m3",  "e5m2"};
+  switch (constant.kind()) {
+    case Constant::Kind::None: return "";
+    case Constant::Kind::Bool: return std::to_string(constant.integer());
+    case Constant::Kind::Type: return kTypeNames[static_cast<int>(constant.type())];
+    case Constant::Kind::String: return constant.string();
+    case Constant::Kind::Tuple: return join(constant.items(), macro_text);
+    case Constant::Kind::Integer:
+      // The literal 2^63 has no signed type, so the lowest integer cannot be written as its negation.
+      return constant.integer() == INT64_MIN ? "(-9223372036854775807L - 1)" : constant.to_string();
+    case Constant::Kind::Real: break;
+  }
+  if (std::isfinite(constant.real())) return constant.to_string();
+  return fmt::format("bitcast<double>({:#x}UL)", std::bit_cast<Bits>(constant.real()));
+}
+
+/// Each layer of constants overrides those before it.
+tilec::Unit parse_unit(const Access::ModuleState& module, std::initializer_list<const Constants*> layers) {
+  tilec::SourceOptions options{.include_dirs = module.include_dirs};
+  for (const Constants* layer : layers) {
+    for (const NamedConstant& constant : *layer) {
+      std::erase_if(options.defines, [&](const auto& define) { return define.first == constant.name; });
+      options.defines.emplace_back(constant.name, macro_text(constant.value));
+    }
+  }
+  return {module.source, options};
+}
+
+std::string select_kernel(const tilec::Unit& unit, std::string_view name, const std::string& path) {
+  const std::vector<std::string> names = unit.kernel_names();
+  if (names.empty()) refuse("{} has no kernel", path);
+  if (name.empty()) {
+    const std::vector<std::string> entries = unit.entry_names();
+    if (entries.size() != 1) refuse("{} has several kernels, so one must be named: {}", path, join(names));
+    return entries.front();
+  }
+  if (std::find(names.begin(), names.end(), name) == names.end()) {
+    refuse("{} has no kernel '{}'; it has {}", path, name, join(names));
+  }
+  return std::string(name);
+}
+
+int checked_hint(const char* name, int of_config, int of_kernel, int most) {
+  const int value = of_config != 0 ? of_config : of_kernel;
+  if (value < 0 || value > most) refuse("{} is {}, but must be from 1 to {}, or 0 for any", name, value, most);
+  return value;
+}
+
+}  // namespace
+
+Module Module::load(const std::string& path, Constants constants, std::vector<std::string> include_dirs) {
+  std::optional<std::string> text = runtime::read_file(path, kMaxSourceBytes);
+  if (!text) refuse("cannot read {}: {}", path, runtime::last_system_error());
+  return parse(std::move(*text), std::move(constants), path, std::move(include_dirs));
+}
+
+Module Module::parse(std::string text, Constants constants, std::string path, std::vector<std::string> include_dirs) {
+  if (path.ends_with(".py")) refuse("{} is Python source, and this version compiles only Tile-C", path);
+  return Module(std::make_shared<const State>(
+      State{{std::move(path), std::move(text)}, std::move(constants), std::move(include_dirs)}));
+}
+
+std::vector<std::string> Module::kernel_names() const {
+  return parse_unit(*state_, {&state_->constants}).kernel_names();
+}
+
+Kernel Module::kernel(std::string_view name, KernelOptions options) const {
+  if (options.max_multiprocessors < 0) {
+    refuse("max_multiprocessors is {}, but must be positive, or 0 for all", options.max_multiprocessors);
+  }
+  if (options.configs.empty()) options.configs.emplace_back();
+
+  std::vector<std::shared_ptr<runtime::Program>> programs;
+  std::optional<runtime::Signature> signature;
+  for (const Config& config : options.configs) {
+    const CodegenOptions codegen{checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
+                                 checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages),
+                                 options.fuse_multiply_add, options.force_sm80_path};
+    const tilec::Unit unit = parse_unit(*state_, {&state_->constants, &options.constants, &config.constants});
+    ir::Function function = unit.lower(select_kernel(unit, name, state_->source.path));
+    runtime::Signature own(function, options.defaults);
+    if (!signature) {
+      signature = std::move(own);
+    } else if (!signature->has_same_parameters(own)) {
+      refuse("configuration {} declares {}, which differs from the first one's {}", programs.size(), own.to_string(),
+             signature->to_string());
+    }
+    programs.push_back(runtime::Program::intern(std::move(function), codegen));
+  }
+  return Access::kernel(std::make_shared<const Access::KernelState>(
+      Access::KernelState{*this, std::move(options), std::move(*signature), std::move(programs)}));
+}
+
+}  // namespace tw

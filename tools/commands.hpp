@@ -1,0 +1,47 @@
+// The tool's commands, apart from the parsing of its command line. Each throws a tw::Error for what is wrong.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tilewright/kernel.hpp"
+
+namespace tw::tool {
+
+/// The two sides of a NAME=TEXT word.
+using Assignments = std::vector<std::pair<std::string, std::string>>;
+
+/// What `run` and `compile` share.
+struct KernelRequest {
+  std::string file;
+  std::string kernel;
+  Assignments arguments;
+  Assignments defines;
+  std::vector<std::string> include_dirs;
+  KernelOptions options;
+};
+
+struct RunRequest {
+  Grid grid = 1;
+  std::string device = "auto";
+  std::uint64_t seed = 0;
+  Assignments saves;
+  std::vector<std::string> prints;
+  bool bench = false;
+};
+
+struct CompileRequest {
+  int arch = 0;      ///< 0 for the CPU.
+  std::string emit;  ///< ir, schedule, source, ptx, binary, or nothing.
+  std::string output;
+  bool explain = false;
+  bool dump_passes = false;
+  bool time_passes = false;
+};
+
+void run(const KernelRequest& kernel, const RunRequest& request);
+void compile(const KernelRequest& kernel, const CompileRequest& request);
+void info();
+
+}  // namespace tw::tool

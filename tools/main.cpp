@@ -1,0 +1,169 @@
+// The command line. Exit status: 0; 1 for a wrong kernel, input or result; 2 for a wrong command line.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "runtime/system.hpp"
+#include "tilewright/error.hpp"
+#include "tilewright/warnings.hpp"
+
+namespace tw::tool {
+namespace {
+
+constexpr int kWrongInput = 1;
+constexpr int kWrongCommandLine = 2;
+
+using Words = std::vector<std::string>;
+
+/// An option whose words are each NAME=TEXT. With `implied`, a bare NAME has that text.
+CLI::Option* add_assignments(CLI::App& command, const std::string& option, Assignments& into, const std::string& help,
+                             const char* implied = nullptr) {
+  const auto store = [&into, option, implied](const Words& words) {
+    for (const std::string& word : words) {
+      const std::size_t equals = word.find('=');
+      if (word.empty() || equals == 0 || (equals == std::string::npos && implied == nullptr)) {
+        throw CLI::ValidationError(option, fmt::format("'{}' should be NAME=VALUE", word));
+      }
+      into.emplace_back(word.substr(0, equals), equals == std::string::npos ? implied : word.substr(equals + 1));
+    }
+  };
+  return command.add_option_function<Words>(option, store, help);
+}
+
+Grid parse_grid(const std::string& text) {
+  const std::vector<std::string_view> sides = runtime::split(text, ',');
+  std::array<std::int64_t, 3> size = {1, 1, 1};
+  for (std::size_t axis = 0; axis < sides.size(); ++axis) {
+    const std::int64_t side = runtime::parse_number<std::int32_t>(runtime::trimmed(sides[axis])).value_or(-1);
+    if (axis >= size.size() || side < 0) {
+      throw CLI::ValidationError("--grid", fmt::format("'{}' should be X[,Y[,Z]], each from 0 to 2^31 - 1", text));
+    }
+    size[axis] = side;
+  }
+  return {size[0], size[1], size[2]};
+}
+
+int parse_target(std::string_view text) {
+  if (text == "cpu") return 0;
+  if (text == "sm_90a") return 90;
+  const int arch = text.starts_with("sm_") ? runtime::parse_number<int>(text.substr(3)).value_or(0) : 0;
+  if (arch < 80) throw CLI::ValidationError("--target", fmt::format("'{}' should be cpu, or sm_80 or later", text));
+  return arch;
+}
+
+/// A misspelt device is a wrong command line. One that is absent is not, and is reported when it is needed.
+std::string check_device(const std::string& name) {
+  try {
+    Device::named(name);
+  } catch (const CallError& error) {
+    return error.what();
+  } catch (const BackendError&) {
+    return "";
+  }
+  return "";
+}
+
+void add_kernel_options(CLI::App& command, KernelRequest& request) {
+  KernelOptions& options = request.options;
+  command.add_option("FILE", request.file, "The kernel's source")->required()->type_name("");
+  add_assignments(command, "ARGUMENTS", request.arguments,
+                  "By parameter name: n=781, x=x.npy, x=bf16:x.npy, y=f32[4096,781], x=f16[64]:uniform,min:0,max:9")
+      ->type_name("NAME=VALUE");
+  command.add_option("--kernel", request.kernel, "The kernel, if the file has several");
+  add_assignments(command, "-D", request.defines, "Defines a macro", "1")
+      ->type_name("NAME=TEXT")
+      ->allow_extra_args(false);
+  command.add_option("-I", request.include_dirs, "A folder for #include")->type_name("DIR")->allow_extra_args(false);
+  command.add_option("--num-warps", options.num_warps, "Warps for each program: a hint")->check(CLI::Range(1, 32));
+  command.add_option("--num-stages", options.num_stages, "Depth of load pipelines: a hint")->check(CLI::Range(1, 64));
+  command.add_flag("--force-sm80-path", options.force_sm80_path, "Uses cp.async and mma.sync on Hopper too");
+  command.add_flag_callback(
+      "--no-fma", [&options] { options.fuse_multiply_add = false; }, "Rounds every multiplication");
+  command.add_option("--max-multiprocessors", options.max_multiprocessors, "The most that a persistent kernel takes")
+      ->check(CLI::Range(1, 1 << 20));
+}
+
+void add_run_options(CLI::App& command, RunRequest& request) {
+  const auto set_grid = [&request](const std::string& text) { request.grid = parse_grid(text); };
+  command.add_option_function<std::string>("--grid", set_grid, "Programs along each axis")
+      ->type_name("X[,Y[,Z]]")
+      ->required();
+  command.add_option("--device", request.device, "auto, cpu, cuda[:N], interp, sim:sm_80 or sim:sm_90")
+      ->check(check_device);
+  command.add_option("--seed", request.seed, "For distributions; each buffer adds its parameter's position");
+  add_assignments(command, "--save", request.saves, "Saves a buffer after the run")
+      ->type_name("NAME=OUT.npy")
+      ->allow_extra_args(false);
+  command.add_option("--print", request.prints, "Prints a buffer after the run")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_flag("--bench", request.bench, "Then times the kernel, flushing the device's cache before each launch");
+}
+
+void add_compile_options(CLI::App& command, CompileRequest& request) {
+  const auto set_target = [&request](const std::string& text) { request.arch = parse_target(text); };
+  command.add_option_function<std::string>("--target", set_target, "cpu, sm_80, sm_90, ...")->required();
+  CLI::Option* emit = command.add_option("--emit", request.emit, "What to write")
+                          ->check(CLI::IsMember({"ir", "schedule", "source", "ptx", "binary"}));
+  command.add_option("-o", request.output, "Where to write it, instead of standard output")
+      ->type_name("OUT")
+      ->needs(emit);
+  command.add_flag("--explain", request.explain, "Tells what each line became, and what the kernel uses");
+  command.add_flag("--dump-passes", request.dump_passes, "Prints the IR after each pass, on standard error");
+  command.add_flag("--time-passes", request.time_passes, "Prints the time of each step, on standard error");
+  command.add_option("--grid", "Ignored, so that the arguments of run can be reused");
+  command.callback([&request] {
+    if (request.emit.empty() && !request.explain) throw CLI::RequiredError("--emit or --explain");
+    if (request.arch == 0 && (request.emit == "ptx" || request.emit == "schedule")) {
+      throw CLI::ValidationError("--emit", request.emit + " needs a GPU target");
+    }
+  });
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("Compiles and runs tile kernels, on NVIDIA GPUs and on CPUs.", "tilewright");
+  app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
+  app.require_subcommand(1);
+  KernelRequest kernel;
+  RunRequest run_request;
+  CompileRequest compile_request;
+  CLI::App* run_command = app.add_subcommand("run", "Runs a kernel on arrays");
+  add_kernel_options(*run_command, kernel);
+  add_run_options(*run_command, run_request);
+  CLI::App* compile_command = app.add_subcommand("compile", "Shows what a kernel compiles to; needs no GPU");
+  add_kernel_options(*compile_command, kernel);
+  add_compile_options(*compile_command, compile_request);
+  app.add_subcommand("info", "Lists the devices, the compilers and the cache");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongCommandLine;
+  }
+
+  if (run_command->parsed()) {
+    run(kernel, run_request);
+  } else if (compile_command->parsed()) {
+    compile(kernel, compile_request);
+  } else {
+    info();
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace tw::tool
+
+int main(int argc, char** argv) {
+  try {
+    tw::set_warning_handler([](std::string_view message) { fmt::print(stderr, "warning: {}\n", message); });
+    return tw::tool::parse_and_run(argc, argv);
+  } catch (const tw::KernelError& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  } catch (const std::bad_alloc&) {
+    std::fputs("error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+  }
+  return tw::tool::kWrongInput;
+}

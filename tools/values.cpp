@@ -1,0 +1,122 @@
+#include "values.hpp"
+
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::tool {
+namespace {
+
+using runtime::parse_number;
+using runtime::refuse;
+
+constexpr int kMaxTupleDepth = 32;
+
+std::optional<DType> parse_type(std::string_view text) {
+  static constexpr std::array<std::string_view, kAllDTypes.size()> kTritonNames = {
+      "int1",   "int8",    "int16",    "int32",   "int64",   "uint8",      "uint16",  "uint32",
+      "uint64", "float16", "bfloat16", "float32", "float64", "float8e4nv", "float8e5"};
+  if (!text.starts_with("tl.")) return parse_dtype(text);
+  for (const DType type : kAllDTypes) {
+    if (text.substr(3) == kTritonNames[static_cast<int>(type)]) return type;
+  }
+  return std::nullopt;
+}
+
+bool is_quote(char character) { return character == '"' || character == '\''; }
+
+/// Splits at the commas that are in no string and no inner tuple.
+std::vector<std::string_view> tuple_items(std::string_view text) {
+  std::vector<std::string_view> items;
+  std::size_t start = 0;
+  int depth = 0;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (quote != 0) {
+      if (text[at] == quote) quote = 0;
+    } else if (is_quote(text[at])) {
+      quote = text[at];
+    } else if (text[at] == '(' || text[at] == ')') {
+      depth += text[at] == '(' ? 1 : -1;
+      if (depth >= kMaxTupleDepth) refuse("tuples nest at most {} deep", kMaxTupleDepth);
+    } else if (text[at] == ',' && depth == 0) {
+      items.push_back(text.substr(start, at - start));
+      start = at + 1;
+    }
+  }
+  if (!runtime::trimmed(text.substr(start)).empty()) items.push_back(text.substr(start));
+  return items;
+}
+
+std::optional<Constant> parse_constant(std::string_view text) {
+  text = runtime::trimmed(text);
+  if (text == "None") return Constant();
+  if (text == "True" || text == "true") return Constant(true);
+  if (text == "False" || text == "false") return Constant(false);
+  if (const auto integer = parse_number<std::int64_t>(text)) return Constant(*integer);
+  if (const auto real = parse_number<double>(text)) return Constant(*real);
+  if (const auto type = parse_type(text)) return Constant(*type);
+  if (text.size() < 2) return std::nullopt;
+  const std::string_view inside = text.substr(1, text.size() - 2);
+  if (is_quote(text.front()) && text.back() == text.front()) return Constant(std::string(inside));
+  if (text.front() != '(' || text.back() != ')') return std::nullopt;
+  std::vector<Constant> items;
+  for (const std::string_view item_text : tuple_items(inside)) {
+    std::optional<Constant> item = parse_constant(item_text);
+    if (!item) return std::nullopt;
+    items.push_back(std::move(*item));
+  }
+  return Constant::tuple(std::move(items));
+}
+
+/// Removes a final "+N" from `text` and returns N. The signs in "max:+3" and "max:1e+3" belong to their numbers.
+std::int64_t take_offset(std::string_view& text) {
+  const std::size_t plus = text.rfind('+');
+  if (plus == std::string_view::npos) return 0;
+  const std::string_view before = text.substr(0, plus);
+  const auto offset = parse_number<std::int64_t>(text.substr(plus));
+  if (!offset || before.ends_with(':') || before.ends_with('e') || before.ends_with('E')) return 0;
+  text = before;
+  return *offset;
+}
+
+std::optional<BufferValue> parse_buffer(std::string_view text) {
+  BufferValue buffer{.offset = take_offset(text)};
+  if (text.ends_with(".npy")) {
+    const std::size_t colon = text.find(':');
+    buffer.dtype = parse_type(text.substr(0, colon));
+    buffer.path = buffer.dtype ? text.substr(colon + 1) : text;
+    return buffer;
+  }
+  const std::size_t open = text.find('[');
+  const std::size_t close = text.find(']');
+  if (close == std::string_view::npos || open > close) return std::nullopt;
+  buffer.dtype = parse_type(text.substr(0, open));
+  if (!buffer.dtype) {
+    refuse("unknown type '{}': the types are {}", text.substr(0, open),
+           runtime::join(kAllDTypes, [](DType type) { return name_of(type); }));
+  }
+  for (const std::string_view item : tuple_items(text.substr(open + 1, close - open - 1))) {
+    buffer.shape.push_back(parse_number<std::int64_t>(runtime::trimmed(item)).value_or(-1));
+    if (buffer.shape.back() < 0) refuse("'{}' is not a size", item);
+  }
+  const std::string_view rest = text.substr(close + 1);
+  if (rest.starts_with(':')) buffer.distribution = Distribution::parse(rest.substr(1));
+  return rest.empty() || buffer.distribution ? std::optional(buffer) : std::nullopt;
+}
+
+}  // namespace
+
+Value parse_value(std::string_view text) {
+  if (const auto large = parse_number<std::uint64_t>(text); large && *large > INT64_MAX) {
+    return Value(std::in_place_type<std::uint64_t>, *large);
+  }
+  if (auto constant = parse_constant(text)) return std::move(*constant);
+  if (auto buffer = parse_buffer(text)) return std::move(*buffer);
+  refuse(
+      "'{}' is no value; these are: 781, -0.5, True, None, x.npy, bf16:x.npy, f32[4,8], f32[64]:uniform,min:0, "
+      "f32[64]+3, tl.float16, '\"text\"', '(2,3)'",
+      text);
+}
+
+}  // namespace tw::tool
