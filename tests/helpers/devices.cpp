@@ -1,0 +1,103 @@
+#include "helpers/devices.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/gpu/nvrtc.hpp"
+#include "tilewright/error.hpp"
+
+namespace tw::test {
+namespace {
+
+/// A copy of a host vector on a device, between two margins.
+class GuardedBuffer {
+ public:
+  GuardedBuffer(Device device, const Parameter& parameter, const HostArg& host)
+      : parameter_(parameter), host_(host), memory_(Tensor::empty(device, u8, {bytes() + 2 * kMargin})) {
+    if (size_of(*parameter.dtype) != host.width) {
+      throw CallError("the vector for '" + parameter.name + "' has elements of the wrong size");
+    }
+    std::string image(memory_.size(), kPaint);
+    std::copy_n(static_cast<const char*>(host.data), bytes(), image.begin() + kMargin);
+    memory_.write(device, image.data(), image.size());
+  }
+
+  Arg arg() const {
+    return {TensorView(memory_.device(), static_cast<char*>(memory_.data()) + kMargin, *parameter_.dtype, {host_.size}),
+            host_.offset};
+  }
+
+  void copy_back() const {
+    std::string image(memory_.size(), 0);
+    memory_.read(memory_.device(), image.data(), image.size());
+    std::copy_n(image.begin() + kMargin, bytes(), static_cast<char*>(host_.data));
+    image.erase(kMargin, bytes());
+    EXPECT_EQ(image.find_first_not_of(kPaint), std::string::npos)
+        << "the kernel wrote outside '" << parameter_.name << "'";
+  }
+
+ private:
+  static constexpr std::int64_t kMargin = 256;
+  static constexpr char kPaint = '\x7B';
+
+  std::int64_t bytes() const { return host_.size * host_.width; }
+
+  const Parameter& parameter_;
+  const HostArg& host_;
+  Tensor memory_;
+};
+
+}  // namespace
+
+std::vector<std::string> all_devices() { return {"interp", "cpu", "sim:sm_80", "sim:sm_90", "cuda"}; }
+
+std::string why_no_nvrtc() {
+  try {
+    runtime::nvrtc_version();
+  } catch (const BackendError& error) {
+    return error.what();
+  }
+  return "";
+}
+
+std::string why_absent(const std::string& device) {
+  try {
+    return Device::named(device).kind() == Device::Kind::Cuda ? why_no_nvrtc() : "";
+  } catch (const BackendError& error) {
+    return error.what();
+  }
+}
+
+std::vector<std::string> present_devices() {
+  std::vector<std::string> devices = all_devices();
+  std::erase_if(devices, [](const std::string& device) { return !why_absent(device).empty(); });
+  return devices;
+}
+
+std::string device_label(const testing::TestParamInfo<std::string>& info) {
+  std::string label = info.param;
+  std::replace(label.begin(), label.end(), ':', '_');
+  return label;
+}
+
+void run(Device device, const Kernel& kernel, const Grid& grid, const std::vector<HostArg>& args) {
+  std::vector<GuardedBuffer> buffers;
+  std::vector<Arg> list;
+  for (const HostArg& arg : args) {
+    if (arg.scalar || list.size() >= kernel.parameters().size()) {
+      list.push_back(arg.scalar.value_or(nullptr));
+    } else {
+      list.push_back(buffers.emplace_back(device, kernel.parameters()[list.size()], arg).arg());
+    }
+  }
+  kernel.launch(device, grid, list);
+  device.synchronize();
+  for (const GuardedBuffer& buffer : buffers) buffer.copy_back();
+}
+
+void run(Device device, const std::string& source, const Grid& grid, const std::vector<HostArg>& args,
+         const KernelOptions& options) {
+  run(device, Module::parse(source).kernel({}, options), grid, args);
+}
+
+}  // namespace tw::test
