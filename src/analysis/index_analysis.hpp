@@ -2,7 +2,6 @@
 // offsets are 64 bits wide and what a loop advances is a function of its iteration.
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "analysis/facts.hpp"
@@ -25,6 +24,12 @@ struct Proviso {
 
   bool operator==(const Proviso&) const = default;
 };
+
+/// The proviso that `poly` lies in [0, limit) all over a tile of that shape. Empty unless its strides are constants.
+std::optional<Proviso> within(const Poly& poly, const ir::Shape& shape, const Poly& limit);
+
+/// Appends `proviso` unless it is there already, or holds whatever the arguments. False if it can never hold.
+bool add_proviso(std::vector<Proviso>& provisos, const Proviso& proviso);
 
 /// A mask as a conjunction.
 struct MaskForm {
@@ -54,8 +59,11 @@ class IndexAnalysis {
   /// The function may gain values while this lives, but must not change the ones that it has.
   IndexAnalysis(const ir::Function& function, Facts& facts) : function_(function), facts_(facts) {}
 
-  /// An integer value as a polynomial that equals it modulo 2^bits of its type.
+  /// An integer value as a polynomial that equals it modulo 2^bits of its type. Any other value is one atom.
   Poly form(const ir::Value* value);
+
+  /// An integer value as a polynomial that equals it, without wrapping unless its type has 64 bits.
+  Poly exact_form(const ir::Value* value);
 
   MaskForm mask(const ir::Value* mask);
 
@@ -86,7 +94,12 @@ class IndexAnalysis {
 
  private:
   friend class Runs;
-  friend class Forms;
+
+  Poly derive_form(const ir::Value* value);
+  Poly with_unit_strides(const Poly& offset);
+  Poly interior_form(const Poly& poly, std::vector<Proviso>& provisos, int depth);
+  std::optional<Poly> interior_form(const ir::Value* value, std::vector<Proviso>& provisos, int depth);
+  std::optional<Bound> as_bound(const ir::Op& comparison, bool negated);
 
   const ir::Function& function_;
   Facts& facts_;

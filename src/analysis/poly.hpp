@@ -22,6 +22,12 @@ struct Atom {
   bool is_coordinate() const { return value == nullptr; }
   bool is_scalar() const { return axes.empty(); }
   bool varies_along(int axis) const;
+  /// Which of its own axes runs along `axis` of the described tile, or -1.
+  int own_axis(int axis) const;
+  /// The same atom in a tile whose axis `map[i]` is axis i of the described one.
+  Atom moved(const std::vector<int>& map) const;
+  /// The same elements, taken from the value as it was before any broadcast, permutation or new axis.
+  Atom before_shape_ops() const;
 
   /// Scalars come first, in order of definition, so that sorting is the same in every run.
   std::strong_ordering operator<=>(const Atom& other) const;
@@ -48,6 +54,8 @@ class Poly {
   const std::vector<Term>& terms() const { return terms_; }
   bool is_zero() const { return terms_.empty(); }
   std::optional<std::int64_t> as_constant() const;
+  /// Null unless it is just one atom.
+  const Atom* as_atom() const;
 
   /// Whether it is the same for all the tile's elements: it holds scalars only.
   bool is_uniform() const;
@@ -56,6 +64,7 @@ class Poly {
   Poly filter(const std::function<bool(const Term&)>& keep) const;
   Poly uniform_part() const;
   Poly substitute(const std::function<Poly(const Atom&)>& replace) const;
+  Poly moved(const std::vector<int>& map) const;
 
   /// The uniform s for which this is s times the coordinate on `axis`, plus something that is constant along `axis`.
   std::optional<Poly> stride(int axis) const;

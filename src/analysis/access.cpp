@@ -1,0 +1,137 @@
+// Pointer tiles as a base and an offset, and masks as bounds.
+#include <algorithm>
+
+#include "analysis/index_analysis.hpp"
+
+namespace tw::analysis {
+namespace {
+
+using namespace ir;
+
+constexpr int kMaxDepth = 8;
+constexpr int kMaxSteps = 256;
+
+/// An operand of the elementwise operation that defines `atom`, in the same frame.
+Atom operand_of(const Atom& atom, int index) {
+  return Atom{atom.value->def->operands[index], atom.axes}.before_shape_ops();
+}
+
+bool has_huge_coefficient(const Poly& poly) {
+  constexpr std::int64_t kHuge = std::int64_t{1} << 62;
+  return std::any_of(poly.terms().begin(), poly.terms().end(),
+                     [](const Term& term) { return term.coefficient >= kHuge || term.coefficient <= -kHuge; });
+}
+
+}  // namespace
+
+std::optional<Bound> IndexAnalysis::as_bound(const Op& comparison, bool negated) {
+  const Fn fn = comparison.attrs.fn;
+  const DType type = comparison.operands[0]->type.dtype;
+  if (fn != Fn::Lt && fn != Fn::Le && fn != Fn::Gt && fn != Fn::Ge) return std::nullopt;
+  // Terms move across the comparison, which is sound only if nothing wraps.
+  if (!is_integer(type) || (size_of(type) == 8 && !comparison.attrs.exact)) return std::nullopt;
+  const Poly difference = exact_form(comparison.operands[0]) - exact_form(comparison.operands[1]);
+  Poly negative = fn == Fn::Lt || fn == Fn::Le ? difference : difference * -1;
+  if (fn == Fn::Le || fn == Fn::Ge) negative = negative - 1;
+  if (negated) negative = negative * -1 - 1;
+  if (has_huge_coefficient(negative)) return std::nullopt;
+
+  const Poly uniform = negative.uniform_part();
+  for (int axis = 0; axis < comparison.result()->type.rank(); ++axis) {
+    const Poly coordinate(Atom::coordinate(axis));
+    if (negative == uniform + coordinate) return Bound{axis, true, uniform * -1};
+    if (negative == uniform - coordinate) return Bound{axis, false, uniform + 1};
+  }
+  return std::nullopt;
+}
+
+MaskForm IndexAnalysis::mask(const Value* mask) {
+  MaskForm result;
+  std::vector<Atom> pending = {Atom::of(mask).before_shape_ops()};
+  for (int steps = 0; !pending.empty(); ++steps) {
+    const Atom atom = pending.back();
+    pending.pop_back();
+    if (constant_bits(atom.value) == Bits{1}) continue;
+    if (defined_by(atom.value, Fn::And) != nullptr && !atom.is_scalar() && steps < kMaxSteps) {
+      pending.push_back(operand_of(atom, 1));
+      pending.push_back(operand_of(atom, 0));
+      continue;
+    }
+    const bool negated = defined_by(atom.value, Fn::Not) != nullptr;
+    const Atom test = negated ? operand_of(atom, 0) : atom;
+    const Op* comparison = defined_by(test.value, OpKind::Elementwise);
+    if (std::optional<Bound> bound = comparison != nullptr ? as_bound(*comparison, negated) : std::nullopt) {
+      bound->axis = test.axes[bound->axis];
+      result.bounds.push_back(std::move(*bound));
+    } else {
+      result.others.push_back(atom);
+    }
+  }
+  return result;
+}
+
+Access IndexAnalysis::access(const Value* pointer, const Value* mask, Reach reach) {
+  Access result{Atom::of(pointer).before_shape_ops(), {}, this->mask(mask), {}};
+  while (defined_by(result.base.value, Fn::AddPtr) != nullptr) {
+    result.offset = result.offset + exact_form(result.base.value->def->operands[1]).moved(result.base.axes);
+    result.base = operand_of(result.base, 0);
+  }
+  if (reach == Reach::Interior) result.offset = interior_form(result.offset, result.provisos, 0);
+  result.offset = with_unit_strides(result.offset);
+  return result;
+}
+
+Poly IndexAnalysis::with_unit_strides(const Poly& offset) {
+  // Only a parameter that alone scales an index can be a stride; a size that is 1 is not worth a variant.
+  std::vector<Atom> ones;
+  for (const Term& term : offset.terms()) {
+    if (count(term.factors) != 2 || term.is_uniform() || term.coefficient != 1) continue;
+    const std::optional<int> param = parameter(term.factors[0]);
+    if (param && facts_.ask(*param, kIsOne)) ones.push_back(term.factors[0]);
+  }
+  return offset.substitute(
+      [&](const Atom& atom) { return std::find(ones.begin(), ones.end(), atom) != ones.end() ? Poly(1) : Poly(atom); });
+}
+
+Poly IndexAnalysis::interior_form(const Poly& poly, std::vector<Proviso>& provisos, int depth) {
+  if (depth > kMaxDepth) return poly;
+  return poly.substitute([&](const Atom& atom) {
+    if (atom.is_coordinate() || atom.is_scalar()) return Poly(atom);
+    std::vector<Proviso> extended = provisos;
+    const std::optional<Poly> inner = interior_form(atom.value, extended, depth + 1);
+    if (!inner) return Poly(atom);
+    provisos = std::move(extended);
+    return inner->moved(atom.axes);
+  });
+}
+
+std::optional<Poly> IndexAnalysis::interior_form(const Value* value, std::vector<Proviso>& provisos, int depth) {
+  // `index` is itself as long as index + shift lies in [0, limit).
+  const auto provided = [&](const Value* index, const Poly& limit, std::int64_t shift = 0) -> std::optional<Poly> {
+    if (!limit.is_uniform()) return std::nullopt;
+    const Poly inner = interior_form(form(index), provisos, depth);
+    const std::optional<Proviso> proviso = within(inner + shift, index->type.shape, limit);
+    return proviso && add_proviso(provisos, *proviso) ? std::optional(inner) : std::nullopt;
+  };
+  const Op* op = defined_by(value, OpKind::Elementwise);
+  const DType type = value->type.dtype;
+  if (form(value) != Poly(Atom::of(value))) {
+    if (size_of(type) == 8) return std::nullopt;
+    const std::int64_t values = std::int64_t{1} << bits_of(type);
+    return provided(value, values, is_signed(type) ? values / 2 : 0);
+  }
+  if (op == nullptr) return std::nullopt;
+  if (op->is(Fn::Rem)) return provided(op->operands[0], exact_form(op->operands[1]));
+  if (op->is(Fn::Min)) {
+    const int bound = exact_form(op->operands[0]).is_uniform() ? 0 : 1;
+    return provided(op->operands[1 - bound], exact_form(op->operands[bound]) + 1);
+  }
+  const Op* test = op->is(Fn::Select) ? defined_by(op->operands[0], Fn::Lt) : nullptr;
+  const bool tests_index = test != nullptr && test->operands[0]->type == value->type;
+  if (tests_index && form(test->operands[0]) == form(op->operands[1])) {
+    return provided(op->operands[1], exact_form(test->operands[1]));
+  }
+  return std::nullopt;
+}
+
+}  // namespace tw::analysis

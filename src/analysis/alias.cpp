@@ -1,0 +1,52 @@
+#include <unordered_set>
+
+#include "analysis/index_analysis.hpp"
+#include "ir/flow.hpp"
+
+namespace tw::analysis {
+namespace {
+
+using namespace ir;
+
+constexpr int kUnknown = -1;
+
+/// The parameters from which a pointer may derive, and kUnknown if it may have been loaded or made from a number.
+std::vector<int> origins(const Value* pointer) {
+  std::vector<int> found;
+  std::unordered_set<const Value*> seen;
+  std::vector<const Value*> pending = {pointer};
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!seen.insert(value).second) continue;
+    const Op* op = value->def;
+    const std::size_t before = pending.size();
+    if (const std::optional<Slot> slot = slot_of(value)) {
+      for (const Value* input : slot->inputs()) pending.push_back(input);
+    } else if (op != nullptr && is_pure(*op) && op->regions.empty()) {
+      for (const Value* operand : op->operands) {
+        if (operand->type.is_pointer()) pending.push_back(operand);
+      }
+    }
+    if (pending.size() > before) continue;
+    found.push_back(op == nullptr && value->owner->parent == nullptr ? value->position : kUnknown);
+  }
+  return found;
+}
+
+}  // namespace
+
+bool IndexAnalysis::may_alias(const Value* first, const Value* second) {
+  const auto is_noalias = [&](int origin) { return origin != kUnknown && function_.params[origin].noalias; };
+  const std::vector<int> others = origins(second);
+  for (const int a : origins(first)) {
+    for (const int b : others) {
+      if (a == b) return true;
+      if (is_noalias(a) || is_noalias(b)) continue;
+      if (a == kUnknown || b == kUnknown || !facts_.are_disjoint(a, b)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace tw::analysis

@@ -1,0 +1,28 @@
+// Each pass returns a new function. pipeline.cpp puts them in order.
+#pragma once
+
+#include "ir/ir.hpp"
+
+namespace tw::passes {
+
+/// Redoes in 64 bits the signed sums and products that flow into an address, or into a comparison that masks an
+/// access. Other uses of the same values still wrap. Afterwards every AddPtr takes an i64.
+ir::Function make_offsets_exact(const ir::Function& function);
+
+/// Computes on f16, bf16 and fp8 in f32, with explicit casts.
+ir::Function promote_narrow_floats(const ir::Function& function);
+
+/// Folds constants and identities, delays broadcasts, merges equal operations and hoists invariant ones.
+ir::Function simplify(const ir::Function& function);
+
+/// Drops the operations and carried values that no store, atomic or other effect depends on.
+ir::Function remove_dead_code(const ir::Function& function);
+
+/// Turns each While that steps a counter evenly towards an unchanging bound into a For.
+ir::Function raise_counted_loops(const ir::Function& function);
+
+/// Rewrites the integers and pointers that a For advances evenly as start + iteration x step. A tile that advances by
+/// uneven scalar steps becomes its start plus a carried scalar.
+ir::Function solve_inductions(const ir::Function& function);
+
+}  // namespace tw::passes

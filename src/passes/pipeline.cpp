@@ -1,0 +1,57 @@
+#include "passes/pipeline.hpp"
+
+#include <chrono>
+#include <span>
+
+#include "ir/verify.hpp"
+#include "passes/passes.hpp"
+
+namespace tw::passes {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  ir::Function (*run)(const ir::Function&);
+};
+
+constexpr Pass kFinishing[] = {{"make-offsets-exact", make_offsets_exact}};
+
+constexpr Pass kOptimizing[] = {
+    {"promote-narrow-floats", promote_narrow_floats},
+    // Loops are recognized only once their bounds and steps stand outside them.
+    {"simplify", simplify},
+    {"raise-counted-loops", raise_counted_loops},
+    {"solve-inductions", solve_inductions},
+    {"simplify", simplify},
+    // What an inner loop adds in all is now an even step of the loop round it.
+    {"solve-inductions", solve_inductions},
+    {"remove-dead-code", remove_dead_code},
+    {"simplify", simplify},
+    {"remove-dead-code", remove_dead_code},
+};
+
+ir::Function run(std::span<const Pass> passes, const ir::Function& input, const PassObserver& observer) {
+  ir::Function output;
+  const ir::Function* current = &input;
+  for (const Pass& pass : passes) {
+    const auto start = std::chrono::steady_clock::now();
+    output = pass.run(*current);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    current = &output;
+    if (observer) observer(pass.name, output, took.count());
+    ir::verify(output, pass.name);
+  }
+  return output;
+}
+
+}  // namespace
+
+ir::Function finish(const ir::Function& function, const PassObserver& observer) {
+  return run(kFinishing, function, observer);
+}
+
+ir::Function optimize(const ir::Function& function, const PassObserver& observer) {
+  return run(kOptimizing, function, observer);
+}
+
+}  // namespace tw::passes

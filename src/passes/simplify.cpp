@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/flow.hpp"
+#include "ir/rewriter.hpp"
+#include "passes/fold.hpp"
+#include "passes/passes.hpp"
+
+namespace tw::passes {
+namespace {
+
+using namespace ir;
+
+std::size_t hash_of(OpKind kind, const Attrs& attrs, const Values& operands) {
+  constexpr std::size_t kMixer = 0x9E3779B97F4A7C15;
+  std::size_t hash = (static_cast<std::size_t>(kind) * 256 + static_cast<std::size_t>(attrs.fn)) * kMixer + attrs.bits;
+  for (const Value* operand : operands) hash = hash * kMixer + operand->id;
+  return hash;
+}
+
+class Simplifier : public Rewriter {
+ public:
+  explicit Simplifier(const Function& function) : Rewriter(function), uses_(function) {
+    scopes_.push_back({&block(), OpKind::Target, {}});
+  }
+
+  Values create(OpKind kind, Attrs attrs, Values operands, const std::vector<Type>& results,
+                std::vector<Block*> regions) override {
+    if (kind > OpKind::Dot || !regions.empty()) {
+      return Builder::create(kind, std::move(attrs), std::move(operands), results, std::move(regions));
+    }
+    if (Value* folded = fold(*this, kind, attrs, operands, results[0])) return {folded};
+    const std::size_t hash = hash_of(kind, attrs, operands);
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      for (auto [known, end] = scope->known.equal_range(hash); known != end; ++known) {
+        const Op& op = *known->second;
+        if (op.kind == kind && op.attrs == attrs && op.operands == operands && op.result()->type == results[0]) {
+          return op.results;
+        }
+      }
+      if (scope->is_closed()) break;
+    }
+    // A region is built before its operation is appended, so the end of an outer block is just before that operation.
+    Scope& home = outermost_scope(kind, operands, results[0]);
+    set_block(*home.block);
+    Values created = Builder::create(kind, std::move(attrs), std::move(operands), results, {});
+    set_block(*scopes_.back().block);
+    home.known.emplace(hash, created[0]->def);
+    return created;
+  }
+
+ private:
+  struct Scope {
+    Block* block;
+    OpKind owner;
+    std::unordered_multimap<std::size_t, const Op*> known;
+
+    bool is_closed() const { return owner == OpKind::Reduce || owner == OpKind::Scan; }
+  };
+
+  Scope& outermost_scope(OpKind kind, const Values& operands, const Type& result) {
+    // Work on tiles stays in a branch, which may not be taken.
+    const bool is_cheap = result.is_scalar() || (kind != OpKind::Elementwise && kind < OpKind::Gather);
+    int level = count(scopes_) - 1;
+    for (; level > 0; --level) {
+      const Scope& scope = scopes_[level];
+      const auto is_here = [&](const Value* operand) { return block_of(operand) == scope.block; };
+      if (scope.is_closed() || (scope.owner == OpKind::If && !is_cheap)) break;
+      if (std::any_of(operands.begin(), operands.end(), is_here)) break;
+    }
+    return scopes_[level];
+  }
+
+  void rewrite(const Op& op) override {
+    if (inline_known_control_flow(op) || fuse_sum_into_dot(op)) return;
+    std::vector<Block*> regions;
+    for (const Block* old : op.regions) {
+      regions.push_back(region(types_of(old->args), [&](const Values& args) {
+        scopes_.push_back({&block(), op.kind, {}});
+        map(old->args, args);
+        Values yields = rewrite_ops(*old);
+        scopes_.pop_back();
+        return yields;
+      }));
+    }
+    map(op.results, create(op.kind, op.attrs, mapped(op.operands), types_of(op.results), std::move(regions)));
+  }
+
+  bool inline_known_control_flow(const Op& op) {
+    if (op.kind != OpKind::If && op.kind != OpKind::For) return false;
+    Values operands = mapped(op.operands);
+    const std::optional<Bits> known = constant_bits(operands[0]);
+    if (!known) return false;
+    if (op.kind == OpKind::If) {
+      map(op.results, rewrite_ops(*op.regions[*known != 0 ? 0 : 1]));
+      return true;
+    }
+    const auto trips = static_cast<std::int64_t>(*known);
+    if (trips > 1) return false;
+    operands[0] = integer({i64}, 0);
+    map(op.regions[0]->args, operands);
+    map(op.results, trips == 1 ? rewrite_ops(*op.regions[0]) : Values(operands.begin() + 1, operands.end()));
+    return true;
+  }
+
+  bool fuse_sum_into_dot(const Op& op) {
+    for (int side = 0; side < 2 && op.is(Fn::Add); ++side) {
+      const Value* product = op.operands[side];
+      const Op* dot = defined_by(product, OpKind::Dot);
+      if (dot == nullptr || dot->parent != op.parent || !uses_.has_one_use(product)) continue;
+      if (constant_bits(dot->operands[2]) != Bits{0}) continue;
+      const Values operands = mapped({dot->operands[0], dot->operands[1], op.operands[1 - side]});
+      set_loc(dot->loc);
+      map(op.results, create(OpKind::Dot, dot->attrs, operands, types_of(op.results), {}));
+      return true;
+    }
+    return false;
+  }
+
+  Uses uses_;
+  std::vector<Scope> scopes_;
+};
+
+}  // namespace
+
+Function simplify(const Function& function) { return Simplifier(function).run(); }
+
+}  // namespace tw::passes
