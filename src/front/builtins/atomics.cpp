@@ -1,0 +1,95 @@
+#include "front/builtins/table.hpp"
+
+namespace tw::front {
+namespace {
+
+using ir::AtomicKind;
+using ir::Value;
+
+void check_pointee(const Call& call, AtomicKind kind) {
+  const ir::Type& pointer = call.arguments[0]->type;
+  if (!pointer.is_pointer()) call.refuse(0, "a pointer");
+  const ir::Type element = pointer.pointee();
+  const bool is_wide = size_of(element.storage()) >= 4;
+  if (kind == AtomicKind::Exchange || kind == AtomicKind::CompareExchange) {
+    if (!is_wide) call.refuse(0, "a pointer to 32 or 64 bits");
+  } else if (kind == AtomicKind::Add) {
+    if (element.is_pointer() || !(is_wide || element.dtype == f16 || element.dtype == bf16)) {
+      call.refuse(0, "a pointer to a float of 16 bits or more, or an integer of 32 or more");
+    }
+  } else if (kind == AtomicKind::Min || kind == AtomicKind::Max) {
+    if (element.is_pointer() || !is_wide) call.refuse(0, "a pointer to a number of 32 or 64 bits");
+  } else if (element.is_pointer() || !is_wide || is_float(element.dtype)) {
+    call.refuse(0, "a pointer to an integer of 32 or 64 bits");
+  }
+}
+
+Value* as_element(const Call& call, int index) {
+  const ir::Type element = call.arguments[0]->type.pointee().with_shape({});
+  if (!element.is_pointer()) return call.emit.cast(call.number(index), element.dtype);
+  if (call.arguments[index]->type.with_shape({}) != element) call.refuse(index, call.dialect.spell(element));
+  return call.arguments[index];
+}
+
+/// As signed integers, floats without a sign bit are in order; as unsigned ones, those with it are in reverse order.
+/// A NaN operand changes nothing: in its place goes the integer that always loses.
+Value* float_extremum(Emitter& emit, ir::Attrs attrs, Value* pointer, Num value, Num mask) {
+  const bool is_max = attrs.atomic == AtomicKind::Max;
+  const DType word = value.dtype() == f64 ? i64 : i32;
+  const DType unsigned_word = unsigned_of_size(size_of(word));
+  const Num written = value.bitcast(word);
+  const Bits sign = Bits{1} << (bits_of(word) - 1);
+  const Num bits = select(value != value, written.with_bits(is_max ? sign : sign - 1), written);
+  const Num is_negative = (value == value) & (written < 0);
+  const Num from_positive(
+      emit, emit.atomic(attrs, emit.bitcast(pointer, word, 1), bits.value(), (mask & !is_negative).value()));
+  attrs.atomic = is_max ? AtomicKind::Min : AtomicKind::Max;
+  const Num from_negative(emit, emit.atomic(attrs, emit.bitcast(pointer, unsigned_word, 1),
+                                            bits.bitcast(unsigned_word).value(), (mask & is_negative).value()));
+  return (from_positive | from_negative.bitcast(word)).bitcast(value.dtype()).value();
+}
+
+/// (pointer, [expected,] value[, mask]).
+Value* build_atomic(const Call& call, AtomicKind kind) {
+  Emitter& emit = call.emit;
+  check_pointee(call, kind);
+  const int mask_index = call.builtin.least_arguments;
+  Value* mask = call.has(mask_index) ? emit.truth(call.arguments[mask_index]) : emit.integer({boolean}, 1);
+  ir::Values operands = {call.arguments[0], as_element(call, mask_index - 1), mask};
+  if (kind == AtomicKind::CompareExchange) operands.push_back(as_element(call, 1));
+  if (call.builtin.fn == ir::Fn::Sub) operands[1] = emit.apply(ir::Fn::Neg, {operands[1]});
+  operands = emit.broadcast_together(operands);
+
+  // A scalar atomic may guard a lock, so it orders the program's other accesses.
+  const ir::Attrs attrs{
+      .atomic = kind,
+      .memory_order = operands[0]->type.is_scalar() ? ir::MemoryOrder::AcquireRelease : ir::MemoryOrder::Relaxed};
+  if ((kind == AtomicKind::Min || kind == AtomicKind::Max) && is_float(operands[1]->type.dtype)) {
+    return float_extremum(emit, attrs, operands[0], {emit, operands[1]}, {emit, operands[2]});
+  }
+  return emit.atomic(attrs, operands[0], operands[1], operands[2], operands.size() > 3 ? operands[3] : nullptr);
+}
+
+template <AtomicKind kKind>
+Builtin atomic(std::string_view name, ir::Fn fn = ir::Fn::Add) {
+  const int arguments = kKind == AtomicKind::CompareExchange ? 3 : 2;
+  return {name, Takes::Raw, arguments, arguments + 1, [](const Call& call) { return build_atomic(call, kKind); }, fn};
+}
+
+}  // namespace
+
+void add_atomics(Table& table) {
+  table.insert(table.end(), {
+                                atomic<AtomicKind::Add>("atomic_add"),
+                                atomic<AtomicKind::Add>("atomic_sub", ir::Fn::Sub),
+                                atomic<AtomicKind::Min>("atomic_min"),
+                                atomic<AtomicKind::Max>("atomic_max"),
+                                atomic<AtomicKind::And>("atomic_and"),
+                                atomic<AtomicKind::Or>("atomic_or"),
+                                atomic<AtomicKind::Xor>("atomic_xor"),
+                                atomic<AtomicKind::Exchange>("atomic_xchg"),
+                                atomic<AtomicKind::CompareExchange>("atomic_cas"),
+                            });
+}
+
+}  // namespace tw::front

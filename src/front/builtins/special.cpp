@@ -1,0 +1,121 @@
+// Activations and special functions. No intermediate overflows unless the result does.
+#include <limits>
+#include <numbers>
+
+#include "front/builtins/table.hpp"
+
+namespace tw::front {
+namespace {
+
+using ir::Fn;
+using std::numbers::pi;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+Num exp(Num x) { return apply(Fn::Exp, x); }
+Num log(Num x) { return apply(Fn::LogExact, x); }
+
+/// `x` times a factor that vanishes at -infinity, where the product's limit is zero rather than NaN.
+Num gated(Num x, Num factor) {
+  const double lowest = x.dtype() == f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+  return apply(Fn::Max, x, x.like(lowest)) * factor;
+}
+
+Num sigmoid(Num x) {
+  const Num small = exp(-abs(x));
+  return select(x < 0, small, 1) / (1 + small);
+}
+
+Num softplus(Num x) { return apply(Fn::Max, x, x.like(0)) + apply(Fn::Log1p, exp(-abs(x))); }
+Num log_sigmoid(Num x) { return -softplus(-x); }
+Num silu(Num x) { return gated(x, sigmoid(x)); }
+Num mish(Num x) { return gated(x, apply(Fn::Tanh, softplus(x))); }
+Num softsign(Num x) {
+  return select(abs(x) == kInfinity, apply(Fn::Copysign, x.like(1), x), divide_exactly(x, 1 + abs(x)));
+}
+
+/// Through erfc, since 1 + erf cancels for negative x.
+Num gelu(Num x) { return gated(x, 0.5 * apply(Fn::Erfc, x * (-1 / std::numbers::sqrt2))); }
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u).
+Num gelu_tanh(Num x) {
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return gated(x, sigmoid(x * (kScale + (kScale * 0.044715) * (x * x))));
+}
+
+Num logaddexp(Num a, Num b) {
+  const Num distance = select(a == b, 0, abs(a - b));
+  return apply(Fn::Max, a, b) + apply(Fn::Log1p, apply(Fn::ExpExact, -distance));
+}
+
+ir::Value* build_smooth_l1(const Call& call) {
+  const Num x = call[0];
+  const Num sigma = call.has(1) ? call[1] : x.like(1);
+  const Num knee = divide_exactly(x.like(1), sigma * sigma);
+  const Num scaled = x * sigma;
+  return select(abs(x) > knee, abs(x) - 0.5 * knee, 0.5 * scaled * scaled).value();
+}
+
+/// Starts from Winitzki's closed form, which is within 0.4%, and lets Halley's method triple the digits at each step.
+Num erfinv(Num x) {
+  constexpr double kShape = 0.147;
+  constexpr double kHalfSqrtPi = 0.5 / std::numbers::inv_sqrtpi;
+  const Num size = abs(x);
+  const Num rest = 1 - size;
+  const Num logarithm = log(rest * (1 + size));
+  const Num middle = 2 / (pi * kShape) + 0.5 * logarithm;
+  const Num estimate = apply(Fn::Sqrt, apply(Fn::Sqrt, middle * middle - logarithm * (1 / kShape)) - middle);
+  // The closed form cancels near zero, where the series does better.
+  Num y = select(size < 0.25, kHalfSqrtPi * size * (1 + (pi / 12) * (size * size)), estimate);
+  for (int step = 0; step < (x.dtype() == f64 ? 3 : 2); ++step) {
+    const Num excess = select(size < 0.5, apply(Fn::Erf, y) - size, rest - apply(Fn::Erfc, y));
+    const Num newton = excess * kHalfSqrtPi * exp(y * y);
+    y = y - newton / (1 + y * newton);
+  }
+  return apply(Fn::Copysign, select(size == 1, kInfinity, y), x);
+}
+
+/// Reflects to a positive argument, climbs by psi(x) = psi(x + 1) - 1 / x, and ends with the asymptotic series.
+Num digamma(Num x) {
+  // B(2n) / 2n, for n from 7 down to 1.
+  static constexpr double kSeries[] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
+                                       1.0 / 252, -1.0 / 120,     1.0 / 12};
+  const int climb = x.dtype() == f64 ? 10 : 4;
+  const Num one = x.like(1);
+  const Num start = select(x < 0, 1 - x, x);
+  const Num top = start + climb;
+  const Num inverse = divide_exactly(one, top);
+  const Num inverse_square = inverse * inverse;
+  Num below = 0.5 * inverse + inverse_square * polynomial(inverse_square, kSeries);
+  for (int step = climb - 1; step > 0; --step) below = below + divide_exactly(one, start + step);
+  const Num positive = log(top) - (below + divide_exactly(one, start));
+
+  const Num fraction = x - apply(Fn::Rint, x);
+  const Num reflected = positive - divide_exactly(x.like(pi), apply(Fn::Tan, pi * fraction));
+  return select(x < 0, select(fraction == 0, kNan, reflected), positive);
+}
+
+}  // namespace
+
+void add_special_functions(Table& table) {
+  using enum Takes;
+  table.insert(table.end(), {
+                                formula<sigmoid>("sigmoid", Reals),
+                                formula<log_sigmoid>("log_sigmoid", Reals),
+                                formula<softplus>("softplus", Reals),
+                                formula<softplus>("softrelu", Reals),
+                                formula<softsign>("softsign", Reals),
+                                formula<silu>("silu", Reals),
+                                formula<mish>("mish", Reals),
+                                formula<gelu>("gelu", Reals),
+                                formula<gelu>("gelu_erf", Reals),
+                                formula<gelu_tanh>("gelu_tanh", Reals),
+                                formula<logaddexp>("logaddexp", Reals),
+                                formula<erfinv>("erfinv", Reals),
+                                formula<digamma>("digamma", Reals),
+                                {"smooth_l1", Reals, 1, 2, build_smooth_l1},
+                            });
+}
+
+}  // namespace tw::front

@@ -1,0 +1,72 @@
+// How built-ins are written. Each file of this folder adds one family to the table.
+#pragma once
+
+#include <type_traits>
+
+#include "front/builtins/builtins.hpp"
+#include "front/builtins/num.hpp"
+
+namespace tw::front {
+
+/// What is done to the arguments before a built-in sees them. All but Raw broadcast them together.
+enum class Takes : std::uint8_t {
+  Reals,     ///< f64 if that is their common type, else f32. Adding an `f` to the name asks for f32.
+  Numbers,   ///< Their common type. Narrow floats are computed in f32, and the result is rounded once.
+  Integers,  ///< Their common type, which must be an integer.
+  Truths,    ///< Bool.
+  Raw,
+};
+
+struct Builtin;
+
+struct Call {
+  Emitter& emit;
+  const Dialect& dialect;
+  const Builtin& builtin;
+  std::string_view name;
+  ir::Values arguments;
+
+  Num operator[](int index) const { return {emit, arguments[index]}; }
+  bool has(int index) const { return index < count(arguments); }
+
+  /// "argument N of 'name' must be `wanted`, not its type".
+  [[noreturn]] void refuse(int index, std::string_view wanted) const;
+  ir::Value* number(int index) const;
+  ir::Value* integer(int index) const;
+  /// An integer constant from `least` to `most`.
+  int constant(int index, int least, int most) const;
+};
+
+struct Builtin {
+  std::string_view name;
+  Takes takes;
+  int least_arguments;
+  int most_arguments;
+  ir::Value* (*build)(const Call&);
+  ir::Fn fn = ir::Fn::Add;  ///< For a `build` that serves several names.
+};
+
+using Table = std::vector<Builtin>;
+
+void add_arithmetic(Table& table);
+void add_real_functions(Table& table);
+void add_special_functions(Table& table);
+void add_tile_functions(Table& table);
+void add_atomics(Table& table);
+
+/// A built-in that is one elementwise operation.
+Builtin primitive(std::string_view name, Takes takes, ir::Fn fn);
+
+/// A built-in that is a function of one, two or three Nums.
+template <auto kFormula>
+Builtin formula(std::string_view name, Takes takes) {
+  if constexpr (std::is_invocable_v<decltype(kFormula), Num>) {
+    return {name, takes, 1, 1, [](const Call& call) { return kFormula(call[0]).value(); }};
+  } else if constexpr (std::is_invocable_v<decltype(kFormula), Num, Num>) {
+    return {name, takes, 2, 2, [](const Call& call) { return kFormula(call[0], call[1]).value(); }};
+  } else {
+    return {name, takes, 3, 3, [](const Call& call) { return kFormula(call[0], call[1], call[2]).value(); }};
+  }
+}
+
+}  // namespace tw::front

@@ -1,0 +1,115 @@
+#include "front/tilec/limits.hpp"
+#include "front/tilec/lowering.hpp"
+
+namespace tw::tilec {
+
+const FunctionDef* find_callee(const Program& program, std::string_view name) {
+  const auto found = program.function_by_name.find(name);
+  if (found == program.function_by_name.end()) return nullptr;
+  return found->second->is_global && front::is_builtin(name) ? nullptr : found->second;
+}
+
+void Lowering::lower_kernel(const FunctionDef& kernel) {
+  Frame own{.function = &kernel};
+  frames_.push_back(&own);
+  for (const Stmt* assertion : program_.assertions) static_assertion(*assertion);
+  for (const Variable* parameter : kernel.parameters) {
+    const Loc& loc = parameter->loc;
+    if (parameter->name.empty()) fail_at(loc, "a kernel's parameter needs a name");
+    if (parameter->type.is_auto) fail_at(loc, "a kernel's parameter cannot be auto");
+    emit_.set_loc(loc);
+    const CType type = resolve(parameter->type);
+    if (!type.ir.is_scalar()) fail_at(loc, "a kernel's parameter is a scalar or a pointer, not {}", spell(type.ir));
+    const ir::Param param{std::string(parameter->name), parameter->noalias && type.ir.is_pointer(),
+                          divisor_of(*parameter, type.ir)};
+    bind(*parameter, {emit_.function().add_param(param, type.ir), type.qualifiers});
+  }
+  function_body();
+  frames_.pop_back();
+}
+
+Operand Lowering::call(const Expr& expr) {
+  std::string_view name = expr.text;
+  const FunctionDef* function = find_callee(program_, name);
+  if (function == nullptr) {
+    if (name.starts_with("atomic_add")) name = "atomic_add";
+    if (name == "calloc") fail_at(expr.loc, "calloc is not supported; pass the table to the kernel as a pointer");
+    if (!front::is_builtin(name)) fail_at(expr.loc, "there is no function '{}'", name);
+  }
+  std::vector<Operand> arguments;
+  for (const Expr* argument : expr.operands) arguments.push_back(value(*argument));
+  emit_.set_loc(expr.loc);
+  if (function != nullptr) return inline_call(*function, expr, arguments);
+
+  ir::Values values;
+  for (const Operand& argument : arguments) values.push_back(argument.value);
+  if (name.starts_with("atomic_") && !values.empty() && values[0]->type.is_pointer() &&
+      (arguments[0].qualifiers.constant >> (values[0]->type.indirection - 1) & 1) != 0) {
+    fail_at(expr.loc, "cannot write through a pointer to const");
+  }
+  Operand result{front::call_builtin(emit_, name, values, kDialect)};
+  for (const Operand& argument : arguments) {
+    if (result.value != nullptr && result.type().is_pointer() && argument.type().is_pointer()) {
+      result.qualifiers.constant |= argument.qualifiers.constant;
+      result.qualifiers.is_volatile |= argument.qualifiers.is_volatile;
+    }
+  }
+  return result;
+}
+
+Operand Lowering::inline_call(const FunctionDef& function, const Expr& expr, const std::vector<Operand>& arguments) {
+  if (arguments.size() != function.parameters.size()) {
+    fail_at(expr.loc, "'{}' takes {} arguments, not {}", function.name, function.parameters.size(), arguments.size());
+  }
+  for (const Frame* caller : frames_) {
+    if (caller->function == &function) {
+      fail_at(expr.loc, "'{}' calls itself; functions are inlined, so recursion is not supported", function.name);
+    }
+  }
+  if (count(frames_) > kMaxInliningDepth)
+    fail_at(expr.loc, "calls nest too deeply: the limit is {}", kMaxInliningDepth);
+
+  Frame own{.function = &function};
+  frames_.push_back(&own);
+  for (int i = 0; i < count(arguments); ++i) {
+    const Variable& parameter = *function.parameters[i];
+    bind(parameter, initial_value(parameter, &arguments[i], expr.operands[i]->loc));
+  }
+  const Operand result = function_body();
+  frames_.pop_back();
+  return result;
+}
+
+Operand Lowering::function_body() {
+  Frame& own = frame();
+  const FunctionDef& function = *own.function;
+  if (!function.result.is_auto) own.result = resolve(function.result);
+  ir::Value* result = flow_.with_exit([&](Exit exit) {
+    own.on_return = exit;
+    statements(function.body->children, 0, count(function.body->children));
+  });
+  if (!own.result || own.result->is_void()) return {};
+  if (result == nullptr) fail_at(function.loc, "'{}' ends without returning a value", function.name);
+  return {result, own.result->qualifiers};
+}
+
+void Lowering::return_statement(const Stmt& stmt) {
+  const FunctionDef& function = *frame().function;
+  Operand result = stmt.value != nullptr ? expression(*stmt.value) : Operand{};
+  std::optional<CType>& type = frame().result;
+  emit_.set_loc(stmt.loc);
+  if (function.result.is_auto) {
+    const CType own = result.value != nullptr ? resolve(function.result, &result) : CType{{}, {.is_void = true}};
+    if (type && !type->is_void() && !own.is_void() && type->ir != own.ir) {
+      fail_at(stmt.loc, "'{}' returns {} here, but {} before", function.name, spell(own.ir), spell(type->ir));
+    }
+    if (!type) type = own;
+  }
+  if (type->is_void() != (result.value == nullptr)) {
+    fail_at(stmt.loc, "'{}' must return {} value", function.name, type->is_void() ? "no" : "a");
+  }
+  if (result.value != nullptr) result = convert(emit_, result, *type, Conversion::Implicit);
+  flow_.jump(frame().on_return, result.value);
+}
+
+}  // namespace tw::tilec
