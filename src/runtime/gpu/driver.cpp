@@ -18,11 +18,11 @@ std::string describe(const Driver& api, Result result) {
 
 /// Returns why the driver cannot be used, or "".
 std::string load(Driver& api) {
-  api.library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-  if (api.library == nullptr) return "no NVIDIA driver is installed (libcuda.so.1 was not found)";
+  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) return "no NVIDIA driver is installed (libcuda.so.1 was not found)";
   const char* missing = nullptr;
 #define TW_RESOLVE(member, symbol, parameters) \
-  if (!resolve(api.library, #symbol, api.member)) missing = #symbol;
+  if (!resolve(library, #symbol, api.member)) missing = #symbol;
   TW_CUDA_DRIVER(TW_RESOLVE)
 #undef TW_RESOLVE
   if (missing != nullptr) return fmt::format("the NVIDIA driver lacks {}: install one for CUDA 12 or later", missing);

@@ -19,7 +19,7 @@ inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
 inline constexpr int kLaunchClusterDimension = 4;
-inline constexpr int kCaptureModeRelaxed = 2;
+inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
 
 inline constexpr int kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapU64 = 4;
 inline constexpr int kMapSwizzleNone = 0, kMapSwizzle32 = 1, kMapSwizzle64 = 2, kMapSwizzle128 = 3;
@@ -27,7 +27,7 @@ inline constexpr int kMapInterleaveNone = 0;
 inline constexpr int kMapL2Promotion256 = 3;
 inline constexpr int kMapFillZero = 0;
 
-struct alignas(64) EncodedMap {
+struct alignas(128) EncodedMap {
   std::array<std::uint64_t, 16> opaque;
 };
 
@@ -69,6 +69,12 @@ struct LaunchConfig {
   X(synchronize_stream, cuStreamSynchronize, (Handle stream))                                                          \
   X(is_capturing, cuStreamIsCapturing, (Handle stream, int* status))                                                   \
   X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int* mode))                                             \
+  X(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                                                 \
+  X(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                                                  \
+  X(destroy_graph, cuGraphDestroy, (Handle graph))                                                                     \
+  X(instantiate_graph, cuGraphInstantiateWithFlags, (Handle * instance, Handle graph, unsigned long long flags))       \
+  X(launch_instance, cuGraphLaunch, (Handle instance, Handle stream))                                                  \
+  X(destroy_instance, cuGraphExecDestroy, (Handle instance))                                                           \
   X(create_event, cuEventCreate, (Handle * event, unsigned flags))                                                     \
   X(destroy_event, cuEventDestroy_v2, (Handle event))                                                                  \
   X(record_event, cuEventRecord, (Handle event, Handle stream))                                                        \
@@ -91,7 +97,6 @@ struct Driver {
 #define TW_MEMBER(member, symbol, parameters) Result(*member) parameters;
   TW_CUDA_DRIVER(TW_MEMBER)
 #undef TW_MEMBER
-  void* library;
 };
 
 /// Throws a BackendError that says what is missing if there is no working driver.

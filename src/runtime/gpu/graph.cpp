@@ -1,0 +1,37 @@
+#include "runtime/gpu/graph.hpp"
+
+#include <exception>
+
+#include "runtime/access.hpp"
+
+namespace tw::runtime {
+
+Graph::Graph(const Stream& stream, const std::function<void()>& work)
+    : stream_(stream), context_(cu::primary_context(backend_of(stream).traits.memory)) {
+  const cu::ContextScope scope(api_, context_);
+  cu::check(api_.begin_capture(stream.native(), cu::kCaptureModeGlobal), "starting to capture a graph");
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  cu::Handle graph = nullptr;
+  cu::Result result = api_.end_capture(stream.native(), &graph);
+  if (result == 0 && !failure) result = api_.instantiate_graph(&instance_, graph, 0);
+  if (graph != nullptr) api_.destroy_graph(graph);
+  if (failure) std::rethrow_exception(failure);
+  cu::check(result, "capturing a graph");
+}
+
+Graph::~Graph() {
+  const cu::ContextScope scope(api_, context_);
+  api_.destroy_instance(instance_);
+}
+
+void Graph::launch() const {
+  const cu::ContextScope scope(api_, context_);
+  cu::check(api_.launch_instance(instance_, stream_.native()), "launching a graph");
+}
+
+}  // namespace tw::runtime
