@@ -1,0 +1,60 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "fuzz/engine/campaign.hpp"
+#include "fuzz/engine/shrink.hpp"
+#include "helpers/devices.hpp"
+
+namespace tw::fuzz {
+namespace {
+
+void expect_agreement(const std::vector<std::string>& names, std::uint64_t first_seed, int programs) {
+  Campaign campaign{
+      .first_seed = first_seed, .programs = programs, .threads = 2, .shrink_attempts = 200, .max_failures = 3};
+  for (const std::string& name : names) {
+    TW_SKIP_IF(test::why_absent(name));
+    campaign.devices.push_back(Device::named(name));
+  }
+  const Summary summary = run(campaign);
+  for (const Finding& finding : summary.findings) ADD_FAILURE() << describe(finding);
+  EXPECT_LE(summary.refusals, programs / 50);
+}
+
+TEST(Fuzz, ThePassesKeepTheMeaning) { expect_agreement({"interp"}, 1000, 200); }
+TEST(Fuzz, TheSimulatorsAgreeWithTheInterpreter) { expect_agreement({"sim:sm_80", "sim:sm_90"}, 0, 600); }
+TEST(Fuzz, TheCpuAgreesWithTheInterpreter) { expect_agreement({"cpu"}, 0, 100); }
+TEST(Fuzz, TheGpuAgreesWithTheInterpreter) { expect_agreement({"cuda"}, 0, 100); }
+
+TEST(Generator, ASeedAndItsRecordGiveTheSameProgram) {
+  std::set<std::string> sources;
+  for (int seed = 0; seed < 100; ++seed) {
+    Choices choices(seed);
+    const std::string text = describe(generate(choices, Family::Any));
+    Choices again(seed);
+    Choices replay(choices.recorded());
+    EXPECT_EQ(describe(generate(again, Family::Any)), text);
+    EXPECT_EQ(describe(generate(replay, Family::Any)), text);
+    sources.insert(text);
+  }
+  EXPECT_EQ(sources.size(), 100);
+}
+
+TEST(Generator, ShrinkingKeepsTheFaultAndEveryCandidateIsValid) {
+  const auto scans = [](const Sample& sample) { return sample.source.find("cumsum") != std::string::npos; };
+  for (std::uint64_t seed = 0;; ++seed) {
+    Choices choices(seed);
+    const Sample sample = generate(choices, Family::General);
+    if (!scans(sample) || sample.source.size() < 3000) continue;
+    const Sample small = shrink(choices.recorded(), Family::General, 1000, [&](const Sample& candidate) {
+      EXPECT_FALSE(check(candidate, {}).failure) << describe(candidate);
+      return scans(candidate);
+    });
+    EXPECT_TRUE(scans(small));
+    EXPECT_LT(small.source.size(), 400) << small.source;
+    return;
+  }
+}
+
+}  // namespace
+}  // namespace tw::fuzz
