@@ -1,0 +1,185 @@
+// Loads and stores of one vector, in global memory and in scratch.
+#include <algorithm>
+
+#include "cpu/body.hpp"
+
+namespace tw::cpu {
+namespace {
+
+using analysis::Poly;
+using analysis::Reach;
+
+DType element_of(const ir::Op& access) { return access.operands[0]->type.pointee().storage(); }
+
+Point first_lane(Point point) {
+  for (Expr& coordinate : point) coordinate.rate = std::min(coordinate.rate, Rate::Step);
+  return point;
+}
+
+std::string scalar_place(const ir::Op& access, const Expr& pointer) {
+  const DType type = element_of(access);
+  const DType stored = is_narrow_float(type) || type == boolean ? unsigned_of_size(size_of(type)) : type;
+  return fmt::format("*({}{}*){}", access.attrs.is_volatile ? "volatile " : "", name_of(stored), pointer.text);
+}
+
+}  // namespace
+
+Expr Body::address(const Buffer& buffer, const Point& point) {
+  const int size = size_of(buffer.type);
+  std::string row = buffer.address;
+  std::string step;
+  for (int axis = 0; axis < count(point); ++axis) {
+    const std::string& at = point[axis].text;
+    if (at == "0") continue;
+    std::string& sum = point[axis].rate == Rate::Row ? row : step;
+    if (buffer.panel > 0 && axis + 1 == count(point)) {
+      sum += fmt::format(" + (u64){0} / {1} * {2} + (u64){0} % {1} * {3}", at, buffer.panel, buffer.panel_stride * size,
+                         size);
+    } else {
+      sum += fmt::format(" + {} * {}", at, buffer.strides[axis] * size);
+    }
+  }
+  const Expr start = let(u64, row, Rate::Row);
+  return step.empty() ? start : Expr{start.text + step, Rate::Step};
+}
+
+Body::Place Body::locate(const Buffer& buffer, const Point& point) {
+  const std::int64_t stride = buffer.strides[lane_axis(point)];
+  return {stride == 1 ? Place::Kind::Contiguous : Place::Kind::Strided, address(buffer, point).text,
+          std::to_string(stride * size_of(buffer.type))};
+}
+
+Expr Body::read(const Buffer& buffer, const Point& point) {
+  if (lane_axis(point) < 0) {
+    const Expr at = address(buffer, point);
+    return let(buffer.type, call("load", buffer.type, 1, {at.text}), at.rate);
+  }
+  const Place place = locate(buffer, point);
+  const std::optional<Expr> live = place.kind == Place::Kind::Contiguous ? std::nullopt : live_lanes();
+  return transfer(buffer.type, place, std::nullopt, live.value_or(Expr{literal(boolean, 1)}));
+}
+
+void Body::write(const Buffer& buffer, const Point& point, const Expr& value) {
+  if (lane_axis(point) < 0)
+    return step().line("{};", call("store", buffer.type, 1, {address(buffer, point).text, value.text}));
+  const Expr all{literal(boolean, 1)};
+  const std::optional<Expr> live = live_lanes();
+  if (live && buffer.is_padded) {
+    transfer(buffer.type, locate(buffer, point), select(buffer.type, *live, value, {"0"}), all);
+  } else {
+    transfer(buffer.type, locate(buffer, point), value, live.value_or(all));
+  }
+}
+
+/// Stores `stored`, or else loads.
+Expr Body::transfer(DType type, const Place& place, const std::optional<Expr>& stored, const Expr& mask) {
+  std::string helper = stored ? "store" : "load";
+  std::vector<std::string> arguments = {place.address};
+  if (place.kind == Place::Kind::Scattered) helper = stored ? "scatter" : "gather";
+  if (place.kind == Place::Kind::Strided) {
+    helper += "_strided";
+    arguments.push_back(place.stride);
+  }
+  if (stored) arguments.push_back(spread(type, *stored));
+  if (!is_true(mask)) {
+    helper += "_masked";
+    arguments.push_back(spread(boolean, mask));
+  }
+  if (place.kind != Place::Kind::Contiguous) {
+    findings_.goes_lane_by_lane = true;
+    findings_.cost += (stored ? 3 : 2) * lanes_;
+  }
+  const std::string text = call(helper, type, lanes_, arguments);
+  if (!stored) return let(type, text, Rate::Lane);
+  ++findings_.cost;
+  step().line("{};", text);
+  return *stored;
+}
+
+std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access& access, const Point& point,
+                                        std::vector<analysis::Proviso>* provisos) {
+  const int axis = lane_axis(point);
+  if (access.base.varies_along(axis)) return std::nullopt;
+  const Poly size = size_of(element_of(op));
+  std::optional<Poly> stride = access.offset.stride(axis);
+  if (!stride && kernel_.analysis.is_contiguous(access.offset, axis, lanes_, provisos)) stride = 1;
+  if (!stride && kernel_.analysis.is_constant(access.offset, axis, lanes_, provisos)) stride = 0;
+  if (!stride) return std::nullopt;
+
+  const Poly moving = access.offset.filter([&](const analysis::Term& term) { return term.varies_along(axis); });
+  const Expr base = value(access.base.value, project(point, access.base.axes));
+  const Expr offset = evaluate((access.offset - moving) * size, point);
+  const Expr row = let(u64, fmt::format("{} + {}", base.text, offset.text), std::max(base.rate, offset.rate));
+  return Place{*stride == 1 ? Place::Kind::Contiguous : Place::Kind::Strided,
+               fmt::format("{} + {}", row.text, evaluate(moving * size, first_lane(point)).text),
+               evaluate(*stride * size).text};
+}
+
+Body::Place Body::locate(const ir::Op& op, const Point& point) {
+  if (auto place = locate(op, kernel_.analysis.access(op, Reach::Certain), point, nullptr)) return *place;
+  for (const Reach reach : {Reach::Interior, Reach::Certain}) {
+    if (!allow_provisos_) break;
+    analysis::Access access = kernel_.analysis.access(op, reach);
+    if (auto place = locate(op, access, point, &access.provisos)) {
+      for (const analysis::Proviso& proviso : access.provisos) {
+        auto& known = findings_.provisos;
+        if (std::find(known.begin(), known.end(), proviso) == known.end()) known.push_back(proviso);
+      }
+      return *place;
+    }
+  }
+  return {Place::Kind::Scattered, spread(u64, value(op.operands[0], point)), ""};
+}
+
+Expr Body::load(const ir::Op& op, const Point& point) {
+  const DType type = element_of(op);
+  if (lanes_ == 1) {
+    const Expr on = value(op.operands[1], point);
+    std::string text = scalar_place(op, value(op.operands[0], point));
+    if (type == boolean) text = fmt::format("-({} != 0)", text);
+    if (!is_true(on)) text = fmt::format("{} ? {} : {}", on.text, text, value(op.operands[2], point).text);
+    return let(type, text, Rate::Row);
+  }
+  const Expr on = access_mask(op, point);
+  if (is_false(on)) {
+    const Expr other = value(op.operands[2], point);
+    return {other.text, std::max(other.rate, on.rate)};
+  }
+  const Place place = locate(op, point);
+  explain(op, place, on);
+  const Expr loaded = transfer(type, place, std::nullopt, on);
+  if (is_true(on) || ir::constant_bits(op.operands[2]) == Bits{0}) return loaded;
+  return select(type, on, loaded, value(op.operands[2], point));
+}
+
+void Body::store(const ir::Op& op, const Point& point) {
+  if (lanes_ == 1) {
+    const Expr on = value(op.operands[2], point);
+    const std::string place = scalar_place(op, value(op.operands[0], point));
+    const std::string stored = value(op.operands[1], point).text + (element_of(op) == boolean ? " & 1" : "");
+    return step().line("{}{} = {};", is_true(on) ? "" : fmt::format("if ({}) ", on.text), place, stored);
+  }
+  const Expr on = access_mask(op, point);
+  if (is_false(on)) return;
+  const Expr stored = value(op.operands[1], point);
+  const Place place = locate(op, point);
+  explain(op, place, on);
+  transfer(element_of(op), place, stored, on);
+}
+
+/// The last zone that touches memory has the last word.
+void Body::explain(const ir::Op& op, const Place& place, const Expr& mask) {
+  std::string text =
+      fmt::format("{}: {} x {}", op.kind == ir::OpKind::Load ? "load" : "store", lanes_, name_of(element_of(op)));
+  switch (place.kind) {
+    case Place::Kind::Contiguous: text += " as one vector"; break;
+    case Place::Kind::Strided: text += " lane by lane, as the stride is not 1"; break;
+    case Place::Kind::Scattered: text += " lane by lane, as the addresses are not known to be evenly spaced"; break;
+  }
+  if (zone_ == Zone::Interior && !is_true(mask)) text += "; every vector is masked, as the mask is more than bounds";
+  auto& remarks = findings_.remarks;
+  std::erase_if(remarks, [&](const auto& remark) { return remark.first == &op; });
+  remarks.emplace_back(&op, std::move(text));
+}
+
+}  // namespace tw::cpu

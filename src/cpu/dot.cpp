@@ -1,0 +1,197 @@
+// A dot packs its operands, widened, straight from whatever computes them: a into rows, and b into panels as wide as
+// the register block. A few rows of a then stay in the first-level cache while the panels stream past them.
+#include <algorithm>
+
+#include "cpu/demand.hpp"
+#include "cpu/micro_kernel.hpp"
+#include "cpu/nest.hpp"
+#include "cpu/roots.hpp"
+
+namespace tw::cpu {
+namespace {
+
+using namespace ir;
+
+/// A b of at most this size stays in the first-level cache in any layout.
+constexpr int kSmallOperandBytes = 8192;
+
+/// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.
+DType operand_type(const Op& op) {
+  const Type& a = op.operands[0]->type;
+  if (a.dtype == i8 && a.shape.back() <= 1024) return f32;
+  if (a.dtype == u8 && a.shape.back() <= 256) return f32;
+  return op.result()->type.dtype;
+}
+
+/// Finds the axis along which a tile is quickest to compute.
+class Probe : public Nest {
+ public:
+  Probe(Kernel& kernel, const Value* tile) : Nest(kernel, nullptr, tile->type.shape), tile_(tile) {}
+
+ private:
+  void step(Body& body, const Point& point) override { body.value(tile_, point); }
+
+  const Value* tile_;
+};
+
+class Dot {
+ public:
+  Dot(Kernel& kernel, const Op& op)
+      : kernel_(kernel),
+        op_(op),
+        shape_(op.result()->type.shape),
+        row_axis_(count(shape_) - 2),
+        type_(operand_type(op)),
+        lanes_(register_bytes(kernel.isa) / size_of(type_)),
+        block_(register_block(kernel.isa, ceil_div(shape_.back(), lanes_))) {}
+
+  void emit() {
+    const Value* addend = op_.operands[2];
+    const Buffer* published = kernel_.buffer_of(addend);
+    const bool in_place = published != nullptr && can_overwrite(addend);
+    d_ = in_place ? *published : kernel_.home_for(op_.result());
+    c_ = published != nullptr ? *published : d_;
+    reads_c_ = constant_bits(addend) != Bits{0};
+    if (reads_c_ && published == nullptr) Fill(kernel_, nullptr, addend, d_).emit();
+
+    const std::int64_t mark = kernel_.scratch_mark();
+    a_ = operand(0);
+    b_ = operand(1);
+    multiply();
+    kernel_.release_scratch(mark);
+    kernel_.publish(op_.result(), d_);
+    kernel_.remarks.push_back({op_.loc, fmt::format("dot: {} x {} {} in registers{}{}", block_.rows, panel(),
+                                                    name_of(type_), notes_, in_place ? "; accumulates in place" : "")});
+  }
+
+ private:
+  int panel() const { return block_.vectors * lanes_; }
+
+  bool can_overwrite(const Value* tile) const {
+    if (!kernel_.uses.has_one_use(tile) || block_of(tile) != op_.parent) return false;
+    if (tile->def == nullptr) return tile->owner->parent->kind == OpKind::For;
+    return tile->def->kind == OpKind::Dot || is_control_flow(*tile->def);
+  }
+
+  /// Room for matrices whose sides are rounded up to whole vectors. A spare cache line after each row or panel spreads
+  /// them over the cache's sets.
+  Buffer allocate_matrices(int rows, int columns, int panel_width) {
+    const int line = 64 / size_of(type_);
+    const std::int64_t height = round_up(rows, lanes_);
+    Buffer buffer{.type = type_, .panel = panel_width, .is_padded = true};
+    const std::int64_t stride = panel_width > 0 ? panel_width : round_up(columns, line) | line;
+    if (panel_width > 0) buffer.panel_stride = height * stride + line;
+    const std::int64_t matrix =
+        panel_width > 0 ? ceil_div(columns, panel_width) * buffer.panel_stride : height * stride;
+    buffer.strides = {stride, 1};
+    if (row_axis_ > 0) buffer.strides.insert(buffer.strides.begin(), matrix);
+    buffer.address = kernel_.allocate((row_axis_ > 0 ? shape_[0] : 1) * matrix * size_of(type_));
+    return buffer;
+  }
+
+  Buffer operand(int index) {
+    const Value* tile = op_.operands[index];
+    const int rows = tile->type.shape[row_axis_];
+    const int columns = tile->type.shape.back();
+    const Buffer* ready = kernel_.buffer_of(tile);
+    const bool is_small = columns % lanes_ == 0 && rows * columns * size_of(type_) <= kSmallOperandBytes;
+    if (ready != nullptr && ready->type == type_ && (index == 0 || is_small)) return *ready;
+
+    Buffer packed = allocate_matrices(rows, columns, index == 0 ? 0 : panel());
+    const bool transposes = Probe(kernel_, tile).preferred_axis() == row_axis_;
+    notes_ += fmt::format("; {} is packed{}", "ab"[index], transposes ? " and transposed" : "");
+    if (!transposes) {
+      Fill(kernel_, nullptr, tile, packed).emit();
+      return packed;
+    }
+    Buffer staged = allocate_matrices(columns, rows, 0);
+    std::swap(staged.strides[row_axis_], staged.strides.back());
+    Fill(kernel_, nullptr, tile, staged).emit();
+    transpose(staged, packed, rows, columns);
+    return packed;
+  }
+
+  Point point(const char* row, const char* column) const {
+    return row_axis_ > 0 ? Point{{"batch"}, {row}, {column}} : Point{{row}, {column}};
+  }
+
+  /// Loops over the batch, and over `row` and `column` in that order, round what `fill` writes.
+  void loop(const std::string& rows, int row_step, const std::string& columns, int column_step,
+            const std::function<void(Body&)>& fill) {
+    Code& code = kernel_.code;
+    if (row_axis_ > 0) code.line("for (i64 batch = 0; batch < {}; ++batch) {{", shape_[0]);
+    code.line("for (i64 row = 0; row < {}; row += {}) {{", rows, row_step);
+    code.line("for (i64 column = 0; column < {}; column += {}) {{", columns, column_step);
+    Body body(kernel_);
+    fill(body);
+    code.append(body.row());
+    for (int axis = 0; axis < count(shape_); ++axis) code.close();
+  }
+
+  void transpose(const Buffer& from, const Buffer& to, int rows, int columns) {
+    const std::string function = define_transpose(kernel_, type_, from.strides.back(), to.strides[row_axis_]);
+    loop(std::to_string(rows), lanes_, std::to_string(columns), lanes_, [&](Body& body) {
+      const Expr source = body.address(from, point("row", "column"));
+      body.row().line("{}({}, {});", function, source.text, body.address(to, point("row", "column")).text);
+    });
+  }
+
+  /// How much of an axis of the result to compute.
+  std::string extent(int axis) {
+    const std::string whole = std::to_string(shape_[axis]);
+    const std::optional<analysis::Poly> demanded = demanded_extent(kernel_, op_, axis);
+    if (!demanded) return whole;
+    notes_ += fmt::format("; skips {} that are never stored", axis == row_axis_ ? "rows" : "columns");
+    Body body(kernel_);
+    const Expr limit = body.apply({Fn::Min, i64, i64}, {body.evaluate(*demanded), {whole}});
+    kernel_.code.append(body.row());
+    return limit.text;
+  }
+
+  /// The function for the block at `row` and `column`: the last ones may be smaller.
+  std::string micro_kernel() {
+    const auto choose = [](const char* at, int extent, int step, const std::function<std::string(int)>& function) {
+      if (extent <= step || extent % step == 0) return function(std::min(extent, step));
+      const std::string whole = function(step);
+      return fmt::format("({} < {} ? {} : {})", at, extent / step * step, whole, function(extent % step));
+    };
+    return choose("row", shape_[row_axis_], block_.rows, [&](int rows) {
+      return choose("column", shape_.back(), panel(), [&](int columns) {
+        return define_micro_kernel(
+            kernel_, {type_, d_.type, rows, columns, op_.operands[0]->type.shape.back(), a_.strides[row_axis_],
+                      b_.strides[row_axis_], d_.strides[row_axis_], reads_c_});
+      });
+    });
+  }
+
+  void multiply() {
+    const std::string rows = extent(row_axis_);
+    const std::string columns = extent(row_axis_ + 1);
+    loop(rows, block_.rows, columns, panel(), [&](Body& body) {
+      const std::vector<std::string> arguments = {
+          body.address(a_, point("row", "0")).text, body.address(b_, point("0", "column")).text,
+          body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text};
+      body.row().line("{}({});", micro_kernel(), join(arguments, ", "));
+    });
+  }
+
+  Kernel& kernel_;
+  const Op& op_;
+  const Shape& shape_;
+  const int row_axis_;
+  const DType type_;
+  const int lanes_;
+  const RegisterBlock block_;
+  Buffer a_;
+  Buffer b_;
+  Buffer c_;
+  Buffer d_;
+  bool reads_c_ = true;
+  std::string notes_;
+};
+
+}  // namespace
+
+void emit_dot(Kernel& kernel, const Op& op) { Dot(kernel, op).emit(); }
+
+}  // namespace tw::cpu

@@ -1,0 +1,54 @@
+#include <cstdlib>
+
+#include "cpu/compile.hpp"
+#include "cpu/syntax.hpp"
+
+namespace tw::cpu {
+namespace {
+
+Isa best_isa() {
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  if (!avx2) return Isa::Portable;
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return avx512 ? Isa::Avx512 : Isa::Avx2;
+}
+
+}  // namespace
+
+std::string_view name_of(Isa isa) {
+  if (isa == Isa::Portable) return "portable";
+  return isa == Isa::Avx2 ? "avx2" : "avx512";
+}
+
+Isa host_isa() {
+  const char* const wanted = std::getenv("TILEWRIGHT_CPU_ISA");
+  if (wanted == nullptr || *wanted == '\0') return best_isa();
+  for (const Isa isa : {Isa::Portable, Isa::Avx2, Isa::Avx512}) {
+    if (name_of(isa) == wanted) return std::min(isa, best_isa());
+  }
+  throw CallError(fmt::format("TILEWRIGHT_CPU_ISA is '{}', but must be portable, avx2 or avx512", wanted));
+}
+
+std::vector<std::string> compiler_flags(const CodegenOptions& options, Isa isa) {
+  // The source is vectorized already, and relies on wrapping integers and on untyped memory.
+  std::vector<std::string> flags = {"-O2",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-pipe",
+                                    "-w",
+                                    "-fwrapv",
+                                    "-fno-strict-aliasing",
+                                    "-fno-math-errno",
+                                    "-fno-trapping-math",
+                                    "-fno-tree-vectorize",
+                                    options.fuse_multiply_add ? "-ffp-contract=fast" : "-ffp-contract=off"};
+  if (isa != Isa::Portable) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c", "-mbmi2"});
+  if (isa == Isa::Avx512) flags.insert(flags.end(), {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"});
+  flags.emplace_back("-Wl,--as-needed");
+  if (has_vector_math_library()) flags.emplace_back("-lmvec");
+  flags.emplace_back("-lm");
+  return flags;
+}
+
+}  // namespace tw::cpu

@@ -1,0 +1,53 @@
+#include "cpu/kernel.hpp"
+
+#include <algorithm>
+
+namespace tw::cpu {
+namespace {
+
+constexpr std::int64_t kCacheLine = 64;
+
+}  // namespace
+
+Buffer Buffer::dense(std::string address, const ir::Type& type) {
+  std::vector<std::int64_t> strides(type.rank(), 1);
+  for (int axis = type.rank() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * type.shape[axis];
+  return {std::move(address), type.storage(), std::move(strides)};
+}
+
+Kernel::Kernel(const ir::Function& function, Facts& facts, Isa isa)
+    : isa(isa), analysis(function, facts), schedule(function, analysis), uses(function) {}
+
+std::string Kernel::allocate(std::int64_t bytes) {
+  const std::int64_t offset = scratch_used_;
+  scratch_used_ += round_up(bytes, kCacheLine);
+  scratch_peak_ = std::max(scratch_peak_, scratch_used_);
+  return fmt::format("scratch + {}", offset);
+}
+
+Buffer Kernel::allocate(const ir::Type& type) {
+  return Buffer::dense(allocate(std::int64_t{type.size()} * size_of(type.storage())), type);
+}
+
+std::int64_t Kernel::scratch_bytes() const { return scratch_peak_ == 0 ? 0 : scratch_peak_ + kCacheLine; }
+
+Buffer Kernel::home_for(const ir::Value* tile) {
+  const auto promised = homes_.find(tile);
+  return promised != homes_.end() ? promised->second : allocate(tile->type);
+}
+
+const Buffer* Kernel::buffer_of(const ir::Value* tile) const {
+  const auto found = buffers_.find(tile);
+  return found != buffers_.end() ? &found->second : nullptr;
+}
+
+std::string Kernel::define_function(std::string_view stem, const std::string& rest) {
+  const auto [entry, is_new] = function_names_.try_emplace(rest);
+  if (is_new) {
+    entry->second = fresh_name(stem);
+    functions.line("static __attribute__((noinline)) void {}{}", entry->second, rest);
+  }
+  return entry->second;
+}
+
+}  // namespace tw::cpu

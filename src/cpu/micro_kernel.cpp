@@ -1,0 +1,104 @@
+#include "cpu/micro_kernel.hpp"
+
+#include <algorithm>
+
+namespace tw::cpu {
+namespace {
+
+std::string sum_at(int row, int vector) { return fmt::format("s{}_{}", row, vector); }
+
+void write_products(Code& code, const MicroKernel& shape, int lanes) {
+  const DType type = shape.operand;
+  const int size = size_of(type);
+  const int vectors = ceil_div(shape.columns, lanes);
+  const std::string vector_type = c_type(type, lanes);
+  code.line("#pragma GCC unroll 2");
+  code.line("for (u64 end = a + {}; a != end; a += {}, b += {}) {{", shape.depth * size, size, shape.b_stride * size);
+  for (int vector = 0; vector < vectors; ++vector) {
+    code.line("{} b{} = {};", vector_type, vector,
+              call("load", type, lanes, {fmt::format("b + {}", vector * lanes * size)}));
+  }
+  for (int row = 0; row < shape.rows; ++row) {
+    const std::string element = call("load", type, 1, {fmt::format("a + {}", row * shape.a_stride * size)});
+    code.line("{} a{} = {};", vector_type, row, call("splat", type, lanes, {element}));
+    for (int vector = 0; vector < vectors; ++vector) {
+      const std::string sum = sum_at(row, vector);
+      code.line("{} = {};", sum,
+                call("multiply_add", type, lanes, {fmt::format("a{}", row), fmt::format("b{}", vector), sum}));
+    }
+  }
+  code.close();
+}
+
+void write_results(Code& code, const MicroKernel& shape, int lanes) {
+  const DType type = shape.result;
+  for (int row = 0; row < shape.rows; ++row) {
+    for (int column = 0; column < shape.columns; column += lanes) {
+      const std::int64_t offset = (row * shape.c_stride + column) * size_of(type);
+      std::string value = convert(sum_at(row, column / lanes), shape.operand, type, lanes);
+      if (shape.reads_c) value += " + " + call("load", type, lanes, {fmt::format("c + {}", offset)});
+      std::vector<std::string> arguments = {fmt::format("d + {}", offset), value};
+      const bool is_partial = column + lanes > shape.columns;
+      if (is_partial)
+        arguments.push_back(fmt::format("{} < {}", call("lanes", i32, lanes, {"0"}), shape.columns - column));
+      code.line("{};", call(is_partial ? "store_masked" : "store", type, lanes, arguments));
+    }
+  }
+}
+
+}  // namespace
+
+RegisterBlock register_block(Isa isa, int vectors) {
+  // Beside the sums, registers hold one row of b and one element of a; the portable set needs one for a product too.
+  if (isa != Isa::Avx512) return vectors == 1 ? RegisterBlock{8, 1} : RegisterBlock{6, 2};
+  if (vectors % 4 != 0 && vectors % 3 == 0) return {8, 3};
+  return vectors <= 2 ? RegisterBlock{8, vectors} : RegisterBlock{6, 4};
+}
+
+std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape) {
+  const int lanes = register_bytes(kernel.isa) / size_of(shape.operand);
+  Code code;
+  code.line("(u64 a, u64 b, u64 c, u64 d) {{");
+  for (int row = 0; row < shape.rows; ++row) {
+    for (int column = 0; column < shape.columns; column += lanes) {
+      code.line("{} {} = {{0}};", c_type(shape.operand, lanes), sum_at(row, column / lanes));
+    }
+  }
+  write_products(code, shape, lanes);
+  write_results(code, shape, lanes);
+  code.close();
+  return kernel.define_function("multiply", code.text());
+}
+
+std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_stride, std::int64_t to_stride) {
+  const int size = size_of(type);
+  const int lanes = register_bytes(kernel.isa) / size;
+  Code code;
+  code.line("(u64 from, u64 to) {{");
+  code.line("{} upper;", c_type(type, lanes));
+  for (int row = 0; row < lanes; ++row) {
+    code.line("{} r{} = {};", c_type(type, lanes), row,
+              call("load", type, lanes, {fmt::format("from + {}", row * from_stride * size)}));
+  }
+  // Each round exchanges one bit of the row's number with the same bit of the lane's.
+  for (int bit = lanes / 2; bit > 0; bit /= 2) {
+    for (int row = 0; row < lanes; ++row) {
+      if ((row & bit) != 0) continue;
+      const std::string a = fmt::format("r{}", row);
+      const std::string b = fmt::format("r{}", row + bit);
+      code.line("upper = {};",
+                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane - bit : lane; }));
+      code.line("{} = {};", b,
+                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane : lane + bit; }));
+      code.line("{} = upper;", a);
+    }
+  }
+  for (int row = 0; row < lanes; ++row) {
+    code.line("{};",
+              call("store", type, lanes, {fmt::format("to + {}", row * to_stride * size), fmt::format("r{}", row)}));
+  }
+  code.close();
+  return kernel.define_function("transpose", code.text());
+}
+
+}  // namespace tw::cpu

@@ -1,0 +1,187 @@
+#include "cpu/nest.hpp"
+
+#include <algorithm>
+
+namespace tw::cpu {
+namespace {
+
+/// Past this, the zone beyond the masks is hardly quicker than the edge, and not worth its compile time.
+constexpr int kMaxCostBeyond = 12;
+
+/// The same element in a tile that differs only in extents of 1.
+Point reshaped(const Point& point, const ir::Shape& from, const ir::Shape& to) {
+  Point result;
+  int axis = 0;
+  for (const int extent : to) {
+    while (extent > 1 && from[axis] == 1) ++axis;
+    result.push_back(extent > 1 ? point[axis++] : Expr{"0"});
+  }
+  return result;
+}
+
+std::string extreme(Body& body, ir::Fn fn, const std::vector<std::string>& names) {
+  Expr result{names.front()};
+  for (const std::string& name : names) {
+    if (name != names.front()) result = body.apply({fn, i64, i64}, {result, {name}});
+  }
+  return result.text;
+}
+
+void write_loop(Code& code, const std::string& condition, int lanes, const Code& step) {
+  code.line("for (; {}; i += {}) {{", condition, lanes);
+  code.append(step);
+  code.close();
+}
+
+}  // namespace
+
+Code Nest::write_step(Body& body, const Point& point, Zone zone) {
+  body.enter(zone);
+  for (const auto& [tile, buffer] : kept_) {
+    const Point own = reshaped(point, shape_, tile->type.shape);
+    body.write(buffer, own, body.value(tile, own));
+  }
+  step(body, point);
+  return body.step();
+}
+
+Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
+  const int lanes = body.lanes();
+  const Body::Findings& found = body.findings();
+  // The edge goes first, as it meets every guard.
+  const Code edge = write_step(body, point, Zone::Edge);
+  cost = found.cost;
+  const bool has_zones = extent >= lanes && (!found.ends.empty() || extent % lanes != 0);
+  const Code interior = has_zones ? write_step(body, point, Zone::Interior) : edge;
+  cost = found.cost;
+  std::optional<Code> beyond;
+  if (extent >= lanes && (has_zones || extent >= 8 * lanes)) beyond = write_step(body, point, Zone::Beyond);
+  if (found.other_ends.empty() || found.cost > kMaxCostBeyond) beyond.reset();
+
+  Code code;
+  if (!has_zones && !beyond) {
+    code.line("for (i64 i = 0; i < {}; i += {}) {{", extent, lanes);
+    code.append(edge);
+    code.close();
+    return code;
+  }
+  const std::string whole = std::to_string(extent / lanes * lanes);
+  const std::string last = beyond ? extreme(body, ir::Fn::Max, found.other_ends) : whole;
+  std::string end = found.ends.empty() ? whole : extreme(body, ir::Fn::Min, found.ends);
+  if (beyond && found.ends.empty()) end = extreme(body, ir::Fn::Min, {whole, fmt::format("{} + {}", last, lanes - 1)});
+  code.line("for (i64 i = 0;; i += {}) {{", lanes);
+  const std::string started =
+      found.starts.empty() ? "" : fmt::format("i >= {} && ", extreme(body, ir::Fn::Max, found.starts));
+  write_loop(code, fmt::format("{}i <= {} - {}", started, end, lanes), lanes, interior);
+  if (beyond && beyond->empty()) {
+    code.line("if (i >= {}) break;", last);
+  } else {
+    if (beyond) write_loop(code, fmt::format("i >= {} && i < {}", last, whole), lanes, *beyond);
+    code.line("{}break;", has_zones ? fmt::format("if (i >= {}) ", extent) : "");
+  }
+  if (has_zones) code.append(edge);
+  code.close();
+  return code;
+}
+
+Nest::Version Nest::write_version(int axis, int lanes, bool allow_provisos) {
+  const int extent = axis < 0 ? 1 : shape_[axis];
+  Version version{axis};
+  Code& code = version.code;
+  Point point;
+  int depth = 0;
+  for (int each = 0; each < count(shape_); ++each) {
+    if (each == axis || shape_[each] == 1) {
+      point.push_back(each == axis ? Body::position() : Expr{"0"});
+      continue;
+    }
+    point.push_back({fmt::format("i{}_", each)});
+    if (is_reversed(each)) {
+      code.line("for (i64 {0} = {1}; {0} >= 0; --{0}) {{", point.back().text, shape_[each] - 1);
+    } else {
+      code.line("for (i64 {0} = 0; {0} < {1}; ++{0}) {{", point.back().text, shape_[each]);
+    }
+    ++depth;
+  }
+
+  Body body(kernel_, lanes, extent, allow_provisos);
+  if (axis < 0) {
+    code.append(write_step(body, point, Zone::Edge));
+  } else {
+    begin_row(body, point);
+    int cost = 0;
+    const Code row = write_row(body, point, extent, cost);
+    version.cost = (cost + 1.0) * ceil_div(extent, lanes) / extent;
+    body.enter(Zone::Interior);
+    end_row(body, point);
+    code.append(body.row());
+    code.append(row);
+    code.append(body.step());
+  }
+  for (; depth > 0; --depth) code.close();
+  version.findings = body.findings();
+  return version;
+}
+
+Nest::Version Nest::best_version(bool allow_provisos) {
+  const int most = register_bytes(kernel_.isa) / 4;
+  std::optional<Version> best;
+  for (int axis = count(shape_) - 1; axis >= 0; --axis) {
+    int lanes = std::clamp(1 << ceil_log2(shape_[axis]), least_lanes(kernel_.isa), most);
+    while (lanes > least_lanes(kernel_.isa) && !can_vectorize(axis, lanes)) lanes /= 2;
+    if (shape_[axis] == 1 || !can_vectorize(axis, lanes)) continue;
+    Version version = write_version(axis, lanes, allow_provisos);
+    // C compilers do badly with vectors that are wider than a register.
+    if (version.findings.has_wide_lanes && lanes == most) version = write_version(axis, most / 2, allow_provisos);
+    if (!best || version.cost < best->cost) best = std::move(version);
+    if (!best->findings.goes_lane_by_lane && shape_[best->axis] >= most) break;
+  }
+  return best ? std::move(*best) : write_version(-1, 1, false);
+}
+
+void Nest::emit() {
+  if (root_ != nullptr) {
+    for (const ir::Value* tile : kernel_.schedule.kept_by(*root_)) kept_.emplace_back(tile, kernel_.home_for(tile));
+  }
+  const Version fast = best_version(true);
+  Code& code = kernel_.code;
+  const bool has_provisos = !fast.findings.provisos.empty();
+  if (has_provisos) {
+    Body scalars(kernel_);
+    std::vector<std::string> tests;
+    for (const analysis::Proviso& proviso : fast.findings.provisos) {
+      const Expr least = scalars.evaluate(proviso.least);
+      const Expr greatest = scalars.evaluate(proviso.greatest);
+      tests.push_back(fmt::format("0 <= {0} && {0} <= {1} && {1} < {2}", least.text, greatest.text,
+                                  scalars.evaluate(proviso.limit).text));
+    }
+    code.append(scalars.row());
+    code.line("if ({}) {{", join(tests, " && "));
+    code.append(fast.code);
+    code.line("}} else {{");
+    code.append(best_version(false).code);
+    code.close();
+  } else {
+    code.append(fast.code);
+  }
+  for (const auto& [op, text] : fast.findings.remarks) {
+    kernel_.remarks.push_back({op->loc, text + (has_provisos ? "; slower in tiles where an index wraps" : "")});
+  }
+  for (auto& [tile, buffer] : kept_) kernel_.publish(tile, std::move(buffer));
+}
+
+void Fill::step(Body& body, const Point& point) {
+  const ir::TypedFn cast{ir::Fn::Cast, tile_->type.storage(), buffer_.type};
+  body.write(buffer_, point, body.apply(cast, {body.value(tile_, point)}));
+}
+
+bool Fill::can_vectorize(int axis, int /*lanes*/) const { return !buffer_.is_padded || buffer_.strides[axis] == 1; }
+
+Buffer materialize(Kernel& kernel, const ir::Value* tile) {
+  if (const Buffer* buffer = kernel.buffer_of(tile)) return *buffer;
+  Buffer copy = kernel.allocate(tile->type);
+  Fill(kernel, nullptr, tile, copy).emit();
+  return copy;
+}
+
+}  // namespace tw::cpu
