@@ -40,7 +40,7 @@ Expr Body::let(DType type, const std::string& text, Rate rate) {
 std::string Body::spread(DType type, const Expr& value) {
   if (value.rate == Rate::Lane || lanes_ == 1) return value.text;
   findings_.has_wide_lanes |= size_of(type) == 8;
-  return call("splat", lane_type(type), lanes_, {value.text});
+  return call("splat", type, lanes_, {value.text});
 }
 
 Expr Body::value(const Value* value, const Point& point) {

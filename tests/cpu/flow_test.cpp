@@ -1,0 +1,59 @@
+#include "cpu/harness.hpp"
+
+namespace tw::test {
+namespace {
+
+TW_ON_EACH_ISA(Flow);
+
+TEST_P(Flow, LoopsCarryTilesThatReadEachOther) {
+  check(R"(__global__ void k(int* out, int* x) {
+    int a[9, 9] = *(x + AT(9, 9, 9));
+    int b[9, 9] = 1;
+    int c[9, 9] = a;
+    for (int step = 0; step < get_program_id(0); ++step) {
+      int old[9, 9] = a;
+      a = ^a + b * step;
+      b = old;
+      for (int inner = 0; inner < step; ++inner) c = c - c[:, max][:, newaxis] + b;
+    }
+    *(out + get_program_id(0) * 81 + AT(9, 9, 9)) = a + 3 * b + 5 * c;
+  })",
+        {5, 1, 1}, {Data::blank(5 * 81), Data::whole(81)});
+}
+
+TEST_P(Flow, BranchesAndOpenEndedLoopsYieldTiles) {
+  check(R"(__global__ void k(int* out, int* x) {
+    int v[21] = *(x + 0 ... 21);
+    int* p[21] = x + 0 ... 21;
+    while (v[max] < 100 * get_program_id(0)) {
+      if (v[+] % 3 == 0) {
+        v = v * 2 + 1;
+        p = x + (v & 15);
+      } else {
+        v += *p + 5;
+        if (v[min] > 200) break;
+      }
+    }
+    *(out + get_program_id(0) * 21 + 0 ... 21) = v;
+  })",
+        {6, 1, 1}, {Data::blank(6 * 21), Data::whole(21)});
+}
+
+TEST_P(Flow, ALoadIsNotDelayedPastALoopThatStores) {
+  check(R"(__global__ void k(int* out, int* x, int n) {
+    int before[20] = *(x + 0 ... 20);
+    for (int i = 0; i < n; ++i) *(x + i) = 9;
+    *(out + 0 ... 20) = before;
+  })",
+        {1, 1, 1}, {Data::blank(20), Data::whole(20), 13});
+}
+
+TEST_P(Flow, LongChainsAreCut) {
+  std::string steps;
+  for (int i = 0; i < 150; ++i) steps += "v = (v ^ 5) * 3;";
+  check("__global__ void k(int* x) { int v[16] = *(x + 0 ... 16);" + steps + "*(x + 0 ... 16) = v; }", {1, 1, 1},
+        {Data::whole(16)});
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,42 @@
+// Compares generated code with the interpreter, on each instruction set. Where the processor lacks one, the code is
+// only compiled. Buffers end at a page that faults, so a stray read shows as surely as a stray write.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "cpu/compile.hpp"
+
+namespace tw::test {
+
+/// A scalar, or the contents of a buffer. Its type is that of its parameter.
+struct Data {
+  Data(std::int64_t scalar) : numbers{static_cast<double>(scalar)} {}
+
+  /// Seeded whole numbers from `least` to `greatest`, which keep sums exact.
+  static Data whole(int size, int least = -4, int greatest = 4);
+  static Data blank(int size) { return whole(size, 77, 77); }
+  static Data of(std::vector<double> numbers);
+  static Data of_bits(std::vector<Bits> bits);
+
+  std::vector<double> numbers;
+  std::vector<Bits> bits;
+  int ulps = 0;           ///< How far a float may be from the interpreter's. Any NaN matches any other.
+  bool any_zero = false;  ///< Either zero matches the other.
+};
+
+class OnEachIsa : public testing::TestWithParam<cpu::Isa> {
+ protected:
+  cpu::Compiled check(const ir::Function& kernel, const GridSize& grid, const std::vector<Data>& arguments);
+  /// The first kernel of some Tile-C. It may use AT(rows, columns, stride), a tile of offsets.
+  cpu::Compiled check(const std::string& source, const GridSize& grid, const std::vector<Data>& arguments);
+};
+
+/// All the remarks, one to a line.
+std::string remarks_of(const cpu::Compiled& compiled);
+
+#define TW_ON_EACH_ISA(Suite)                                                                              \
+  class Suite : public ::tw::test::OnEachIsa {};                                                           \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(cpu::Isa::Portable, cpu::Isa::Avx2, cpu::Isa::Avx512), \
+                           [](const auto& info) { return std::string(cpu::name_of(info.param)); })
+
+}  // namespace tw::test
