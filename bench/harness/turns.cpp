@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "runtime/access.hpp"
 #include "runtime/gpu/graph.hpp"
@@ -15,12 +16,14 @@ Burst make_burst(const Stream& stream, const Work& work, int calls, bool as_grap
     for (int call = 0; call < calls; ++call) work(call);
   };
   if (as_graph) queue = [graph = std::make_shared<runtime::Graph>(stream, queue)] { graph->launch(); };
-  return [stream, queue, calls] {
-    return runtime::backend_of(stream)
-               .time(
-                   stream.native(), 1, [] {}, queue)
-               .front() /
-           calls;
+  // On the host, the other side's idle threads go on spinning for a while, and then this side's have to wake.
+  const auto settle = [stream, work, calls] {
+    if (!stream.device().uses_host_memory()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(15));
+    work(calls - 1);
+  };
+  return [stream, settle, queue, calls] {
+    return runtime::backend_of(stream).time(stream.native(), 1, settle, queue).front() / calls;
   };
 }
 
