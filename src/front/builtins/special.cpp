@@ -30,13 +30,39 @@ Num sigmoid(Num x) {
 Num softplus(Num x) { return apply(Fn::Max, x, x.like(0)) + apply(Fn::Log1p, exp(-abs(x))); }
 Num log_sigmoid(Num x) { return -softplus(-x); }
 Num silu(Num x) { return gated(x, sigmoid(x)); }
-Num mish(Num x) { return gated(x, apply(Fn::Tanh, softplus(x))); }
 Num softsign(Num x) {
   return select(abs(x) == kInfinity, apply(Fn::Copysign, x.like(1), x), divide_exactly(x, 1 + abs(x)));
 }
 
-/// Through erfc, since 1 + erf cancels for negative x.
-Num gelu(Num x) { return gated(x, 0.5 * apply(Fn::Erfc, x * (-1 / std::numbers::sqrt2))); }
+/// tanh(log(1 + e)) is n / (n + 2) with n = e (e + 2). Well below the cap on x, that is 1 even in f64.
+Num mish(Num x) {
+  const Num e = exp(apply(Fn::MinNan, x, x.like(30)));
+  const Num n = e * (e + 2);
+  return gated(x, n / (n + 2));
+}
+
+/// x times the normal distribution function, taken from its lower tail, where 1 + erf would cancel. In f32 the tail is
+/// one polynomial and one exp2, with no branch, since gelu sits in epilogues and in kernels bound by memory.
+Num gelu(Num x) {
+  if (x.dtype() == f64) return gated(x, 0.5 * apply(Fn::Erfc, x * (-1 / std::numbers::sqrt2)));
+  // A minimax fit of log2(Phi(-t)) from 0 to where Phi underflows, with the error weighted by 1 / (1 + t^4 / 4).
+  constexpr double kUnderflow = 14.5;
+  static constexpr double kLogTail[] = {-1.38150151e-11,
+                                        1.04538e-09,
+                                        -3.4125204e-08,
+                                        6.2787143e-07,
+                                        -7.09578489e-06,
+                                        4.92162362e-05,
+                                        -0.000174628629,
+                                        -0.000235120853,
+                                        0.00724965986,
+                                        -0.0526525639,
+                                        -0.459151089,
+                                        -1.15111196,
+                                        -1};
+  const Num t = apply(Fn::MinNan, abs(x), x.like(kUnderflow));
+  return apply(Fn::Max, x, x.like(0)) - t * apply(Fn::Exp2, polynomial(t, kLogTail));
+}
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 u).
 Num gelu_tanh(Num x) {

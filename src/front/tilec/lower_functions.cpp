@@ -59,7 +59,8 @@ Operand Lowering::call(const Expr& expr) {
 
 Operand Lowering::inline_call(const FunctionDef& function, const Expr& expr, const std::vector<Operand>& arguments) {
   if (arguments.size() != function.parameters.size()) {
-    fail_at(expr.loc, "'{}' takes {} arguments, not {}", function.name, function.parameters.size(), arguments.size());
+    fail_at(expr.loc, "'{}' takes {} argument{}, not {}", function.name, function.parameters.size(),
+            function.parameters.size() == 1 ? "" : "s", arguments.size());
   }
   for (const Frame* caller : frames_) {
     if (caller->function == &function) {

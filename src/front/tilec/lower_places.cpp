@@ -134,7 +134,8 @@ Operand Lowering::subscript(const Expr& expr) {
     permutes |= item.kind == Subscript::Kind::Permute;
   }
   if (consumed != type.rank()) {
-    fail_at(expr.loc, "the subscript names {} axes, but {} has {}", consumed, spell(type), type.rank());
+    fail_at(expr.loc, "the subscript names {} {}, but {} has {}", consumed, consumed == 1 ? "axis" : "axes",
+            spell(type), type.rank());
   }
   if (permutes) return permutation(operand, expr);
 

@@ -95,9 +95,9 @@ Operand Lowering::read_variable(const Variable& variable, const Loc& use) {
   return {current != nullptr ? current : emit_.constant(found.type->ir, 0), found.type->qualifiers};
 }
 
-/// An enumerator or a constant at file scope is worked out where it is first used.
+/// An enumerator or a constant at file scope is worked out at its first use in each call, as it may depend on one.
 Operand Lowering::read_constant(const Variable& variable, const Loc& use) {
-  if (const auto known = constants_.find(&variable); known != constants_.end()) {
+  if (const auto known = frame().constants.find(&variable); known != frame().constants.end()) {
     const auto& [type, bits] = known->second;
     return {emit_.constant(type.ir, bits), type.qualifiers};
   }
@@ -114,7 +114,7 @@ Operand Lowering::read_constant(const Variable& variable, const Loc& use) {
   }
   emit_.set_loc(use);
   if (const std::optional<Bits> bits = ir::constant_bits(result.value))
-    constants_[&variable] = {result.c_type(), *bits};
+    frame().constants[&variable] = {result.c_type(), *bits};
   return result;
 }
 

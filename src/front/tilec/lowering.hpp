@@ -30,6 +30,7 @@ class Lowering {
   struct Frame {
     const FunctionDef* function = nullptr;
     std::unordered_map<int, Binding> variables;
+    std::unordered_map<const Variable*, std::pair<CType, Bits>> constants;  ///< See `read_constant`.
     std::optional<CType> result;  ///< Of an auto function, empty until its first return.
     Exit on_return;
     Exit on_break;
@@ -100,7 +101,6 @@ class Lowering {
   front::Emitter emit_;
   front::Flow flow_;
   std::vector<Frame*> frames_;
-  std::unordered_map<const Variable*, std::pair<CType, Bits>> constants_;  ///< Those without a frame, once worked out.
 };
 
 }  // namespace tw::tilec

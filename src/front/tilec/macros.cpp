@@ -1,6 +1,5 @@
 #include "front/tilec/macros.hpp"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -15,8 +14,8 @@ namespace {
 using Kind = Token::Kind;
 
 int parameter_index(const Macro& macro, const Token& token) {
-  const auto found = std::find(macro.parameters.begin(), macro.parameters.end(), token.text);
-  return found != macro.parameters.end() ? static_cast<int>(found - macro.parameters.begin()) : -1;
+  const auto found = macro.parameters.find(token.text);
+  return found != macro.parameters.end() ? found->second : -1;
 }
 
 /// Reads from after the opening parenthesis, and returns the position after the closing one.
@@ -30,9 +29,10 @@ std::size_t read_parameters(Macro& macro, std::span<const Token> line) {
   while (true) {
     const Token& name = next();
     if (!name.is_name() && !name.is("...")) fail_at(name.loc, "expected a parameter, found {}", describe(name));
-    if (parameter_index(macro, name) >= 0) fail_at(name.loc, "the parameter {} is named twice", describe(name));
     if (count(macro.parameters) == kMaxParameters) fail_at(name.loc, "the limit is {} parameters", kMaxParameters);
-    macro.parameters.push_back(name.is_name() ? name.text : "__VA_ARGS__");
+    if (!macro.parameters.emplace(name.is_name() ? name.text : "__VA_ARGS__", count(macro.parameters)).second) {
+      fail_at(name.loc, "the parameter {} is named twice", describe(name));
+    }
     const bool named_variadic = name.is_name() && at < line.size() && line[at].is("...");
     if (named_variadic) ++at;
     macro.is_variadic = named_variadic || name.is("...");
@@ -58,15 +58,16 @@ class Macros::Substitution {
 
   Tokens run() && {
     const Tokens& body = macro_.body;
+    for (const Token& token : body) macros_.spend(token, use_.loc);
     int optional_end = -1;
     for (int at = 0; at < count(body); ++at) {
-      macros_.spend(body[at], use_.loc);
       if (at == optional_end) continue;
       if (body[at].is("##")) {
         pastes_ = true;
       } else if (body[at].is("#") && macro_.takes_arguments) {
         const std::string text = quote(spell(arguments_[parameter_index(macro_, body[at + 1])]));
         put({Kind::String, false, body[at++].follows_space, false, macros_.pool_.keep(text), use_.loc});
+        macros_.spend(output_.back(), use_.loc);
       } else if (body[at].is("__VA_OPT__") && macro_.is_variadic) {
         optional_end = closing_parenthesis(at + 1);
         const bool is_dropped = expanded(count(arguments_) - 1).empty();
@@ -223,7 +224,8 @@ class Macros::Expander {
     if (expected == 0 && arguments.size() == 1 && arguments[0].empty()) arguments.clear();
     if (macro.is_variadic && count(arguments) == expected - 1) arguments.emplace_back();
     if (count(arguments) != expected) {
-      fail_at(name.loc, "macro {} takes {} arguments, not {}", describe(name), expected, arguments.size());
+      fail_at(name.loc, "macro {} takes {} argument{}, not {}", describe(name), expected, expected == 1 ? "" : "s",
+              arguments.size());
     }
     return arguments;
   }

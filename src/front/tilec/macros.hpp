@@ -12,7 +12,7 @@ struct Macro {
   bool takes_arguments = false;
   bool is_variadic = false;  ///< The last parameter takes all remaining arguments.
   bool is_expanding = false;
-  std::vector<std::string_view> parameters;
+  std::unordered_map<std::string_view, int> parameters;  ///< With their positions.
   Tokens body;
 };
 
