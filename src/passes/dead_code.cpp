@@ -10,10 +10,7 @@ namespace {
 using namespace ir;
 
 bool has_effect(const Op& op) {
-  if (op.kind != OpKind::Load) return !is_pure(op) && !is_control_flow(op);
-  // A loop may wait on what its condition loads.
-  const Op* owner = op.parent->parent;
-  return op.attrs.is_volatile || (owner != nullptr && owner->kind == OpKind::While && op.parent == owner->regions[0]);
+  return op.kind == OpKind::Load ? op.attrs.is_volatile : !is_pure(op) && !is_control_flow(op);
 }
 
 class DeadCode : public Rewriter {

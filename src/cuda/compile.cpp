@@ -1,0 +1,38 @@
+#include "cuda/compile.hpp"
+
+#include <limits>
+
+#include "cuda/lower/lowering.hpp"
+
+namespace tw::cuda {
+
+Compiled compile(const ir::Function& function, Facts& facts, const CodegenOptions& options, int arch,
+                 bool print_schedule) {
+  const Target target = Target::of(arch, options);
+  // What else needs shared memory is known only once the code is there, so a kernel that does not fit is redone with
+  // fewer stages.
+  for (int max_stages = std::numeric_limits<int>::max();;) {
+    const Schedule schedule = make_schedule(function, facts, options, target, max_stages);
+    Compiled compiled{.remarks = schedule.remarks};
+    LaunchPlan& plan = compiled.plan;
+    lower_kernel(schedule, compiled.kernel, plan, compiled.remarks);
+    plan.shared_bytes = compiled.kernel.shared_bytes;
+    if (plan.shared_bytes <= target.shared_limit) {
+      plan.guard = facts.guard();
+      plan.threads = compiled.kernel.threads;
+      // The driver takes 1 KiB of each block for itself.
+      const int fitting = (target.shared_limit + 1024) / (plan.shared_bytes + 1024);
+      if (schedule.has_producer())
+        plan.blocks_per_multiprocessor = std::min(schedule.blocks_per_multiprocessor, fitting);
+      if (print_schedule) compiled.schedule = print(schedule);
+      return compiled;
+    }
+    if (schedule.stages == 0) {
+      fail_at(function.loc, "'{}' needs {} bytes of shared memory, and a block on sm_{} has {}; use smaller tiles",
+              function.name, plan.shared_bytes, arch, target.shared_limit);
+    }
+    max_stages = schedule.stages - 1;
+  }
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,134 @@
+// The operations that scheduling adds: shared buffers, rings and groups of copies.
+#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/shared_access.hpp"
+#include "cuda/schedule/access_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int kBarrierBytes = 8;
+
+Operand empty_barrier(RoleLowering& lowering, int ring, Operand stage) {
+  const int stages = lowering.context.schedule.rings[ring].stages;
+  return lowering.emitter.apply(Fn::Add, full_barrier(lowering, ring, stage), std::int64_t{stages} * kBarrierBytes);
+}
+
+/// Moves a variable on to the next stage, and tells whether it came round to the first.
+Operand advance(RoleLowering& lowering, int ring, Operand variable) {
+  Emitter& emitter = lowering.emitter;
+  const Operand next = emitter.apply(Fn::Add, emitter.variable(variable), 1);
+  const Operand wraps = emitter.apply(Fn::Eq, next, lowering.context.schedule.rings[ring].stages);
+  emitter.assign(variable, emitter.select(wraps, imm32(0), next));
+  return wraps;
+}
+
+void advance_cursor(RoleLowering& lowering, int ring) {
+  Emitter& emitter = lowering.emitter;
+  const RoleLowering::Cursor& cursor = lowering.cursors[ring];
+  const Operand wraps = advance(lowering, ring, cursor.stage);
+  emitter.assign(cursor.parity, emitter.apply(Fn::Xor, emitter.variable(cursor.parity), wraps));
+}
+
+Operand wait_for_stage(RoleLowering& lowering, int ring, bool until_full) {
+  Emitter& emitter = lowering.emitter;
+  const Operand stage = emitter.variable(lowering.cursors[ring].stage);
+  const Operand barrier = until_full ? full_barrier(lowering, ring, stage) : empty_barrier(lowering, ring, stage);
+  emitter.emit({.opcode = Opcode::BarrierWait, .in = {barrier, lowering.cursors[ring].parity}});
+  return stage;
+}
+
+void publish(RoleLowering& lowering, int ring) {
+  Emitter& emitter = lowering.emitter;
+  const Operand barrier = full_barrier(lowering, ring, emitter.variable(lowering.cursors[ring].stage));
+  emitter.emit({.opcode = Opcode::WarpSync});
+  emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}, .guard = emitter.is_first_lane()});
+  advance_cursor(lowering, ring);
+}
+
+void release(RoleLowering& lowering, int ring) {
+  Emitter& emitter = lowering.emitter;
+  const Operand oldest = lowering.cursors[ring].oldest;
+  const Operand barrier = empty_barrier(lowering, ring, emitter.variable(oldest));
+  emitter.emit({.opcode = Opcode::WarpSync});
+  if (lowering.context.plan.pairs) {
+    // Either block's producer may write this stage, so lane i tells block i.
+    const Operand lane = emitter.apply(Fn::And, emitter.thread_id(), kLanes - 1);
+    const Operand has_block = emitter.apply(Fn::Lt, lane, emitter.special(thread::Special::ClusterSize));
+    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier, lane}, .guard = has_block});
+  } else {
+    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}, .guard = emitter.is_first_lane()});
+  }
+  advance(lowering, ring, oldest);
+}
+
+void stash(RoleLowering& lowering, const Op& op) {
+  Emitter& emitter = lowering.emitter;
+  const int buffer = op.attrs.axis;
+  const OperandLayout& shared = lowering.context.schedule.buffers[buffer].layout;
+  const Value* value = op.operands[0];
+  const DType type = value->type.dtype;
+  const Layout layout = lowering.role.homes[value->id].value_or(
+      blocked_layout(value->type.shape, shared.inner_axis, kVectorBytes / size_of(type), lowering.role.warps));
+  const Tile tile = lowering.tile(value, layout);
+  emitter.touch_buffer(buffer, true);
+  SharedAccess writer(emitter, layout, shared.offset, type, emitter.buffer_address(buffer), true,
+                      emitter.thread_lacks(layout.copy_bits()));
+  for (const Index first : subsets(layout.register_bits() & ~writer.group_bits())) {
+    writer.write(first,
+                 [&](Index at) { return emitter.select(emitter.is_inside(layout, at), tile[at], zero_of(type)); });
+  }
+  if (lowering.context.schedule.target.is_hopper) emitter.emit({.opcode = Opcode::ProxyFence});
+  // One barrier here spares each later dot its own.
+  emitter.touch_buffer(buffer, false);
+  lowering.define(op.result(), emitter.buffer_address(buffer));
+}
+
+void settle(RoleLowering& lowering, const Op& op) {
+  Operands sums;
+  for (const Value* value : op.operands) {
+    const Layout layout = lowering.layout_of(value);
+    for (const Index at : layout.registers()) sums.push_back(lowering.element(value, layout, at));
+  }
+  lowering.emitter.emit({.opcode = Opcode::WgmmaWait, .out = sums, .amount = op.attrs.axis});
+}
+
+}  // namespace
+
+Operand full_barrier(RoleLowering& lowering, int ring, Operand stage) {
+  Emitter& emitter = lowering.emitter;
+  return emitter.apply(Fn::Add, emitter.buffer_address(lowering.context.rings[ring].barriers),
+                       emitter.apply(Fn::Mul, stage, kBarrierBytes));
+}
+
+void lower_action(RoleLowering& lowering, const Op& op) {
+  Emitter& emitter = lowering.emitter;
+  const int number = op.attrs.axis;
+  switch (static_cast<Action>(op.attrs.code)) {
+    case Action::Stash: return stash(lowering, op);
+    case Action::View:
+      return lowering.define(op.result(), lowering.stage_address(number, lowering.scalar(op.operands[0])));
+    case Action::Copy: return lower_copy(lowering, op);
+    case Action::Acquire: return lowering.define(op.result(), wait_for_stage(lowering, number, false));
+    case Action::Publish: return publish(lowering, number);
+    case Action::Await:
+      lowering.define(op.result(), wait_for_stage(lowering, number, true));
+      if (lowering.context.rings[number].has_thread_copies) emitter.emit({.opcode = Opcode::ProxyFence});
+      return advance_cursor(lowering, number);
+    case Action::Peek: wait_for_stage(lowering, number, true); return;
+    case Action::Release: return release(lowering, number);
+    case Action::Reserve:
+      emitter.touch({.kind = thread::Effect::Kind::Ordering});
+      return emitter.touch_buffer(number, true);
+    case Action::Commit: return emitter.emit({.opcode = Opcode::CopyAsyncCommit});
+    case Action::Collect:
+      emitter.emit({.opcode = Opcode::CopyAsyncWait, .amount = number});
+      if (lowering.context.schedule.target.is_hopper) emitter.emit({.opcode = Opcode::ProxyFence});
+      return emitter.emit({.opcode = Opcode::Barrier, .amount = lowering.role.warps * kLanes});
+    case Action::Retire: return emitter.touch_buffer(number, false);
+    case Action::Settle: return settle(lowering, op);
+  }
+}
+
+}  // namespace tw::cuda

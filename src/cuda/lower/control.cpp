@@ -1,0 +1,182 @@
+// The walk over a role's operations, and its loops and branches.
+#include <algorithm>
+#include <set>
+
+#include "cuda/lower/lowering.hpp"
+#include "ir/flow.hpp"
+
+namespace tw::cuda {
+
+using namespace ir;
+using thread::Special;
+
+void RoleLowering::lower_program(const ProgramIds& ids, const std::optional<ProgramIds>& partner) {
+  ids_ = ids;
+  partner_ids_ = partner;
+  for (const Value* argument : role.function.body().args) define(argument, emitter.param(argument->position));
+  lower_block(role.function.body());
+}
+
+Operands RoleLowering::call(const Block& region, const Operands& arguments) {
+  const Loc caller = emitter.loc();
+  for (const Value* argument : region.args) define(argument, arguments[argument->position]);
+  lower_block(region);
+  emitter.set_loc(caller);
+  Operands results;
+  for (const Value* yielded : region.yields) results.push_back(scalar(yielded));
+  return results;
+}
+
+void RoleLowering::lower_block(const Block& block) {
+  // Work on tiles waits for the loads that do not need it, so that those are in flight together.
+  std::vector<const Op*> waiting;
+  std::set<const Op*> is_waiting;
+  const auto catch_up = [&] {
+    for (const Op* op : waiting) lower(*op);
+    waiting.clear();
+    is_waiting.clear();
+  };
+  for (const Op* op : block.ops) {
+    const bool needs_waiting = std::any_of(op->operands.begin(), op->operands.end(),
+                                           [&](const Value* operand) { return is_waiting.contains(operand->def); });
+    const bool is_formula_step = op->kind < OpKind::Gather;
+    if (is_formula_step && (needs_waiting || role.homes[op->result()->id])) {
+      waiting.push_back(op);
+      is_waiting.insert(op);
+      continue;
+    }
+    if (!is_formula_step && (op->kind != OpKind::Load || needs_waiting)) catch_up();
+    lower(*op);
+  }
+  catch_up();
+}
+
+void RoleLowering::lower(const Op& op) {
+  emitter.set_loc(op.loc);
+  switch (op.kind) {
+    case OpKind::Gather: return lower_rearrangement(*this, op);
+    case OpKind::Reduce: return lower_reduce(*this, op);
+    case OpKind::Scan: return lower_scan(*this, op);
+    case OpKind::Dot: return lower_dot(*this, op);
+    case OpKind::Store: return lower_store(*this, op);
+    case OpKind::Atomic: return lower_atomic(*this, op);
+    case OpKind::Barrier: return emitter.touch({.kind = thread::Effect::Kind::Ordering});
+    case OpKind::For: return lower_for(op);
+    case OpKind::While: return lower_while(op);
+    case OpKind::If: return lower_if(op);
+    case OpKind::Target: return lower_action(*this, op);
+    default: break;
+  }
+  const Value* result = op.result();
+  const bool has_place = result->type.is_scalar() || role.homes[result->id];
+  if (op.kind == OpKind::Load) {
+    if (has_place) return define(result, lower_load(*this, op, layout_of(result)));
+    states_[result->id] = {.site = emitter.mark_site()};
+  } else if (result->type.is_scalar()) {
+    lower_scalar(op);
+  } else if (is_shape_op(op)) {
+    if (!operand_index_map(op)) lower_rearrangement(*this, op);
+  } else if (has_place) {
+    const Layout layout = layout_of(result);
+    define(result, Tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); }));
+  }
+}
+
+void RoleLowering::lower_scalar(const Op& op) {
+  const auto value_for = [&](Whose whose) {
+    const int axis = op.attrs.axis;
+    if (op.kind == OpKind::Const) return Operand::immediate(op.result()->type.storage(), op.attrs.bits);
+    if (op.kind == OpKind::ProgramId) return whose == Whose::Own ? ids_[axis] : (*partner_ids_)[axis];
+    if (op.kind == OpKind::NumPrograms) {
+      return emitter.cast(emitter.special(static_cast<Special>(static_cast<int>(Special::ProgramsX) + axis)), i32);
+    }
+    Operands operands;
+    for (const Value* operand : op.operands) {
+      operands.push_back(operand->type.is_scalar()
+                             ? scalar(operand, whose)
+                             : element(operand, Layout::replicated(operand->type.shape, role.warps), 0));
+    }
+    return compute(op, std::move(operands));
+  };
+  define(op.result(), value_for(Whose::Own));
+  if (partner_ids_) states_[op.result()->id].partner = value_for(Whose::Partner);
+}
+
+std::vector<Tile> RoleLowering::make_slots(const Op& op) {
+  std::vector<Tile> slots;
+  for (const Value* result : op.results) {
+    const DType type = result->type.storage();
+    slots.emplace_back(layout_of(result), type, [&](Index) { return emitter.fresh(type); });
+  }
+  return slots;
+}
+
+/// Both take the last of `values`, one for each slot.
+void RoleLowering::bind_slots(const Values& values, const std::vector<Tile>& slots) {
+  for (int i = 0; i < count(slots); ++i) define(values[count(values) - count(slots) + i], slots[i]);
+}
+
+void RoleLowering::assign_slots(const std::vector<Tile>& slots, const Values& values) {
+  std::vector<std::pair<Operand, Operand>> moves;
+  std::set<Operand> targets;
+  for (int i = 0; i < count(slots); ++i) {
+    const Layout& layout = slots[i].layout();
+    for (const Index at : layout.registers()) {
+      const Operand value = element(values[count(values) - count(slots) + i], layout, at);
+      if (value == slots[i][at]) continue;
+      moves.emplace_back(slots[i][at], value);
+      targets.insert(slots[i][at]);
+    }
+  }
+  // The moves happen all at once, so one that reads another's target reads a copy.
+  for (auto& [target, value] : moves) {
+    if (targets.contains(value)) value = emitter.variable(value);
+  }
+  for (const auto& [target, value] : moves) emitter.assign(target, value);
+}
+
+void RoleLowering::lower_for(const Op& op) {
+  const Block& body = *op.regions[0];
+  const std::vector<Tile> slots = make_slots(op);
+  assign_slots(slots, op.operands);
+  const Operand iteration = emitter.variable(imm64(0));
+  emitter.loop([&] {
+    emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
+    define(body.args[0], iteration);
+    bind_slots(body.args, slots);
+    lower_block(body);
+    emitter.set_loc(op.loc);
+    assign_slots(slots, body.yields);
+    emitter.assign(iteration, emitter.apply(Fn::Add, iteration, 1));
+  });
+  bind_slots(op.results, slots);
+}
+
+void RoleLowering::lower_while(const Op& op) {
+  const Block& condition = *op.regions[0];
+  const Block& body = *op.regions[1];
+  const std::vector<Tile> slots = make_slots(op);
+  assign_slots(slots, op.operands);
+  emitter.loop([&] {
+    bind_slots(condition.args, slots);
+    lower_block(condition);
+    emitter.break_if(emitter.negation(scalar(condition.yields[0])));
+    bind_slots(body.args, slots);
+    lower_block(body);
+    assign_slots(slots, body.yields);
+  });
+  bind_slots(op.results, slots);
+}
+
+void RoleLowering::lower_if(const Op& op) {
+  const std::vector<Tile> slots = make_slots(op);
+  const auto arm = [&](int index) {
+    lower_block(*op.regions[index]);
+    assign_slots(slots, op.regions[index]->yields);
+  };
+  emitter.branch(
+      scalar(op.operands[0]), [&] { arm(0); }, [&] { arm(1); });
+  bind_slots(op.results, slots);
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,191 @@
+// Fills a stage from global memory: by TMA where the access is affine, by cp.async where it has aligned runs, and
+// through registers otherwise. Each way falls back on the next, tile by tile, where its provisos fail.
+#include <algorithm>
+
+#include "cuda/lower/global_access.hpp"
+#include "cuda/lower/tensor_copy.hpp"
+#include "cuda/schedule/access_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+using thread::Special;
+
+constexpr int kMaxBoxRows = 256;
+
+/// How often a way of copying runs, which decides how much code and how many registers it may take.
+enum class Use : std::uint8_t { Seldom, AtEdges, Always };
+
+class CopyLowering {
+ public:
+  CopyLowering(RoleLowering& lowering, const Op& copy)
+      : lowering_(lowering),
+        emitter_(lowering.emitter),
+        context_(lowering.context),
+        copy_(copy),
+        buffer_(context_.schedule.buffers[copy.attrs.axis]),
+        shared_(buffer_.layout),
+        shape_(shared_.space.shape()),
+        in_ring_(context_.schedule.has_producer()),
+        fills_zeros_(constant_bits(copy.operands[2]) == Bits{0}),
+        destination_(lowering.stage_address(copy.attrs.axis, lowering.scalar(copy.operands[3]))) {}
+
+  void run() {
+    std::string refusal;
+    std::optional<TensorAccess> raised;
+    if (in_ring_ && count(context_.plan.tensor_maps) >= kMaxTensorMaps) {
+      refusal = "the kernel has too many tensor maps";
+    } else if (in_ring_ && !fills_zeros_) {
+      refusal = "its masked elements are not zero";
+    } else if (in_ring_) {
+      raised = raise_to_tensor_map(lowering_.role.analysis, copy_.operands[0], copy_.operands[1], shared_.inner_axis,
+                                   false, refusal);
+    }
+    std::string how = raised ? by_tensor_map(*raised) : by_threads(Use::Always);
+    if (!refusal.empty()) how += "; no TMA, because " + refusal;
+    lowering_.remark(fmt::format("load: {} stages of {} bytes, filled by {}", buffer_.stages, shared_.bytes(), how));
+  }
+
+ private:
+  Operand barrier() { return full_barrier(lowering_, buffer_.ring, lowering_.scalar(copy_.operands[3])); }
+
+  std::string by_tensor_map(const TensorAccess& access) {
+    const int inner = shared_.inner_axis;
+    const int rows = shape_[1 - inner];
+    const int slabs = shape_[inner] / shared_.slab_elements();
+    // In a pair each block fetches every other box, so there must be two.
+    const bool shares = context_.plan.pairs && (slabs > 1 || rows >= 16);
+    const int box_rows = std::min(kMaxBoxRows, shares && slabs == 1 ? rows / 2 : rows);
+    const TensorCopy tensor(lowering_, access, shared_.slab_elements(), box_rows, shared_.swizzle_bytes());
+
+    const auto issue = [&](bool multicasts) {
+      int number = 0;
+      for (int column = 0; column < shape_[inner]; column += shared_.slab_elements()) {
+        for (int row = 0; row < rows; row += box_rows) {
+          Operands in = {destination_, barrier()};
+          for (const Operand& coordinate : tensor.coordinates(imm32(column), imm32(row))) in.push_back(coordinate);
+          const Operand is_own =
+              multicasts ? emitter_.apply(Fn::Eq, emitter_.special(Special::ClusterRank), number++ % 2) : kTrue;
+          const Index corner = shared_.space.at(inner, column) | shared_.space.at(1 - inner, row);
+          emitter_.emit({.opcode = Opcode::TensorLoad,
+                         .in = in,
+                         .guard = is_own,
+                         .index = tensor.map(),
+                         .amount = multicasts ? 0b11 : 0,
+                         .offset = static_cast<int>(map_bits(shared_.offset, corner))});
+        }
+      }
+    };
+    const auto fetch = [&] {
+      emitter_.emit({.opcode = Opcode::BarrierExpect, .in = {barrier()}, .amount = shared_.bytes()});
+      emitter_.branch(
+          shares ? partner_wants_same(tensor) : kFalse, [&] { issue(true); }, [&] { issue(false); });
+    };
+    std::string at_edges;
+    emitter_.branch(
+        tensor.is_possible(), [&] { emitter_.branch(emitter_.thread_lacks(lowering_.role.warps * kLanes - 1), fetch); },
+        [&] { at_edges = by_threads(access.fails_at_edges ? Use::AtEdges : Use::Seldom); });
+    return fmt::format("TMA{}{}", shares ? ", multicast when two blocks need the same tile" : "",
+                       access.fails_at_edges ? ", and in tiles that wrap or that a bound cuts by " + at_edges : "");
+  }
+
+  /// Both blocks of a pair come to the same answer.
+  Operand partner_wants_same(const TensorCopy& tensor) {
+    Operand same = emitter_.both(emitter_.apply(Fn::Eq, emitter_.special(Special::ClusterSize), 2),
+                                 tensor.is_possible(Whose::Partner));
+    const Operands own = tensor.coordinates(imm32(0), imm32(0));
+    const Operands other = tensor.coordinates(imm32(0), imm32(0), Whose::Partner);
+    for (int i = 0; i < count(own); ++i) same = emitter_.both(same, emitter_.apply(Fn::Eq, own[i], other[i]));
+    return same;
+  }
+
+  std::string by_threads(Use use) {
+    analysis::IndexAnalysis& analysis = lowering_.role.analysis;
+    const analysis::Access access = analysis.access(copy_.operands[0], copy_.operands[1], analysis::Reach::Certain);
+    if (use == Use::Seldom) return through_registers(use, 1);
+    const VectorPlan plan = plan_vectors(analysis, access, shape_, kVectorBytes);
+    const int bytes = plan.length * shared_.element_bytes;
+    const std::string why_short = explain_short_vectors(analysis, access, shape_, plan);
+    // cp.async can leave out the end of a vector, but not its start.
+    const bool cuts_starts =
+        std::any_of(access.mask.bounds.begin(), access.mask.bounds.end(), [&](const analysis::Bound& bound) {
+          return !bound.is_upper && bound.axis == plan.axis && !analysis.is_multiple(bound.limit, plan.length);
+        });
+    if (bytes < 4) return through_registers(use, 1) + ", because " + why_short;
+    if (!fills_zeros_ || cuts_starts || plan.axis != shared_.inner_axis) {
+      return through_registers(use, plan.length) +
+             (fills_zeros_ ? ", because a lower bound may cut a vector" : ", because cp.async fills only with zeros");
+    }
+    emitter_.branch(
+        lowering_.holds(plan.provisos), [&] { asynchronously(access, plan, use); },
+        [&] { through_registers(Use::Seldom, 1); });
+    return fmt::format("cp.async, {} bytes a thread{}", bytes,
+                       why_short.empty() ? "" : ", no more because " + why_short);
+  }
+
+  Layout layout_for(int run, int vectors_unrolled) const {
+    const Layout whole = blocked_layout(shape_, shared_.inner_axis, run, lowering_.role.warps);
+    return rolled(whole, shared_.inner_axis, ceil_log2(std::int64_t{run} * vectors_unrolled));
+  }
+
+  void need_registers(int number) { context_.producer_registers = std::max(context_.producer_registers, number); }
+
+  void asynchronously(const analysis::Access& access, const VectorPlan& plan, Use use) {
+    // Gathered rows are unrolled so that their indices are loaded once. A producer has no registers for more.
+    const bool is_affine = access.offset.stride(0) && access.offset.stride(1);
+    const Layout layout = layout_for(plan.length, !in_ring_ ? 16 : (is_affine || use != Use::Always ? 4 : 8));
+    need_registers(56);
+    emitter_.for_each_step(layout, [&] {
+      GlobalAccess from(lowering_, access, layout, plan.axis, plan.length);
+      SharedAccess to(emitter_, layout, shared_.offset, copy_.operands[2]->type.storage(), destination_, true, kFalse);
+      for (const Index first : from.vectors()) {
+        const Address source = from.address(first);
+        const Address target = to.address(first);
+        const Operand live_bytes =
+            emitter_.cast(emitter_.apply(Fn::Mul, from.live_length(first), shared_.element_bytes), u32);
+        emitter_.emit({.opcode = Opcode::CopyAsync,
+                       .in = {target.base, emitter_.apply(Fn::Add, source.base, source.offset), live_bytes},
+                       .guard = emitter_.thread_lacks(layout.copy_bits()),
+                       .amount = plan.length * shared_.element_bytes,
+                       .offset = target.offset});
+      }
+    });
+    if (!in_ring_) return;
+    emitter_.emit({.opcode = Opcode::CopyAsyncArrive, .in = {barrier()}});
+    context_.rings[buffer_.ring].has_thread_copies = true;
+  }
+
+  std::string through_registers(Use use, int run) {
+    // Only loads that are in flight together hide each other's latency.
+    const int most = run > 1 ? 4 : 16;
+    const Layout layout = layout_for(run, use == Use::Seldom ? 1 : (use == Use::AtEdges ? most / 4 : most));
+    if (use != Use::Seldom) need_registers(use == Use::Always ? 88 : 56);
+    emitter_.for_each_step(layout, [&] {
+      const Tile loaded = load_tile(lowering_, copy_, layout);
+      SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, true,
+                      emitter_.thread_lacks(layout.copy_bits()));
+      for (const Index first : subsets(layout.register_bits() & ~to.group_bits()))
+        to.write(first, [&](Index at) { return loaded[at]; });
+    });
+    if (in_ring_) emitter_.emit({.opcode = Opcode::ProxyFence});
+    return "plain loads";
+  }
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  KernelContext& context_;
+  const Op& copy_;
+  const SharedTile& buffer_;
+  const OperandLayout& shared_;
+  const Shape& shape_;
+  bool in_ring_;
+  bool fills_zeros_;
+  Operand destination_;
+};
+
+}  // namespace
+
+void lower_copy(RoleLowering& lowering, const Op& copy) { CopyLowering(lowering, copy).run(); }
+
+}  // namespace tw::cuda

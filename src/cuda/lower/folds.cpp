@@ -1,0 +1,221 @@
+// Reductions and scans go through the bits of their axis: register bits within the thread, lane bits by shuffles, and
+// warp bits through shared memory. A combiner has no known identity, so padding is left out instead of being filled.
+// It lies at the high coordinates, so of two parts only the upper one can be missing.
+#include <algorithm>
+
+#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/shared_access.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+/// The operands of a fold, all in one layout.
+class Tiles {
+ public:
+  Tiles(RoleLowering& lowering, const Op& op) {
+    for (const Value* operand : op.operands)
+      tiles_.push_back(lowering.tile(operand, lowering.role.operand_layouts.at(&op)));
+  }
+
+  /// Tiles of the same types in another layout, with the elements that `source` gives.
+  Tiles like(const Layout& other, const std::function<Operands(Index)>& source) const {
+    Tiles result;
+    for (const Tile& tile : tiles_) result.tiles_.emplace_back(other, tile.type());
+    for (const Index at : other.registers()) result.set(at, source(at));
+    return result;
+  }
+
+  const Layout& layout() const { return tiles_[0].layout(); }
+
+  Operands operator[](Index at) const {
+    Operands values;
+    for (const Tile& tile : tiles_) values.push_back(tile[at]);
+    return values;
+  }
+
+  void set(Index at, const Operands& values) {
+    for (int i = 0; i < count(tiles_); ++i) tiles_[i][at] = values[i];
+  }
+
+  /// Gives every warp the elements that differ from its own in `bits`.
+  void gather_from_warps(Emitter& emitter, Index bits) {
+    Layout gathered = layout();
+    for (Index& entry : gathered.warp) entry &= ~bits;
+    if (gathered == layout()) return;
+    for (Tile& tile : tiles_) tile = exchange(emitter, tile, gathered);
+  }
+
+  void define(RoleLowering& lowering, const Op& op) const {
+    for (int i = 0; i < count(tiles_); ++i) lowering.define(op.results[i], tiles_[i]);
+  }
+
+ private:
+  Tiles() = default;
+
+  std::vector<Tile> tiles_;
+};
+
+class Fold {
+ public:
+  Fold(RoleLowering& lowering, const Op& op)
+      : lowering_(lowering), emitter_(lowering.emitter), op_(op), axis_(op.attrs.axis) {}
+
+  void reduce() {
+    Tiles tiles(lowering_, op_);
+    fold_registers(tiles);
+    fold_lanes(tiles);
+    const Layout layout = tiles.layout();
+    const Index warp_bits = span(layout.warp) & layout.space.mask(axis_);
+    if (warp_bits != 0) {
+      const std::vector<Index> parts = subsets(warp_bits);
+      const auto real = std::count_if(parts.begin(), parts.end(), [&](Index at) { return layout.space.contains(at); });
+      tiles = narrowed(tiles, warp_bits, static_cast<int>(real));
+      tiles.gather_from_warps(emitter_, tiles.layout().space.mask(axis_));
+      fold_registers(tiles);
+    }
+    tiles = narrowed(tiles, 0, 1);
+    tiles.like(lowering_.layout_of(op_.result()), [&](Index at) { return tiles[at]; }).define(lowering_, op_);
+  }
+
+  /// Blocks of neighbours double at each step. The later half of a block takes in the total of the earlier half.
+  void scan() {
+    Tiles prefixes(lowering_, op_);
+    Tiles totals = prefixes;
+    const Layout layout = prefixes.layout();
+    const bool reverse = op_.attrs.reverse;
+    BitMap to_block = bits_in(layout.space.all());
+    for (const Index bit : bits_in(layout.space.mask(axis_))) {
+      const IndexSpace halves = totals.layout().space;
+      const Index half_bit = halves.at(axis_, 1);
+      totals.gather_from_warps(emitter_, half_bit);
+      const int extent = halves.shape()[axis_];
+      const auto [blocks, map] = narrow(totals.layout(), halves.mask(axis_) & ~half_bit, ceil_div(extent, 2));
+      to_block = compose(map, to_block);
+
+      std::map<Index, std::pair<Operands, Operands>> pairs;
+      for (const Index at : totals.layout().registers()) {
+        if ((at & half_bit) == 0) pairs[map_bits(map, at)] = both_halves(totals, at, half_bit);
+      }
+      const auto has_upper = [&, &blocks = blocks](Index block) {
+        return emitter_.is_below(blocks, axis_, block, imm32(extent / 2));
+      };
+      for (const Index at : layout.registers()) {
+        const Index block = map_bits(to_block, at);
+        const Operand is_upper = has_bit(layout, at, bit);
+        const Operand takes = reverse ? emitter_.both(emitter_.negation(is_upper), has_upper(block)) : is_upper;
+        const Operands& earlier = reverse ? pairs[block].second : pairs[block].first;
+        prefixes.set(at, combine_if(takes, earlier, prefixes[at], prefixes[at]));
+      }
+      totals = totals.like(blocks, [&](Index block) {
+        const auto& [lower, upper] = pairs[block];
+        return reverse ? combine_if(has_upper(block), upper, lower, lower)
+                       : combine_if(has_upper(block), lower, upper, lower);
+      });
+    }
+    prefixes.define(lowering_, op_);
+  }
+
+ private:
+  Operands select(Operand condition, Operands a, const Operands& b) {
+    for (int i = 0; i < count(a); ++i) a[i] = emitter_.select(condition, a[i], b[i]);
+    return a;
+  }
+
+  Operands combine_if(Operand condition, Operands left, const Operands& right, const Operands& otherwise) {
+    if (condition == kFalse) return otherwise;
+    left.insert(left.end(), right.begin(), right.end());
+    return select(condition, lowering_.call(*op_.regions[0], left), otherwise);
+  }
+
+  Operand has_bit(const Layout& layout, Index at, Index bit) {
+    if ((bit & layout.register_bits()) != 0) return (at & bit) != 0 ? kTrue : kFalse;
+    const BitMap threads = layout.threads();
+    return emitter_.negation(
+        emitter_.thread_lacks(1U << (std::find(threads.begin(), threads.end(), bit) - threads.begin())));
+  }
+
+  Operands from_other_lane(const Layout& layout, Operands values, Index bit) {
+    const Operand lanes = imm_u32(1 << (std::find(layout.lane.begin(), layout.lane.end(), bit) - layout.lane.begin()));
+    for (Operand& value : values) value = emitter_.shuffle(Opcode::ShuffleXor, value, lanes);
+    return values;
+  }
+
+  /// The element without `bit`, which is a register's or a lane's, and the one with it.
+  std::pair<Operands, Operands> both_halves(const Tiles& tiles, Index at, Index bit) {
+    if ((bit & tiles.layout().register_bits()) != 0) return {tiles[at], tiles[at | bit]};
+    const Operands other = from_other_lane(tiles.layout(), tiles[at], bit);
+    const Operand is_upper = has_bit(tiles.layout(), at, bit);
+    return {select(is_upper, other, tiles[at]), select(is_upper, tiles[at], other)};
+  }
+
+  /// A layout whose axis keeps only the bits of `kept` and has that extent, and the map to its indices.
+  std::pair<Layout, BitMap> narrow(const Layout& layout, Index kept, int extent) const {
+    Shape shape = layout.shape();
+    shape[axis_] = extent;
+    const Index staying = (layout.space.all() & ~layout.space.mask(axis_)) | kept;
+    BitMap map = bits_in(layout.space.all());
+    for (Index& bit : map) bit = rank_among(bit, staying);
+    return {layout.image(map, shape), map};
+  }
+
+  Tiles narrowed(const Tiles& tiles, Index kept, int extent) const {
+    const IndexSpace& space = tiles.layout().space;
+    const BitMap widen = bits_in((space.all() & ~space.mask(axis_)) | kept);
+    return tiles.like(narrow(tiles.layout(), kept, extent).first, [&](Index at) { return tiles[map_bits(widen, at)]; });
+  }
+
+  /// Pairwise, into the register whose coordinate on the axis is least.
+  void fold_registers(Tiles& tiles) {
+    const Layout layout = tiles.layout();
+    Index folded = 0;
+    for (const Index bit : bits_in(layout.register_bits() & layout.space.mask(axis_))) {
+      folded |= bit;
+      for (const Index at : layout.registers()) {
+        if ((at & folded) != 0) continue;
+        const Operand has_upper = emitter_.is_below(layout, axis_, at | bit, imm32(layout.shape()[axis_]));
+        tiles.set(at, combine_if(has_upper, tiles[at], tiles[at | bit], tiles[at]));
+      }
+    }
+  }
+
+  void fold_lanes(Tiles& tiles) {
+    const Layout layout = tiles.layout();
+    const Index along = layout.space.mask(axis_);
+    const int extent = layout.shape()[axis_];
+    const bool is_dense = layout.space.coordinate(~layout.register_bits(), axis_) < extent;
+    // Both lanes must end with the same bits, which only the plain operations give in either order.
+    const Block& combiner = *op_.regions[0];
+    const Op* only = count(combiner.ops) == 1 && count(op_.operands) == 1 ? combiner.ops[0] : nullptr;
+    const bool is_symmetric = only != nullptr && only->kind == OpKind::Elementwise && count(only->operands) == 2;
+    int folded = 0;
+    for (const Index bit : layout.lane) {
+      if ((bit & along) == 0) continue;
+      const int distance = layout.space.coordinate(bit, axis_);
+      const Operand least = emitter_.apply(Fn::And, emitter_.coordinate(layout, axis_, 0), ~folded);
+      const Operand has_upper =
+          is_dense ? kTrue : emitter_.apply(Fn::Lt, emitter_.apply(Fn::Or, least, distance), extent);
+      folded |= distance;
+      for (const Index at : layout.registers()) {
+        if ((at & along) != 0) continue;
+        const auto [lower, upper] = is_symmetric && is_dense
+                                        ? std::pair(tiles[at], from_other_lane(layout, tiles[at], bit))
+                                        : both_halves(tiles, at, bit);
+        tiles.set(at, combine_if(has_upper, lower, upper, lower));
+      }
+    }
+  }
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  const Op& op_;
+  int axis_;
+};
+
+}  // namespace
+
+void lower_reduce(RoleLowering& lowering, const Op& op) { Fold(lowering, op).reduce(); }
+void lower_scan(RoleLowering& lowering, const Op& op) { Fold(lowering, op).scan(); }
+
+}  // namespace tw::cuda

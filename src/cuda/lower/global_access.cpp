@@ -1,0 +1,142 @@
+#include "cuda/lower/global_access.hpp"
+
+#include <algorithm>
+
+#include "cuda/schedule/access_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using analysis::Atom;
+using analysis::Poly;
+using analysis::Term;
+using ir::Fn;
+
+/// With so few vectors the code for a cut one is cheaper than a variant for each remainder of the size.
+constexpr int kFewVectors = 4;
+
+/// The axis of a term that is a uniform stride times one coordinate, else -1.
+int linear_axis(const Term& term) {
+  const int last = count(term.factors) - 1;
+  const bool is_linear =
+      last >= 0 && term.factors[last].is_coordinate() && (last == 0 || term.factors[last - 1].is_scalar());
+  return is_linear ? term.factors[last].axes[0] : -1;
+}
+
+}  // namespace
+
+GlobalAccess::GlobalAccess(RoleLowering& lowering, const analysis::Access& access, const Layout& layout, int axis,
+                           int length)
+    : lowering_(lowering),
+      emitter_(lowering.emitter),
+      access_(access),
+      layout_(layout),
+      axis_(axis),
+      length_(length),
+      bytes_(element_bytes(access)),
+      may_cut_(may_cut()),
+      irregular_(access.offset.filter([](const Term& term) { return !term.is_uniform() && linear_axis(term) < 0; })) {
+  own_ = access.base.is_scalar() ? lowering.scalar(access.base.value) : zero_of(u64);
+  Operand within_tile = imm64(0);
+  for (int each = 0; each < layout.space.rank(); ++each) {
+    const Poly stride = *access.offset.filter([&](const Term& term) { return linear_axis(term) == each; }).stride(each);
+    strides_.push_back(lowering.evaluate(stride * bytes_));
+    within_tile = emitter_.apply(Fn::Add, within_tile,
+                                 emitter_.apply(Fn::Mul, strides_[each], emitter_.coordinate(layout, each, 0)));
+    lower_.push_back(imm32(0));
+    upper_.push_back(imm32(layout.shape()[each]));
+  }
+  own_ = emitter_.apply(Fn::Add, emitter_.apply(Fn::Add, own_, within_tile),
+                        lowering.evaluate(access.offset.uniform_part() * bytes_));
+  for (const analysis::Bound& bound : access.mask.bounds) {
+    const int extent = layout.shape()[bound.axis];
+    const Operand limit = lowering.clamped_limit(bound, extent);
+    Operand& known = (bound.is_upper ? upper_ : lower_)[bound.axis];
+    known = known == imm32(bound.is_upper ? extent : 0)
+                ? limit
+                : emitter_.apply(bound.is_upper ? Fn::Min : Fn::Max, known, limit);
+  }
+}
+
+bool GlobalAccess::may_cut() {
+  if (length_ == 1) return false;
+  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty();
+  const auto cuts = [&](const analysis::Bound& bound) {
+    const bool is_worth_asking = asks || bound.limit.as_constant();
+    return bound.axis == axis_ && !(is_worth_asking && lowering_.role.analysis.is_multiple(bound.limit, length_));
+  };
+  return layout_.shape()[axis_] % length_ != 0 ||
+         std::any_of(access_.mask.bounds.begin(), access_.mask.bounds.end(), cuts);
+}
+
+std::vector<Index> GlobalAccess::vectors() const {
+  std::vector<Index> firsts = layout_.registers();
+  if (length_ > 1) std::erase_if(firsts, [&](Index at) { return (at & member(0, length_ - 1)) != 0; });
+  return firsts;
+}
+
+Address GlobalAccess::address(Index first, int position) {
+  Operand base = own_;
+  if (!access_.base.is_scalar()) base = emitter_.apply(Fn::Add, base, lowering_.element(access_.base, layout_, first));
+  for (const Term& term : irregular_.terms()) {
+    Operand product = emitter_.apply(Fn::Mul, imm64(term.coefficient), bytes_);
+    for (const Atom& atom : term.factors)
+      product = emitter_.apply(Fn::Mul, product, lowering_.element(atom, layout_, first));
+    base = emitter_.apply(Fn::Add, base, product);
+  }
+  Operand constant = imm64(std::int64_t{position} * bytes_);
+  for (int axis = 0; axis < layout_.space.rank(); ++axis) {
+    const Operand part = emitter_.apply(Fn::Mul, strides_[axis], layout_.space.coordinate(first, axis));
+    Operand& sum = part.is_immediate() ? constant : base;
+    sum = emitter_.apply(Fn::Add, sum, part);
+  }
+  if (canonical(i32, constant.bits) != constant.bits) return {emitter_.apply(Fn::Add, base, constant), 0};
+  return {base, static_cast<int>(constant.bits)};
+}
+
+Operand GlobalAccess::is_within(int axis, Index at) {
+  return emitter_.both(emitter_.is_below(layout_, axis, at, upper_[axis]),
+                       emitter_.negation(emitter_.is_below(layout_, axis, at, lower_[axis])));
+}
+
+/// Every condition but the bounds along the vector.
+Operand GlobalAccess::is_live_across(Index first) {
+  Operand live = kTrue;
+  for (const Atom& other : access_.mask.others) live = emitter_.both(live, lowering_.element(other, layout_, first));
+  for (int axis = 0; axis < layout_.space.rank(); ++axis) {
+    if (axis != axis_) live = emitter_.both(live, is_within(axis, first));
+  }
+  return live;
+}
+
+Operand GlobalAccess::is_live(Index first, int position) {
+  if (layout_.space.rank() == 0) return is_live_across(first);
+  return emitter_.both(is_live_across(first), is_within(axis_, member(first, position)));
+}
+
+Operand GlobalAccess::is_whole(Index first) {
+  if (!may_cut_) return is_live(first, 0);
+  const Operand starts_before = emitter_.is_below(layout_, axis_, first, lower_[axis_]);
+  return emitter_.both(is_live(first, length_ - 1), emitter_.negation(starts_before));
+}
+
+Operand GlobalAccess::live_length(Index first) {
+  if (!may_cut_) return emitter_.select(is_live(first, 0), imm32(length_), imm32(0));
+  const Operand room = emitter_.apply(Fn::Sub, upper_[axis_], emitter_.coordinate(layout_, axis_, first));
+  return emitter_.select(is_live(first, 0), emitter_.apply(Fn::Min, room, length_), imm32(0));
+}
+
+Operand GlobalAccess::has_cut_vector() {
+  if (!may_cut_) return kFalse;
+  const int own_bits = layout_.space.coordinate(~layout_.register_bits(), axis_);
+  Operand any = kFalse;
+  for (const Operand limit : {lower_[axis_], upper_[axis_]}) {
+    const Operand is_inside_vector = emitter_.apply(Fn::Ne, emitter_.apply(Fn::And, limit, length_ - 1), 0);
+    const Operand differing = emitter_.apply(Fn::Xor, limit, emitter_.coordinate(layout_, axis_, 0));
+    const Operand is_own = emitter_.apply(Fn::Eq, emitter_.apply(Fn::And, differing, own_bits), 0);
+    any = emitter_.either(any, emitter_.both(is_inside_vector, is_own));
+  }
+  return any;
+}
+
+}  // namespace tw::cuda

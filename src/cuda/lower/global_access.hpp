@@ -1,0 +1,52 @@
+#pragma once
+
+#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/shared_access.hpp"
+
+namespace tw::cuda {
+
+/// The addresses and the mask of an access, for the registers of one layout. What is the same for the whole tile, and
+/// then for the whole thread, is computed once, in 64 bits; a register mostly adds a constant.
+class GlobalAccess {
+ public:
+  /// Registers go in vectors of `length` along `axis`, over which the mask's other conditions are constant.
+  GlobalAccess(RoleLowering& lowering, const analysis::Access& access, const Layout& layout, int axis, int length);
+
+  /// The first register of each vector.
+  std::vector<Index> vectors() const;
+  Index member(Index first, int position) const {
+    return position == 0 ? first : first | layout_.space.at(axis_, position);
+  }
+
+  /// Of any register of a vector.
+  Address address(Index first, int position = 0);
+
+  /// Whether the element is inside the tile and its mask is true.
+  Operand is_live(Index first, int position);
+  Operand is_whole(Index first);
+  /// How many elements at the start of the vector are live, as an i32. There must be no lower bound along it.
+  Operand live_length(Index first);
+  /// Whether a bound ends inside one of this thread's vectors.
+  Operand has_cut_vector();
+
+ private:
+  Operand is_live_across(Index first);
+  Operand is_within(int axis, Index at);
+  bool may_cut();
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  const analysis::Access& access_;
+  const Layout& layout_;
+  int axis_;
+  int length_;
+  int bytes_;
+  bool may_cut_;
+  Operands strides_;  ///< In bytes.
+  Operands lower_;
+  Operands upper_;
+  Operand own_;  ///< The part of the address that no register changes.
+  analysis::Poly irregular_;
+};
+
+}  // namespace tw::cuda

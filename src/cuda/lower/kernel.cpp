@@ -1,0 +1,205 @@
+// The frame round the roles: which program a block runs, which warps run which role, and the rings' barriers.
+#include <algorithm>
+
+#include "cuda/lower/lowering.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+using thread::Special;
+
+constexpr int kRegistersPerMultiprocessor = 65536;
+constexpr int kRoleBarrier = 1;
+
+/// Multicast saves L2 traffic, which only large stages are short of.
+constexpr int kLeastPairedStageBytes = 32 * 1024;
+
+/// Two blocks can share a ring if they take the same path through the producer, and each can tell what the other
+/// fetches from program ids alone. Blocks that wait for other programs must stay free of each other.
+bool can_pair(const Schedule& schedule) {
+  int stage_bytes = 0;
+  for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.ring >= 0 ? buffer.layout.bytes() : 0;
+  bool can = stage_bytes >= kLeastPairedStageBytes && schedule.blocks_per_multiprocessor == 1;
+  walk(schedule.roles[0]->function.body(), [&](const Op& op) { can = can && op.kind != OpKind::While; });
+  const Function& producer = schedule.roles[1]->function;
+  std::vector<bool> varies(producer.value_count());
+  walk(producer.body(), [&](const Op& op) {
+    const bool has_varying =
+        std::any_of(op.operands.begin(), op.operands.end(), [&](const Value* v) { return varies[v->id]; });
+    for (const Value* result : op.results) varies[result->id] = has_varying || op.kind == OpKind::ProgramId;
+    if (is_control_flow(op)) can = can && op.kind != OpKind::While && !has_varying && op.results.empty();
+    if (op.kind == OpKind::Load) can = can && !op.result()->type.is_scalar();
+  });
+  return can;
+}
+
+/// Walks a persistent block's programs: its own number, and then every `Blocks`-th, x fastest.
+class ProgramWalk {
+ public:
+  ProgramWalk(Emitter& emitter, Operand first) : emitter_(emitter), ids_(emitter.fresh(u32, 3)) {
+    move_to(first, imm_u32(0), imm_u32(0));
+  }
+
+  Operand has_ended() { return emitter_.apply(Fn::Ge, ids_[2], emitter_.special(Special::ProgramsZ)); }
+  ProgramIds ids() { return {emitter_.cast(ids_[0], i32), emitter_.cast(ids_[1], i32), emitter_.cast(ids_[2], i32)}; }
+
+  void advance() {
+    move_to(emitter_.apply(Fn::Add, ids_[0], emitter_.special(Special::Blocks)), emitter_.variable(ids_[1]),
+            emitter_.variable(ids_[2]));
+  }
+
+ private:
+  /// Carries as in a sum, which keeps everything in 32 bits.
+  void move_to(Operand x, Operand y, Operand z) {
+    emitter_.assign(ids_[0], x);
+    emitter_.assign(ids_[1], y);
+    emitter_.assign(ids_[2], z);
+    const Operand width = emitter_.special(Special::ProgramsX);
+    const Operand height = emitter_.special(Special::ProgramsY);
+    emitter_.branch(emitter_.apply(Fn::Ge, x, width), [&] {
+      const Operand rows = emitter_.apply(Fn::Add, y, emitter_.apply(Fn::Div, x, width));
+      emitter_.assign(ids_[0], emitter_.apply(Fn::Rem, x, width));
+      emitter_.assign(ids_[1], emitter_.apply(Fn::Rem, rows, height));
+      emitter_.assign(ids_[2], emitter_.apply(Fn::Add, z, emitter_.apply(Fn::Div, rows, height)));
+    });
+  }
+
+  Emitter& emitter_;
+  Operands ids_;
+};
+
+void lower_persistent_role(KernelContext& context, Role& role, bool is_producer) {
+  Emitter& emitter = context.emitter;
+  RoleLowering lowering(context, role);
+  // The producer starts on the other parity, so that its first lap finds every stage free.
+  for (int ring = 0; ring < count(context.rings); ++ring) {
+    lowering.cursors.push_back(
+        {emitter.variable(imm32(0)), emitter.variable(imm_u32(is_producer ? 1 : 0)), emitter.variable(imm32(0))});
+  }
+  const Operand block = emitter.special(Special::BlockX);
+  ProgramWalk own(emitter, block);
+  std::optional<ProgramWalk> partner;
+  if (is_producer && context.plan.pairs) partner.emplace(emitter, emitter.apply(Fn::Xor, block, 1));
+  emitter.loop([&] {
+    emitter.break_if(own.has_ended());
+    lowering.lower_program(own.ids(), partner ? std::optional(partner->ids()) : std::nullopt);
+    emitter.set_loc(role.function.loc);
+    if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
+    own.advance();
+    if (partner) partner->advance();
+  });
+}
+
+void initialize_rings(KernelContext& context) {
+  Emitter& emitter = context.emitter;
+  const Schedule& schedule = context.schedule;
+  for (const Ring& ring : schedule.rings) context.rings.push_back({emitter.add_buffer(2 * 8 * ring.stages, 8)});
+  emitter.branch(emitter.apply(Fn::Eq, emitter.thread_id(), 0), [&] {
+    const Operand is_paired =
+        context.plan.pairs ? emitter.apply(Fn::Eq, emitter.special(Special::ClusterSize), 2) : kFalse;
+    for (int ring = 0; ring < count(schedule.rings); ++ring) {
+      const int stages = schedule.rings[ring].stages;
+      const auto initialize = [&](int position, int arrivals, Operand guard) {
+        emitter.emit({.opcode = Opcode::BarrierInit,
+                      .in = {emitter.buffer_address(context.rings[ring].barriers)},
+                      .guard = guard,
+                      .amount = arrivals,
+                      .offset = 8 * position});
+      };
+      // One lane of each warp arrives.
+      for (int stage = 0; stage < stages; ++stage) {
+        initialize(stage, schedule.roles[1]->warps, kTrue);
+        initialize(stages + stage, schedule.roles[0]->warps, emitter.negation(is_paired));
+        initialize(stages + stage, 2 * schedule.roles[0]->warps, is_paired);
+      }
+    }
+    emitter.emit({.opcode = Opcode::BarrierInitFence});
+  });
+  emitter.emit(
+      {.opcode = context.plan.pairs ? Opcode::ClusterSync : Opcode::Barrier, .amount = emitter.kernel().threads});
+}
+
+void lower_roles(KernelContext& context) {
+  Emitter& emitter = context.emitter;
+  thread::Kernel& kernel = emitter.kernel();
+  Role& consumer = *context.schedule.roles[0];
+  Role& producer = *context.schedule.roles[1];
+  kernel.min_blocks = context.schedule.blocks_per_multiprocessor;
+  context.plan.pairs = can_pair(context.schedule);
+  initialize_rings(context);
+
+  // With two warpgroups of consumers an even share of the registers is too little for them.
+  const bool moves_registers = consumer.warps > producer.warps;
+  const auto produce = [&] {
+    const thread::Builder::Site start = emitter.mark_site();
+    lower_persistent_role(context, producer, true);
+    if (moves_registers)
+      emitter.at_site(start,
+                      [&] { emitter.emit({.opcode = Opcode::ShrinkRegisters, .amount = context.producer_registers}); });
+  };
+  const auto consume = [&] {
+    const int pool = kRegistersPerMultiprocessor / kernel.threads / 8 * 8 * (consumer.warps + producer.warps);
+    const int share = (pool - context.producer_registers * producer.warps) / consumer.warps / 8 * 8;
+    if (moves_registers) emitter.emit({.opcode = Opcode::GrowRegisters, .amount = share});
+    lower_persistent_role(context, consumer, false);
+    if (context.has_tensor_stores) emitter.emit({.opcode = Opcode::TensorStoreWait, .guard = emitter.is_first_lane()});
+  };
+  emitter.branch(emitter.apply(Fn::Ge, context.uniform_thread, std::int64_t{producer.first_warp} * kLanes), produce,
+                 consume);
+  // A block must outlive its partner's last arrival on its barriers.
+  if (context.plan.pairs) emitter.emit({.opcode = Opcode::ClusterSync});
+}
+
+void lower_single_role(KernelContext& context) {
+  Emitter& emitter = context.emitter;
+  const auto id = [&](Special block, Special first) {
+    return emitter.cast(emitter.apply(Fn::Add, emitter.special(block), emitter.special(first)), i32);
+  };
+  RoleLowering(context, *context.schedule.roles[0])
+      .lower_program({emitter.cast(emitter.special(Special::BlockX), i32), id(Special::BlockY, Special::FirstY),
+                      id(Special::BlockZ, Special::FirstZ)});
+}
+
+/// Sums whose old values nobody reads give the same memory in either order.
+bool commute(const Role& role, const Op& a, const Op& b) {
+  const auto only_adds = [&](const Op& op) {
+    return op.kind == OpKind::Atomic && op.attrs.atomic == AtomicKind::Add && role.uses.users(op.result()).empty();
+  };
+  return only_adds(a) && only_adds(b) && a.result()->type.dtype == b.result()->type.dtype;
+}
+
+}  // namespace
+
+void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& plan, Remarks& remarks) {
+  Role& first = *schedule.roles[0];
+  kernel.name = first.function.name;
+  kernel.arch = schedule.target.arch;
+  kernel.threads = (schedule.roles.back()->first_warp + schedule.roles.back()->warps) * kLanes;
+  for (const Value* argument : first.function.body().args) kernel.params.push_back(argument->type.storage());
+
+  Emitter emitter(kernel);
+  emitter.set_loc(first.function.loc);
+  for (const SharedTile& buffer : schedule.buffers) {
+    emitter.add_buffer(buffer.stages * buffer.layout.bytes(), std::max(128, 8 * buffer.layout.swizzle_bytes()));
+  }
+  KernelContext context{schedule, emitter, plan, remarks,
+                        emitter.shuffle(Opcode::ShuffleIndex, emitter.thread_id(), imm_u32(0))};
+  if (schedule.has_producer()) {
+    lower_roles(context);
+  } else {
+    lower_single_role(context);
+  }
+  emitter.finish();
+  kernel.tensor_maps = count(plan.tensor_maps);
+
+  thread::allocate_shared(kernel, emitter.effects());
+  const auto conflict = [&](const Op& earlier, const Op& later) {
+    return !commute(first, earlier, later) && first.analysis.may_alias(earlier.operands[0], later.operands[0]);
+  };
+  const thread::Instr barrier{
+      .opcode = Opcode::Barrier, .index = schedule.has_producer() ? kRoleBarrier : 0, .amount = first.warps * kLanes};
+  thread::place_barriers(kernel, emitter.effects(), conflict, barrier);
+}
+
+}  // namespace tw::cuda

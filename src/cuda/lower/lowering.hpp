@@ -1,0 +1,151 @@
+// From scheduled IR to thread IR. RoleLowering walks one role's function and answers for its values; the functions
+// below it each lower one family of operations.
+#pragma once
+
+#include "cuda/lower/emitter.hpp"
+#include "cuda/schedule/schedule.hpp"
+#include "target/launch_plan.hpp"
+
+namespace tw::cuda {
+
+/// What the roles of one kernel share.
+struct KernelContext {
+  struct RingMemory {
+    int barriers = -1;               ///< A buffer: the "full" mbarrier of each stage, then the "empty" ones.
+    bool has_thread_copies = false;  ///< cp.async fills it, which wgmma sees only after a proxy fence.
+  };
+
+  const Schedule& schedule;
+  Emitter& emitter;
+  LaunchPlan& plan;
+  Remarks& remarks;
+  /// The number of the warp's first thread, got in a way that lets the assembler keep it in a uniform register.
+  Operand uniform_thread;
+  std::vector<RingMemory> rings;  ///< The schedule's buffer i is the kernel's buffer i.
+  int producer_registers = 40;
+  int output_boxes = -1;  ///< The buffer through which warps store, once there is one.
+  bool has_tensor_stores = false;
+};
+
+/// In a pair of blocks, whose program a scalar belongs to.
+enum class Whose : std::uint8_t { Own, Partner };
+
+using ProgramIds = std::array<Operand, 3>;
+
+class RoleLowering {
+ public:
+  RoleLowering(KernelContext& shared, Role& lowered);
+
+  KernelContext& context;
+  Role& role;
+  Emitter& emitter;
+
+  /// Emits one program. Pure scalars are also worked out for the partner's, if one is given.
+  void lower_program(const ProgramIds& ids, const std::optional<ProgramIds>& partner = {});
+
+  /// Binds the arguments of a region of scalars, emits it, and gives its yields.
+  Operands call(const ir::Block& region, const Operands& arguments);
+
+  Operand scalar(const ir::Value* value, Whose whose = Whose::Own) const;
+  /// This thread's element `at` of a tile in `layout`, converting or recomputing it if need be.
+  Operand element(const ir::Value* value, const Layout& layout, Index at);
+  Operand element(const analysis::Atom& atom, const Layout& layout, Index at);
+  Tile tile(const ir::Value* value, const Layout& layout);
+  /// The layout of a value that has a home; for a scalar, a copy in each thread.
+  Layout layout_of(const ir::Value* value) const;
+  /// Whether any element can be computed on its own, from scalars.
+  bool is_formula(const ir::Value* value) const;
+
+  void define(const ir::Value* value, Tile tile);
+  void define(const ir::Value* value, Operand scalar);
+
+  /// A uniform polynomial, as an i64.
+  Operand evaluate(const analysis::Poly& poly, Whose whose = Whose::Own);
+  /// A bound's limit as an i32 from 0 to `extent`.
+  Operand clamped_limit(const analysis::Bound& bound, int extent);
+  Operand holds(const std::vector<analysis::Proviso>& provisos, Whose whose = Whose::Own);
+
+  /// The address of a stage of one of the schedule's buffers.
+  Operand stage_address(int buffer, Operand stage);
+  /// The address of what a View or a Stash gives.
+  Operand view_address(const ir::Value* view) const { return states_[view->id].scalar; }
+
+  void remark(std::string text);
+
+  /// Variables that keep this role's places in a ring.
+  struct Cursor {
+    Operand stage;
+    Operand parity;
+    Operand oldest;
+  };
+  std::vector<Cursor> cursors;
+
+ private:
+  struct State {
+    Operand scalar;
+    std::optional<Operand> partner;  ///< Where it differs from `scalar`.
+    /// The tile in its home, then in each other layout that was asked for.
+    std::deque<Tile> tiles;
+    thread::Builder::Site site = -1;  ///< Just after its definition.
+  };
+
+  void lower_block(const ir::Block& block);
+  void lower(const ir::Op& op);
+  void lower_scalar(const ir::Op& op);
+  Operand compute(const ir::Op& op, Operands operands);
+  Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
+  Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
+  const Tile& held(const ir::Value* value, const Layout& layout);
+  thread::Builder::Key key_of(const ir::Value* value, const Layout& layout, Index at);
+
+  void lower_for(const ir::Op& op);
+  void lower_while(const ir::Op& op);
+  void lower_if(const ir::Op& op);
+  std::vector<Tile> make_slots(const ir::Op& op);
+  void bind_slots(const ir::Values& values, const std::vector<Tile>& slots);
+  void assign_slots(const std::vector<Tile>& slots, const ir::Values& values);
+
+  std::vector<State> states_;
+  std::map<Layout, int> layout_numbers_;
+  std::map<const ir::Value*, std::optional<analysis::Bound>> bounds_;
+  ProgramIds ids_;
+  std::optional<ProgramIds> partner_ids_;
+};
+
+// memory.cpp. `load` is a Load, or a Copy, whose first three operands are the same.
+Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
+/// Announces the load, makes it, and remarks on it.
+Tile lower_load(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
+void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source,
+                Index fixed_bits = 0, Index fixed = 0);
+void lower_store(RoleLowering& lowering, const ir::Op& store);
+void lower_atomic(RoleLowering& lowering, const ir::Op& atomic);
+
+// staged_store.cpp. False, with nothing emitted, if the store does not suit that way.
+bool try_staged_store(RoleLowering& lowering, const ir::Op& store);
+
+// folds.cpp
+void lower_reduce(RoleLowering& lowering, const ir::Op& op);
+void lower_scan(RoleLowering& lowering, const ir::Op& op);
+
+// rearrange.cpp: a Gather, or a Reshape that moves padding.
+void lower_rearrangement(RoleLowering& lowering, const ir::Op& op);
+
+// dot.cpp and wgmma.cpp
+void lower_dot(RoleLowering& lowering, const ir::Op& dot);
+/// The word of a tensor-core operand that starts at `at`, with zeros for the padding of k.
+Operand fragment_word(RoleLowering& lowering, const ir::Op& dot, int side, const Layout& layout, Index at);
+Tile lower_wgmma(RoleLowering& lowering, const ir::Op& dot);
+
+// copy.cpp
+void lower_copy(RoleLowering& lowering, const ir::Op& copy);
+
+// actions.cpp
+void lower_action(RoleLowering& lowering, const ir::Op& op);
+/// The mbarrier on which the copies into that stage of a ring complete.
+Operand full_barrier(RoleLowering& lowering, int ring, Operand stage);
+
+// kernel.cpp
+void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& plan, Remarks& remarks);
+
+}  // namespace tw::cuda

@@ -1,0 +1,115 @@
+#include "cuda/lower/shared_access.hpp"
+
+#include <algorithm>
+
+#include "cuda/lower/words.hpp"
+
+namespace tw::cuda {
+
+using ir::Fn;
+
+SharedAccess::SharedAccess(Emitter& emitter, const Layout& layout, BitMap offsets, DType type, Operand base,
+                           bool is_write, Operand guard)
+    : emitter_(emitter), layout_(layout), offsets_(std::move(offsets)), type_(type), base_(base), guard_(guard) {
+  Index bytes = size_of(type);
+  for (; bytes < 16 && owner_of(bytes, layout.register_bits()) != 0; bytes *= 2) {
+    group_.push_back(owner_of(bytes, layout.register_bits()));
+  }
+  if (bytes < 4) group_.clear();
+
+  Layout addressing = layout;
+  const bool has_instruction = guard == kTrue && type != boolean && (!is_write || emitter.kernel().arch >= 90);
+  uses_matrices_ = has_instruction && bytes <= 4 && try_matrices(addressing.lane);
+  own_offset_ = emitter.spread(addressing, offsets_);
+  own_bits_ = span(compose(offsets_, addressing.threads())) | span(compose(offsets_, layout.step));
+}
+
+/// The index bit among `among` that alone sets that bit of the offset, and sets no other; or 0.
+Index SharedAccess::owner_of(Index offset, Index among) const {
+  Index owner = 0;
+  for (int bit = 0; bit < count(offsets_); ++bit) {
+    if ((offsets_[bit] & offset) == 0) continue;
+    if (owner != 0 || offsets_[bit] != offset) return 0;
+    owner = Index{1} << bit;
+  }
+  return owner & among;
+}
+
+/// An 8 x 8 matrix has rows of 16 bytes. Four neighbouring lanes hold a row, or, transposed, a column; each lane names
+/// one row of up to four matrices, and `lanes` becomes the map from lanes to those rows.
+bool SharedAccess::try_matrices(BitMap& lanes) {
+  const BitMap& own = layout_.lane;
+  const IndexSpace& space = layout_.space;
+  const bool holds_words = (size_of(type_) << count(group_)) == 4;
+  if (holds_words && owner_of(4, own[0]) != 0 && owner_of(8, own[1]) != 0) {
+    lanes = {own[2], own[3], own[4]};
+  } else if (size_of(type_) == 2 && own[0] != 0 && owner_of(2, own[2]) != 0 && owner_of(4, own[3]) != 0 &&
+             owner_of(8, own[4]) != 0) {
+    const Index pairs = layout_.register_bits() & space.mask(space.axis_of(own[0]));
+    if (pairs == 0) return false;
+    group_ = {pairs & -pairs};
+    lanes = {group_[0], own[0], own[1]};
+    is_transposed_ = true;
+  } else {
+    return false;
+  }
+  // The nearest matrices are the ones that are needed together.
+  BitMap further = bits_in(layout_.register_bits() & ~span(group_));
+  const auto distance = [&](Index bit) { return space.coordinate(bit, space.axis_of(bit)); };
+  std::stable_sort(further.begin(), further.end(), [&](Index a, Index b) { return distance(a) < distance(b); });
+  further.resize(std::min(2, count(further)));
+  group_.insert(group_.end(), further.begin(), further.end());
+  lanes.insert(lanes.end(), further.begin(), further.end());
+  lanes.resize(kLaneBits);
+  return true;
+}
+
+std::vector<Index> SharedAccess::members(Index first) const {
+  std::vector<Index> all(std::size_t{1} << count(group_));
+  for (Index i = 0; i < all.size(); ++i) all[i] = first | map_bits(group_, i);
+  return all;
+}
+
+Address SharedAccess::address(Index first) {
+  // XOR is a sum where bits do not meet, and a sum's constant part is free.
+  const Index offset = map_bits(offsets_, first);
+  const Operand own = emitter_.apply(Fn::Xor, own_offset_, offset & own_bits_);
+  return {emitter_.apply(Fn::Add, base_, own), static_cast<int>(offset & ~own_bits_)};
+}
+
+Operands SharedAccess::read(Index first, const Tile::Source& old) {
+  const std::vector<Index> group = members(first);
+  const Words words(type_, count(group));
+  Operands out = emitter_.fresh(uses_matrices_ ? u32 : words.type, words.number);
+  if (guard_ != kTrue) {
+    Operands kept;
+    for (const Index at : group) kept.push_back(old(at));
+    kept = words.pack(emitter_, kept);
+    for (int i = 0; i < words.number; ++i) emitter_.assign(out[i], kept[i]);
+  }
+  const Address where = address(first);
+  emitter_.emit({.opcode = uses_matrices_ ? Opcode::LoadMatrix : Opcode::LoadShared,
+                 .out = out,
+                 .in = {where.base},
+                 .guard = guard_,
+                 .transpose_a = is_transposed_,
+                 .offset = where.offset});
+  return words.unpack(emitter_, out);
+}
+
+void SharedAccess::write(Index first, const Tile::Source& source) {
+  Operands elements;
+  for (const Index at : members(first)) elements.push_back(source(at));
+  const Address where = address(first);
+  Operands in = {where.base};
+  for (const Operand& word : Words(type_, count(elements)).pack(emitter_, elements)) {
+    in.push_back(uses_matrices_ ? emitter_.bitcast(word, u32) : word);
+  }
+  emitter_.emit({.opcode = uses_matrices_ ? Opcode::StoreMatrix : Opcode::StoreShared,
+                 .in = in,
+                 .guard = guard_,
+                 .transpose_a = is_transposed_,
+                 .offset = where.offset});
+}
+
+}  // namespace tw::cuda

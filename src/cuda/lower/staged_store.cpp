@@ -1,0 +1,195 @@
+// A dot leaves each lane short pieces of many rows. Each warp gathers its part of the tile in shared memory, a box at
+// a time, and TMA or the warp's own lanes write the box out in whole rows. No warp waits for another.
+#include <algorithm>
+
+#include "cuda/lower/shared_access.hpp"
+#include "cuda/lower/tensor_copy.hpp"
+#include "cuda/schedule/access_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+using thread::Effect;
+
+constexpr int kBoxBytes = 2048;
+constexpr int kBoxesPerWarp = 2;
+
+/// The shape of the largest box at the corner of a warp's part.
+std::optional<Shape> choose_box(const Layout& layout, int inner, int bytes) {
+  const IndexSpace& space = layout.space;
+  const auto own_side = [&](int axis) {
+    return 1 << std::countr_one(static_cast<Index>(space.coordinate(~span(layout.warp), axis)));
+  };
+  Shape box(2);
+  box[inner] = std::min(own_side(inner), 128 / bytes);
+  box[1 - inner] = std::min(own_side(1 - inner), kBoxBytes / bytes / box[inner]);
+  const Index box_bits = space.at(0, box[0] - 1) | space.at(1, box[1] - 1);
+  const bool holds_lanes = layout.copy_bits() == 0 && (span(layout.lane) & ~box_bits) == 0;
+  if (!holds_lanes || box[inner] * bytes < 32 || box[1 - inner] < 8) return std::nullopt;
+  return box;
+}
+
+bool is_in_loop(const Op& op) {
+  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent) {
+    if (is_loop(*outer)) return true;
+  }
+  return false;
+}
+
+/// A TMA store ends at no known time, so nothing in the program may depend on its having ended.
+std::string find_dependent_access(Role& role, const Op& store) {
+  std::string found;
+  bool is_later = is_in_loop(store);
+  walk(role.function.body(), [&](const Op& op) {
+    is_later = is_later || &op == &store;
+    const bool orders =
+        op.kind == OpKind::Barrier || op.attrs.is_volatile || op.attrs.memory_order != MemoryOrder::Relaxed;
+    const bool matters = &op != &store && is_access(op) && (is_later || op.kind != OpKind::Load);
+    if (found.empty() && (orders || (matters && role.analysis.may_alias(op.operands[0], store.operands[0])))) {
+      found = fmt::format("it must keep its order with line {}", op.loc.line);
+    }
+  });
+  return found;
+}
+
+class StagedStore {
+ public:
+  StagedStore(RoleLowering& lowering, const Op& store, const Layout& layout, const VectorPlan& plan, const Shape& box)
+      : lowering_(lowering),
+        emitter_(lowering.emitter),
+        context_(lowering.context),
+        store_(store),
+        layout_(layout),
+        plan_(plan),
+        type_(store.operands[1]->type.storage()),
+        box_(operand_layout(box, size_of(type_), plan.axis)),
+        box_bits_(layout.space.at(0, box[0] - 1) | layout.space.at(1, box[1] - 1)) {}
+
+  void run(const std::optional<TensorAccess>& raised) {
+    const Shape& box = box_.space.shape();
+    std::optional<TensorCopy> tensor;
+    if (raised) tensor.emplace(lowering_, *raised, box[plan_.axis], box[1 - plan_.axis], box_.swizzle_bytes());
+    context_.has_tensor_stores = context_.has_tensor_stores || raised;
+    // An earlier iteration's store may go to the same place.
+    if (tensor && is_in_loop(store_))
+      emitter_.emit({.opcode = Opcode::TensorStoreWait, .guard = emitter_.is_first_lane()});
+    emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
+
+    // TMA reads a box long after this code has ended, so with a producer the buffer lives throughout.
+    const bool is_lasting = context_.schedule.has_producer();
+    int buffer = context_.output_boxes;
+    if (buffer < 0) buffer = emitter_.add_buffer(lowering_.role.warps * kBoxesPerWarp * kBoxBytes, 1024);
+    if (is_lasting) context_.output_boxes = buffer;
+    if (!is_lasting) emitter_.touch({.writes = true, .buffer = buffer, .is_warp_private = true});
+    const Operand warp = emitter_.apply(Fn::Shr, emitter_.thread_id(), kLaneBits);
+    const Operand own_boxes = emitter_.apply(Fn::Add, emitter_.buffer_address(buffer),
+                                             emitter_.apply(Fn::Mul, warp, kBoxesPerWarp * kBoxBytes));
+
+    int number = 0;
+    for (const Index corner : subsets(layout_.register_bits() & ~box_bits_)) {
+      if (!layout_.space.contains(corner)) continue;
+      if (is_lasting) {
+        emitter_.emit({.opcode = Opcode::TensorStoreWait,
+                       .guard = emitter_.is_first_lane(),
+                       .reads_only = true,
+                       .amount = number == 0 ? 0 : kBoxesPerWarp - 1});
+      }
+      const Operand address = emitter_.apply(Fn::Add, own_boxes, std::int64_t{number++ % kBoxesPerWarp} * kBoxBytes);
+      fill_box(corner, address, tensor.has_value());
+      emitter_.branch(
+          tensor ? tensor->is_possible() : kFalse, [&] { send_box(*tensor, corner, address); },
+          [&] { write_box(corner, address, tensor.has_value()); });
+    }
+    if (!is_lasting) emitter_.touch({.buffer = buffer, .is_warp_private = true});
+  }
+
+ private:
+  void fill_box(Index corner, Operand address, bool for_tma) {
+    // The matrix instructions take their registers from the box alone.
+    const Layout in_box = layout_.image(layout_.space.projection(box_.space.shape(), {0, 1}), box_.space.shape());
+    const BitMap widen = bits_in(box_bits_);
+    SharedAccess writer(emitter_, in_box, box_.offset, type_, address, true);
+    emitter_.emit({.opcode = Opcode::WarpSync});
+    for (const Index first : subsets(in_box.register_bits() & ~writer.group_bits())) {
+      writer.write(first, [&](Index at) {
+        return lowering_.element(store_.operands[1], layout_, corner | map_bits(widen, at));
+      });
+    }
+    if (for_tma) emitter_.emit({.opcode = Opcode::ProxyFence});
+    emitter_.emit({.opcode = Opcode::WarpSync});
+  }
+
+  void send_box(const TensorCopy& tensor, Index corner, Operand address) {
+    // The first lane holds the corner of the box.
+    Operands in = tensor.coordinates(emitter_.coordinate(layout_, plan_.axis, corner),
+                                     emitter_.coordinate(layout_, 1 - plan_.axis, corner));
+    in.insert(in.begin(), address);
+    emitter_.branch(emitter_.is_first_lane(), [&] {
+      emitter_.emit({.opcode = Opcode::TensorStore, .in = in, .index = tensor.map()});
+      emitter_.emit({.opcode = Opcode::TensorStoreCommit});
+    });
+  }
+
+  void write_box(Index corner, Operand address, bool is_seldom) {
+    const Shape& box = box_.space.shape();
+    const int run = is_seldom ? 1 : std::min({plan_.length, box[plan_.axis], box[0] * box[1] / kLanes});
+    const Layout in_box =
+        rolled(blocked_layout(box, plan_.axis, run, 1), plan_.axis, ceil_log2(run) + (is_seldom ? 0 : 2));
+    const BitMap widen = bits_in(box_bits_);
+    const Layout layout{layout_.space, compose(widen, in_box.lane), layout_.warp, compose(widen, in_box.step)};
+    emitter_.for_each_step(layout, [&] {
+      SharedAccess reader(emitter_, in_box, box_.offset, type_, address, false);
+      Tile values(layout, type_);
+      for (const Index first : subsets(in_box.register_bits() & ~reader.group_bits())) {
+        const Operands read = reader.read(first);
+        const std::vector<Index> members = reader.members(first);
+        for (int i = 0; i < count(read); ++i) values[corner | map_bits(widen, members[i])] = read[i];
+      }
+      store_tile(
+          lowering_, store_, layout, [&](Index at) { return values[at]; }, ~box_bits_, corner);
+    });
+  }
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  KernelContext& context_;
+  const Op& store_;
+  const Layout& layout_;
+  const VectorPlan& plan_;
+  DType type_;
+  OperandLayout box_;
+  Index box_bits_;
+};
+
+}  // namespace
+
+bool try_staged_store(RoleLowering& lowering, const Op& store) {
+  Role& role = lowering.role;
+  const Value* value = store.operands[1];
+  const std::optional<Layout>& layout = role.homes[value->id];
+  if (!layout || value->type.rank() != 2 || !role.from_dot[value->id] || value->type.storage() == boolean) return false;
+  if (!lowering.is_formula(store.operands[0]) || !lowering.is_formula(store.operands[2])) return false;
+  const Shape& shape = value->type.shape;
+  const analysis::Access access = role.analysis.access(store, analysis::Reach::Certain);
+  const VectorPlan plan = plan_vectors(role.analysis, access, shape, kVectorBytes);
+  const std::optional<Shape> box = choose_box(*layout, plan.axis, size_of(value->type.storage()));
+  if (!box) return false;
+
+  std::string refusal;
+  std::optional<TensorAccess> raised;
+  if (lowering.context.schedule.has_producer() && count(lowering.context.plan.tensor_maps) < kMaxTensorMaps) {
+    const bool is_padded = !is_power_of_two(shape[0]) || !is_power_of_two(shape[1]);
+    refusal = is_padded ? "its sides are not powers of two" : find_dependent_access(role, store);
+    if (refusal.empty())
+      raised = raise_to_tensor_map(role.analysis, store.operands[0], store.operands[2], plan.axis, true, refusal);
+  }
+  if (!raised && role.operand_layouts.at(&store) == *layout) return false;
+  StagedStore(lowering, store, *layout, plan, *box).run(raised);
+  const std::string how = raised ? "TMA" : fmt::format("{} bytes a thread", plan.length * element_bytes(access));
+  lowering.remark(fmt::format("store: through shared memory, then {}{}", how,
+                              refusal.empty() ? "" : "; no TMA, because " + refusal));
+  return true;
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,188 @@
+// A role's values: scalars, tiles held in registers, and tiles that are worked out wherever they are needed.
+#include <algorithm>
+#include <set>
+
+#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/shared_access.hpp"
+#include "ir/flow.hpp"
+
+namespace tw::cuda {
+
+using namespace ir;
+using analysis::Atom;
+
+RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
+    : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
+
+Operand RoleLowering::scalar(const Value* value, Whose whose) const {
+  const State& state = states_[value->id];
+  return whose == Whose::Partner ? state.partner.value_or(state.scalar) : state.scalar;
+}
+
+void RoleLowering::define(const Value* value, Operand scalar) { states_[value->id] = {scalar}; }
+
+void RoleLowering::define(const Value* value, Tile tile) {
+  if (value->type.is_scalar()) return define(value, tile[0]);
+  states_[value->id] = {.tiles = {std::move(tile)}, .site = emitter.mark_site()};
+}
+
+Layout RoleLowering::layout_of(const Value* value) const {
+  return value->type.is_scalar() ? Layout::replicated({}, role.warps) : *role.homes[value->id];
+}
+
+bool RoleLowering::is_formula(const Value* value) const {
+  std::set<const Value*> seen;
+  for (std::vector<const Value*> pending = {value}; !pending.empty();) {
+    const Value* next = pending.back();
+    pending.pop_back();
+    if (next->type.is_scalar() || !seen.insert(next).second) continue;
+    if (role.homes[next->id] || !is_pure(*next->def)) return false;
+    pending.insert(pending.end(), next->def->operands.begin(), next->def->operands.end());
+  }
+  return true;
+}
+
+Tile RoleLowering::tile(const Value* value, const Layout& layout) {
+  return {layout, value->type.storage(), [&](Index at) { return element(value, layout, at); }};
+}
+
+thread::Builder::Key RoleLowering::key_of(const Value* value, const Layout& layout, Index at) {
+  const int number = layout_numbers_.try_emplace(layout, count(layout_numbers_)).first->second;
+  return {thread::Builder::kCallerKey, 1, static_cast<Bits>(value->id), static_cast<Bits>(number), at};
+}
+
+Operand RoleLowering::element(const Value* value, const Layout& layout, Index at) {
+  if (value->type.is_scalar()) return scalar(value);
+  if (!layout.space.contains(at)) return zero_of(value->type.storage());
+  const Op* op = value->def;
+  if (op != nullptr && is_shape_op(*op)) {
+    const Value* operand = op->operands[0];
+    if (operand->type.is_scalar()) return scalar(operand);
+    if (const std::optional<BitMap> map = operand_index_map(*op)) {
+      return element(operand, layout.image(*map, operand->type.shape), map_bits(*map, at));
+    }
+  }
+  const bool is_loaded_once = op != nullptr && op->kind == OpKind::Load && layout.step.empty();
+  if (role.homes[value->id] || is_loaded_once) return held(value, layout)[at];
+
+  const thread::Builder::Key key = key_of(value, layout, at);
+  if (const Operand* known = emitter.recall(key)) return *known;
+  const Loc user = emitter.loc();
+  emitter.set_loc(op->loc);
+  const Operand result = derive_element(value, layout, at);
+  emitter.set_loc(user);
+  emitter.remember(key, result);
+  return result;
+}
+
+Operand RoleLowering::element(const Atom& atom, const Layout& layout, Index at) {
+  if (atom.is_coordinate()) return emitter.coordinate(layout, atom.axes[0], at);
+  if (atom.is_scalar()) return scalar(atom.value);
+  const Shape& shape = atom.value->type.shape;
+  const BitMap map = layout.space.projection(shape, atom.axes);
+  return element(atom.value, layout.image(map, shape), map_bits(map, at));
+}
+
+/// A conversion or a load goes where the value is defined: outside any later loop, and in program order.
+const Tile& RoleLowering::held(const Value* value, const Layout& layout) {
+  State& state = states_[value->id];
+  for (const Tile& known : state.tiles) {
+    if (known.layout() == layout) return known;
+  }
+  ensure(layout.step.empty(), "a tile in registers was asked for step by step");
+  emitter.at_site(state.site, [&] {
+    if (value->def != nullptr) emitter.set_loc(value->def->loc);
+    state.tiles.push_back(role.homes[value->id] ? exchange(emitter, state.tiles.front(), layout)
+                                                : lower_load(*this, *value->def, layout));
+  });
+  return state.tiles.back();
+}
+
+Operand RoleLowering::derive_element(const Value* value, const Layout& layout, Index at) {
+  const Op& op = *value->def;
+  if (op.kind == OpKind::Iota) return emitter.coordinate(layout, 0, at);
+  if (op.kind == OpKind::Load) {
+    const Tile loaded = load_tile(*this, op, layout);
+    for (const Index other : layout.registers()) emitter.remember(key_of(value, layout, other), loaded[other]);
+    return loaded[at];
+  }
+  if (op.kind == OpKind::Target) {
+    const OperandLayout& shared = context.schedule.buffers[op.attrs.axis].layout;
+    SharedAccess reader(emitter, layout, shared.offset, value->type.storage(), view_address(value), false);
+    const Index first = at & ~reader.group_bits();
+    const Operands values = reader.read(first);
+    const std::vector<Index> members = reader.members(first);
+    for (int i = 0; i < count(members); ++i) emitter.remember(key_of(value, layout, members[i]), values[i]);
+    return values[std::find(members.begin(), members.end(), at) - members.begin()];
+  }
+  if (op.attrs.exact && value->type.dtype == boolean) {
+    // One 64-bit subtraction for the tile leaves a 32-bit comparison with a constant for each element.
+    auto [entry, is_new] = bounds_.try_emplace(value);
+    if (is_new) {
+      const analysis::MaskForm form = role.analysis.mask(value);
+      if (!form.bounds.empty()) entry->second = form.bounds[0];
+    }
+    if (const std::optional<analysis::Bound>& bound = entry->second) {
+      const Operand limit = clamped_limit(*bound, layout.shape()[bound->axis]);
+      const Operand is_below = emitter.is_below(layout, bound->axis, at, limit);
+      return bound->is_upper ? is_below : emitter.negation(is_below);
+    }
+  }
+  return compute_element(op, layout, at);
+}
+
+Operand RoleLowering::compute_element(const Op& op, const Layout& layout, Index at) {
+  Operands operands;
+  for (const Value* operand : op.operands) operands.push_back(element(operand, layout, at));
+  return compute(op, std::move(operands));
+}
+
+Operand RoleLowering::compute(const Op& op, Operands operands) {
+  const Type& type = op.result()->type;
+  if (op.kind != OpKind::Elementwise) return operands[0];
+  if (op.is(Fn::AddPtr)) {
+    const Operand bytes = emitter.apply(Fn::Mul, emitter.cast(operands[1], i64), size_of(type.pointee().storage()));
+    return emitter.apply(Fn::Add, operands[0], bytes);
+  }
+  if (op.is(Fn::Bitcast)) return emitter.bitcast(operands[0], type.storage());
+  return emitter.compute(op.attrs.fn, std::move(operands), type.storage());
+}
+
+Operand RoleLowering::evaluate(const analysis::Poly& poly, Whose whose) {
+  Operand sum = imm64(0);
+  for (const analysis::Term& term : poly.terms()) {
+    Operand product = imm64(1);
+    for (const Atom& atom : term.factors) product = emitter.apply(Fn::Mul, product, scalar(atom.value, whose));
+    sum = emitter.apply(Fn::Add, sum, emitter.apply(Fn::Mul, product, term.coefficient));
+  }
+  return sum;
+}
+
+Operand RoleLowering::clamped_limit(const analysis::Bound& bound, int extent) {
+  return emitter.cast(emitter.apply(Fn::Min, emitter.apply(Fn::Max, evaluate(bound.limit), 0), extent), i32);
+}
+
+Operand RoleLowering::holds(const std::vector<analysis::Proviso>& provisos, Whose whose) {
+  Operand all = kTrue;
+  for (const analysis::Proviso& proviso : provisos) {
+    all = emitter.both(all, emitter.apply(Fn::Ge, evaluate(proviso.least, whose), 0));
+    all = emitter.both(all, emitter.apply(Fn::Lt, evaluate(proviso.greatest, whose), evaluate(proviso.limit, whose)));
+  }
+  return all;
+}
+
+Operand RoleLowering::stage_address(int buffer, Operand stage) {
+  const int bytes = context.schedule.buffers[buffer].layout.bytes();
+  return emitter.apply(Fn::Add, emitter.buffer_address(buffer), emitter.apply(Fn::Mul, stage, bytes));
+}
+
+void RoleLowering::remark(std::string text) {
+  const Loc& loc = emitter.loc();
+  const bool is_known = std::any_of(context.remarks.begin(), context.remarks.end(), [&](const Remark& other) {
+    return other.loc.file == loc.file && other.loc.line == loc.line && other.loc.column == loc.column &&
+           other.text == text;
+  });
+  if (!is_known) context.remarks.push_back({loc, std::move(text)});
+}
+
+}  // namespace tw::cuda

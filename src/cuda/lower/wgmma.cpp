@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "cuda/lower/lowering.hpp"
+#include "cuda/schedule/dot_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int kRows = 64;
+constexpr int kMaxColumns = 256;
+
+/// Describes the parts of an operand in shared memory to wgmma.
+class Descriptors {
+ public:
+  Descriptors(RoleLowering& lowering, const SharedOperand& operand, const Layout& fragments)
+      : emitter_(lowering.emitter), offsets_(operand.offset) {
+    const OperandLayout& shared = lowering.context.schedule.buffers[operand.buffer].layout;
+    const int swizzle = shared.swizzle_bytes();
+    const int slab_pitch = swizzle << ceil_log2(shared.space.shape()[1 - shared.inner_axis]);
+    // Bits 0-13: the address. 16-29: the distance between slabs, read only when m or n is inner. 32-45: that between
+    // groups of 8 rows. All three count 16 bytes. 62-63: 1, 2 or 3 for a swizzle of 128, 64 or 32 bytes.
+    const Bits leading = operand.is_k_major ? 1 : slab_pitch / 16 & 0x3FFF;
+    high_ = imm_u32(8 * swizzle / 16 | (8 - ceil_log2(swizzle)) << 30);
+
+    BitMap by_thread(kLaneBits + 2);
+    for (int i = 2; i < count(fragments.warp); ++i) by_thread.push_back(map_bits(offsets_, fragments.warp[i]));
+    const Operand own = emitter_.spread(lowering.context.uniform_thread, by_thread);
+    const Operand address =
+        emitter_.apply(Fn::And, emitter_.apply(Fn::Add, lowering.view_address(operand.view), own), 0x3FFFF);
+    low_ = emitter_.apply(Fn::Add, emitter_.apply(Fn::Shr, address, 4), static_cast<std::int64_t>(leading << 16));
+  }
+
+  /// `corner` lies on a multiple of 8 rows, where the swizzle changes nothing.
+  Operand at(Index corner) const {
+    return emitter_.pack({emitter_.apply(Fn::Add, low_, map_bits(offsets_, corner) / 16), high_});
+  }
+
+ private:
+  Emitter& emitter_;
+  BitMap offsets_;
+  Operand low_;
+  Operand high_;
+};
+
+class WgmmaLowering {
+ public:
+  WgmmaLowering(RoleLowering& lowering, const Op& dot)
+      : lowering_(lowering),
+        emitter_(lowering.emitter),
+        dot_(dot),
+        type_(dot.operands[0]->type.dtype),
+        layout_(lowering.layout_of(dot.result())),
+        a_layout_(fragment_layout(dot, DotUnit::Wgmma, layout_, 0)),
+        b_layout_(fragment_layout(dot, DotUnit::Wgmma, layout_, 1)),
+        a_(shared_operand(dot.operands[0], 0, lowering.context.schedule.buffers)),
+        b_(*shared_operand(dot.operands[1], 1, lowering.context.schedule.buffers)),
+        depth_(kDotStepBytes / size_of(type_)) {
+    if (a_ && !suits_wgmma(*a_, type_)) a_.reset();
+  }
+
+  Tile run() {
+    Tile sums = lowering_.tile(dot_.operands[2], layout_);
+    const std::vector<Block> blocks = split_result();
+    if (!is_fp8(type_)) {
+      const bool starts_at_zero = constant_bits(dot_.operands[2]) == Bits{0};
+      const std::vector<Operands> results = multiply(blocks, starts_at_zero ? nullptr : &sums);
+      for (int i = 0; i < count(blocks); ++i) take(sums, blocks[i], results[i], false);
+      return sums;
+    }
+    // The fp8 units keep about 14 bits of a sum, so each product is added to the running one outside them.
+    for (const Block& block : blocks) take(sums, block, multiply({block}, nullptr)[0], true);
+    return sums;
+  }
+
+ private:
+  /// The part of the result that one instruction covers.
+  struct Block {
+    int row;
+    int column;
+    std::vector<Index> registers;
+  };
+
+  std::vector<Block> split_result() const {
+    const IndexSpace& space = layout_.space;
+    const Index warp_bits = span(layout_.warp);
+    const OperandLayout& b_shared = lowering_.context.schedule.buffers[b_.buffer].layout;
+    const int unit = b_.is_k_major ? (is_integer(type_) ? 16 : 8) : b_shared.slab_elements();
+    const int own_columns = space.coordinate(~warp_bits, 1) + 1;
+    const int columns = std::min(own_columns, round_up(space.shape()[1], unit));
+    const int widest = is_fp8(type_) ? kMaxColumns / 2 : kMaxColumns;
+    std::vector<Block> blocks;
+    for (int row = 0; row < space.shape()[0]; row += kRows) {
+      for (int column = 0; column < columns && (space.at(0, row) & warp_bits) == 0; column += widest) {
+        Block& block = blocks.emplace_back(Block{row, column, {}});
+        for (int r = 0; r < std::min(widest, columns - column) / 2; ++r) {
+          block.registers.push_back(space.at(0, row + r / 2 % 2 * 8) | space.at(1, column + r / 4 * 8 + r % 2));
+        }
+      }
+    }
+    return blocks;
+  }
+
+  void take(Tile& sums, const Block& block, const Operands& results, bool adds) {
+    for (int i = 0; i < count(results); ++i) {
+      const Index at = block.registers[i];
+      if (layout_.space.contains(at)) sums[at] = adds ? emitter_.apply(Fn::Add, sums[at], results[i]) : results[i];
+    }
+  }
+
+  Operands a_fragment(int row, int k) {
+    Operands words;
+    for (const int half : {0, depth_ / 2}) {
+      for (const int lower : {0, 8}) {
+        const Index at = a_layout_.space.at(0, row + lower) | a_layout_.space.at(1, k + half);
+        words.push_back(emitter_.variable(fragment_word(lowering_, dot_, 0, a_layout_, at)));
+      }
+    }
+    return words;
+  }
+
+  /// Adds the product to `start`, or to zero if that is null, and gives each block's registers.
+  std::vector<Operands> multiply(const std::vector<Block>& blocks, const Tile* start) {
+    const bool in_place = dot_.attrs.code == kBackgroundDot;
+    const int extent = a_layout_.shape()[1];
+    std::vector<Operands> sums;
+    Operands in_flight;
+    for (const Block& block : blocks) {
+      Operands& own = sums.emplace_back();
+      for (const Index at : block.registers) {
+        own.push_back(in_place ? (*start)[at] : emitter_.fresh(dot_.result()->type.dtype));
+        if (start != nullptr) emitter_.assign(own.back(), (*start)[at]);
+      }
+      in_flight.insert(in_flight.end(), own.begin(), own.end());
+    }
+
+    // Whatever the instructions read from registers is ready before the fence.
+    std::map<std::pair<int, int>, Operands> a_operands;
+    Operands fenced = in_flight;
+    const std::optional<Descriptors> a = a_ ? std::optional(Descriptors(lowering_, *a_, a_layout_)) : std::nullopt;
+    for (int k = 0; k < extent; k += depth_) {
+      for (const Block& block : blocks) {
+        Operands& operands = a_operands[{block.row, k}];
+        if (!operands.empty()) continue;
+        operands =
+            a ? Operands{a->at(a_layout_.space.at(0, block.row) | a_layout_.space.at(1, k))} : a_fragment(block.row, k);
+        if (!a) fenced.insert(fenced.end(), operands.begin(), operands.end());
+      }
+    }
+    const Descriptors b(lowering_, b_, b_layout_);
+
+    emitter_.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
+    for (int k = 0; k < extent; k += depth_) {
+      for (int i = 0; i < count(blocks); ++i) {
+        Operands in = a_operands[{blocks[i].row, k}];
+        in.push_back(b.at(b_layout_.space.at(0, k) | b_layout_.space.at(1, blocks[i].column)));
+        in.push_back(start != nullptr || k > 0 ? kTrue : kFalse);
+        emitter_.emit({.opcode = Opcode::Wgmma,
+                       .out = sums[i],
+                       .in = in,
+                       .type = type_,
+                       .type_b = dot_.operands[1]->type.dtype,
+                       .transpose_a = a_ && !a_->is_k_major,
+                       .transpose_b = !b_.is_k_major});
+      }
+    }
+    emitter_.emit({.opcode = Opcode::WgmmaCommit});
+    if (!in_place) emitter_.emit({.opcode = Opcode::WgmmaWait, .out = in_flight});
+    return sums;
+  }
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  const Op& dot_;
+  DType type_;
+  Layout layout_;
+  Layout a_layout_;
+  Layout b_layout_;
+  std::optional<SharedOperand> a_;
+  SharedOperand b_;
+  int depth_;
+};
+
+}  // namespace
+
+Tile lower_wgmma(RoleLowering& lowering, const Op& dot) { return WgmmaLowering(lowering, dot).run(); }
+
+}  // namespace tw::cuda

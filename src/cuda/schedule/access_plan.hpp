@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analysis/index_analysis.hpp"
+
+namespace tw::cuda {
+
+inline constexpr int kVectorBytes = 16;
+
+/// How a tile's accesses to global memory combine into vectors.
+struct VectorPlan {
+  int axis = 0;                             ///< Where neighbours in memory lie, as far as is known.
+  int length = 1;                           ///< Elements to a vector.
+  std::vector<analysis::Proviso> provisos;  ///< Where one fails, elements go one at a time.
+};
+
+int element_bytes(const analysis::Access& access);
+
+/// The axis along which the access moves through memory in the smallest steps.
+int fast_axis(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape);
+
+/// The longest vectors of at most `limit` elements. A bound may still cut one short.
+VectorPlan plan_vectors(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
+                        int limit);
+
+/// Why vectors are shorter than 16 bytes, for the kernel's author.
+std::string explain_short_vectors(analysis::IndexAnalysis& analysis, const analysis::Access& access,
+                                  const ir::Shape& shape, const VectorPlan& plan);
+
+}  // namespace tw::cuda

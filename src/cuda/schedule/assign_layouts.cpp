@@ -1,0 +1,231 @@
+// Dots and large loads fix their layouts, and these flow forwards. Index tiles, broadcasts and small loads get none:
+// each user has them made in its own. So a tile is converted only where two anchors really meet.
+#include <algorithm>
+
+#include "cuda/schedule/access_plan.hpp"
+#include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/steps.hpp"
+#include "ir/flow.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int kSectorBytes = 32;
+/// Tiles without a home are evaluated by recursion, so a long chain of them gets one now and then.
+constexpr int kMaxFormulaDepth = 96;
+
+Values lazy_operands(const Value& value) {
+  const Op* op = value.def;
+  const bool is_lazy =
+      op != nullptr && (is_shape_op(*op) || op->kind == OpKind::Elementwise || op->kind == OpKind::MultipleOf);
+  return is_lazy && !value.type.is_scalar() ? op->operands : Values{};
+}
+
+class LayoutAssigner {
+ public:
+  LayoutAssigner(Role& role, const Schedule& schedule)
+      : role_(role), schedule_(schedule), from_dot_(role.from_dot), depths_(role.function.value_count()) {}
+
+  void run() {
+    from_dot_.assign(role_.function.value_count(), false);
+    survey();
+    role_.homes.assign(role_.function.value_count(), std::nullopt);
+    // A carried tile takes the layout of what the body yields, which is known after a first round.
+    for (const bool is_last : {false, false, true}) {
+      is_last_round_ = is_last;
+      assign(role_.function.body());
+    }
+  }
+
+ private:
+  void survey() {
+    const Block& body = role_.function.body();
+    for (int round = 0; round < 2; ++round) walk(body, [&](const Op& op) { trace_dots(op); });
+    Values beside_anchors;
+    Values addresses;
+    walk(body, [&](const Op& op) {
+      const bool meets_dot = op.kind == OpKind::Elementwise && from_dot_[op.result()->id];
+      if (op.kind == OpKind::Broadcast || meets_dot)
+        beside_anchors.insert(beside_anchors.end(), op.operands.begin(), op.operands.end());
+      if (op.kind == OpKind::Dot) beside_anchors.push_back(op.operands[2]);
+      if (is_action(&op, Action::Copy)) addresses.insert(addresses.end(), op.operands.begin(), op.operands.end());
+      if (op.kind == OpKind::Reduce || op.kind == OpKind::Scan)
+        folded_axes_[op.operands[0]->type.shape] = op.attrs.axis;
+    });
+    follows_users_ = mark_backwards(role_.function, beside_anchors, lazy_operands);
+    in_copy_address_ = mark_backwards(role_.function, addresses, [](const Value& value) {
+      return defined_by(&value, OpKind::Load) != nullptr && !value.type.is_scalar() ? value.def->operands
+                                                                                    : lazy_operands(value);
+    });
+    walk(body, [&](const Op& op) {
+      if (!is_access(op) || op.operands[0]->type.is_scalar() || (op.kind == OpKind::Load && is_repeatable(op))) return;
+      const VectorPlan plan = vectors_of(op);
+      int& run = runs_[{op.operands[0]->type.shape, plan.axis}];
+      run = std::max(run, plan.length);
+    });
+  }
+
+  void trace_dots(const Op& op) {
+    const auto any_from_dot = [&](const Values& values) {
+      return std::any_of(values.begin(), values.end(), [&](const Value* value) { return from_dot_[value->id]; });
+    };
+    for (const Value* result : op.results) {
+      const std::optional<Slot> slot = slot_of(result);
+      const bool is_from_dot = op.kind == OpKind::Dot || (op.kind != OpKind::Broadcast &&
+                                                          any_from_dot(slot ? slot->inputs() : lazy_operands(*result)));
+      for (const Value* output : slot ? slot->outputs() : op.results) from_dot_[output->id] = is_from_dot;
+    }
+  }
+
+  bool is_repeatable(const Op& load) const {
+    const int id = load.result()->id;
+    return !load.attrs.is_volatile && (follows_users_[id] || in_copy_address_[id]);
+  }
+
+  VectorPlan vectors_of(const Op& op) {
+    const Shape& shape = op.operands[0]->type.shape;
+    // Vectors are not worth idle threads.
+    const int share = std::max(1, (1 << IndexSpace(shape).bits()) / (role_.warps * kLanes));
+    const analysis::Access access = role_.analysis.access(op, analysis::Reach::Certain);
+    return plan_vectors(role_.analysis, access, shape, op.kind == OpKind::Atomic ? 1 : share);
+  }
+
+  Layout blocked(const Shape& shape, int axis, int run) const {
+    const auto folded = folded_axes_.find(shape);
+    return blocked_layout(shape, axis, run, role_.warps, folded == folded_axes_.end() ? -1 : folded->second);
+  }
+
+  /// Accesses of one shape and direction agree on the longest run among them, so that nothing is converted between.
+  Layout coalesced(const Shape& shape, int axis) const {
+    const auto run = runs_.find({shape, axis});
+    return blocked(shape, axis, run == runs_.end() ? 1 : run->second);
+  }
+
+  Layout unanchored(const Shape& shape) const {
+    const auto access = runs_.lower_bound({shape, 0});
+    return coalesced(shape,
+                     access != runs_.end() && access->first.first == shape ? access->first.second : count(shape) - 1);
+  }
+
+  std::optional<Layout> best_home(const Values& values) const {
+    const Value* best = nullptr;
+    for (const Value* value : values) {
+      if (role_.homes[value->id] && (best == nullptr || (from_dot_[value->id] && !from_dot_[best->id]))) best = value;
+    }
+    return best != nullptr ? role_.homes[best->id] : std::nullopt;
+  }
+
+  Layout home_or_default(const Values& values) const {
+    const std::optional<Layout> home = best_home(values);
+    return home ? *home : unanchored(values[0]->type.shape);
+  }
+
+  void assign(const Block& block) {
+    for (const Op* op : block.ops) {
+      if (is_control_flow(*op)) {
+        assign_slots(*op);
+      } else if (op->kind == OpKind::Store && !op->operands[0]->type.is_scalar()) {
+        if (is_last_round_) role_.operand_layouts.insert_or_assign(op, store_layout(*op));
+      } else if (op->kind == OpKind::Reduce || op->kind == OpKind::Scan) {
+        assign_fold(*op);
+      } else if (!op->results.empty() && !op->result()->type.is_scalar()) {
+        role_.homes[op->result()->id] = home_of(*op);
+      }
+    }
+  }
+
+  void assign_slots(const Op& op) {
+    const auto settle = [&](bool needs_home) {
+      for (const Value* result : op.results) {
+        if (result->type.is_scalar()) continue;
+        const Slot slot{&op, result->position};
+        Values inputs = slot.inputs();
+        std::reverse(inputs.begin(), inputs.end());
+        const std::optional<Layout> home = needs_home ? home_or_default(inputs) : best_home(inputs);
+        for (const Value* output : slot.outputs()) role_.homes[output->id] = home;
+      }
+    };
+    if (is_loop(op)) settle(is_last_round_);
+    for (const Block* region : op.regions) assign(*region);
+    if (!is_loop(op) || !is_last_round_) settle(is_last_round_);
+  }
+
+  void assign_fold(const Op& op) {
+    const Layout layout = home_or_default(op.operands);
+    role_.operand_layouts.insert_or_assign(&op, layout);
+    const Shape& shape = op.result()->type.shape;
+    std::vector<int> axes;
+    for (int axis = 0; axis < layout.space.rank(); ++axis) {
+      if (op.kind == OpKind::Scan || axis != op.attrs.axis) axes.push_back(axis);
+    }
+    const bool is_anchored = is_last_round_ || best_home(op.operands);
+    for (const Value* result : op.results) {
+      if (!shape.empty() && is_anchored)
+        role_.homes[result->id] = layout.image(layout.space.projection(shape, axes), shape);
+    }
+  }
+
+  std::optional<Layout> home_of(const Op& op) {
+    const Value* result = op.result();
+    const Shape& shape = result->type.shape;
+    int& depth = depths_[result->id];
+    for (const Value* operand : op.operands)
+      depth = std::max(depth, role_.homes[operand->id] ? 0 : depths_[operand->id] + 1);
+    switch (op.kind) {
+      case OpKind::Dot: return result_layout(op, schedule_, role_.warps);
+      case OpKind::Load:
+        if (is_repeatable(op) && (depth < kMaxFormulaDepth || in_copy_address_[result->id])) return std::nullopt;
+        return coalesced(shape, vectors_of(op).axis);
+      case OpKind::Atomic:
+        return role_.homes[op.operands[1]->id] ? role_.homes[op.operands[1]->id]
+                                               : blocked(shape, vectors_of(op).axis, 1);
+      case OpKind::Gather: return home_or_default({op.operands[1]});
+      case OpKind::Reshape:
+      case OpKind::Permute: {
+        const std::optional<BitMap> map = operand_index_map(op);
+        const std::optional<Layout>& home = role_.homes[op.operands[0]->id];
+        if (!map) return unanchored(shape);
+        return home ? std::optional(home->image(invert(*map), shape)) : std::nullopt;
+      }
+      case OpKind::Elementwise:
+      case OpKind::MultipleOf:
+        if (in_copy_address_[result->id]) return std::nullopt;
+        return depth < kMaxFormulaDepth ? best_home(op.operands) : home_or_default(op.operands);
+      default: return std::nullopt;
+    }
+  }
+
+  /// The value's own layout if its lanes fill whole sectors from there; else it is worth a conversion.
+  Layout store_layout(const Op& op) {
+    const Shape& shape = op.operands[0]->type.shape;
+    const VectorPlan plan = vectors_of(op);
+    const std::optional<Layout> home = best_home({op.operands[1], op.operands[0], op.operands[2]});
+    if (!home) return blocked(shape, plan.axis, plan.length);
+    const IndexSpace& space = home->space;
+    const int bytes = size_of(op.operands[1]->type.storage());
+    const int run = std::min(home->run_length(plan.axis), plan.length);
+    const Index together = span(home->lane) | space.at(plan.axis, run - 1);
+    const Index sector = space.at(plan.axis, kSectorBytes / bytes - 1);
+    const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
+    const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
+    return is_small || is_efficient ? *home : blocked(shape, plan.axis, plan.length);
+  }
+
+  Role& role_;
+  const Schedule& schedule_;
+  std::vector<bool>& from_dot_;
+  std::vector<bool> follows_users_;
+  std::vector<bool> in_copy_address_;
+  std::vector<int> depths_;
+  std::map<std::pair<Shape, int>, int> runs_;
+  std::map<Shape, int> folded_axes_;
+  bool is_last_round_ = false;
+};
+
+}  // namespace
+
+void assign_layouts(Role& role, const Schedule& schedule) { LayoutAssigner(role, schedule).run(); }
+
+}  // namespace tw::cuda

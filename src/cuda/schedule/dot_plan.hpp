@@ -1,0 +1,40 @@
+#pragma once
+
+#include "cuda/schedule/schedule.hpp"
+
+namespace tw::cuda {
+
+enum class DotUnit : std::uint8_t { Fma, Mma, Wgmma };
+
+/// Tensor-core instructions take 32 bytes of k at a time.
+inline constexpr int kDotStepBytes = 32;
+inline constexpr int kWarpgroupWarps = 4;
+/// Elements of k in each step of a dot that runs without tensor cores.
+inline constexpr int kFmaUnroll = 4;
+
+/// The fastest unit that takes a dot of these types and shapes.
+DotUnit choose_unit(const ir::Op& dot, const Target& target);
+
+/// Why it is not a faster one, for the kernel's author; "" if there is none.
+std::string explain_unit(const ir::Op& dot, const Target& target);
+
+/// A dot's operand, where it lies in a shared buffer as it is or transposed.
+struct SharedOperand {
+  const ir::Value* view;  ///< The result of a View or a Stash.
+  int buffer;
+  BitMap offset;  ///< From the operand's own index to a byte offset.
+  bool is_k_major;
+};
+
+/// `side` is 0 for a and 1 for b.
+std::optional<SharedOperand> shared_operand(const ir::Value* operand, int side, const std::vector<SharedTile>& buffers);
+
+/// Whether wgmma can read it from there: only 16-bit operands may have m or n contiguous.
+bool suits_wgmma(const SharedOperand& operand, DType type);
+
+Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps);
+
+/// The layout in which a thread needs one operand, given that of the result. For Fma most of k is in steps.
+Layout fragment_layout(const ir::Op& dot, DotUnit unit, const Layout& result, int side);
+
+}  // namespace tw::cuda

@@ -1,0 +1,128 @@
+#include <set>
+
+#include "cuda/schedule/access_plan.hpp"
+#include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/steps.hpp"
+#include "ir/flow.hpp"
+#include "ir/rewriter.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+/// The whole tiles that an operand is made from, element by element.
+struct Sources {
+  bool has_dot = false;
+  bool has_other = false;  ///< Neither a dot's result nor in shared memory.
+  const Op* load = nullptr;
+  std::vector<int> load_axes;  ///< The operand's axis for each axis of that load.
+};
+
+Sources find_sources(const Value* operand) {
+  Sources sources;
+  std::set<const Value*> seen;
+  std::vector<analysis::Atom> pending = {analysis::Atom::of(operand)};
+  while (!pending.empty()) {
+    const analysis::Atom atom = pending.back().before_shape_ops();
+    pending.pop_back();
+    const Op* op = atom.value->def;
+    if (atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
+    if (op != nullptr && op->kind == OpKind::Elementwise) {
+      for (const Value* input : op->operands) pending.push_back({input, atom.axes});
+    } else if (op != nullptr && op->kind == OpKind::Dot) {
+      sources.has_dot = true;
+    } else if (!is_action(op, Action::View)) {
+      sources.has_other = true;
+      if (op == nullptr || op->kind != OpKind::Load) continue;
+      sources.load = op;
+      sources.load_axes = atom.axes;
+    }
+  }
+  return sources;
+}
+
+class OperandStasher : public Rewriter {
+ public:
+  OperandStasher(const Function& function, Facts& facts, Schedule& schedule)
+      : Rewriter(function), analysis_(function, facts), schedule_(schedule) {
+    walk(function.body(), [&](const Op& op) {
+      for (int side = 0; side < 2 && op.kind == OpKind::Dot; ++side) {
+        const std::optional<int> inner_axis = stash_axis(op, side);
+        if (inner_axis) wanted_[{&op, side}] = {op.operands[side]->id, *inner_axis};
+      }
+    });
+  }
+
+ private:
+  using Form = std::pair<int, int>;  ///< A value's id and an inner axis.
+
+  /// The inner axis of the buffer that the operand needs, if it needs one.
+  std::optional<int> stash_axis(const Op& dot, int side) {
+    const Value* operand = dot.operands[side];
+    const DType type = operand->type.dtype;
+    const DotUnit unit = choose_unit(dot, schedule_.target);
+    const std::optional<SharedOperand> shared = shared_operand(operand, side, schedule_.buffers);
+    if (shared && (unit != DotUnit::Wgmma || suits_wgmma(*shared, type))) return std::nullopt;
+    const Sources sources = find_sources(operand);
+    const bool takes_registers = unit == DotUnit::Mma || (unit == DotUnit::Wgmma && side == 0);
+    if (takes_registers && !sources.has_other && (side == 0 || !sources.has_dot)) return std::nullopt;
+
+    const int rank = operand->type.rank();
+    const int k_axis = rank - 1 - side;
+    if (sources.load == nullptr || (unit != DotUnit::Fma && size_of(type) != 2)) return k_axis;
+    const analysis::Access access = analysis_.access(*sources.load, analysis::Reach::Certain);
+    const int axis = sources.load_axes[fast_axis(analysis_, access, sources.load->result()->type.shape)];
+    return axis >= rank - 2 ? axis : k_axis;
+  }
+
+  /// An operand that a loop does not change is written once, before the loop. Any other is written when it is needed.
+  void stash_for_dots_in(const Op& op) {
+    for (const auto& [use, form] : wanted_) {
+      const auto [dot, side] = use;
+      const Value* operand = dot->operands[side];
+      const bool is_invariant = is_loop(op) && is_inside(dot->parent, op) && !is_inside(block_of(operand), op);
+      if ((dot != &op && !is_invariant) || stashes_.contains(use)) continue;
+      Value*& stash = in_block_[{&block(), form}];
+      if (stash == nullptr) {
+        const int buffer = count(schedule_.buffers);
+        schedule_.buffers.push_back({operand_layout(operand->type.shape, size_of(operand->type.dtype), form.second)});
+        stash = build_action(*this, Action::Stash, buffer, {mapped(operand)}, {operand->type})[0];
+      }
+      stashes_[use] = stash;
+    }
+  }
+
+  void rewrite(const Op& op) override {
+    if (op.kind == OpKind::Dot || is_loop(op)) stash_for_dots_in(op);
+    if (op.kind != OpKind::Dot) return copy(op);
+    Values operands = mapped(op.operands);
+    for (int side = 0; side < 2; ++side) {
+      if (const auto stash = stashes_.find({&op, side}); stash != stashes_.end()) operands[side] = stash->second;
+    }
+    map(op.results, create(op.kind, op.attrs, operands, types_of(op.results), {}));
+  }
+
+  /// A dot and a side, in program order.
+  struct Use {
+    const Op* dot;
+    int side;
+    bool operator<(const Use& other) const {
+      return std::pair(dot->result()->id, side) < std::pair(other.dot->result()->id, other.side);
+    }
+  };
+
+  analysis::IndexAnalysis analysis_;
+  Schedule& schedule_;
+  std::map<Use, Form> wanted_;
+  std::map<Use, Value*> stashes_;
+  std::map<std::pair<const Block*, Form>, Value*> in_block_;
+};
+
+}  // namespace
+
+Function stash_operands(const Function& function, Facts& facts, Schedule& schedule) {
+  return OperandStasher(function, facts, schedule).run();
+}
+
+}  // namespace tw::cuda

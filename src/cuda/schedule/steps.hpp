@@ -1,0 +1,58 @@
+// The steps of scheduling, in the order in which schedule.cpp takes them.
+#pragma once
+
+#include "cuda/schedule/schedule.hpp"
+
+namespace tw::cuda {
+
+/// Transposes the dots that suit wgmma better that way, and widens fp8 where there is no instruction for it.
+ir::Function orient_dots(const ir::Function& function, const Target& target);
+
+/// A load that feeds a dot in each iteration of a loop, and can be started ahead of that iteration.
+struct Stream {
+  const ir::Op* load;
+  const ir::Op* first_dot;
+  const ir::Op* first_use;  ///< These two stand directly in the loop's body, or are null for none.
+  const ir::Op* last_use;
+  OperandLayout layout;
+  int buffer = -1;
+};
+
+struct Pipeline {
+  const ir::Op* loop;
+  std::vector<Stream> streams;
+};
+
+/// Who works out the addresses of later iterations.
+enum class Fetcher : std::uint8_t {
+  Producer,  ///< Other warps, which must be able to follow the program from its start on their own.
+  Self,      ///< The same threads, from the iteration's number alone.
+};
+
+struct Pipelines {
+  std::vector<Pipeline> loops;
+  /// Later writes that may overwrite what a producer reads to find its addresses.
+  std::vector<const ir::Op*> late_writes;
+  Remarks refusals;
+};
+
+Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher);
+
+/// Gives each stream a buffer and a ring. Streams that first meet in one dot share a ring, and like loops share theirs.
+void assign_rings(Pipelines& pipelines, Schedule& schedule);
+
+struct SplitRoles {
+  ir::Function consumer;
+  ir::Function producer;
+};
+SplitRoles split_roles(const ir::Function& function, const Pipelines& pipelines, Schedule& schedule);
+
+/// Pipelines the loops within one role: iteration i starts the copies of iteration i + stages - 1.
+ir::Function prefetch_in_place(const ir::Function& function, const Pipelines& pipelines, Schedule& schedule);
+
+/// Sends through shared memory the operands of dots that are neither there already nor fit for registers.
+ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule);
+
+void assign_layouts(Role& role, const Schedule& schedule);
+
+}  // namespace tw::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analysis/index_analysis.hpp"
+#include "target/launch_plan.hpp"
+
+namespace tw::cuda {
+
+/// An access to a matrix, as TMA sees it. The bounds of its mask are the extents of the tensor.
+struct TensorAccess {
+  TensorMapPlan map;  ///< The caller sets the box and the swizzle.
+  /// Of the tile's corner: along the inner axis, along the outer one, and, if that leaves an offset that only the
+  /// kernel knows, that offset in elements. The third dimension counts 16 bytes, so it reaches any aligned address.
+  std::vector<analysis::Poly> corner;
+  /// Where one of these fails, or one of the conditions is false, threads must make the access instead.
+  std::vector<analysis::Proviso> provisos;
+  std::vector<analysis::Atom> conditions;
+  /// The provisos fail at the edges of ordinary problems, not just for odd arguments.
+  bool fails_at_edges = false;
+};
+
+/// Empty, with a reason, unless the access is affine, aligned, masked by bounds, and from a base that the host knows.
+std::optional<TensorAccess> raise_to_tensor_map(analysis::IndexAnalysis& analysis, const ir::Value* pointer,
+                                                const ir::Value* mask, int inner_axis, bool is_store,
+                                                std::string& refusal);
+
+}  // namespace tw::cuda
