@@ -83,11 +83,10 @@ class ProducerSlicer : public RoleSlicer {
   }
 
   void rewrite(const Op& op) override {
-    if (op.kind == OpKind::Store || op.kind == OpKind::Barrier) return;
     // What has effects is the consumers' to do. No copy depends on it, so any value serves in its place.
     if (op.kind == OpKind::Atomic || (op.kind == OpKind::Load && op.attrs.is_volatile)) {
       map(op.result(), constant(op.result()->type, 0));
-    } else {
+    } else if (op.kind != OpKind::Store && op.kind != OpKind::Barrier) {
       copy(op);
     }
     const Pipeline* pipeline = pipeline_of(op.parent->parent);
