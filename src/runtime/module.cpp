@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "front/tilec/tilec.hpp"
+#include "front/tilec/types.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
@@ -19,13 +20,10 @@ constexpr int kMaxWarps = 32;
 constexpr int kMaxStages = 64;
 
 std::string macro_text(const Constant& constant) {
-  static constexpr std::array<const char*, kAllDTypes.size()> kTypeNames = {
-      "bool",   "int8", "int16", "int32", "int64",  "uint8", "uint16", "uint32",
-      "uint64", "half", "bf16",  "float", "double", "e4m3",  "e5m2"};
   switch (constant.kind()) {
     case Constant::Kind::None: return "";
     case Constant::Kind::Bool: return std::to_string(constant.integer());
-    case Constant::Kind::Type: return kTypeNames[static_cast<int>(constant.type())];
+    case Constant::Kind::Type: return tilec::spell({constant.type()});
     case Constant::Kind::String: return constant.string();
     case Constant::Kind::Tuple: return join(constant.items(), macro_text);
     case Constant::Kind::Integer:
