@@ -1,0 +1,2 @@
+add_dependencies(tool_test tilewright)
+target_compile_definitions(tool_test PRIVATE TOOL_PATH="$<TARGET_FILE:tilewright>")
