@@ -1,0 +1,43 @@
+# A thin front for CMake, which also works alone. Each target first installs the packages that it lacks.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+# Expanded when a recipe runs, which is after Ninja may have been installed. A folder keeps its first generator.
+generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
+configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
+build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
+
+.PHONY: all demo test bench install clean build-needs test-needs
+.NOTPARALLEL:
+
+all: build-needs
+	$(configure)
+	$(build) tilewright tilewright_shared
+
+demo: all
+	$(build) example_programs
+	@for example in add softmax matmul; do "$(BUILD)/examples/$${example}_example" $(DEVICE) || exit; done
+	@echo "Next, see what a kernel becomes:"
+	@echo "  $(BUILD)/tilewright compile examples/softmax.tc TYPE=f32 -D BLOCK=1024 --target cpu --emit source"
+
+test: test-needs
+	$(configure) -DTILEWRIGHT_TESTS=ON
+	$(build) all
+	cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
+	@scripts/list-skipped-tests "$(BUILD)"
+
+bench: all
+	$(build) benchmarks
+
+install: all
+	cmake --install "$(BUILD)" $(if $(PREFIX),--prefix "$(PREFIX)")
+
+clean:
+	$(if $(wildcard $(BUILD)/CMakeCache.txt),$(build) clean)
+
+build-needs:
+	@scripts/install-needs build
+
+test-needs:
+	@scripts/install-needs build test
