@@ -76,9 +76,16 @@ Operand Lowering::inline_call(const FunctionDef& function, const Expr& expr, con
     const Variable& parameter = *function.parameters[i];
     bind(parameter, initial_value(parameter, &arguments[i], expr.operands[i]->loc));
   }
-  const Operand result = function_body();
-  frames_.pop_back();
-  return result;
+  try {
+    const Operand result = function_body();
+    frames_.pop_back();
+    return result;
+  } catch (const KernelError& error) {
+    // With auto, the mistake may lie in what was passed.
+    throw KernelError(
+        fmt::format("{}\n{}: note: in this call of '{}'", error.what(), to_string(expr.loc), function.name),
+        error.file(), error.line(), error.column());
+  }
 }
 
 Operand Lowering::function_body() {

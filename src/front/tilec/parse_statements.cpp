@@ -26,6 +26,7 @@ const Stmt* Parser::statement() {
   if (first.is("goto") || (is_identifier(first) && peek(1).is(":"))) {
     fail_at(first.loc, "goto and labels are not supported; use break, continue or return");
   }
+  if (first.is("__shared__")) fail_at(first.loc, "there is no __shared__: the compiler decides where a tile is kept");
   if (is_identifier(first) && is_identifier(peek(1)) && lookup(first.text).variable == nullptr) {
     fail_at(first.loc, "{} is not the name of a type", describe(first));
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "front/tilec/limits.hpp"
 #include "front/tilec/parser.hpp"
@@ -7,16 +8,18 @@
 namespace tw::tilec {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
+using Words = std::span<const std::string_view>;
 
-const Words kNumberWords = {"_Bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"};
-const Words kTypeOfWords = {"typeof", "__typeof__", "decltype"};
-const Words kOtherTypeWords = {"void", "auto", "enum", "struct", "union"};
-const Words kConstWords = {"const", "constexpr", "__constant__"};
-const Words kRestrictWords = {"restrict", "__restrict", "__restrict__"};
-const Words kHelperWords = {"__device__", "inline", "__inline__", "__forceinline__"};
-const Words kOtherDeclarationWords = {"volatile", "__attribute__", "typedef",  "static",
-                                      "extern",   "register",      "__host__", "__global__"};
+constexpr std::string_view kNumberWords[] = {"_Bool",  "char",     "short", "int",   "long",
+                                             "signed", "unsigned", "float", "double"};
+constexpr std::string_view kTypeOfWords[] = {"typeof", "__typeof__", "decltype"};
+constexpr std::string_view kOtherTypeWords[] = {"void", "auto", "enum", "struct", "union"};
+constexpr std::string_view kConstWords[] = {"const", "constexpr", "__constant__"};
+constexpr std::string_view kRestrictWords[] = {"restrict", "__restrict", "__restrict__"};
+constexpr std::string_view kHelperWords[] = {"__device__", "inline", "__inline__", "__forceinline__"};
+constexpr std::string_view kIgnoredWords[] = {"extern", "register", "__host__"};
+constexpr std::string_view kOtherDeclarationWords[] = {"volatile", "__attribute__", "typedef", "static", "__global__"};
+constexpr std::string_view kIgnoredAttributes[] = {"readonly", "writeonly", "retune"};
 
 bool is_among(const Token& token, Words words) {
   return std::find(words.begin(), words.end(), token.text) != words.end();
@@ -28,7 +31,7 @@ DType number_type(std::vector<std::string_view> words, const Loc& loc) {
   const auto unsigns = std::erase(words, "unsigned");
   const auto ints = std::erase(words, "int");
   std::sort(words.begin(), words.end());
-  const auto are = [&](Words expected) {
+  const auto are = [&](std::initializer_list<std::string_view> expected) {
     return std::equal(words.begin(), words.end(), expected.begin(), expected.end());
   };
   if (signs + unsigns <= 1 && ints <= 1) {
@@ -52,11 +55,9 @@ bool Parser::starts_type(const Token& token) const {
   if (!token.is_name()) return false;
   const Symbol symbol = lookup(token.text);
   if (symbol.variable != nullptr || symbol.type != nullptr) return symbol.type != nullptr;
-  for (const Words words :
-       {kNumberWords, kTypeOfWords, kOtherTypeWords, kConstWords, kHelperWords, kOtherDeclarationWords}) {
-    if (is_among(token, words)) return true;
-  }
-  return false;
+  const Words lists[] = {kNumberWords, kTypeOfWords,  kOtherTypeWords,       kConstWords,
+                         kHelperWords, kIgnoredWords, kOtherDeclarationWords};
+  return std::any_of(std::begin(lists), std::end(lists), [&](Words words) { return is_among(token, words); });
 }
 
 Parser::Specifiers Parser::specifiers() {
@@ -95,7 +96,7 @@ bool Parser::storage_class(Specifiers& specifiers) {
     specifiers.is_static = true;
   } else if (is_among(token, kHelperWords)) {
     specifiers.is_helper = true;
-  } else if (!is_among(token, {"extern", "register", "__host__"})) {
+  } else if (!is_among(token, kIgnoredWords)) {
     return false;
   }
   take();
@@ -128,7 +129,7 @@ bool Parser::attribute(Variable& variable) {
       variable.divisor = parenthesized();
     } else if (word.is("noalias")) {
       variable.noalias = true;
-    } else if (!is_among(word, {"readonly", "writeonly", "retune"})) {
+    } else if (!is_among(word, kIgnoredAttributes)) {
       fail_at(word.loc, "unknown attribute {}", describe(word));
     }
   } while (accept(","));

@@ -40,7 +40,7 @@ void Parser::parse_file() {
   }
 }
 
-const Token& Parser::peek(int ahead) const { return tokens_[std::min(position_ + ahead, count(tokens_) - 1)]; }
+const Token& Parser::peek(int ahead) const { return tokens_[std::clamp(position_ + ahead, 0, count(tokens_) - 1)]; }
 
 const Token& Parser::take() {
   const Token& token = peek();
@@ -55,7 +55,10 @@ bool Parser::accept(std::string_view text) {
 }
 
 void Parser::expect(std::string_view text) {
-  if (!accept(text)) fail_expecting(fmt::format("'{}'", text));
+  if (accept(text)) return;
+  const Token& last = peek(-1);
+  if (text == ";" && last.loc.line != peek().loc.line) fail_at(last.loc, "expected ';' after {}", describe(last));
+  fail_expecting(fmt::format("'{}'", text));
 }
 
 void Parser::fail_expecting(std::string_view what) const {
