@@ -1,0 +1,116 @@
+#include <pthread.h>
+
+#include "front/tilec/limits.hpp"
+#include "tilec/harness.hpp"
+
+namespace tw::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+std::string repeat(const std::string& text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+/// `pattern` for each i from 1 to `last`, with i as {0} and i - 1 as {1}.
+std::string series(const char* pattern, int last) {
+  std::string all;
+  for (int i = 1; i <= last; ++i) all += fmt::format(fmt::runtime(pattern), i, i - 1);
+  return all;
+}
+
+std::string kernel(const std::string& body) { return "__global__ void k(int* x, int n) { " + body + " }"; }
+
+/// One source for each way to nest.
+std::vector<std::string> nests(int depth) {
+  return {
+      kernel("*x = " + repeat("(", depth) + "n" + repeat(")", depth) + ";"),
+      kernel("*x = " + repeat("- ", depth) + "n;"),
+      kernel("*x = " + repeat("(int)", depth) + "n;"),
+      kernel("*x = " + repeat("abs(", depth) + "n" + repeat(")", depth) + ";"),
+      kernel("*x = " + repeat("n ? 1 : ", depth) + "n;"),
+      kernel("*x = " + repeat("n = ", depth) + "1;"),
+      kernel("*x = (0 ... 1)" + repeat("[:]", depth) + ";"),
+      kernel("x = " + repeat("&*", depth) + "x;"),
+      kernel(repeat("typeof((", depth) + "int" + repeat(")n)", depth) + " y;"),
+      kernel(repeat("{", depth) + repeat("}", depth)),
+      kernel(repeat("while (*x) ", depth) + "break;"),
+      kernel(series("if (n == {0}) *x = {1}; else ", depth) + ";"),
+      kernel(series("if (n == {0}) return; *x = {1};", depth)),
+      "const int c0 = 1;" + series("const int c{0} = c{1};", depth) + kernel(fmt::format("*x = c{};", depth)),
+      "#if " + repeat("(", depth) + "1" + repeat(")", depth) + "\n#endif\n" + kernel(""),
+  };
+}
+
+TEST(Limits, NestingWellBeyondRealUseWorks) {
+  for (const std::string& source : nests(200)) EXPECT_EQ(mistake_in(source), "no error");
+}
+
+TEST(Limits, DeeperNestingIsRefused) {
+  for (const std::string& source : nests(5000)) {
+    EXPECT_THAT(mistake_in(source), AllOf(StartsWith("k.tc:1:"), HasSubstr("nested too deeply")))
+        << source.substr(0, 80);
+  }
+}
+
+TEST(Limits, ASmallStackNeverOverflows) {
+  const auto work = [](void*) -> void* {
+    for (const std::string& source : nests(5000)) EXPECT_THAT(mistake_in(source), HasSubstr("nested too deeply"));
+    for (const std::string& source : nests(10)) EXPECT_EQ(mistake_in(source), "no error");
+    EXPECT_EQ(mistake_in(kernel("*x = n" + repeat(" + n", 20'000) + ";")), "no error");
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 128 << 10);
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, &attributes, work, nullptr), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+TEST(Limits, LongIsNotDeep) {
+  EXPECT_EQ(mistake_in(kernel("*x = n" + repeat(" && n", 5000) + repeat(", n", 5000) + ";")), "no error");
+  EXPECT_EQ(mistake_in(kernel("switch (n) {" + series("case {0}: *x = {1}; break;", 2000) + "}")), "no error");
+  EXPECT_EQ(mistake_in("#define M0 1\n" + series("#define M{0} M{1}\n", 5000) + kernel("*x = M5000;")), "no error");
+}
+
+TEST(Limits, EachSizeHasOne) {
+  const std::pair<std::string, const char*> cases[] = {
+      {std::string(tilec::kMaxSourceBytes + 1, ' '), "the source is too large"},
+      {std::string(tilec::kMaxTokens + 1, ';'), "the source is too large"},
+      {"#define A0 1\n" + series("#define A{0} A{1}+A{1}\n", 40) + kernel("*x = A40;"), "macros expand too far"},
+      {"#define A0\n" + series("#define A{0} A{1} A{1}\n", 40) + "A40", "macros expand too far"},
+      {"#define Q(a) " + repeat("#a ", 50'000) + "\nQ(" + std::string(100'000, 'x') + ")", "macros expand too far"},
+      {"#define P(a) a##a\n#define D(a) P(a)\n" + repeat("D(", 60) + "a" + repeat(")", 60), "macros expand too far"},
+      {"int f0(int v) { return v; }" + series("int f{0}(int v) {{ return f{1}(v); }}", 100) + kernel("*x = f100(n);"),
+       "calls nest too deeply"},
+      {"void f0() {}" + series("void f{0}() {{ f{1}(); f{1}(); }}", 50) + kernel("f50();"), "the kernel is too large"},
+      {kernel("int v[65536, 65536];"), "is too large: the limit is 1048576 elements"},
+      {kernel("(0 ... 2048)[:, newaxis] + 0 ... 2048;"), "is too large: the limit is 1048576 elements"},
+      {kernel("0 ... 2000000000;"), "is too large: the limit is 1048576 elements"},
+      {kernel("int v[1, 1, 1, 1, 1, 1, 1, 1, 1];"), "too many axes"},
+      {kernel("n[" + repeat("newaxis, ", 8) + "newaxis];"), "9 axes"},
+      {kernel("int" + repeat("*", 9) + " p;"), "8 levels of pointers"},
+  };
+  for (const auto& [source, cause] : cases)
+    EXPECT_THAT(mistake_in(source), AllOf(StartsWith("k.tc:"), HasSubstr(cause)));
+}
+
+TEST(Limits, IncludesEnd) {
+  const Folder folder;
+  const tilec::SourceOptions options{.include_dirs = {folder.path()}};
+  folder.write("self.h", "#include \"self.h\"\n");
+  EXPECT_THAT(mistake_in("#include <self.h>", options), HasSubstr("self.h:1:10: error: includes nest too deeply"));
+  folder.write("0.h", "");
+  for (int i = 1; i <= 30; ++i)
+    folder.write(fmt::format("{}.h", i), repeat(fmt::format("#include <{}.h>\n", i - 1), 2));
+  EXPECT_THAT(mistake_in("#include <30.h>", options), HasSubstr("too many includes"));
+}
+
+}  // namespace
+}  // namespace tw::test
