@@ -70,10 +70,10 @@ General::Index General::coordinate(int extent, bool is_injective, std::string& m
       return {fmt::format("({} / {})", name, draft_.integer(divisor)), {range.low / divisor, range.high / divisor}};
     }
     case 4: {
-      // The table has an entry for masked-off coordinates too.
+      // Masked-off coordinates read the table too.
       const Pointer table = draft_.buffer("table", i32, Contents::Permutation);
       draft_.reach(table, {0, range.high});
-      return {fmt::format("(*({0} + min({1}, {2})))", table.name, name, range.high), {0, range.high}};
+      return {fmt::format("(*({0} + clip({1}, 0, {2})))", table.name, name, range.high), {0, range.high}};
     }
     case 5: return {fmt::format("({} ^ 1)", name), {0, range.high | 1}};
     default: return {fmt::format("({} & 15)", named(i32, {extent})), {0, 15}};
