@@ -236,6 +236,10 @@ void store_matrix(Warp& warp) {
   const RaceCheck check(warp, Space::Shared);
   for (int row = 0; row < 8 * matrices; ++row) {
     std::uint8_t* target = &warp.block.shared[rows[row]];
+    const bool is_repeated = std::count(rows.begin(), rows.begin() + row, rows[row]) > 0;
+    if (is_repeated && std::memcmp(target, &staged[staged_rows[row]], kMatrixRowBytes) != 0) {
+      warp.fail(fmt::format("race on shared memory: two different rows of this stmatrix go to offset {}", rows[row]));
+    }
     check.write(rows[row], kMatrixRowBytes, warp.access(kAllLanes), target, &staged[staged_rows[row]]);
     std::memcpy(target, &staged[staged_rows[row]], kMatrixRowBytes);
   }

@@ -90,6 +90,16 @@ TEST(Reports, StoresRaceOnlyIfTheirValuesDiffer) {
       "race on shared memory");
 }
 
+TEST(Reports, RowsOfOneMatrixStoreRace) {
+  expect_report_until_repaired(
+      [](bool repaired) {
+        Writer w(90, 32);
+        w.emit(Opcode::StoreMatrix, {}, {w.indexed(w.shared(512), w.thread, repaired ? 16 : 0), w.thread});
+        return w;
+      },
+      "race on shared memory");
+}
+
 TEST(Reports, NeighbouringBytesDoNotRace) {
   Writer w(80, 64);
   const Operand place = w.indexed(w.shared(64), flipped(w, 33), 1);

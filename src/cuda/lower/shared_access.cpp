@@ -40,12 +40,15 @@ Index SharedAccess::owner_of(Index offset, Index among) const {
 bool SharedAccess::try_matrices(BitMap& lanes) {
   const BitMap& own = layout_.lane;
   const IndexSpace& space = layout_.space;
+  // Bits that tell the rounds of an exchange apart have no offset, so one instruction cannot span them.
+  Index registers = 0;
+  for (const Index bit : bits_in(layout_.register_bits())) registers |= map_bits(offsets_, bit) != 0 ? bit : 0;
   const bool holds_words = (size_of(type_) << count(group_)) == 4;
   if (holds_words && owner_of(4, own[0]) != 0 && owner_of(8, own[1]) != 0) {
     lanes = {own[2], own[3], own[4]};
   } else if (size_of(type_) == 2 && own[0] != 0 && owner_of(2, own[2]) != 0 && owner_of(4, own[3]) != 0 &&
              owner_of(8, own[4]) != 0) {
-    const Index pairs = layout_.register_bits() & space.mask(space.axis_of(own[0]));
+    const Index pairs = registers & space.mask(space.axis_of(own[0]));
     if (pairs == 0) return false;
     group_ = {pairs & -pairs};
     lanes = {group_[0], own[0], own[1]};
@@ -54,7 +57,7 @@ bool SharedAccess::try_matrices(BitMap& lanes) {
     return false;
   }
   // The nearest matrices are the ones that are needed together.
-  BitMap further = bits_in(layout_.register_bits() & ~span(group_));
+  BitMap further = bits_in(registers & ~span(group_));
   const auto distance = [&](Index bit) { return space.coordinate(bit, space.axis_of(bit)); };
   std::stable_sort(further.begin(), further.end(), [&](Index a, Index b) { return distance(a) < distance(b); });
   further.resize(std::min(2, count(further)));
