@@ -96,6 +96,34 @@ Expr Body::transfer(DType type, const Place& place, const std::optional<Expr>& s
   return *stored;
 }
 
+Expr Body::row_address(const analysis::Access& access, const Poly& bytes, const Point& point) {
+  const Expr base = value(access.base.value, project(point, access.base.axes));
+  const Expr offset = evaluate(bytes, point);
+  return let(u64, fmt::format("{} + {}", base.text, offset.text), std::max(base.rate, offset.rate));
+}
+
+/// The hardware's prefetcher starts afresh on each row, and a short row is over before it has caught up.
+void Body::prefetch_later_row(const ir::Op& op, const Point& point) {
+  constexpr int kBytesAhead = 2048;
+  constexpr int kMostRowsAhead = 8;
+  const ir::Shape& shape = op.result()->type.shape;
+  const int along = lane_axis(point);
+  int across = count(shape) - 1;
+  while (across >= 0 && (across == along || shape[across] == 1)) --across;
+  const int size = size_of(element_of(op));
+  const int rows_ahead = std::min(ceil_div(kBytesAhead, extent_ * size), kMostRowsAhead);
+  if (across < 0 || shape[across] < 2 * rows_ahead || extent_ * size > 2 * kBytesAhead) return;
+  const analysis::Access access = kernel_.analysis.access(op, Reach::Certain);
+  const std::optional<Poly> row_stride = access.offset.stride(across);
+  if (access.offset.stride(along) != Poly(1) || access.base.varies_along(along) || row_stride == Poly(extent_)) return;
+
+  Point later = point;
+  const Expr last{std::to_string(shape[across] - 1)};
+  later[across] = apply({ir::Fn::Min, i64, i64}, {{fmt::format("{} + {}", point[across].text, rows_ahead)}, last});
+  const Expr row = row_address(access, (access.offset - Poly(analysis::Atom::coordinate(along))) * size, later);
+  step().line("{};", prefetch(fmt::format("{} + {} * {}", row.text, point[along].text, size), Cache::First));
+}
+
 std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access& access, const Point& point,
                                         std::vector<analysis::Proviso>* provisos) {
   const int axis = lane_axis(point);
@@ -107,9 +135,7 @@ std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access
   if (!stride) return std::nullopt;
 
   const Poly moving = access.offset.filter([&](const analysis::Term& term) { return term.varies_along(axis); });
-  const Expr base = value(access.base.value, project(point, access.base.axes));
-  const Expr offset = evaluate((access.offset - moving) * size, point);
-  const Expr row = let(u64, fmt::format("{} + {}", base.text, offset.text), std::max(base.rate, offset.rate));
+  const Expr row = row_address(access, (access.offset - moving) * size, point);
   return Place{*stride == 1 ? Place::Kind::Contiguous : Place::Kind::Strided,
                fmt::format("{} + {}", row.text, evaluate(moving * size, first_lane(point)).text),
                evaluate(*stride * size).text};
@@ -147,6 +173,7 @@ Expr Body::load(const ir::Op& op, const Point& point) {
   }
   const Place place = locate(op, point);
   explain(op, place, on);
+  if (is_true(on)) prefetch_later_row(op, point);
   const Expr loaded = transfer(type, place, std::nullopt, on);
   if (is_true(on) || ir::constant_bits(op.operands[2]) == Bits{0}) return loaded;
   return select(type, on, loaded, value(op.operands[2], point));

@@ -114,6 +114,8 @@ class Body {
   Place locate(const ir::Op& op, const Point& point);
   std::optional<Place> locate(const ir::Op& op, const analysis::Access& access, const Point& point,
                               std::vector<analysis::Proviso>* provisos);
+  Expr row_address(const analysis::Access& access, const analysis::Poly& bytes, const Point& point);
+  void prefetch_later_row(const ir::Op& op, const Point& point);
   Place locate(const Buffer& buffer, const Point& point);
   Expr transfer(DType type, const Place& place, const std::optional<Expr>& stored, const Expr& mask);
   void explain(const ir::Op& op, const Place& place, const Expr& mask);

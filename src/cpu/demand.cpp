@@ -9,21 +9,14 @@ namespace {
 using namespace ir;
 using analysis::Poly;
 
-/// Whether `scalar` has one value in a whole program, and has it before `op` runs.
-bool is_fixed_before(const Value* scalar, const Op& op) {
-  const Op* outermost = &op;
-  while (outermost->parent->parent != nullptr) outermost = outermost->parent->parent;
-  const Block& body = *outermost->parent;
-  if (block_of(scalar) != &body) return false;
-  const auto end = std::find(body.ops.begin(), body.ops.end(), outermost);
-  return scalar->def == nullptr || std::find(body.ops.begin(), end, scalar->def) != end;
-}
-
 std::optional<Poly> limit_of(Kernel& kernel, const Op& store, int axis, const Op& op) {
   for (const analysis::Bound& bound : kernel.analysis.mask(mask_of(store)).bounds) {
     bool is_usable = bound.axis == axis && bound.is_upper;
     for (const analysis::Term& term : bound.limit.terms()) {
-      for (const analysis::Atom& atom : term.factors) is_usable &= is_fixed_before(atom.value, op);
+      // Only a scalar of the kernel's own block has the same value at the store as it has here.
+      for (const analysis::Atom& atom : term.factors) {
+        is_usable &= block_of(atom.value)->parent == nullptr && kernel.is_available(atom.value, op);
+      }
     }
     if (is_usable) return bound.limit;
   }

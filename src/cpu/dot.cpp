@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/demand.hpp"
+#include "cpu/lookahead.hpp"
 #include "cpu/micro_kernel.hpp"
 #include "cpu/nest.hpp"
 #include "cpu/roots.hpp"
@@ -14,6 +15,8 @@ using namespace ir;
 
 /// A b of at most this size stays in the first-level cache in any layout.
 constexpr int kSmallOperandBytes = 8192;
+/// More prefetches than this in a row wait for each other.
+constexpr std::int64_t kMostLinesAtOnce = 16;
 
 /// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.
 DType operand_type(const Op& op) {
@@ -76,7 +79,7 @@ class Dot {
   /// Room for matrices whose sides are rounded up to whole vectors. A spare cache line after each row or panel spreads
   /// them over the cache's sets.
   Buffer allocate_matrices(int rows, int columns, int panel_width) {
-    const int line = 64 / size_of(type_);
+    const int line = kCacheLine / size_of(type_);
     const std::int64_t height = round_up(rows, lanes_);
     Buffer buffer{.type = type_, .panel = panel_width, .is_padded = true};
     const std::int64_t stride = panel_width > 0 ? panel_width : round_up(columns, line) | line;
@@ -159,15 +162,53 @@ class Dot {
       return choose("column", shape_.back(), panel(), [&](int columns) {
         return define_micro_kernel(
             kernel_, {type_, d_.type, rows, columns, op_.operands[0]->type.shape.back(), a_.strides[row_axis_],
-                      b_.strides[row_axis_], d_.strides[row_axis_], reads_c_});
+                      b_.strides[row_axis_], d_.strides[row_axis_], reads_c_,
+                      op_.operands[1]->type.size() * size_of(type_) > kSmallOperandBytes});
       });
     });
+  }
+
+  /// Fetches one block's share of what the loop round the dot loads in its next iteration, if there is one.
+  void prefetch_share(Code& code, const Stream& stream, const std::string& blocks_done) {
+    const int per_line = kCacheLine / size_of(stream.access->result()->type.storage());
+    Shape lines = stream.shape();
+    lines[stream.axis] = ceil_div(lines[stream.axis], per_line);
+    const std::int64_t total = element_count(lines);
+    const std::int64_t blocks =
+        (row_axis_ > 0 ? shape_[0] : 1) * ceil_div(shape_[row_axis_], block_.rows) * ceil_div(shape_.back(), panel());
+    const std::int64_t share = std::min(ceil_div(total, blocks), kMostLinesAtOnce);
+
+    Body body(kernel_);
+    Point point(lines.size());
+    point[stream.axis] = body.let(i64, fmt::format("line % {} * {}", lines[stream.axis], per_line), Rate::Row);
+    for (int axis = count(lines) - 1, inner = lines[stream.axis]; axis >= 0; --axis) {
+      if (axis == stream.axis) continue;
+      point[axis] = body.let(i64, fmt::format("line / {} % {}", inner, lines[axis]), Rate::Row);
+      inner *= lines[axis];
+    }
+    const std::string address = stream.address(body, point);
+    const Op& loop = *op_.parent->parent;
+    code.line("if ({} < {} && {} + 1 < {}) {{", blocks_done, ceil_div(total, share),
+              Kernel::name_of(op_.parent->args[0]), body.value(loop.operands[0], {}).text);
+    code.line("for (u64 line = {0} * {1}; line < {0} * {1} + {1}; ++line) {{", blocks_done, share);
+    code.append(body.row());
+    code.line("{};", prefetch(address, Cache::Second));
+    code.close();
+    code.close();
   }
 
   void multiply() {
     const std::string rows = extent(row_axis_);
     const std::string columns = extent(row_axis_ + 1);
+    const std::vector<Stream> streams = claim_streams(kernel_, op_, [&](const Stream& stream) {
+      return op_.parent->parent != nullptr && stream.access->kind == OpKind::Load &&
+             kernel_.precedes(*stream.access, op_);
+    });
+    const std::string blocks = kernel_.fresh_name("blocks");
+    if (!streams.empty()) kernel_.code.line("u64 {} = 0;", blocks);
     loop(rows, block_.rows, columns, panel(), [&](Body& body) {
+      for (const Stream& stream : streams) prefetch_share(body.row(), stream, blocks);
+      if (!streams.empty()) body.row().line("++{};", blocks);
       const std::vector<std::string> arguments = {
           body.address(a_, point("row", "0")).text, body.address(b_, point("0", "column")).text,
           body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text};

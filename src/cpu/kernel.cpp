@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace tw::cpu {
-namespace {
-
-constexpr std::int64_t kCacheLine = 64;
-
-}  // namespace
 
 Buffer Buffer::dense(std::string address, const ir::Type& type) {
   std::vector<std::int64_t> strides(type.rank(), 1);
@@ -16,11 +11,13 @@ Buffer Buffer::dense(std::string address, const ir::Type& type) {
 }
 
 Kernel::Kernel(const ir::Function& function, Facts& facts, Isa isa)
-    : isa(isa), analysis(function, facts), schedule(function, analysis), uses(function) {}
+    : isa(isa), analysis(function, facts), schedule(function, analysis), uses(function) {
+  ir::walk(function.body(), [&](const ir::Op& op) { order_.emplace(&op, count(order_)); });
+}
 
 std::string Kernel::allocate(std::int64_t bytes) {
   const std::int64_t offset = scratch_used_;
-  scratch_used_ += round_up(bytes, kCacheLine);
+  scratch_used_ += round_up<std::int64_t>(bytes, kCacheLine);
   scratch_peak_ = std::max(scratch_peak_, scratch_used_);
   return fmt::format("scratch + {}", offset);
 }
@@ -39,6 +36,12 @@ Buffer Kernel::home_for(const ir::Value* tile) {
 const Buffer* Kernel::buffer_of(const ir::Value* tile) const {
   const auto found = buffers_.find(tile);
   return found != buffers_.end() ? &found->second : nullptr;
+}
+
+bool Kernel::is_available(const ir::Value* value, const ir::Op& op) const {
+  if (value->def == nullptr || buffer_of(value) != nullptr) return true;
+  const bool is_done = precedes(*value->def, op) && !ir::is_inside(op.parent, *value->def);
+  return is_done && (value->type.is_scalar() || schedule.is_index(value));
 }
 
 std::string Kernel::define_function(std::string_view stem, const std::string& rest) {

@@ -1,6 +1,8 @@
 // What the emitters of one kernel share.
 #pragma once
 
+#include <unordered_set>
+
 #include "cpu/schedule.hpp"
 #include "cpu/syntax.hpp"
 #include "ir/flow.hpp"
@@ -50,6 +52,10 @@ class Kernel {
   /// Null until the tile is published.
   const Buffer* buffer_of(const ir::Value* tile) const;
 
+  bool precedes(const ir::Op& first, const ir::Op& second) const { return order_.at(&first) < order_.at(&second); }
+  /// Whether code that stands for `op` can read `value`, which is of its block or of one round it.
+  bool is_available(const ir::Value* value, const ir::Op& op) const;
+
   /// Adds a function to the source, unless it has one with this text after the name. Returns the name.
   std::string define_function(std::string_view stem, const std::string& rest);
 
@@ -60,11 +66,13 @@ class Kernel {
   Code functions;
   Code code;  ///< The body of one program.
   Remarks remarks;
+  std::unordered_set<const ir::Op*> prefetched;
 
  private:
   int names_ = 0;
   std::int64_t scratch_used_ = 0;
   std::int64_t scratch_peak_ = 0;
+  std::unordered_map<const ir::Op*, int> order_;
   std::unordered_map<const ir::Value*, Buffer> homes_;
   std::unordered_map<const ir::Value*, Buffer> buffers_;
   std::unordered_map<std::string, std::string> function_names_;

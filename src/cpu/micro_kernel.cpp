@@ -5,6 +5,9 @@
 namespace tw::cpu {
 namespace {
 
+/// How far ahead of its use a row of b leaves the second-level cache.
+constexpr int kStepsAhead = 8;
+
 std::string sum_at(int row, int vector) { return fmt::format("s{}_{}", row, vector); }
 
 void write_products(Code& code, const MicroKernel& shape, int lanes) {
@@ -12,8 +15,11 @@ void write_products(Code& code, const MicroKernel& shape, int lanes) {
   const int size = size_of(type);
   const int vectors = ceil_div(shape.columns, lanes);
   const std::string vector_type = c_type(type, lanes);
-  code.line("#pragma GCC unroll 2");
-  code.line("for (u64 end = a + {}; a != end; a += {}, b += {}) {{", shape.depth * size, size, shape.b_stride * size);
+  code.line("#pragma GCC unroll 4");
+  code.line("for (int k = 0; k < {}; ++k, a += {}, b += {}) {{", shape.depth, size, shape.b_stride * size);
+  for (int line = 0; shape.streams && line < vectors * lanes * size; line += kCacheLine) {
+    code.line("{};", prefetch(fmt::format("b + {}", kStepsAhead * shape.b_stride * size + line), Cache::First));
+  }
   for (int vector = 0; vector < vectors; ++vector) {
     code.line("{} b{} = {};", vector_type, vector,
               call("load", type, lanes, {fmt::format("b + {}", vector * lanes * size)}));
@@ -61,6 +67,10 @@ std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape) {
   code.line("(u64 a, u64 b, u64 c, u64 d) {{");
   for (int row = 0; row < shape.rows; ++row) {
     for (int column = 0; column < shape.columns; column += lanes) {
+      if (shape.streams && column * size_of(shape.result) % kCacheLine == 0) {
+        code.line("{};", prefetch(fmt::format("c + {}", (row * shape.c_stride + column) * size_of(shape.result)),
+                                  Cache::First));
+      }
       code.line("{} {} = {{0}};", c_type(shape.operand, lanes), sum_at(row, column / lanes));
     }
   }

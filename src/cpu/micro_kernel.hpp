@@ -25,6 +25,7 @@ struct MicroKernel {
   std::int64_t b_stride;
   std::int64_t c_stride;
   bool reads_c;
+  bool streams;  ///< b and c do not stay in the first-level cache.
 };
 
 /// Defines `(a, b, c, d)`, which sets d = c + a b, and returns its name. c and d may be the same. Rows of b are read

@@ -7,6 +7,8 @@ namespace {
 
 /// Past this, the zone beyond the masks is hardly quicker than the edge, and not worth its compile time.
 constexpr int kMaxCostBeyond = 12;
+/// A step with less work than this has no time in which to hide a prefetch.
+constexpr int kLeastCostToPrefetch = 6;
 
 /// The same element in a tile that differs only in extents of 1.
 Point reshaped(const Point& point, const ir::Shape& from, const ir::Shape& to) {
@@ -42,6 +44,9 @@ Code Nest::write_step(Body& body, const Point& point, Zone zone) {
     body.write(buffer, own, body.value(tile, own));
   }
   step(body, point);
+  if (zone == Zone::Interior) {
+    for (const Stream& stream : streams_) body.step().line("{};", prefetch(stream.address(body, point), Cache::Second));
+  }
   return body.step();
 }
 
@@ -52,7 +57,7 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
   const Code edge = write_step(body, point, Zone::Edge);
   cost = found.cost;
   const bool has_zones = extent >= lanes && (!found.ends.empty() || extent % lanes != 0);
-  const Code interior = has_zones ? write_step(body, point, Zone::Interior) : edge;
+  const Code interior = has_zones || !streams_.empty() ? write_step(body, point, Zone::Interior) : edge;
   cost = found.cost;
   std::optional<Code> beyond;
   if (extent >= lanes && (has_zones || extent >= 8 * lanes)) beyond = write_step(body, point, Zone::Beyond);
@@ -61,7 +66,7 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
   Code code;
   if (!has_zones && !beyond) {
     code.line("for (i64 i = 0; i < {}; i += {}) {{", extent, lanes);
-    code.append(edge);
+    code.append(interior);
     code.close();
     return code;
   }
@@ -86,7 +91,7 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
 
 Nest::Version Nest::write_version(int axis, int lanes, bool allow_provisos) {
   const int extent = axis < 0 ? 1 : shape_[axis];
-  Version version{axis};
+  Version version{axis, lanes};
   Code& code = version.code;
   Point point;
   int depth = 0;
@@ -139,11 +144,20 @@ Nest::Version Nest::best_version(bool allow_provisos) {
   return best ? std::move(*best) : write_version(-1, 1, false);
 }
 
+void Nest::add_streams(Version& version) {
+  const bool only_computes = version.findings.remarks.empty() && version.cost * version.lanes >= kLeastCostToPrefetch;
+  if (root_ == nullptr || !only_computes || shape_[version.axis] < version.lanes) return;
+  streams_ = claim_streams(
+      kernel_, *root_, [&](const Stream& stream) { return stream.shape() == shape_ && stream.axis == version.axis; });
+  if (!streams_.empty()) version = write_version(version.axis, version.lanes, false);
+}
+
 void Nest::emit() {
   if (root_ != nullptr) {
     for (const ir::Value* tile : kernel_.schedule.kept_by(*root_)) kept_.emplace_back(tile, kernel_.home_for(tile));
   }
-  const Version fast = best_version(true);
+  Version fast = best_version(true);
+  add_streams(fast);
   Code& code = kernel_.code;
   const bool has_provisos = !fast.findings.provisos.empty();
   if (has_provisos) {

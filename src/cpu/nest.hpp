@@ -2,7 +2,7 @@
 // lanes by trying them, and writes the loops round the zones of each row.
 #pragma once
 
-#include "cpu/body.hpp"
+#include "cpu/lookahead.hpp"
 
 namespace tw::cpu {
 
@@ -32,11 +32,13 @@ class Nest {
  private:
   struct Version {
     int axis = -1;
+    int lanes = 1;
     double cost = 0;  ///< For each element.
     Code code;
     Body::Findings findings;
   };
 
+  void add_streams(Version& version);
   Version best_version(bool allow_provisos);
   Version write_version(int axis, int lanes, bool allow_provisos);
   Code write_row(Body& body, const Point& point, int extent, int& cost);
@@ -46,6 +48,7 @@ class Nest {
   const ir::Op* root_;
   ir::Shape shape_;
   std::vector<std::pair<const ir::Value*, Buffer>> kept_;
+  std::vector<Stream> streams_;
 };
 
 /// Writes `tile` into `buffer`, converted to the buffer's type.

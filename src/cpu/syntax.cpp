@@ -131,6 +131,10 @@ std::string expression(ir::TypedFn typed, const std::vector<std::string>& in, in
   return compare(type, lanes, fmt::format("{} {} {}", in[first], symbol, in[1 - first]));
 }
 
+std::string prefetch(const std::string& address, Cache level) {
+  return fmt::format("__builtin_prefetch((void*)({}), 0, {})", address, level == Cache::First ? 3 : 2);
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string joined;
   for (const std::string& part : parts) {

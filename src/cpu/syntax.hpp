@@ -9,6 +9,8 @@
 
 namespace tw::cpu {
 
+inline constexpr int kCacheLine = 64;
+
 constexpr int register_bytes(Isa isa) { return 16 << static_cast<int>(isa); }
 
 /// The fewest lanes of any vector. Beyond the portable set, vectors of 32-bit lanes always fill some register.
@@ -38,6 +40,11 @@ std::string shuffle(const std::string& a, const std::string& b, int lanes, const
 /// The operands are names or calls. `divisor` is the second operand, where that is a constant.
 std::string expression(ir::TypedFn fn, const std::vector<std::string>& operands, int lanes,
                        std::optional<Bits> divisor = std::nullopt);
+
+enum class Cache : std::uint8_t { First, Second };
+
+/// Starts to bring a line into that level of cache. Any address will do.
+std::string prefetch(const std::string& address, Cache level);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 

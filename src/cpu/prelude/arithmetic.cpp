@@ -11,11 +11,18 @@ constexpr Snippet kSnippets[] = {
     {"splat", kAll, Scalar, "$V", "$T a", "return a;"},
     {"splat", kAll, Vector, "$V", "$T a", "return ($V){$[a]};"},
     {"lanes", types(i32), Vector, "$V", "$T first", "return ($V){$[$L]} + first;"},
-    {"all", types(i32), Vector, "int", "$V m", R"c(
-        u64 parts[$N / 2], common = -1;
-        __builtin_memcpy(parts, &m, sizeof m);
-        for (int l = 0; l < $N / 2; ++l) common &= parts[l];
-        return common == -1;)c"},
+    {"any", types(i32), Avx512, "int", "$V m", R"c(
+        int signs;
+        __asm__("vpmovd2m %1, %%k1; kmovw %%k1, %0" : "=r"(signs) : "v"(m) : "k1");
+        return signs != 0;)c"},
+    {"any", types(i32), Avx2, "int", "$V m", R"c(
+        int signs;
+        __asm__("vmovmskps %1, %0" : "=r"(signs) : "x"(m));
+        return signs != 0;)c"},
+    {"any", types(i32), Vector, "int", "$V m", R"c(
+        u64 halves[2] = {0};
+        __builtin_memcpy(halves, &m, sizeof m);
+        return (halves[0] | halves[1]) != 0;)c"},
     {"wrap", kSigned, Any, "$V", "$V a", "return ($V)(($U)a << (32 - $b)) >> (32 - $b);"},
     {"wrap", kUnsigned, Any, "$V", "$V a", "return a & $>;"},
 

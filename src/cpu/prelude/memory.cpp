@@ -54,7 +54,7 @@ constexpr Snippet kSnippets[] = {
                 : "=x"(r) : "m"(*(const char(*)[$N * $B])p), "x"(__builtin_convertvector(m, $I)));
         return r;)c"},
     {"load_masked", kAll, Vector, "$V", "u64 p, i32$x m",
-     "return all_i32$x(m) ? @load(p) : @load_strided_masked(p, $B, m);"},
+     "return !any_i32$x(~m) ? @load(p) : @load_strided_masked(p, $B, m);"},
 
     {"store_masked", types(boolean), Vector, "void", "u64 p, $V v, i32$x m", "store_masked_u8$x(p, ($U)v & 1, m);"},
     {"store_masked", types(f16), Avx512, "void", "u64 p, $V v, i32$x m",
@@ -67,7 +67,7 @@ constexpr Snippet kSnippets[] = {
         __asm__("vmaskmov$p %1, %2, %0"
                 : "+m"(*(char(*)[$N * $B])p) : "x"(v), "x"(__builtin_convertvector(m, $I)));)c"},
     {"store_masked", kAll, Vector, "void", "u64 p, $V v, i32$x m", R"c(
-        if (all_i32$x(m)) @store(p, v);
+        if (!any_i32$x(~m)) @store(p, v);
         else @store_strided_masked(p, $B, v, m);)c"},
 
     {"load_strided", kAll, Vector, "$V", "u64 p, i64 step", "return ($V){$[load_$D(p + $L * step)]};"},

@@ -23,13 +23,17 @@ bool is_forked_child = false;
 
 /// This thread's scratch, which only grows. Null when there is no room.
 void* thread_scratch(std::int64_t bytes) {
-  constexpr std::int64_t kAlignment = 4096;
+  constexpr std::int64_t kPage = 4096;
+  constexpr std::int64_t kHugePage = 2 << 20;
   thread_local std::unique_ptr<void, decltype(&std::free)> memory(nullptr, &std::free);
   thread_local std::int64_t capacity = 0;
   if (!memory || bytes > capacity) {
-    capacity = round_up(bytes + 1, kAlignment);
+    // Large tiles spread evenly over the second-level cache only if their physical memory is contiguous.
+    const std::int64_t alignment = bytes >= kHugePage / 8 ? kHugePage : kPage;
+    capacity = round_up(bytes + 1, alignment);
     memory.reset();
-    memory.reset(std::aligned_alloc(kAlignment, capacity));
+    memory.reset(std::aligned_alloc(alignment, capacity));
+    if (memory && alignment == kHugePage) madvise(memory.get(), capacity, MADV_HUGEPAGE);
   }
   return memory.get();
 }
