@@ -16,10 +16,11 @@ Burst make_burst(const Stream& stream, const Work& work, int calls, bool as_grap
     for (int call = 0; call < calls; ++call) work(call);
   };
   if (as_graph) queue = [graph = std::make_shared<runtime::Graph>(stream, queue)] { graph->launch(); };
-  // On the host, the other side's idle threads go on spinning for a while, and then this side's have to wake.
-  const auto settle = [stream, work, calls] {
-    if (!stream.device().uses_host_memory()) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(15));
+  // Untimed work comes first. It keeps a GPU busy while the host queues the burst. On the host it wakes this side's
+  // threads, after a pause in which the other side's stop spinning.
+  const auto settle = [stream, work, calls, queue, as_graph] {
+    if (stream.device().uses_host_memory()) std::this_thread::sleep_for(std::chrono::milliseconds(15));
+    if (as_graph) return queue();
     work(calls - 1);
   };
   return [stream, settle, queue, calls] {
