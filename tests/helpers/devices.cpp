@@ -1,9 +1,13 @@
 #include "helpers/devices.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <set>
 
+#include "passes/pipeline.hpp"
+#include "runtime/codegen.hpp"
 #include "runtime/gpu/nvrtc.hpp"
+#include "runtime/kernel_state.hpp"
+#include "runtime/system.hpp"
 #include "tilewright/error.hpp"
 
 namespace tw::test {
@@ -46,6 +50,21 @@ class GuardedBuffer {
   const HostArg& host_;
   Tensor memory_;
 };
+
+/// Puts what a simulator has just run through the printer and NVRTC too. That is slow, so it has to be asked for.
+void assemble_if_asked(Device device, const Call& call) {
+  using runtime::Access;
+  if (device.kind() != Device::Kind::Simulator || runtime::environment("TILEWRIGHT_TEST_NVRTC").empty()) return;
+  if (!why_no_nvrtc().empty()) return;
+  const runtime::Program& program = *Access::state(call.kernel()).programs.front();
+  const runtime::Target target{Device::Kind::Cuda, device.compute_capability()};
+  const runtime::Generated generated =
+      runtime::generate(passes::optimize(passes::finish(program.lowered())),
+                        knowledge_of(Access::state(call).arguments()), program.options(), target);
+  static std::set<std::pair<int, std::string>> assembled;
+  if (assembled.emplace(target.arch, generated.source).second)
+    runtime::assemble(generated.source, program.options(), target);
+}
 
 }  // namespace
 
@@ -93,6 +112,7 @@ void run(Device device, const Kernel& kernel, const Grid& grid, const std::vecto
   kernel.launch(device, grid, list);
   device.synchronize();
   for (const GuardedBuffer& buffer : buffers) buffer.copy_back();
+  assemble_if_asked(device, kernel.bind(list));
 }
 
 void run(Device device, const std::string& source, const Grid& grid, const std::vector<HostArg>& args,

@@ -62,6 +62,7 @@ struct HostArg {
 };
 
 /// Launches, and waits. Each buffer starts on 256 bytes, and the test fails if the kernel writes just outside one.
+/// With TILEWRIGHT_TEST_NVRTC set, as in CI, a kernel for a simulator must also compile with NVRTC, if that is present.
 void run(Device device, const Kernel& kernel, const Grid& grid, const std::vector<HostArg>& args);
 
 /// The same for the one kernel of `source`, whose file is called kernel.tc.
