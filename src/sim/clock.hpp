@@ -34,6 +34,9 @@ struct Access {
   std::uint64_t lane : 6 = 0;
 
   bool exists() const { return time != 0; }
+  bool operator==(const Access& other) const {
+    return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);
+  }
 };
 
 class Clock {

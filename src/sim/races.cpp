@@ -29,6 +29,16 @@ std::string_view noun_for(Opcode opcode) {
   }
 }
 
+/// Neighbours that are alike stay alike, so `update` sees only the first of each run.
+template <class Update>
+void for_each_cell(std::span<Cell> cells, Update update) {
+  for (std::size_t first = 0, end = 1; first < cells.size(); first = end++) {
+    while (end < cells.size() && cells[end] == cells[first]) ++end;
+    update(cells[first]);
+    for (std::size_t i = first + 1; i < end; ++i) cells[i] = cells[first];
+  }
+}
+
 }  // namespace
 
 std::string describe(const Warp& observer, Access access) {
@@ -49,10 +59,6 @@ RaceCheck::RaceCheck(const Warp& warp, Space space, Block& owner)
       space_(space),
       shadow_(space == Space::Shared ? owner.shared_shadow : owner.global_shadow),
       is_async_proxy_(is_async_proxy(warp.step().opcode)) {}
-
-bool RaceCheck::is_after(Access earlier, Access access) const {
-  return !earlier.exists() || warp_.is_after(earlier, access.lane);
-}
 
 bool RaceCheck::sees_value(const Cell& cell, Access access) const {
   if (is_after(cell.write, access) || cell.lost_a_repeat) return true;
@@ -94,7 +100,7 @@ void RaceCheck::remember(Cell& cell, Bits address, Access access) const {
 }
 
 void RaceCheck::read(Bits address, int bytes, Access access) const {
-  for (Cell& cell : shadow_.cells(address, bytes)) {
+  for_each_cell(shadow_.cells(address, bytes), [&](Cell& cell) {
     if (space_ == Space::Shared && !cell.write.exists()) {
       warp_.fail(fmt::format("read of shared memory that nothing wrote: {} reads offset {}", describe(warp_, access),
                              address));
@@ -102,12 +108,12 @@ void RaceCheck::read(Bits address, int bytes, Access access) const {
     if (!sees_value(cell, access)) fail_race(address, access, cell.write);
     if (is_async_proxy_) check_proxy(cell, address, access);
     remember(cell, address, access);
-  }
+  });
 }
 
 void RaceCheck::write(Bits address, int bytes, Access access, const std::uint8_t* before,
                       const std::uint8_t* after) const {
-  for (Cell& cell : shadow_.cells(address, bytes)) {
+  for_each_cell(shadow_.cells(address, bytes), [&](Cell& cell) {
     const bool is_ordered = is_after(cell.write, access);
     const bool may_repeat = before != nullptr && (!is_ordered || cell.is_repeated);
     if (may_repeat && std::memcmp(before, after, bytes) == 0 &&
@@ -117,8 +123,7 @@ void RaceCheck::write(Bits address, int bytes, Access access, const std::uint8_t
       cell.lost_a_repeat |= std::any_of(cell.reads.begin(), cell.reads.end(), [&](Access other) {
         return other.agent == access.agent && other.lane != access.lane;
       });
-      remember(cell, address, access);
-      continue;
+      return remember(cell, address, access);
     }
     const bool overrides = cell.write.exists() && is_same_store(cell.write);
     if (!is_ordered && !overrides) fail_race(address, access, cell.write);
@@ -129,7 +134,7 @@ void RaceCheck::write(Bits address, int bytes, Access access, const std::uint8_t
       if (!is_store || !is_same_store(other)) fail_race(address, access, other);
     }
     cell = {.write = access};
-  }
+  });
 }
 
 void RaceCheck::fail(std::string_view fault, Bits address, Access access, Access earlier) const {

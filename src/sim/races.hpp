@@ -20,7 +20,9 @@ class RaceCheck {
              const std::uint8_t* after = nullptr) const;
 
  private:
-  bool is_after(Access earlier, Access access) const;
+  bool is_after(Access earlier, Access access) const {
+    return !earlier.exists() || warp_.is_after(earlier, access.lane);
+  }
   bool sees_value(const Cell& cell, Access access) const;
   bool is_same_store(Access earlier) const;
   void check_proxy(const Cell& cell, Bits address, Access access) const;

@@ -17,6 +17,8 @@ struct Cell {
   /// Several threads stored this value, so a reader need not be ordered after the one in `write`.
   bool is_repeated = false;
   bool lost_a_repeat = false;
+
+  bool operator==(const Cell&) const = default;
 };
 
 class Shadow {

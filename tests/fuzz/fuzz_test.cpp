@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <set>
 
 #include "fuzz/engine/campaign.hpp"
@@ -26,15 +27,27 @@ TEST(Fuzz, TheSimulatorsAgreeWithTheInterpreter) { expect_agreement({"sim:sm_80"
 TEST(Fuzz, TheCpuAgreesWithTheInterpreter) { expect_agreement({"cpu"}, 0, 100); }
 TEST(Fuzz, TheGpuAgreesWithTheInterpreter) { expect_agreement({"cuda"}, 0, 100); }
 
+class Regressions : public test::OnEachDevice {};
+TW_ON_EACH_DEVICE(Regressions);
+
+TEST_P(Regressions, StayFixed) {
+  const std::array devices = {device()};
+  for (const auto& file : std::filesystem::directory_iterator("tests/fuzz/regressions")) {
+    const Verdict verdict = check(read_sample(file.path()), devices);
+    EXPECT_FALSE(verdict.failure) << file.path() << ": " << verdict.failure->message;
+    EXPECT_EQ(verdict.refusals, 0) << file.path();
+  }
+}
+
 TEST(Generator, ASeedAndItsRecordGiveTheSameProgram) {
   std::set<std::string> sources;
   for (int seed = 0; seed < 100; ++seed) {
     Choices choices(seed);
-    const std::string text = describe(generate(choices, Family::Any));
+    const std::string text = to_text(generate(choices, Family::Any));
     Choices again(seed);
     Choices replay(choices.recorded());
-    EXPECT_EQ(describe(generate(again, Family::Any)), text);
-    EXPECT_EQ(describe(generate(replay, Family::Any)), text);
+    EXPECT_EQ(to_text(generate(again, Family::Any)), text);
+    EXPECT_EQ(to_text(generate(replay, Family::Any)), text);
     sources.insert(text);
   }
   EXPECT_EQ(sources.size(), 100);
@@ -47,7 +60,7 @@ TEST(Generator, ShrinkingKeepsTheFaultAndEveryCandidateIsValid) {
     const Sample sample = generate(choices, Family::General);
     if (!scans(sample) || sample.source.size() < 3000) continue;
     const Sample small = shrink(choices.recorded(), Family::General, 1000, [&](const Sample& candidate) {
-      EXPECT_FALSE(check(candidate, {}).failure) << describe(candidate);
+      EXPECT_FALSE(check(candidate, {}).failure) << to_text(candidate);
       return scans(candidate);
     });
     EXPECT_TRUE(scans(small));

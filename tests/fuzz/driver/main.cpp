@@ -15,7 +15,8 @@
 namespace tw::fuzz {
 namespace {
 
-constexpr const char* kUsage = R"(usage: tilewright_fuzz [OPTION]...
+constexpr const char* kUsage = R"(usage: tilewright_fuzz [OPTION]... [FILE]...
+  FILE              a kernel that the fuzzer printed or saved, to check instead of generating any
   --first N         the first seed (0)
   --count N         how many programs (100)
   --device NAME     may be repeated (sim:sm_80 and sim:sm_90); interp runs the optimized IR
@@ -30,6 +31,7 @@ constexpr const char* kUsage = R"(usage: tilewright_fuzz [OPTION]...
 struct Request {
   Campaign campaign;
   std::string folder;
+  std::vector<std::string> files;
   bool shows = false;
 };
 
@@ -77,7 +79,7 @@ Request parse(int argc, char** argv) {
       default: throw CallError("the command line is wrong");
     }
   }
-  if (optind < argc) throw CallError(fmt::format("'{}' is no option", argv[optind]));
+  request.files.assign(argv + optind, argv + argc);
   if (campaign.devices.empty()) campaign.devices = {Device::named("sim:sm_80"), Device::named("sim:sm_90")};
   return request;
 }
@@ -87,7 +89,7 @@ void save(const Finding& finding, const std::filesystem::path& folder) {
   const Sample& sample = finding.sample;
   const CodegenOptions& options = sample.options;
   std::filesystem::create_directories(folder);
-  std::ofstream(folder / "generated.tc") << sample.source;
+  std::ofstream(folder / "generated.tc") << to_text(sample);
   std::string command = fmt::format("tilewright run generated.tc --no-fma --grid {},{},{} --max-multiprocessors {}",
                                     sample.grid[0], sample.grid[1], sample.grid[2], sample.multiprocessors);
   if (options.num_warps > 0) command += fmt::format(" --num-warps {}", options.num_warps);
@@ -122,8 +124,19 @@ void report_crash(int signal) {
 void show(const Campaign& campaign) {
   for (int i = 0; i < campaign.programs; ++i) {
     Choices choices(campaign.first_seed + i);
-    fmt::print("// seed {}\n{}\n", campaign.first_seed + i, describe(generate(choices, campaign.family)));
+    fmt::print("// seed {}\n{}\n", campaign.first_seed + i, to_text(generate(choices, campaign.family)));
   }
+}
+
+int replay(const Request& request) {
+  int status = 0;
+  for (const std::string& path : request.files) {
+    const std::optional<Failure> failure = check(read_sample(path), request.campaign.devices).failure;
+    if (!failure) continue;
+    fmt::print("{} on {}: {}\n", path, failure->device, failure->message);
+    status = 1;
+  }
+  return status;
 }
 
 int fuzz(const Request& request) {
@@ -153,6 +166,7 @@ int fuzz(const Request& request) {
 int main(int argc, char** argv) {
   try {
     const tw::fuzz::Request request = tw::fuzz::parse(argc, argv);
+    if (!request.files.empty()) return tw::fuzz::replay(request);
     if (!request.shows) return tw::fuzz::fuzz(request);
     tw::fuzz::show(request.campaign);
     return 0;

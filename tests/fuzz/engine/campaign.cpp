@@ -62,27 +62,9 @@ Summary run(const Campaign& campaign, const std::function<void(const Finding&)>&
 
 std::uint64_t current_seed() { return seed_in_progress; }
 
-std::string describe(const Sample& sample) {
-  const CodegenOptions& options = sample.options;
-  std::string text =
-      fmt::format("// grid {},{},{}; {} warps; {} stages{}{}\n//", sample.grid[0], sample.grid[1], sample.grid[2],
-                  options.num_warps, options.num_stages, options.force_sm80_path ? "; the sm_80 path" : "",
-                  sample.hides_facts ? "; hidden facts" : "");
-  for (const Argument& argument : sample.arguments) {
-    if (argument.buffer < 0) {
-      text += fmt::format(" {}={}", argument.name, format_scalar(argument.type, argument.value));
-      continue;
-    }
-    const Buffer& buffer = sample.buffers[argument.buffer];
-    text += fmt::format(" '{}={}[{}]+{}'", argument.name, name_of(buffer.type), buffer.skew + buffer.elements,
-                        buffer.skew + argument.value);
-  }
-  return text + "\n" + sample.source;
-}
-
 std::string describe(const Finding& finding) {
   return fmt::format("seed {} on {}: {}\n{}", finding.seed, finding.failure.device, finding.failure.message,
-                     describe(finding.sample));
+                     to_text(finding.sample));
 }
 
 }  // namespace tw::fuzz

@@ -34,8 +34,6 @@ Summary run(const Campaign& campaign, const std::function<void(const Finding&)>&
 /// The seed that this thread is checking, for a handler of crashes.
 std::uint64_t current_seed();
 
-/// The kernel, under a comment with its options and arguments.
-std::string describe(const Sample& sample);
 std::string describe(const Finding& finding);
 
 }  // namespace tw::fuzz

@@ -27,7 +27,7 @@ bool agrees(const Sample& sample, const Buffer& buffer, Bits got, Bits expected)
   const double a = to_double(buffer.type, got);
   const double b = to_double(buffer.type, expected);
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b);
-  if (!buffer.is_approximate) return a == b && sample.has_open_zeros;
+  if (buffer.contents != Contents::Approximate) return a == b && sample.has_open_zeros;
   return std::fabs(a - b) <= (buffer.type == f64 ? 0x1p-48 : 0x1p-20) * std::max(1.0, std::fabs(b));
 }
 
@@ -48,6 +48,7 @@ class Checker {
   Checker(const Sample& sample, const Sabotage& sabotage) : sample_(sample), sabotage_(sabotage), image_(sample) {
     const tilec::Unit unit({"generated.tc", sample.source}, {});
     const ir::Function reference = passes::finish(unit.lower(unit.entry_names().front()));
+    if (reference.params.size() != sample.arguments.size()) throw CallError("the arguments do not match the kernel");
     expected_ = on_host([&](Bits base) { interp::run(reference, sample.grid, arguments(base)); });
     optimized_ = passes::optimize(reference);
   }

@@ -26,6 +26,7 @@ class Product {
 
  private:
   enum class Form : std::uint8_t { Plain, SecondPair, SharedFactor, Attention, StoresAhead };
+  enum class Walk : std::uint8_t { Offsets, Steps, TwoLoops, Backwards, Table };
 
   Shape tile_shape() const { return {m_.tile, n_.tile}; }
 
@@ -41,6 +42,7 @@ class Product {
     allows_tf32_ = choices_.chance(50) && type_ == f32;
     sum_ = ir::dot_result(type_);
     form_ = static_cast<Form>(choices_.weighted({12, 2, 2, 3, 1}));
+    walk_ = static_cast<Walk>(choices_.weighted({12, 6, 2, 1, 2}));
     m_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 128, 256, 48, 192});
     n_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 256, 24, 96});
     k_.tile = choices_.pick({16, 32, 32, 64, 64, 64, 128, 48});
@@ -75,6 +77,7 @@ class Product {
     const int columns = ceil_div(n_.extent, n_.tile);
     const std::string across = fmt::format("(({} + {}) / {})", n_.limit, n_.tile - 1, n_.tile);
     const auto at = [&](const std::string& row, const std::string& column) {
+      if (choices_.chance(5)) draft_.line("if ({} == {}) return;", row, draft_.integer(1));
       draft_.line("int m[{0}] = {1} * {0} + 0 ... {0};", m_.tile, row);
       draft_.line("int n[{0}] = {1} * {0} + 0 ... {0};", n_.tile, column);
       body();
@@ -99,7 +102,7 @@ class Product {
     Matrix& matrix =
         factors_.emplace_back(draft_, name, stored, is_written ? Matrix::Role::Owned : Matrix::Role::Factor,
                               std::array{rows, columns}, moving, is_written || choices_.chance(80) ? batch_ : "");
-    matrix.prepare(moving, fmt::format("(0 ... {})", k_.tile));
+    if (walk_ < Walk::Backwards) matrix.prepare(moving, fmt::format("(0 ... {})", k_.tile));
     return matrix;
   }
 
@@ -128,21 +131,54 @@ class Product {
     return cast(type_, shape, fmt::format("min(max({}, {}), 2)", sums, is_unsigned(type_) ? 0 : -2));
   }
 
+  /// The end of the walk along k, which may differ from one program to the next.
+  std::string end_of_k() {
+    const int kind = choices_.weighted({16, 1, 1});
+    if (kind == 0) return k_.limit;
+    if (kind == 1) return fmt::format("min({}, (get_program_id(0) + 1) * {})", k_.limit, k_.tile);
+    skipped_ = draft_.buffer("skipped", i32, Contents::Whole, true).name;
+    draft_.line("int end = {} - max(*{}, 0) * {};", k_.limit, skipped_, k_.tile);
+    return "end";
+  }
+
   void over_k(const std::function<void()>& body) {
-    const bool counts_steps = choices_.chance(30);
-    const std::string head =
-        counts_steps ? fmt::format("for (int step = 0; step < ({} + {}) / {}; step++)", k_.limit, k_.tile - 1, k_.tile)
-                     : fmt::format("for (int step = 0; step < {}; step += {})", k_.limit, k_.tile);
-    draft_.block(head, [&] {
-      draft_.line("int k[{0}] = step{1} + 0 ... {0};", k_.tile, counts_steps ? fmt::format(" * {}", k_.tile) : "");
-      if (choices_.chance(3)) draft_.line("if (step > {}) break;", draft_.integer(1));
-      if (choices_.chance(4)) {
-        draft_.block(fmt::format("if (step != {})", draft_.integer(0)), [&] { choices_.nested(body); });
-      } else {
-        choices_.nested(body);
+    const std::string end = choices_.nested([&] { return end_of_k(); });
+    const std::string steps = fmt::format("({} + {}) / {}", end, k_.tile - 1, k_.tile);
+    const auto loop = [&](const std::string& head, const std::string& first) {
+      draft_.block("for (" + head + ")", [&] {
+        draft_.line("int k[{0}] = {1} + 0 ... {0};", k_.tile, first);
+        if (choices_.chance(3)) draft_.line("if (step > {}) break;", draft_.integer(1));
+        if (choices_.chance(4)) {
+          draft_.block(fmt::format("if (step != {})", draft_.integer(0)), [&] { choices_.nested(body); });
+        } else {
+          choices_.nested(body);
+        }
+        for (Matrix& matrix : factors_) matrix.advance();
+      });
+    };
+    const std::string counted = fmt::format("int step = 0; step < {}; step++", steps);
+    const std::string scaled = fmt::format("step * {}", k_.tile);
+    switch (walk_) {
+      case Walk::Offsets: return loop(fmt::format("int step = 0; step < {}; step += {}", end, k_.tile), "step");
+      case Walk::Steps: return loop(counted, scaled);
+      case Walk::TwoLoops:
+        loop(fmt::format("int step = 0; step < {} / 2; step++", steps), scaled);
+        return loop(fmt::format("int step = max({0} / 2, 0); step < {0}; step++", steps), scaled);
+      case Walk::Backwards: return loop(fmt::format("int step = {} - 1; step >= 0; step--", steps), scaled);
+      case Walk::Table: {
+        const Pointer order = draft_.buffer("order", i32, Contents::Permutation);
+        draft_.reach(order, {0, k_.padded() / k_.tile - 1});
+        return loop(counted, fmt::format("*({} + step) * {}", order.name, k_.tile));
       }
-      for (Matrix& matrix : factors_) matrix.advance();
-    });
+    }
+  }
+
+  /// Stores a tile where only this program writes.
+  void keep(DType type, const Shape& shape, const std::string& tile) {
+    const Pointer target = draft_.buffer("kept", type, Contents::Zeros, true);
+    draft_.reach(target, {0, shape[0] * shape[1] - 1});
+    draft_.line("*({0} + (0 ... {1})[:, newaxis] * {2} + (0 ... {2})[newaxis, :]) = {3};", target.name, shape[0],
+                shape[1], tile);
   }
 
   void plain_loop() {
@@ -164,6 +200,7 @@ class Product {
         draft_.line("{} += {};", second_a != nullptr ? "acc" : "gate", times(other, loaded(*second_b, k_, n_)));
       }
       if (sums_rows) draft_.line("row_sums += ({})[:, +];", cast(sum_, {m_.tile, k_.tile}, left));
+      if (choices_.chance(3)) keep(type_, {k_.tile, n_.tile}, right);
       if (form_ == Form::StoresAhead) store_ahead(a, left);
     });
     if (form_ == Form::SharedFactor) draft_.line("acc -= gate;");
@@ -229,11 +266,31 @@ class Product {
     draft_.line("{} acc{} = {};", spelling(sum_), brackets(tile_shape()), initial);
     choices_.nested([&] { form_ == Form::Attention ? attention_loop() : plain_loop(); });
     if (choices_.chance(50)) choices_.several(1, 2, [&] { epilogue_step(); });
+    choices_.nested([&] { write_result(c, result); });
+    // This must not overtake the read that decided the number of steps.
+    if (!skipped_.empty()) draft_.line("*{} = 1;", skipped_);
+  }
+
+  void write_result(Matrix& c, DType type) {
     const std::string mask = c.mask();
     const std::string addresses = c.addresses(c.pointer().name);
-    const int ending = choices_.weighted({12, 1, result == sum_ ? 1 : 0});
-    if (ending == 2) return draft_.line("atomic_add({}, acc{}{});", addresses, mask.empty() ? "" : ", ", mask);
-    draft_.line("*{}({}) {}= acc;", mask.empty() ? "" : "?(" + mask + ")", addresses, ending == 1 ? "+" : "");
+    const std::string place = fmt::format("*{}({})", mask.empty() ? "" : "?(" + mask + ")", addresses);
+    switch (choices_.weighted({24, 2, type == sum_ ? 2 : 0, 1, 1})) {
+      case 0: draft_.line("{} = acc;", place); break;
+      case 1: draft_.line("{} += acc;", place); break;
+      case 2: draft_.line("atomic_add({}, acc{}{});", addresses, mask.empty() ? "" : ", ", mask); break;
+      case 3: draft_.block("if (acc[max, :][max] > 0)", [&] { draft_.line("{} = acc;", place); }); break;
+      default: {
+        const std::string lock = draft_.buffer("lock", i32, Contents::Zeros).name;
+        draft_.line("while (atomic_cas({}, 0, 1) != 0) {{}}", lock);
+        draft_.line("{} += acc;", place);
+        draft_.line("atomic_xchg({}, 0);", lock);
+      }
+    }
+    const int more = choices_.weighted({20, 1, 1, 1});
+    if (more == 1) keep(f32, tile_shape(), "acc");
+    if (more == 2) keep(type, {n_.tile, m_.tile}, "^acc");
+    if (more == 3) keep(type, tile_shape(), c.load(type));
   }
 
   Draft& draft_;
@@ -242,6 +299,8 @@ class Product {
   DType sum_ = f32;
   bool allows_tf32_ = false;
   Form form_ = Form::Plain;
+  Walk walk_ = Walk::Offsets;
+  std::string skipped_;
   Axis m_;
   Axis n_;
   Axis k_;

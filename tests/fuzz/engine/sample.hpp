@@ -15,6 +15,7 @@ enum class Contents : std::uint8_t {
   Whole,        ///< From -kWholeBound to kWholeBound, so that sums and products are exact.
   Permutation,  ///< Each element's index, shuffled.
   Zeros,
+  Approximate,  ///< Zeros, to be replaced by results that need only be close.
 };
 
 inline constexpr int kWholeBound = 2;
@@ -24,7 +25,6 @@ struct Buffer {
   Contents contents = Contents::Arbitrary;
   int elements = 0;
   int skew = 0;  ///< The first element lies this many elements after an aligned address.
-  bool is_approximate = false;
 };
 
 struct Argument {
@@ -49,6 +49,11 @@ struct Sample {
 enum class Family : std::uint8_t { Any, General, Products };
 
 Sample generate(Choices& choices, Family family);
+
+/// The kernel, under comments that hold the rest of the sample.
+std::string to_text(const Sample& sample);
+/// Reads that back, and skips other comments. Throws a CallError if the file is missing or malformed.
+Sample read_sample(const std::string& path);
 
 /// All buffers in one piece of memory, with a guard pattern around each.
 struct Image {

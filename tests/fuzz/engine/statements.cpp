@@ -86,8 +86,7 @@ void General::approximate_store() {
   const std::string x = declare(type, shape, whole(type, shape) + " * 0.75f").name;
   const std::string_view formula = choices_.pick({"exp({0})", "log({0} + 3)", "1 / ({0} + 3)", "tanh({0})",
                                                   "rsqrt({0} + 3)", "exp2({0})", "sin({0})", "erf({0})"});
-  const Pointer target = draft_.buffer("near", type, Contents::Zeros, true, skew());
-  draft_.sample.buffers.back().is_approximate = true;
+  const Pointer target = draft_.buffer("near", type, Contents::Approximate, true, skew());
   const Place to = place(target, shape, true);
   draft_.line("{} = {};", dereference(to.pointers, to.mask), fmt::format(fmt::runtime(formula), x));
 }
