@@ -41,8 +41,8 @@ Value* fold_cast(Builder& builder, const Value* operand, DType to) {
   const DType middle = operand->type.dtype;
   // Not e5m2, whose infinities saturate on the way back.
   if (middle == f32 && from == to && is_narrow_float(from) && from != e5m2) return original;
-  if (is_float(to) || is_float(middle)) return nullptr;
-  return inner->attrs.exact || holds_all(middle, from) ? builder.cast(original, to) : nullptr;
+  if (holds_all(middle, from) && !is_float(middle)) return builder.cast(original, to);
+  return inner->attrs.exact && !is_float(to) && !is_float(middle) ? builder.cast(original, to) : nullptr;
 }
 
 Value* fold_select(const Values& operands) {

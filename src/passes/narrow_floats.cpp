@@ -22,13 +22,15 @@ class NarrowFloats : public Rewriter {
     }
     Value* wide = op.is(Fn::Cast) ? operands[0] : apply(op.attrs.fn, operands);
     const DType result = op.result()->type.dtype;
-    map(op.result(), cast(is_narrow_float(result) ? to_f32_for_rounding(wide) : wide, result));
+    map(op.result(), cast(is_narrow_float(result) ? to_f32_for_rounding(wide, result) : wide, result));
   }
 
   /// An f32 that rounds to a narrow float as `value` itself would. Where f32 cannot hold the value, it takes the
   /// neighbour with an odd last bit, which never looks like a tie to the second rounding.
-  Value* to_f32_for_rounding(Value* value) {
-    if (value->type.dtype == f32 || size_of(value->type.dtype) <= 2) return cast(value, f32);
+  Value* to_f32_for_rounding(Value* value, DType narrow) {
+    const DType type = value->type.dtype;
+    // An integer that f32 cannot hold is beyond the range of every narrow float but bf16.
+    if (type == f32 || size_of(type) <= 2 || (is_integer(type) && narrow != bf16)) return cast(value, f32);
     Value* exact = cast(value, f64);
     Value* nearest = cast(exact, f32);
     Value* size = apply(Fn::Abs, {exact});
