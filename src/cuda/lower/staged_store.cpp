@@ -74,7 +74,6 @@ class StagedStore {
     // An earlier iteration's store may go to the same place.
     if (tensor && is_in_loop(store_))
       emitter_.emit({.opcode = Opcode::TensorStoreWait, .guard = emitter_.is_first_lane()});
-    emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
 
     // TMA reads a box long after this code has ended, so with a producer the buffer lives throughout.
     const bool is_lasting = context_.schedule.has_producer();
@@ -82,6 +81,8 @@ class StagedStore {
     if (buffer < 0) buffer = emitter_.add_buffer(lowering_.role.warps * kBoxesPerWarp * kBoxBytes, 1024);
     if (is_lasting) context_.output_boxes = buffer;
     if (!is_lasting) emitter_.touch({.writes = true, .buffer = buffer, .is_warp_private = true});
+    // This comes last, since a barrier for the buffer would seem to order the stores that follow it.
+    emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
     const Operand warp = emitter_.apply(Fn::Shr, emitter_.thread_id(), kLaneBits);
     const Operand own_boxes = emitter_.apply(Fn::Add, emitter_.buffer_address(buffer),
                                              emitter_.apply(Fn::Mul, warp, kBoxesPerWarp * kBoxBytes));
