@@ -106,7 +106,7 @@ Expr Body::row_address(const analysis::Access& access, const Poly& bytes, const 
 void Body::prefetch_later_row(const ir::Op& op, const Point& point) {
   constexpr int kBytesAhead = 2048;
   constexpr int kMostRowsAhead = 8;
-  const ir::Shape& shape = op.result()->type.shape;
+  const ir::Shape& shape = op.operands[0]->type.shape;
   const int along = lane_axis(point);
   int across = count(shape) - 1;
   while (across >= 0 && (across == along || shape[across] == 1)) --across;
@@ -173,6 +173,7 @@ Expr Body::load(const ir::Op& op, const Point& point) {
   }
   const Place place = locate(op, point);
   explain(op, place, on);
+  if (place.kind == Place::Kind::Strided) findings_.strided_loads.emplace_back(&op, lane_axis(point));
   if (is_true(on)) prefetch_later_row(op, point);
   const Expr loaded = transfer(type, place, std::nullopt, on);
   if (is_true(on) || ir::constant_bits(op.operands[2]) == Bits{0}) return loaded;
@@ -191,6 +192,7 @@ void Body::store(const ir::Op& op, const Point& point) {
   const Expr stored = value(op.operands[1], point);
   const Place place = locate(op, point);
   explain(op, place, on);
+  if (is_true(on)) prefetch_later_row(op, point);
   transfer(element_of(op), place, stored, on);
 }
 

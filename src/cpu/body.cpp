@@ -20,6 +20,7 @@ int lane_axis(const Point& point) {
 void Body::enter(Zone zone) {
   zone_ = zone;
   step_ = {};
+  ordered_from_ = std::string::npos;
   step_names_.clear();
   values_.clear();
   findings_.cost = 0;
@@ -101,6 +102,8 @@ Expr Body::apply(TypedFn fn, const Exprs& operands, std::optional<Bits> divisor)
   if (fn.fn == Fn::Cast && fn.operand == fn.result) return operands[0];
   Rate rate = Rate::Row;
   for (const Expr& operand : operands) rate = std::max(rate, operand.rate);
+  constexpr int kCostOfMath = 16;
+  if (rate == Rate::Lane && fn.fn >= Fn::Cbrt && fn.fn <= Fn::Remainder) findings_.cost += kCostOfMath;
   std::vector<std::string> texts;
   for (const Expr& operand : operands) {
     const DType type = fn.fn == Fn::Select && texts.empty() ? boolean : fn.operand;

@@ -49,6 +49,10 @@ class Body {
   Zone zone() const { return zone_; }
   Code& row() { return row_; }
   Code& step() { return lanes_ == 1 ? row_ : step_; }
+  /// The rest of this step depends on the step before.
+  void keep_order() { ordered_from_ = step_.text().size(); }
+  /// This step and the next ones as one.
+  Code interleaved_steps(int steps) const;
 
   // Values (body.cpp).
   Expr value(const ir::Value* value, const Point& point);
@@ -81,6 +85,7 @@ class Body {
     std::vector<std::string> other_ends;  ///< Of guards that only the zone beyond relies on.
     std::vector<analysis::Proviso> provisos;
     std::vector<std::pair<const ir::Op*, std::string>> remarks;
+    std::vector<std::pair<const ir::Op*, int>> strided_loads;  ///< With the load's own vector axis.
     bool has_wide_lanes = false;
     bool goes_lane_by_lane = false;
     int cost = 0;  ///< Roughly the instructions of the latest step.
@@ -127,6 +132,7 @@ class Body {
   Zone zone_ = Zone::Edge;
   Code row_;
   Code step_;
+  std::size_t ordered_from_ = std::string::npos;
   std::unordered_map<std::string, std::string> row_names_;
   std::unordered_map<std::string, std::string> step_names_;
   std::map<std::pair<int, Point>, Expr> values_;

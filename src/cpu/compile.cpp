@@ -31,8 +31,8 @@ class Program {
  private:
   void emit(const Op& op) {
     switch (op.kind) {
-      case OpKind::Const:
-      case OpKind::Barrier: return;
+      case OpKind::Const: return;
+      case OpKind::Barrier: return code_.line("__atomic_thread_fence(__ATOMIC_ACQ_REL);");
       case OpKind::ProgramId:
       case OpKind::NumPrograms: return define(op.result(), Kernel::grid_variable(op));
       case OpKind::Store: return emit_store(kernel_, op);

@@ -26,17 +26,6 @@ DType operand_type(const Op& op) {
   return op.result()->type.dtype;
 }
 
-/// Finds the axis along which a tile is quickest to compute.
-class Probe : public Nest {
- public:
-  Probe(Kernel& kernel, const Value* tile) : Nest(kernel, nullptr, tile->type.shape), tile_(tile) {}
-
- private:
-  void step(Body& body, const Point& point) override { body.value(tile_, point); }
-
-  const Value* tile_;
-};
-
 class Dot {
  public:
   Dot(Kernel& kernel, const Op& op)
@@ -68,6 +57,7 @@ class Dot {
   }
 
  private:
+  std::int64_t batches() const { return row_axis_ > 0 ? shape_[0] : 1; }
   int panel() const { return block_.vectors * lanes_; }
 
   bool can_overwrite(const Value* tile) const {
@@ -76,19 +66,20 @@ class Dot {
     return tile->def->kind == OpKind::Dot || is_control_flow(*tile->def);
   }
 
-  /// Room for matrices whose sides are rounded up to whole vectors. A spare cache line after each row or panel spreads
-  /// them over the cache's sets.
-  Buffer allocate_matrices(int rows, int columns, int panel_width) {
-    const int line = kCacheLine / size_of(type_);
-    const std::int64_t height = round_up(rows, lanes_);
-    Buffer buffer{.type = type_, .panel = panel_width, .is_padded = true};
-    const std::int64_t stride = panel_width > 0 ? panel_width : round_up(columns, line) | line;
-    if (panel_width > 0) buffer.panel_stride = height * stride + line;
-    const std::int64_t matrix =
-        panel_width > 0 ? ceil_div(columns, panel_width) * buffer.panel_stride : height * stride;
-    buffer.strides = {stride, 1};
+  /// The sides of an operand's matrices, rounded up to whole vectors.
+  Shape padded_shape(const Value* tile) const {
+    Shape shape = tile->type.shape;
+    for (const int axis : {row_axis_, row_axis_ + 1}) shape[axis] = round_up(shape[axis], lanes_);
+    return shape;
+  }
+
+  Buffer allocate_panels(const Shape& shape) {
+    Buffer buffer{.type = type_, .strides = {panel(), 1}, .panel = panel(), .is_padded = true};
+    // The spare line spreads the panels over the cache's sets.
+    buffer.panel_stride = std::int64_t{shape[row_axis_]} * panel() + kCacheLine / size_of(type_);
+    const std::int64_t matrix = ceil_div(shape.back(), panel()) * buffer.panel_stride;
     if (row_axis_ > 0) buffer.strides.insert(buffer.strides.begin(), matrix);
-    buffer.address = kernel_.allocate((row_axis_ > 0 ? shape_[0] : 1) * matrix * size_of(type_));
+    buffer.address = kernel_.allocate(batches() * matrix * size_of(type_));
     return buffer;
   }
 
@@ -100,15 +91,15 @@ class Dot {
     const bool is_small = columns % lanes_ == 0 && rows * columns * size_of(type_) <= kSmallOperandBytes;
     if (ready != nullptr && ready->type == type_ && (index == 0 || is_small)) return *ready;
 
-    Buffer packed = allocate_matrices(rows, columns, index == 0 ? 0 : panel());
-    const bool transposes = Probe(kernel_, tile).preferred_axis() == row_axis_;
+    const Shape padded = padded_shape(tile);
+    Buffer packed = index == 0 ? kernel_.allocate_padded(type_, padded, row_axis_ + 1) : allocate_panels(padded);
+    const bool transposes = quickest_axis(kernel_, tile) == row_axis_;
     notes_ += fmt::format("; {} is packed{}", "ab"[index], transposes ? " and transposed" : "");
     if (!transposes) {
       Fill(kernel_, nullptr, tile, packed).emit();
       return packed;
     }
-    Buffer staged = allocate_matrices(columns, rows, 0);
-    std::swap(staged.strides[row_axis_], staged.strides.back());
+    const Buffer staged = kernel_.allocate_padded(type_, padded, row_axis_);
     Fill(kernel_, nullptr, tile, staged).emit();
     transpose(staged, packed, rows, columns);
     return packed;
@@ -174,8 +165,7 @@ class Dot {
     Shape lines = stream.shape();
     lines[stream.axis] = ceil_div(lines[stream.axis], per_line);
     const std::int64_t total = element_count(lines);
-    const std::int64_t blocks =
-        (row_axis_ > 0 ? shape_[0] : 1) * ceil_div(shape_[row_axis_], block_.rows) * ceil_div(shape_.back(), panel());
+    const std::int64_t blocks = batches() * ceil_div(shape_[row_axis_], block_.rows) * ceil_div(shape_.back(), panel());
     const std::int64_t share = std::min(ceil_div(total, blocks), kMostLinesAtOnce);
 
     Body body(kernel_);

@@ -26,6 +26,19 @@ Buffer Kernel::allocate(const ir::Type& type) {
   return Buffer::dense(allocate(std::int64_t{type.size()} * size_of(type.storage())), type);
 }
 
+Buffer Kernel::allocate_padded(DType type, const ir::Shape& shape, int axis) {
+  const int line = kCacheLine / size_of(type);
+  Buffer buffer{.type = type, .strides = std::vector<std::int64_t>(shape.size(), 1), .is_padded = true};
+  std::int64_t elements = round_up(shape[axis], line) | line;
+  for (int other = count(shape) - 1; other >= 0; --other) {
+    if (other == axis) continue;
+    buffer.strides[other] = elements;
+    elements *= shape[other];
+  }
+  buffer.address = allocate(elements * size_of(type));
+  return buffer;
+}
+
 std::int64_t Kernel::scratch_bytes() const { return scratch_peak_ == 0 ? 0 : scratch_peak_ + kCacheLine; }
 
 Buffer Kernel::home_for(const ir::Value* tile) {

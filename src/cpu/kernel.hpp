@@ -39,6 +39,9 @@ class Kernel {
   /// Scratch is a stack: what a region allocates is released at its end.
   std::string allocate(std::int64_t bytes);
   Buffer allocate(const ir::Type& type);
+  /// Room for a tile that is contiguous along `axis`, with rows an odd number of cache lines apart, which spreads them
+  /// over the cache's sets.
+  Buffer allocate_padded(DType type, const ir::Shape& shape, int axis);
   std::int64_t scratch_mark() const { return scratch_used_; }
   void release_scratch(std::int64_t mark) { scratch_used_ = mark; }
   std::int64_t scratch_bytes() const;
@@ -49,6 +52,7 @@ class Kernel {
 
   /// From now on the tile is read from `buffer`.
   void publish(const ir::Value* tile, Buffer buffer) { buffers_.insert_or_assign(tile, std::move(buffer)); }
+  void withdraw(const ir::Value* tile) { buffers_.erase(tile); }
   /// Null until the tile is published.
   const Buffer* buffer_of(const ir::Value* tile) const;
 

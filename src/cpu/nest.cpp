@@ -35,6 +35,22 @@ void write_loop(Code& code, const std::string& condition, int lanes, const Code&
   code.close();
 }
 
+/// How many steps of that cost to take as one: none that memory limits, and not so many that registers run out.
+int steps_at_once(int cost) {
+  if (cost < 12 || cost > 160) return 1;
+  return cost <= 64 ? 4 : 2;
+}
+
+class Probe : public Nest {
+ public:
+  Probe(Kernel& kernel, const ir::Value* tile) : Nest(kernel, nullptr, tile->type.shape), tile_(tile) {}
+
+ private:
+  void step(Body& body, const Point& point) override { body.value(tile_, point); }
+
+  const ir::Value* tile_;
+};
+
 }  // namespace
 
 Code Nest::write_step(Body& body, const Point& point, Zone zone) {
@@ -57,15 +73,19 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
   const Code edge = write_step(body, point, Zone::Edge);
   cost = found.cost;
   const bool has_zones = extent >= lanes && (!found.ends.empty() || extent % lanes != 0);
-  const Code interior = has_zones || !streams_.empty() ? write_step(body, point, Zone::Interior) : edge;
+  if (has_zones || !streams_.empty()) write_step(body, point, Zone::Interior);
   cost = found.cost;
+  int steps = found.goes_lane_by_lane ? 1 : steps_at_once(cost);
+  while (steps > 1 && (has_zones ? extent < steps * lanes : extent % (steps * lanes) != 0)) steps /= 2;
+  const Code interior = body.interleaved_steps(steps);
+  const int stride = steps * lanes;
   std::optional<Code> beyond;
   if (extent >= lanes && (has_zones || extent >= 8 * lanes)) beyond = write_step(body, point, Zone::Beyond);
   if (found.other_ends.empty() || found.cost > kMaxCostBeyond) beyond.reset();
 
   Code code;
   if (!has_zones && !beyond) {
-    code.line("for (i64 i = 0; i < {}; i += {}) {{", extent, lanes);
+    code.line("for (i64 i = 0; i < {}; i += {}) {{", extent, stride);
     code.append(interior);
     code.close();
     return code;
@@ -73,11 +93,11 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
   const std::string whole = std::to_string(extent / lanes * lanes);
   const std::string last = beyond ? extreme(body, ir::Fn::Max, found.other_ends) : whole;
   std::string end = found.ends.empty() ? whole : extreme(body, ir::Fn::Min, found.ends);
-  if (beyond && found.ends.empty()) end = extreme(body, ir::Fn::Min, {whole, fmt::format("{} + {}", last, lanes - 1)});
+  if (beyond && found.ends.empty()) end = extreme(body, ir::Fn::Min, {whole, fmt::format("{} + {}", last, stride - 1)});
   code.line("for (i64 i = 0;; i += {}) {{", lanes);
   const std::string started =
       found.starts.empty() ? "" : fmt::format("i >= {} && ", extreme(body, ir::Fn::Max, found.starts));
-  write_loop(code, fmt::format("{}i <= {} - {}", started, end, lanes), lanes, interior);
+  write_loop(code, fmt::format("{}i <= {} - {}", started, end, stride), stride, interior);
   if (beyond && beyond->empty()) {
     code.line("if (i >= {}) break;", last);
   } else {
@@ -144,6 +164,24 @@ Nest::Version Nest::best_version(bool allow_provisos) {
   return best ? std::move(*best) : write_version(-1, 1, false);
 }
 
+/// A load that is contiguous across the nest's rows would use one element of each cache line at a time. It is copied
+/// to scratch first, the way it lies.
+std::vector<const ir::Value*> Nest::stage_crosswise_loads(const Version& version) {
+  std::vector<const ir::Value*> staged;
+  for (const auto& [load, along] : version.findings.strided_loads) {
+    const ir::Value* tile = load->result();
+    if (kernel_.buffer_of(tile) != nullptr) continue;
+    const analysis::Poly offset = kernel_.analysis.access(*load, analysis::Reach::Interior).offset;
+    const int axis = quickest_axis(kernel_, tile);
+    if (axis == along || offset.stride(axis) != analysis::Poly(1) || tile->type.shape[axis] < version.lanes) continue;
+    Buffer buffer = kernel_.allocate_padded(tile->type.storage(), tile->type.shape, axis);
+    Fill(kernel_, nullptr, tile, buffer).emit();
+    kernel_.publish(tile, std::move(buffer));
+    staged.push_back(tile);
+  }
+  return staged;
+}
+
 void Nest::add_streams(Version& version) {
   const bool only_computes = version.findings.remarks.empty() && version.cost * version.lanes >= kLeastCostToPrefetch;
   if (root_ == nullptr || !only_computes || shape_[version.axis] < version.lanes) return;
@@ -157,6 +195,9 @@ void Nest::emit() {
     for (const ir::Value* tile : kernel_.schedule.kept_by(*root_)) kept_.emplace_back(tile, kernel_.home_for(tile));
   }
   Version fast = best_version(true);
+  const std::int64_t mark = kernel_.scratch_mark();
+  const std::vector<const ir::Value*> staged = stage_crosswise_loads(fast);
+  if (!staged.empty()) fast = best_version(true);
   add_streams(fast);
   Code& code = kernel_.code;
   const bool has_provisos = !fast.findings.provisos.empty();
@@ -181,6 +222,8 @@ void Nest::emit() {
   for (const auto& [op, text] : fast.findings.remarks) {
     kernel_.remarks.push_back({op->loc, text + (has_provisos ? "; slower in tiles where an index wraps" : "")});
   }
+  for (const ir::Value* tile : staged) kernel_.withdraw(tile);
+  kernel_.release_scratch(mark);
   for (auto& [tile, buffer] : kept_) kernel_.publish(tile, std::move(buffer));
 }
 
@@ -190,6 +233,8 @@ void Fill::step(Body& body, const Point& point) {
 }
 
 bool Fill::can_vectorize(int axis, int /*lanes*/) const { return !buffer_.is_padded || buffer_.strides[axis] == 1; }
+
+int quickest_axis(Kernel& kernel, const ir::Value* tile) { return Probe(kernel, tile).preferred_axis(); }
 
 Buffer materialize(Kernel& kernel, const ir::Value* tile) {
   if (const Buffer* buffer = kernel.buffer_of(tile)) return *buffer;

@@ -38,6 +38,7 @@ class Nest {
     Body::Findings findings;
   };
 
+  std::vector<const ir::Value*> stage_crosswise_loads(const Version& version);
   void add_streams(Version& version);
   Version best_version(bool allow_provisos);
   Version write_version(int axis, int lanes, bool allow_provisos);
@@ -65,6 +66,9 @@ class Fill : public Nest {
   const ir::Value* tile_;
   Buffer buffer_;
 };
+
+/// The axis along which `tile` is quickest to compute, or -1.
+int quickest_axis(Kernel& kernel, const ir::Value* tile);
 
 /// The buffer that holds `tile`. If it has none, this emits a copy that is good until the region ends.
 Buffer materialize(Kernel& kernel, const ir::Value* tile);

@@ -136,6 +136,7 @@ class Reduction : public Combining {
   }
 
   void accumulate(Body& body, const Exprs& values) {
+    body.keep_order();
     const Exprs& oldest = accumulators_.front();
     Exprs next = combine(body, oldest, values);
     if (!identity_) next = select(body, at_row_start(body), values, next);
@@ -202,6 +203,7 @@ class Scan : public Combining {
           body.let(boolean, fmt::format("{} < {}", call("lanes", i32, lanes, {"0"}), distance), Rate::Lane);
       values = select(body, has_none, values, combine(body, earlier, values));
     }
+    body.keep_order();
     values = select(body, at_row_start(body), values, combine(body, carry_, values));
     write(body, point, values);
     assign(body, carry_, shuffled(body, values, [&](int) { return lanes - 1; }));

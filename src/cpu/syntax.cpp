@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <cstring>
 
@@ -142,6 +143,16 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     joined += part;
   }
   return joined;
+}
+
+std::string_view next_token(std::string_view& text) {
+  const auto is_word = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+  };
+  const auto length = std::find_if_not(text.begin(), text.end(), is_word) - text.begin();
+  const std::string_view token = text.substr(0, std::max<std::size_t>(length, 1));
+  text.remove_prefix(token.size());
+  return token;
 }
 
 std::string indent(std::string_view source) {

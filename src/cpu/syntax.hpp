@@ -48,6 +48,9 @@ std::string prefetch(const std::string& address, Cache level);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+/// Takes an identifier, a number or else one character off the front of `text`.
+std::string_view next_token(std::string_view& text);
+
 /// Lines of C. Indentation is added at the very end.
 class Code {
  public:

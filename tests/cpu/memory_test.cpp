@@ -62,6 +62,15 @@ TEST_P(Memory, VectorsRunAlongWhicheverAxisIsContiguous) {
   EXPECT_THAT(remarks_of(compiled), Not(HasSubstr("lane by lane")));
 }
 
+TEST_P(Memory, ATransposeLoadsAndStoresWholeVectors) {
+  const cpu::Compiled compiled = check(R"(__global__ void k(short* out, short* x, int m, int n) {
+    bool inside[40, 70] = (0 ... 40)[:, newaxis] < m && (0 ... 70)[newaxis, :] < n;
+    *?(^inside)(out + AT(70, 40, m)) = ^*?(inside)(x + AT(40, 70, n));
+  })",
+                                       {1, 1, 1}, {Data::blank(35 * 67), Data::whole(35 * 67, -999, 999), 35, 67});
+  EXPECT_THAT(remarks_of(compiled), Not(HasSubstr("lane by lane")));
+}
+
 TEST_P(Memory, WrappedIndicesAreVectorsUntilTheyWrap) {
   const cpu::Compiled compiled = check(R"(__global__ void k(float* out, float* x, int n) {
     int i[32] = get_program_id(0) * 32 + 0 ... 32;

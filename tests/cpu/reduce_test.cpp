@@ -38,6 +38,18 @@ TEST_P(Reduce, MaskedOffPartsStillCount) {
         {70, 1, 1}, {out, Data::whole(131)});
 }
 
+TEST_P(Reduce, LongStepsThatRunSideBySideKeepTheirOrder) {
+  check(R"(__device__ auto mix(auto v) { return ((((((v * 3 ^ 9) + 1) * 5 ^ 77) + 2) * 7 ^ 5) + 3) * 9 ^ v; }
+  __global__ void k(int* out, int* x) {
+    int i[256] = 0 ... 256;
+    bool live[256] = i < get_program_id(0) * 7;
+    int v[256] = mix(*?(live)(x + i));
+    *(out + get_program_id(0) * 257) = v[+];
+    *(out + get_program_id(0) * 257 + 1 + i) = cumsum(mix(v + 1));
+  })",
+        {40, 1, 1}, {Data::blank(40 * 257), Data::whole(256, -99, 99)});
+}
+
 TEST_P(Reduce, MaxSkipsNanUnlessThereIsNothingElse) {
   std::vector<double> x(42, NAN);
   x[30] = -INFINITY;

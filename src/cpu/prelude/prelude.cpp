@@ -1,7 +1,6 @@
 #include "cpu/prelude/prelude.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <unordered_set>
 
@@ -47,12 +46,6 @@ std::optional<Request> parse_request(std::string_view identifier) {
   return request;
 }
 
-bool is_word(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
-
-std::string_view word_at(std::string_view text) {
-  return text.substr(0, std::find_if_not(text.begin(), text.end(), is_word) - text.begin());
-}
-
 std::string token(char letter, const Request& request) {
   const DType type = request.type;
   const std::string lanes = request.lanes == 1 ? "" : fmt::format("x{}", request.lanes);
@@ -91,7 +84,8 @@ std::string expand(std::string_view text, const Request& request, int lane = 0) 
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '@') {
-      const std::string_view name = word_at(text.substr(i + 1));
+      std::string_view rest = text.substr(i + 1);
+      const std::string_view name = next_token(rest);
       result.append(name).append(expand("_$D$x", request));
       i += name.size();
     } else if (text[i] != '$') {
@@ -141,8 +135,7 @@ class Prelude {
 
   void provide_for(std::string_view text) {
     while (!text.empty()) {
-      const std::string_view word = word_at(text);
-      text.remove_prefix(std::max<std::size_t>(word.size(), 1));
+      const std::string_view word = next_token(text);
       const std::optional<Request> request = word.size() > 3 ? parse_request(word) : std::nullopt;
       if (!request || !provided_.emplace(word).second) continue;
       if (request->helper.empty()) {
