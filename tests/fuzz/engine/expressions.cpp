@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "fuzz/engine/general.hpp"
+#include "ir/ir.hpp"
 
 namespace tw::fuzz {
 namespace {
@@ -260,7 +261,10 @@ std::string General::dot(DType type, const Shape& shape) {
   draft_.sample.has_open_zeros |= is_float(factor);
   const std::string a = named(factor, left, true);
   const std::string b = named(factor, right, true);
-  return cast(type, shape, product(a, b, factor == f32 && choices_.chance(40)));
+  std::string sums = product(a, b, factor == f32 && choices_.chance(40));
+  if (choices_.chance(30)) sums += " + " + named(ir::dot_result(factor), shape, true);
+  // An addition may join a dot and round in any order, so the result passes through an integer.
+  return cast(type, shape, is_float(factor) ? cast(i32, shape, sums) : sums);
 }
 
 }  // namespace tw::fuzz
