@@ -46,6 +46,12 @@ class Product {
     m_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 128, 256, 48, 192});
     n_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 256, 24, 96});
     k_.tile = choices_.pick({16, 32, 32, 64, 64, 64, 128, 48});
+    // Only large stages and an even number of programs make blocks share their loads.
+    const bool invites_pairs = choices_.chance(20) && size_of(type_) == 2;
+    if (invites_pairs) {
+      m_.tile = n_.tile = 128;
+      k_.tile = 64;
+    }
     const int widest = (form_ == Form::Plain ? 32768 : 16384) / (size_of(type_) >= 4 ? size_of(type_) : 1);
     while (m_.tile * n_.tile > widest) (m_.tile > n_.tile ? m_.tile : n_.tile) /= 2;
     while (k_.tile * size_of(type_) > 256) k_.tile /= 2;
@@ -62,6 +68,7 @@ class Product {
       int& shrunk = tiles[(turn + 1) % 3];
       shrunk -= shrunk > (turn % 3 == 1 ? 3 : 1) ? 1 : 0;
     }
+    if (invites_pairs) tiles = {choices_.pick({2, 2, 4}), form_ == Form::StoresAhead ? 1 : choices_.pick({1, 1, 2}), 3};
     Axis* axes[] = {&m_, &n_, &k_};
     for (int i = 0; i < 3; ++i) {
       axes[i]->index = std::string(1, "mnk"[i]);
