@@ -92,6 +92,8 @@ void settle(RoleLowering& lowering, const Op& op) {
     for (const Index at : layout.registers()) sums.push_back(lowering.element(value, layout, at));
   }
   lowering.emitter.emit({.opcode = Opcode::WgmmaWait, .out = sums, .amount = op.attrs.axis});
+  // A conversion goes where its tile was defined, which must be after the wait.
+  for (const Value* value : op.operands) lowering.define(value, lowering.tile(value, lowering.layout_of(value)));
 }
 
 }  // namespace
