@@ -25,7 +25,7 @@ std::vector<Config> configs_for(Path path) {
     return {tile(128, 256, 64),       tile(128, 256, 64, 8, 3), tile(256, 128, 64, 8, 3),
             tile(128, 256, 32, 8, 4), tile(128, 128, 64, 4, 3), tile(128, 128, 32, 4, 4)};
   }
-  return {tile(128, 256, 64), tile(256, 128, 64), tile(128, 256, 64, 8, 3), tile(128, 128, 64), tile(128, 128, 128)};
+  return {tile(128, 256, 64), tile(256, 128, 64), tile(128, 208, 64), tile(128, 192, 64), tile(128, 128, 64)};
 }
 
 const Constants kTypes = {{"TYPE", bf16}, {"OUT", bf16}};

@@ -42,11 +42,10 @@ std::vector<Config> softmax_configs(std::int64_t width) {
   std::vector<Config> configs = {block_config(power_of_two, 0)};
   for (int warps = 1; warps <= 32; warps *= 2) {
     const std::int64_t per_thread = power_of_two / (32 * warps);
-    if (per_thread < 8 || per_thread > 64) continue;
+    if (per_thread < 8 || per_thread > 128) continue;
     configs.push_back(block_config(power_of_two, warps));
-    // A tile need not be a power of two, so one that gives each thread 8 elements at a time can fit more closely.
-    const std::int64_t close_fit = round_up(width, std::int64_t{256} * warps);
-    if (close_fit < power_of_two) configs.push_back(block_config(close_fit, warps));
+    // A tile need not be a power of two.
+    if (width < power_of_two) configs.push_back(block_config(round_up(width, std::int64_t{32}), warps));
   }
   return configs;
 }

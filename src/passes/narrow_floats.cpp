@@ -20,7 +20,7 @@ class NarrowFloats : public Rewriter {
     for (Value*& operand : operands) {
       if (is_narrow(operand)) operand = cast(operand, f32);
     }
-    Value* wide = op.is(Fn::Cast) ? operands[0] : apply(op.attrs.fn, operands);
+    Value* wide = op.is(Fn::Cast) ? operands[0] : apply(op.is(Fn::Div) ? Fn::DivExact : op.attrs.fn, operands);
     const DType result = op.result()->type.dtype;
     map(op.result(), cast(is_narrow_float(result) ? to_f32_for_rounding(wide, result) : wide, result));
   }

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "ir/evaluate.hpp"
 #include "ir/flow.hpp"
 #include "ir/rewriter.hpp"
 #include "passes/fold.hpp"
@@ -72,7 +74,7 @@ class Simplifier : public Rewriter {
   }
 
   void rewrite(const Op& op) override {
-    if (inline_known_control_flow(op) || fuse_sum_into_dot(op)) return;
+    if (inline_known_control_flow(op) || fuse_sum_into_dot(op) || move_fill_into_load(op)) return;
     std::vector<Block*> regions;
     for (const Block* old : op.regions) {
       regions.push_back(region(types_of(old->args), [&](const Values& args) {
@@ -117,7 +119,32 @@ class Simplifier : public Rewriter {
     return false;
   }
 
+  /// `mask ? (T)load : constant`, under the load's own mask, is the load with that constant as its fill.
+  bool move_fill_into_load(const Op& op) {
+    if (filled_selects_.contains(&op)) {
+      map(op.result(), mapped(op.operands[1]));
+      return true;
+    }
+    if (op.kind != OpKind::Load || !uses_.has_one_use(op.result())) return false;
+    const Value* loaded = op.result();
+    const Op* user = uses_.users(loaded)[0];
+    if (user->is(Fn::Cast) && uses_.has_one_use(user->result())) {
+      loaded = user->result();
+      user = uses_.users(loaded)[0];
+    }
+    if (!user->is(Fn::Select) || user->operands[0] != mask_of(op) || user->operands[1] != loaded) return false;
+    const std::optional<Bits> wanted = constant_bits(user->operands[2]);
+    const DType stored = op.result()->type.storage();
+    const DType used = loaded->type.storage();
+    const Bits fill = stored == used ? wanted.value_or(0) : evaluate({Fn::Cast, used, stored}, wanted.value_or(0));
+    if (wanted != (stored == used ? fill : evaluate({Fn::Cast, stored, used}, fill))) return false;
+    map(op.result(), load(mapped(op.operands[0]), mapped(mask_of(op)), constant(op.result()->type, fill), op.attrs));
+    filled_selects_.insert(user);
+    return true;
+  }
+
   Uses uses_;
+  std::unordered_set<const Op*> filled_selects_;
   std::vector<Scope> scopes_;
 };
 

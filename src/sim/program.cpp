@@ -11,6 +11,7 @@ using cuda::thread::Operand;
 
 bool needs_whole_warp(Opcode opcode) {
   switch (opcode) {
+    case Opcode::Elect:
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex:
     case Opcode::Barrier:

@@ -89,6 +89,10 @@ void run_register_instruction(Warp& warp, Mask lanes) {
       break;
     case Opcode::Pack: pack(warp, result); break;
     case Opcode::CastPair: cast_pair(warp, result); break;
+    case Opcode::Elect:
+      // Any lane may be chosen, so code that counts on the first one should fail here.
+      for (int lane = 0; lane < kLanes; ++lane) result[lane] = lane == 5 ? 1 : 0;
+      break;
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex: shuffle(warp, result); break;
     case Opcode::Param: result.fill(canonical(instr.out[0].type, warp.launch.arguments[instr.index])); break;

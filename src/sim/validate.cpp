@@ -105,6 +105,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
     case Opcode::Param: return below(count(kernel.params)) && are(out, {kernel.params[instr.index]});
     case Opcode::Special: return are(out, {u32});
     case Opcode::BufferAddress: return below(count(kernel.buffers)) && are(out, {u32});
+    case Opcode::Elect: return are(out, {boolean}) && kernel.arch >= 90;
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex:
       return out.size() == 1 && size_of(out[0].type) == 4 && in.size() == 2 && in[0].type == out[0].type &&

@@ -73,8 +73,8 @@ void stash(RoleLowering& lowering, const Op& op) {
       blocked_layout(value->type.shape, shared.inner_axis, kVectorBytes / size_of(type), lowering.role.warps));
   const Tile tile = lowering.tile(value, layout);
   emitter.touch_buffer(buffer, true);
-  SharedAccess writer(emitter, layout, shared.offset, type, emitter.buffer_address(buffer), true,
-                      emitter.thread_lacks(layout.copy_bits()));
+  SharedAccess writer(emitter, layout, shared.offset, type, emitter.buffer_address(buffer),
+                      SharedAccess::Purpose::Write, emitter.thread_lacks(layout.copy_bits()));
   for (const Index first : subsets(layout.register_bits() & ~writer.group_bits())) {
     writer.write(first,
                  [&](Index at) { return emitter.select(emitter.is_inside(layout, at), tile[at], zero_of(type)); });

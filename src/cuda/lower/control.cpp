@@ -8,7 +8,6 @@
 namespace tw::cuda {
 
 using namespace ir;
-using thread::Special;
 
 void RoleLowering::lower_program(const ProgramIds& ids, const std::optional<ProgramIds>& partner) {
   ids_ = ids;
@@ -87,9 +86,7 @@ void RoleLowering::lower_scalar(const Op& op) {
     const int axis = op.attrs.axis;
     if (op.kind == OpKind::Const) return Operand::immediate(op.result()->type.storage(), op.attrs.bits);
     if (op.kind == OpKind::ProgramId) return whose == Whose::Own ? ids_[axis] : (*partner_ids_)[axis];
-    if (op.kind == OpKind::NumPrograms) {
-      return emitter.cast(emitter.special(static_cast<Special>(static_cast<int>(Special::ProgramsX) + axis)), i32);
-    }
+    if (op.kind == OpKind::NumPrograms) return emitter.cast(emitter.grid_extent(axis), i32);
     Operands operands;
     for (const Value* operand : op.operands) {
       operands.push_back(operand->type.is_scalar()

@@ -42,6 +42,7 @@ class CopyLowering {
       raised = raise_to_tensor_map(lowering_.role.analysis, copy_.operands[0], copy_.operands[1], shared_.inner_axis,
                                    false, refusal);
     }
+    if (raised) test_ranges_once(*raised, *copy_.parent->parent);
     std::string how = raised ? by_tensor_map(*raised) : by_threads(Use::Always);
     if (!refusal.empty()) how += "; no TMA, because " + refusal;
     lowering_.remark(fmt::format("load: {} stages of {} bytes, filled by {}", buffer_.stages, shared_.bytes(), how));
@@ -50,10 +51,13 @@ class CopyLowering {
  private:
   Operand barrier() { return full_barrier(lowering_, buffer_.ring, lowering_.scalar(copy_.operands[3])); }
 
+  /// Always true in a ring.
+  Operand is_wanted() { return lowering_.scalar(copy_.operands[4]); }
+
   std::string by_tensor_map(const TensorAccess& access) {
     const int inner = shared_.inner_axis;
     const int rows = shape_[1 - inner];
-    const int slabs = shape_[inner] / shared_.slab_elements();
+    const int slabs = ceil_div(shape_[inner], shared_.slab_elements());
     // In a pair each block fetches every other box, so there must be two.
     const bool shares = context_.plan.pairs && (slabs > 1 || rows >= 16);
     const int box_rows = std::min(kMaxBoxRows, shares && slabs == 1 ? rows / 2 : rows);
@@ -78,16 +82,22 @@ class CopyLowering {
       }
     };
     const auto fetch = [&] {
-      emitter_.emit({.opcode = Opcode::BarrierExpect, .in = {barrier()}, .amount = shared_.bytes()});
+      emitter_.emit({.opcode = Opcode::BarrierExpect, .in = {barrier()}, .amount = slabs * rows * shared_.slab_bytes});
       emitter_.branch(
           shares ? partner_wants_same(tensor) : kFalse, [&] { issue(true); }, [&] { issue(false); });
     };
     std::string at_edges;
     emitter_.branch(
-        tensor.is_possible(), [&] { emitter_.branch(emitter_.thread_lacks(lowering_.role.warps * kLanes - 1), fetch); },
-        [&] { at_edges = by_threads(access.fails_at_edges ? Use::AtEdges : Use::Seldom); });
+        tensor.is_possible(), [&] { emitter_.branch(is_issuing_warp(tensor), [&] { emitter_.in_one_lane(fetch); }); },
+        [&] { at_edges = by_threads(access.provisos.empty() ? Use::Seldom : Use::AtEdges); });
     return fmt::format("TMA{}{}", shares ? ", multicast when two blocks need the same tile" : "",
-                       access.fails_at_edges ? ", and in tiles that wrap or that a bound cuts by " + at_edges : "");
+                       !access.provisos.empty() ? ", and in tiles that wrap or that a bound cuts by " + at_edges : "");
+  }
+
+  /// The copies of a stage are issued side by side, by different warps.
+  Operand is_issuing_warp(const TensorCopy& tensor) {
+    const Operand warp = emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits);
+    return emitter_.apply(Fn::Eq, warp, lowering_.role.first_warp + tensor.map() % lowering_.role.warps);
   }
 
   /// Both blocks of a pair come to the same answer.
@@ -138,7 +148,8 @@ class CopyLowering {
     need_registers(56);
     emitter_.for_each_step(layout, [&] {
       GlobalAccess from(lowering_, access, layout, plan.axis, plan.length);
-      SharedAccess to(emitter_, layout, shared_.offset, copy_.operands[2]->type.storage(), destination_, true, kFalse);
+      SharedAccess to(emitter_, layout, shared_.offset, copy_.operands[2]->type.storage(), destination_,
+                      SharedAccess::Purpose::Write, kFalse);
       for (const Index first : from.vectors()) {
         const Address source = from.address(first);
         const Address target = to.address(first);
@@ -146,7 +157,7 @@ class CopyLowering {
             emitter_.cast(emitter_.apply(Fn::Mul, from.live_length(first), shared_.element_bytes), u32);
         emitter_.emit({.opcode = Opcode::CopyAsync,
                        .in = {target.base, emitter_.apply(Fn::Add, source.base, source.offset), live_bytes},
-                       .guard = emitter_.thread_lacks(layout.copy_bits()),
+                       .guard = emitter_.both(is_wanted(), emitter_.thread_lacks(layout.copy_bits())),
                        .amount = plan.length * shared_.element_bytes,
                        .offset = target.offset});
       }
@@ -161,13 +172,14 @@ class CopyLowering {
     const int most = run > 1 ? 4 : 16;
     const Layout layout = layout_for(run, use == Use::Seldom ? 1 : (use == Use::AtEdges ? most / 4 : most));
     if (use != Use::Seldom) need_registers(use == Use::Always ? 88 : 56);
-    emitter_.for_each_step(layout, [&] {
+    const auto move_part = [&] {
       const Tile loaded = load_tile(lowering_, copy_, layout);
-      SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, true,
+      SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, SharedAccess::Purpose::Write,
                       emitter_.thread_lacks(layout.copy_bits()));
       for (const Index first : subsets(layout.register_bits() & ~to.group_bits()))
         to.write(first, [&](Index at) { return loaded[at]; });
-    });
+    };
+    emitter_.branch(is_wanted(), [&] { emitter_.for_each_step(layout, move_part); });
     if (in_ring_) emitter_.emit({.opcode = Opcode::ProxyFence});
     return "plain loads";
   }

@@ -41,7 +41,7 @@ Tile lower_fma(RoleLowering& lowering, const Op& dot) {
                                   : emitter.apply(Fn::Add, emitter.apply(Fn::Mul, x, y), next[at]);
       }
     }
-    if (a.layout.step.empty()) sums = next;
+
     for (const Index at : layout.registers()) emitter.assign(sums[at], next[at]);
   };
   emitter.for_each_step(a.layout, add_products, ceil_div(depth, kFmaUnroll));
@@ -111,6 +111,7 @@ Operand fragment_word(RoleLowering& lowering, const Op& dot, int side, const Lay
   const int k_axis = layout.space.rank() - 1 - side;
   const bool is_padded_with_zeros = is_action(operand->def, Action::Stash);
   Operands parts;
+  lowering.reads_left_operand = side == 0;
   for (int i = 0; i < std::max(1, 4 / size_of(type)); ++i) {
     const Index index = at | layout.space.at(k_axis, i);
     const Operand is_real =

@@ -59,16 +59,26 @@ Operand Emitter::is_inside(const Layout& layout, Index at) {
   return inside;
 }
 
-void Emitter::for_each_step(const Layout& layout, const Action& body, int steps) {
-  if (layout.step.empty()) return body();
+void Emitter::in_one_lane(const Action& action) {
+  const Operand is_chosen = fresh(boolean);
+  emit({.opcode = Opcode::Elect, .out = {is_chosen}});
+  branch(is_chosen, action);
+}
+
+void Emitter::repeat(int times, const std::function<void(Operand)>& body) {
+  if (times == 1) return body(imm_u32(0));
   const Operand counter = variable(imm_u32(0));
-  const Operand outer = std::exchange(step_, counter);
   loop([&] {
-    body();
+    body(counter);
     const Operand next = apply(Fn::Add, counter, 1);
-    break_if(apply(Fn::Ge, next, steps > 0 ? steps : 1 << count(layout.step)));
+    break_if(apply(Fn::Ge, next, times));
     assign(counter, next);
   });
+}
+
+void Emitter::at_step(Operand step, const Action& body) {
+  const Operand outer = std::exchange(step_, step);
+  body();
   step_ = outer;
 }
 

@@ -44,9 +44,14 @@ class Emitter : public thread::Builder {
   using Builder::Builder;
 
   Operand thread_id() { return special(thread::Special::Thread); }
+  Operand grid_extent(int axis) {
+    return special(static_cast<thread::Special>(static_cast<int>(thread::Special::ProgramsX) + axis));
+  }
   /// Whether none of `bits` is set in the thread's number.
   Operand thread_lacks(Index bits) { return apply(ir::Fn::Eq, apply(ir::Fn::And, thread_id(), bits), 0); }
   Operand is_first_lane() { return thread_lacks(kLanes - 1); }
+  /// Runs `action` in one lane of the warp. Under any other condition the assembler wraps a loop round each TMA copy.
+  void in_one_lane(const Action& action);
 
   /// `map` applied to the u32 `input`.
   Operand spread(Operand input, const BitMap& map);
@@ -61,7 +66,13 @@ class Emitter : public thread::Builder {
   Operand is_inside(const Layout& layout, Index at);
 
   /// Runs `body` for each value of the layout's step bits below `steps`, or for all if that is 0.
-  void for_each_step(const Layout& layout, const Action& body, int steps = 0);
+  void for_each_step(const Layout& layout, const Action& body, int steps = 0) {
+    repeat(steps > 0 ? steps : 1 << count(layout.step), [&](Operand step) { at_step(step, body); });
+  }
+  /// A loop over the u32 numbers below `times`, which is positive.
+  void repeat(int times, const std::function<void(Operand)>& body);
+  /// Runs `body` with the step bits of every layout set from the u32 `step`.
+  void at_step(Operand step, const Action& body);
 
   int add_buffer(int bytes, int alignment = 16);
   void touch(const thread::Effect& effect);

@@ -49,8 +49,9 @@ Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
     emitter.touch({.writes = true, .buffer = buffer, .is_warp_private = is_warp_private});
     const Operand writes =
         emitter.both(emitter.thread_lacks(source.copy_bits()), takes_part(emitter, source, round_bits, round));
-    SharedAccess writer(emitter, source, shared.offset, type, base, true, writes);
-    SharedAccess reader(emitter, to, shared.offset, type, base, false, takes_part(emitter, to, round_bits, round));
+    SharedAccess writer(emitter, source, shared.offset, type, base, SharedAccess::Purpose::Write, writes);
+    SharedAccess reader(emitter, to, shared.offset, type, base, SharedAccess::Purpose::Read,
+                        takes_part(emitter, to, round_bits, round));
     for (const Index at : subsets(source.register_bits() & ~writer.group_bits() & ~round_bits)) {
       // Padding is written too, unless no instruction reads it.
       if (!source.space.contains(at & to.register_bits() & ~reader.group_bits())) continue;

@@ -34,41 +34,37 @@ bool can_pair(const Schedule& schedule) {
   return can;
 }
 
-/// Walks a persistent block's programs: its own number, and then every `Blocks`-th, x fastest.
-class ProgramWalk {
- public:
-  ProgramWalk(Emitter& emitter, Operand first) : emitter_(emitter), ids_(emitter.fresh(u32, 3)) {
-    move_to(first, imm_u32(0), imm_u32(0));
+/// Brings x back inside the grid by carrying into y and z, as in a sum, which keeps everything in 32 bits.
+void carry(Emitter& emitter, const Operands& place) {
+  const Operand x = emitter.variable(place[0]);
+  emitter.branch(emitter.apply(Fn::Ge, x, emitter.grid_extent(0)), [&] {
+    Operand value = x;
+    for (int axis = 0; axis < 2; ++axis) {
+      const Operand over = emitter.apply(Fn::Div, value, emitter.grid_extent(axis));
+      emitter.assign(place[axis],
+                     emitter.apply(Fn::Sub, value, emitter.apply(Fn::Mul, over, emitter.grid_extent(axis))));
+      value = emitter.apply(Fn::Add, place[axis + 1], over);
+    }
+    emitter.assign(place[2], value);
+  });
+}
+
+/// The program just after `own` for the first block of a pair, and the one just before it for the second.
+ProgramIds partner_of(Emitter& emitter, const ProgramIds& own) {
+  const Operand is_first = emitter.apply(Fn::Eq, emitter.special(Special::ClusterRank), 0);
+  Operand change = emitter.select(is_first, imm32(1), imm32(-1));
+  ProgramIds partner;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Operand moved = emitter.apply(Fn::Add, own[axis], change);
+    const Operand wraps = emitter.apply(Fn::Ge, emitter.cast(moved, u32), emitter.grid_extent(axis));
+    const Operand last = emitter.cast(emitter.apply(Fn::Sub, emitter.grid_extent(axis), 1), i32);
+    partner[axis] = emitter.select(wraps, emitter.select(is_first, imm32(0), last), moved);
+    change = emitter.select(wraps, change, imm32(0));
   }
+  return partner;
+}
 
-  Operand has_ended() { return emitter_.apply(Fn::Ge, ids_[2], emitter_.special(Special::ProgramsZ)); }
-  ProgramIds ids() { return {emitter_.cast(ids_[0], i32), emitter_.cast(ids_[1], i32), emitter_.cast(ids_[2], i32)}; }
-
-  void advance() {
-    move_to(emitter_.apply(Fn::Add, ids_[0], emitter_.special(Special::Blocks)), emitter_.variable(ids_[1]),
-            emitter_.variable(ids_[2]));
-  }
-
- private:
-  /// Carries as in a sum, which keeps everything in 32 bits.
-  void move_to(Operand x, Operand y, Operand z) {
-    emitter_.assign(ids_[0], x);
-    emitter_.assign(ids_[1], y);
-    emitter_.assign(ids_[2], z);
-    const Operand width = emitter_.special(Special::ProgramsX);
-    const Operand height = emitter_.special(Special::ProgramsY);
-    emitter_.branch(emitter_.apply(Fn::Ge, x, width), [&] {
-      const Operand rows = emitter_.apply(Fn::Add, y, emitter_.apply(Fn::Div, x, width));
-      emitter_.assign(ids_[0], emitter_.apply(Fn::Rem, x, width));
-      emitter_.assign(ids_[1], emitter_.apply(Fn::Rem, rows, height));
-      emitter_.assign(ids_[2], emitter_.apply(Fn::Add, z, emitter_.apply(Fn::Div, rows, height)));
-    });
-  }
-
-  Emitter& emitter_;
-  Operands ids_;
-};
-
+/// A block runs the program of its own number, and then every `Blocks`-th, x fastest.
 void lower_persistent_role(KernelContext& context, Role& role, bool is_producer) {
   Emitter& emitter = context.emitter;
   RoleLowering lowering(context, role);
@@ -77,17 +73,17 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
     lowering.cursors.push_back(
         {emitter.variable(imm32(0)), emitter.variable(imm_u32(is_producer ? 1 : 0)), emitter.variable(imm32(0))});
   }
-  const Operand block = emitter.special(Special::BlockX);
-  ProgramWalk own(emitter, block);
-  std::optional<ProgramWalk> partner;
-  if (is_producer && context.plan.pairs) partner.emplace(emitter, emitter.apply(Fn::Xor, block, 1));
+  const Operands place = {emitter.variable(emitter.special(Special::BlockX)), emitter.variable(imm_u32(0)),
+                          emitter.variable(imm_u32(0))};
   emitter.loop([&] {
-    emitter.break_if(own.has_ended());
-    lowering.lower_program(own.ids(), partner ? std::optional(partner->ids()) : std::nullopt);
+    carry(emitter, place);
+    emitter.break_if(emitter.apply(Fn::Ge, place[2], emitter.grid_extent(2)));
+    const ProgramIds ids = {emitter.cast(place[0], i32), emitter.cast(place[1], i32), emitter.cast(place[2], i32)};
+    lowering.lower_program(ids,
+                           is_producer && context.plan.pairs ? std::optional(partner_of(emitter, ids)) : std::nullopt);
     emitter.set_loc(role.function.loc);
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
-    own.advance();
-    if (partner) partner->advance();
+    emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.special(Special::Blocks)));
   });
 }
 
@@ -143,7 +139,7 @@ void lower_roles(KernelContext& context) {
     const int share = (pool - context.producer_registers * producer.warps) / consumer.warps / 8 * 8;
     if (moves_registers) emitter.emit({.opcode = Opcode::GrowRegisters, .amount = share});
     lower_persistent_role(context, consumer, false);
-    if (context.has_tensor_stores) emitter.emit({.opcode = Opcode::TensorStoreWait, .guard = emitter.is_first_lane()});
+    if (context.has_tensor_stores) emitter.emit({.opcode = Opcode::TensorStoreWait});
   };
   emitter.branch(emitter.apply(Fn::Ge, context.uniform_thread, std::int64_t{producer.first_warp} * kLanes), produce,
                  consume);

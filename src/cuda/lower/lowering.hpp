@@ -79,6 +79,8 @@ class RoleLowering {
     Operand oldest;
   };
   std::vector<Cursor> cursors;
+  /// Elements are being asked for as a tensor core's a. It decides only the order in which they are read.
+  bool reads_left_operand = false;
 
  private:
   struct State {
@@ -116,8 +118,7 @@ class RoleLowering {
 Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 /// Announces the load, makes it, and remarks on it.
 Tile lower_load(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
-void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source,
-                Index fixed_bits = 0, Index fixed = 0);
+void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source);
 void lower_store(RoleLowering& lowering, const ir::Op& store);
 void lower_atomic(RoleLowering& lowering, const ir::Op& atomic);
 

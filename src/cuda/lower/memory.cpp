@@ -128,15 +128,13 @@ Tile lower_load(RoleLowering& lowering, const Op& load, const Layout& layout) {
   return load.attrs.is_volatile ? share(lowering.emitter, loaded) : loaded;
 }
 
-void store_tile(RoleLowering& lowering, const Op& store, const Layout& layout, const Tile::Source& source,
-                Index fixed_bits, Index fixed) {
+void store_tile(RoleLowering& lowering, const Op& store, const Layout& layout, const Tile::Source& source) {
   Emitter& emitter = lowering.emitter;
   const Access access = lowering.role.analysis.access(store, Reach::Certain);
   const VectorPlan plan = plan_in(lowering, access, layout);
   const DType type = store.operands[1]->type.storage();
   GlobalAccess vectors(lowering, access, layout, plan.axis, plan.length);
-  std::vector<Index> firsts = vectors.vectors();
-  std::erase_if(firsts, [&](Index first) { return (first & fixed_bits) != fixed; });
+  const std::vector<Index> firsts = vectors.vectors();
   const Operand as_planned = lowering.holds(plan.provisos);
   const Operand is_first_copy = emitter.thread_lacks(layout.copy_bits());
 

@@ -9,7 +9,7 @@ namespace tw::cuda {
 using ir::Fn;
 
 SharedAccess::SharedAccess(Emitter& emitter, const Layout& layout, BitMap offsets, DType type, Operand base,
-                           bool is_write, Operand guard)
+                           Purpose purpose, Operand guard)
     : emitter_(emitter), layout_(layout), offsets_(std::move(offsets)), type_(type), base_(base), guard_(guard) {
   Index bytes = size_of(type);
   for (; bytes < 16 && owner_of(bytes, layout.register_bits()) != 0; bytes *= 2) {
@@ -18,8 +18,9 @@ SharedAccess::SharedAccess(Emitter& emitter, const Layout& layout, BitMap offset
   if (bytes < 4) group_.clear();
 
   Layout addressing = layout;
-  const bool has_instruction = guard == kTrue && type != boolean && (!is_write || emitter.kernel().arch >= 90);
-  uses_matrices_ = has_instruction && bytes <= 4 && try_matrices(addressing.lane);
+  const bool has_instruction =
+      guard == kTrue && type != boolean && (purpose != Purpose::Write || emitter.kernel().arch >= 90);
+  uses_matrices_ = has_instruction && bytes <= 4 && try_matrices(addressing.lane, purpose);
   own_offset_ = emitter.spread(addressing, offsets_);
   own_bits_ = span(compose(offsets_, addressing.threads())) | span(compose(offsets_, layout.step));
 }
@@ -37,7 +38,7 @@ Index SharedAccess::owner_of(Index offset, Index among) const {
 
 /// An 8 x 8 matrix has rows of 16 bytes. Four neighbouring lanes hold a row, or, transposed, a column; each lane names
 /// one row of up to four matrices, and `lanes` becomes the map from lanes to those rows.
-bool SharedAccess::try_matrices(BitMap& lanes) {
+bool SharedAccess::try_matrices(BitMap& lanes, Purpose purpose) {
   const BitMap& own = layout_.lane;
   const IndexSpace& space = layout_.space;
   // Bits that tell the rounds of an exchange apart have no offset, so one instruction cannot span them.
@@ -56,11 +57,15 @@ bool SharedAccess::try_matrices(BitMap& lanes) {
   } else {
     return false;
   }
-  // The nearest matrices are the ones that are needed together.
-  BitMap further = bits_in(registers & ~span(group_));
-  const auto distance = [&](Index bit) { return space.coordinate(bit, space.axis_of(bit)); };
-  std::stable_sort(further.begin(), further.end(), [&](Index a, Index b) { return distance(a) < distance(b); });
-  further.resize(std::min(2, count(further)));
+  // The matrices come in the order of a fragment's registers, which spares a move for each.
+  BitMap further;
+  const auto add_lowest = [&](Index among) {
+    const Index free = among & registers & ~span(group_) & ~span(further);
+    if (free != 0 && count(further) < 2) further.push_back(free & -free);
+  };
+  const Index along_k = space.mask(space.axis_of(own[0]));
+  if (purpose == Purpose::ReadLeftOperand && own[2] != 0) add_lowest(space.mask(space.axis_of(own[2])));
+  for (const Index among : {along_k, along_k, space.all(), space.all()}) add_lowest(among);
   group_.insert(group_.end(), further.begin(), further.end());
   lanes.insert(lanes.end(), further.begin(), further.end());
   lanes.resize(kLaneBits);

@@ -14,8 +14,14 @@ struct Address {
 /// or ldmatrix and stmatrix. Registers go in groups, one instruction to a group.
 class SharedAccess {
  public:
+  enum class Purpose : std::uint8_t {
+    Write,
+    Read,
+    ReadLeftOperand,  ///< For a tensor core's a, whose consecutive registers go down before they go along k.
+  };
+
   /// `offsets` takes an index to a byte offset from `base`. Guarded accesses cannot use the matrix instructions.
-  SharedAccess(Emitter& emitter, const Layout& layout, BitMap offsets, DType type, Operand base, bool is_write,
+  SharedAccess(Emitter& emitter, const Layout& layout, BitMap offsets, DType type, Operand base, Purpose purpose,
                Operand guard = kTrue);
 
   /// The register bits in which the members of a group differ.
@@ -30,7 +36,7 @@ class SharedAccess {
 
  private:
   Index owner_of(Index offset, Index among) const;
-  bool try_matrices(BitMap& lanes);
+  bool try_matrices(BitMap& lanes, Purpose purpose);
 
   Emitter& emitter_;
   const Layout& layout_;

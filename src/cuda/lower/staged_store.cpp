@@ -64,7 +64,8 @@ class StagedStore {
         plan_(plan),
         type_(store.operands[1]->type.storage()),
         box_(operand_layout(box, size_of(type_), plan.axis)),
-        box_bits_(layout.space.at(0, box[0] - 1) | layout.space.at(1, box[1] - 1)) {}
+        box_bits_(layout.space.at(0, box[0] - 1) | layout.space.at(1, box[1] - 1)),
+        corner_bits_(bits_in(layout.register_bits() & ~box_bits_)) {}
 
   void run(const std::optional<TensorAccess>& raised) {
     const Shape& box = box_.space.shape();
@@ -72,8 +73,7 @@ class StagedStore {
     if (raised) tensor.emplace(lowering_, *raised, box[plan_.axis], box[1 - plan_.axis], box_.swizzle_bytes());
     context_.has_tensor_stores = context_.has_tensor_stores || raised;
     // An earlier iteration's store may go to the same place.
-    if (tensor && is_in_loop(store_))
-      emitter_.emit({.opcode = Opcode::TensorStoreWait, .guard = emitter_.is_first_lane()});
+    if (tensor && is_in_loop(store_)) emitter_.emit({.opcode = Opcode::TensorStoreWait});
 
     // TMA reads a box long after this code has ended, so with a producer the buffer lives throughout.
     const bool is_lasting = context_.schedule.has_producer();
@@ -83,72 +83,92 @@ class StagedStore {
     if (!is_lasting) emitter_.touch({.writes = true, .buffer = buffer, .is_warp_private = true});
     // This comes last, since a barrier for the buffer would seem to order the stores that follow it.
     emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
-    const Operand warp = emitter_.apply(Fn::Shr, emitter_.thread_id(), kLaneBits);
+    const Operand warp = emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits);
     const Operand own_boxes = emitter_.apply(Fn::Add, emitter_.buffer_address(buffer),
                                              emitter_.apply(Fn::Mul, warp, kBoxesPerWarp * kBoxBytes));
 
-    int number = 0;
-    for (const Index corner : subsets(layout_.register_bits() & ~box_bits_)) {
-      if (!layout_.space.contains(corner)) continue;
-      if (is_lasting) {
-        emitter_.emit({.opcode = Opcode::TensorStoreWait,
-                       .guard = emitter_.is_first_lane(),
-                       .reads_only = true,
-                       .amount = number == 0 ? 0 : kBoxesPerWarp - 1});
-      }
-      const Operand address = emitter_.apply(Fn::Add, own_boxes, std::int64_t{number++ % kBoxesPerWarp} * kBoxBytes);
-      fill_box(corner, address, tensor.has_value());
+    // Only filling a box names registers, so the rest is written once, in a loop.
+    std::vector<Index> corners = subsets(span(corner_bits_));
+    while (!layout_.space.contains(corners.back())) corners.pop_back();
+    if (is_lasting) wait_for_box(0);
+    emitter_.repeat(count(corners), [&](Operand number) {
+      const Operand slot = emitter_.apply(Fn::And, number, kBoxesPerWarp - 1);
+      const Operand address = emitter_.apply(Fn::Add, own_boxes, emitter_.apply(Fn::Mul, slot, kBoxBytes));
+      if (tensor) wait_for_box(kBoxesPerWarp - 1);
+      emitter_.emit({.opcode = Opcode::WarpSync});
+      fill_box(corners, number, address);
+      if (tensor) emitter_.emit({.opcode = Opcode::ProxyFence});
+      emitter_.emit({.opcode = Opcode::WarpSync});
       emitter_.branch(
-          tensor ? tensor->is_possible() : kFalse, [&] { send_box(*tensor, corner, address); },
-          [&] { write_box(corner, address, tensor.has_value()); });
-    }
+          tensor ? tensor->is_possible() : kFalse, [&] { send_box(*tensor, number, address); },
+          [&] { write_box(number, address, tensor.has_value()); });
+    });
     if (!is_lasting) emitter_.touch({.buffer = buffer, .is_warp_private = true});
   }
 
  private:
-  void fill_box(Index corner, Operand address, bool for_tma) {
-    // The matrix instructions take their registers from the box alone.
+  void wait_for_box(int in_flight) {
+    emitter_.emit({.opcode = Opcode::TensorStoreWait, .reads_only = true, .amount = in_flight});
+  }
+
+  void fill_box(const std::vector<Index>& corners, Operand number, Operand address) {
     const Layout in_box = layout_.image(layout_.space.projection(box_.space.shape(), {0, 1}), box_.space.shape());
     const BitMap widen = bits_in(box_bits_);
-    SharedAccess writer(emitter_, in_box, box_.offset, type_, address, true);
-    emitter_.emit({.opcode = Opcode::WarpSync});
-    for (const Index first : subsets(in_box.register_bits() & ~writer.group_bits())) {
-      writer.write(first, [&](Index at) {
-        return lowering_.element(store_.operands[1], layout_, corner | map_bits(widen, at));
+    SharedAccess writer(emitter_, in_box, box_.offset, type_, address, SharedAccess::Purpose::Write);
+    const std::vector<Index> groups = subsets(in_box.register_bits() & ~writer.group_bits());
+    // The addresses are the same for every box.
+    for (const Index first : groups) writer.address(first);
+    for (int i = 0; i < count(corners); ++i) {
+      const auto source = [&](Index at) {
+        return lowering_.element(store_.operands[1], layout_, corners[i] | map_bits(widen, at));
+      };
+      emitter_.branch(emitter_.apply(Fn::Eq, number, i), [&] {
+        for (const Index first : groups) writer.write(first, source);
       });
     }
-    if (for_tma) emitter_.emit({.opcode = Opcode::ProxyFence});
-    emitter_.emit({.opcode = Opcode::WarpSync});
   }
 
-  void send_box(const TensorCopy& tensor, Index corner, Operand address) {
-    // The first lane holds the corner of the box.
-    Operands in = tensor.coordinates(emitter_.coordinate(layout_, plan_.axis, corner),
-                                     emitter_.coordinate(layout_, 1 - plan_.axis, corner));
+  void send_box(const TensorCopy& tensor, Operand number, Operand address) {
+    const auto corner = [&](int axis) {
+      const BitMap coordinate = layout_.space.coordinate_map(axis);
+      BitMap by_warp = compose(coordinate, layout_.threads());
+      std::fill_n(by_warp.begin(), kLaneBits, 0);
+      const Operand of_warp = emitter_.spread(context_.uniform_thread, by_warp);
+      return emitter_.cast(emitter_.apply(Fn::Or, of_warp, emitter_.spread(number, compose(coordinate, corner_bits_))),
+                           i32);
+    };
+    Operands in = tensor.coordinates(corner(plan_.axis), corner(1 - plan_.axis));
     in.insert(in.begin(), address);
-    emitter_.branch(emitter_.is_first_lane(), [&] {
-      emitter_.emit({.opcode = Opcode::TensorStore, .in = in, .index = tensor.map()});
-      emitter_.emit({.opcode = Opcode::TensorStoreCommit});
-    });
+    Operand is_real = kTrue;
+    for (int axis = 0; axis < 2; ++axis) {
+      const int extent = layout_.shape()[axis];
+      if (!is_power_of_two(extent)) is_real = emitter_.both(is_real, emitter_.apply(Fn::Lt, corner(axis), extent));
+    }
+    emitter_.in_one_lane(
+        [&] { emitter_.emit({.opcode = Opcode::TensorStore, .in = in, .guard = is_real, .index = tensor.map()}); });
+    emitter_.emit({.opcode = Opcode::TensorStoreCommit});
   }
 
-  void write_box(Index corner, Operand address, bool is_seldom) {
+  void write_box(Operand number, Operand address, bool is_seldom) {
     const Shape& box = box_.space.shape();
     const int run = is_seldom ? 1 : std::min({plan_.length, box[plan_.axis], box[0] * box[1] / kLanes});
     const Layout in_box =
         rolled(blocked_layout(box, plan_.axis, run, 1), plan_.axis, ceil_log2(run) + (is_seldom ? 0 : 2));
     const BitMap widen = bits_in(box_bits_);
-    const Layout layout{layout_.space, compose(widen, in_box.lane), layout_.warp, compose(widen, in_box.step)};
-    emitter_.for_each_step(layout, [&] {
-      SharedAccess reader(emitter_, in_box, box_.offset, type_, address, false);
+    Layout layout{layout_.space, compose(widen, in_box.lane), layout_.warp, compose(widen, in_box.step)};
+    layout.step.insert(layout.step.end(), corner_bits_.begin(), corner_bits_.end());
+    const auto write_part = [&] {
+      SharedAccess reader(emitter_, in_box, box_.offset, type_, address, SharedAccess::Purpose::Read);
       Tile values(layout, type_);
       for (const Index first : subsets(in_box.register_bits() & ~reader.group_bits())) {
         const Operands read = reader.read(first);
         const std::vector<Index> members = reader.members(first);
-        for (int i = 0; i < count(read); ++i) values[corner | map_bits(widen, members[i])] = read[i];
+        for (int i = 0; i < count(read); ++i) values[map_bits(widen, members[i])] = read[i];
       }
-      store_tile(
-          lowering_, store_, layout, [&](Index at) { return values[at]; }, ~box_bits_, corner);
+      store_tile(lowering_, store_, layout, [&](Index at) { return values[at]; });
+    };
+    emitter_.repeat(1 << count(in_box.step), [&](Operand part) {
+      emitter_.at_step(emitter_.apply(Fn::Or, part, emitter_.apply(Fn::Shl, number, count(in_box.step))), write_part);
     });
   }
 
@@ -161,6 +181,7 @@ class StagedStore {
   DType type_;
   OperandLayout box_;
   Index box_bits_;
+  BitMap corner_bits_;  ///< These tell a warp's boxes apart.
 };
 
 }  // namespace
@@ -180,8 +201,9 @@ bool try_staged_store(RoleLowering& lowering, const Op& store) {
   std::string refusal;
   std::optional<TensorAccess> raised;
   if (lowering.context.schedule.has_producer() && count(lowering.context.plan.tensor_maps) < kMaxTensorMaps) {
-    const bool is_padded = !is_power_of_two(shape[0]) || !is_power_of_two(shape[1]);
-    refusal = is_padded ? "its sides are not powers of two" : find_dependent_access(role, store);
+    const bool has_whole_boxes = shape[0] % (*box)[0] == 0 && shape[1] % (*box)[1] == 0;
+    refusal =
+        has_whole_boxes ? find_dependent_access(role, store) : "its sides are no multiples of " + ir::to_string(*box);
     if (refusal.empty())
       raised = raise_to_tensor_map(role.analysis, store.operands[0], store.operands[2], plan.axis, true, refusal);
   }

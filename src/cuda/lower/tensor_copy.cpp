@@ -17,7 +17,8 @@ TensorCopy::TensorCopy(RoleLowering& lowering, TensorAccess access, int box_inne
 Operand TensorCopy::is_possible(Whose whose) const {
   Emitter& emitter = lowering_.emitter;
   const Operand valid = emitter.apply(Fn::And, emitter.special(thread::Special::ValidMaps), 1 << map_);
-  Operand possible = emitter.both(emitter.apply(Fn::Ne, valid, 0), lowering_.holds(access_.provisos, whose));
+  Operand possible = emitter.both(emitter.apply(Fn::Ne, valid, 0), lowering_.holds(access_.ranges, whose));
+  possible = emitter.both(possible, lowering_.holds(access_.provisos, whose));
   for (const analysis::Atom& condition : access_.conditions)
     possible = emitter.both(possible, lowering_.scalar(condition.value, whose));
   return possible;

@@ -85,8 +85,7 @@ class WgmmaLowering {
   std::vector<Block> split_result() const {
     const IndexSpace& space = layout_.space;
     const Index warp_bits = span(layout_.warp);
-    const OperandLayout& b_shared = lowering_.context.schedule.buffers[b_.buffer].layout;
-    const int unit = b_.is_k_major ? (is_integer(type_) ? 16 : 8) : b_shared.slab_elements();
+    const int unit = is_integer(type_) || !b_.is_k_major ? 16 : 8;
     const int own_columns = space.coordinate(~warp_bits, 1) + 1;
     const int columns = std::min(own_columns, round_up(space.shape()[1], unit));
     const int widest = is_fp8(type_) ? kMaxColumns / 2 : kMaxColumns;

@@ -193,13 +193,29 @@ class PipelineFinder {
     }
   }
 
+  /// wgmma takes any multiple of 16 columns straight from a stage, and then looks at no others.
+  bool has_unread_padding(const Stream& stream, int inner_axis) const {
+    const Op& dot = *stream.first_dot;
+    const Value* b = dot.operands[1];
+    const bool is_transposed = defined_by(b, OpKind::Permute) != nullptr;
+    const Value* loaded = is_transposed ? b->def->operands[0] : b;
+    const Shape& shape = b->type.shape;
+    const bool is_k_major = inner_axis == (is_transposed ? 1 : 0);
+    return fetcher_ == Fetcher::Producer && loaded->def == stream.load && uses_.has_one_use(loaded) &&
+           uses_.has_one_use(b) && choose_unit(dot, {.is_hopper = true}) == DotUnit::Wgmma &&
+           dot.result()->type.shape[0] > 64 && is_power_of_two(shape[0]) && shape[1] % 16 == 0 && shape[1] < 256 &&
+           (is_k_major || size_of(b->type.dtype) == 2);
+  }
+
   std::string choose_layout(Stream& stream) const {
     const Type& type = stream.load->result()->type;
     const int bytes = size_of(type.storage());
     if (type.rank() != 2 || type.storage() == boolean) return "it is not a matrix of numbers";
-    if (!is_power_of_two(type.shape[0]) || !is_power_of_two(type.shape[1])) return "its sides are not powers of two";
+
     const int inner = fast_axis(analysis_, analysis_.access(*stream.load, analysis::Reach::Certain), type.shape);
     if (type.shape[inner] * bytes < kVectorBytes || type.shape[1 - inner] < 8) return "it is under 8 rows of 16 bytes";
+    const bool is_padded = !is_power_of_two(type.shape[0]) || !is_power_of_two(type.shape[1]);
+    if (is_padded && !has_unread_padding(stream, inner)) return "its sides are not powers of two";
     stream.layout = operand_layout(type.shape, bytes, inner);
     return "";
   }

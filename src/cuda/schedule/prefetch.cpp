@@ -28,12 +28,17 @@ class Prefetcher : public Rewriter {
              }));
     const Block& body = *op.regions[0];
     Block* consuming = region(types_of(body.args), [&](const Values& args) {
-      // This iteration's copies have landed, and the stage that the last one read is free for the next copies.
+      // This iteration's copies have landed, and the stage that the last one read is free for the next copies. They
+      // come after the dots, whose instructions then hide those of their addresses.
       build_action(*this, Action::Collect, ahead - 1);
-      fetch(*pipeline, apply(Fn::Add, {args[0], integer({i64}, ahead)}));
+      Value* later = apply(Fn::Add, {args[0], integer({i64}, ahead)});
+      // With two stages a copy needs the whole iteration to land.
+      if (ahead == 1) fetch(*pipeline, later);
       map(body.args, args);
       consume(*pipeline, stage_of(args[0]));
-      return mapped(body.yields);
+      Values yields = mapped(body.yields);
+      if (ahead > 1) fetch(*pipeline, later);
+      return yields;
     });
     map(op.results, create(op.kind, op.attrs, mapped(op.operands), types_of(op.results), {consuming}));
     for (const Stream& stream : pipeline->streams) build_action(*this, Action::Retire, stream.buffer);
@@ -46,28 +51,28 @@ class Prefetcher : public Rewriter {
   /// Starts the copies of an iteration, if the loop has it. A group is closed either way, to keep the count.
   void fetch(const Pipeline& pipeline, Value* iteration) {
     const Block& body = *pipeline.loop->regions[0];
-    Block* copies = region({}, [&](const Values&) {
-      // Only what the addresses need survives the removal of dead code, and they need no carried value.
-      map(body.args, mapped(pipeline.loop->operands));
-      map(body.args[0], iteration);
-      for (const Op* op : body.ops) {
-        set_loc(op->loc);
-        if (op->kind < OpKind::Gather || (op->kind == OpKind::Load && !op->attrs.is_volatile)) {
-          copy(*op);
-          continue;
-        }
+    // Only what the addresses need survives the removal of dead code, and they need no carried value.
+    Value* is_wanted = apply(Fn::Lt, {iteration, mapped(pipeline.loop->operands[0])});
+    map(body.args, mapped(pipeline.loop->operands));
+    map(body.args[0], iteration);
+    for (const Op* op : body.ops) {
+      set_loc(op->loc);
+      if (op->kind < OpKind::Gather) {
+        copy(*op);
+      } else if (op->kind == OpKind::Load && !op->attrs.is_volatile) {
+        const Values in = mapped(op->operands);
+        map(op->result(),
+            load(in[0], apply(Fn::And, {in[1], broadcast(is_wanted, in[1]->type.shape)}), in[2], op->attrs));
+      } else {
         for (const Value* result : op->results) map(result, constant(result->type, 0));
       }
-      for (const Stream& stream : pipeline.streams) {
-        Values operands = mapped(stream.load->operands);
-        operands.push_back(stage_of(iteration));
-        set_loc(stream.load->loc);
-        build_action(*this, Action::Copy, stream.buffer, operands);
-      }
-      return Values{};
-    });
-    Block* nothing = region({}, [](const Values&) { return Values{}; });
-    branch(apply(Fn::Lt, {iteration, mapped(pipeline.loop->operands[0])}), copies, nothing);
+    }
+    for (const Stream& stream : pipeline.streams) {
+      Values operands = mapped(stream.load->operands);
+      operands.insert(operands.end(), {stage_of(iteration), is_wanted});
+      set_loc(stream.load->loc);
+      build_action(*this, Action::Copy, stream.buffer, operands);
+    }
     build_action(*this, Action::Commit, 0);
   }
 

@@ -17,7 +17,7 @@ namespace tw::cuda {
 enum class Action : std::uint8_t {
   Stash,  ///< (tile): writes a buffer, with zeros in the padding. The result is the tile, in shared memory.
   View,   ///< (i32 stage): the tile that is in that stage of a buffer.
-  Copy,   ///< (pointer, mask, other, i32 stage): starts a Load into that stage of a buffer.
+  Copy,   ///< (pointer, mask, other, i32 stage, bool): if that is true, starts a Load into that stage of a buffer.
 
   // A ring hands stages from the producer to the consumers and back, in order. Each side keeps its own place in it.
   Acquire,  ///< Waits until the next stage is free, and gives its number.

@@ -99,7 +99,7 @@ class ProducerSlicer : public RoleSlicer {
       for (const Stream& stream : pipeline.streams) {
         if (ring_of(stream) != ring) continue;
         Values operands = mapped(stream.load->operands);
-        operands.push_back(stage);
+        operands.insert(operands.end(), {stage, constant({boolean}, 1)});
         set_loc(stream.load->loc);
         build_action(*this, Action::Copy, stream.buffer, operands);
       }

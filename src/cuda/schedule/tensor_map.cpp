@@ -131,7 +131,6 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
     const Poly slack = bound.is_upper ? bound.limit - shape[bound.axis] : bound.limit * -1;
     if (!add_proviso(result.provisos, {slack, 0, kNoLimit})) return refuse("a bound cuts every tile");
   }
-  result.fails_at_edges = !result.provisos.empty();
 
   const Poly known = host.known_part(rest);
   rest = rest - known;
@@ -140,14 +139,37 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
     const int side = shape[axes[dimension]];
     result.map.dimensions.push_back(
         {host.expression(extents[dimension].value_or(side)), host.expression(*strides[dimension] * bytes)});
-    add_proviso(result.provisos, {result.corner[dimension], result.corner[dimension], kCoordinateLimit - side});
+    result.ranges.push_back({result.corner[dimension], result.corner[dimension], kCoordinateLimit - side});
   }
   if (!rest.is_zero()) {
     result.map.dimensions.push_back({host.expression(kCoordinateLimit), host.expression(kVectorBytes)});
     result.corner.push_back(rest);
-    add_proviso(result.provisos, {rest, rest, kCoordinateLimit * vector});
+    result.ranges.push_back({rest, rest, kCoordinateLimit * vector});
   }
   return result;
+}
+
+void test_ranges_once(TensorAccess& access, const ir::Op& loop) {
+  const Atom iteration = Atom::of(loop.regions[0]->args[0]);
+  const auto moves_evenly = [&](const Term& term) {
+    const auto changes = [&](const Atom& atom) { return ir::is_inside(ir::block_of(atom.value), loop); };
+    return std::count_if(term.factors.begin(), term.factors.end(), changes) ==
+           std::min<std::ptrdiff_t>(1, std::count(term.factors.begin(), term.factors.end(), iteration));
+  };
+  const Poly last = Poly(Atom::of(loop.operands[0])) - 1;
+  std::vector<Proviso> restated;
+  for (const Proviso& range : access.ranges) {
+    if (range.least.filter(moves_evenly) != range.least) {
+      restated.push_back(range);
+      continue;
+    }
+    for (const Poly& when : {Poly(0), last}) {
+      const Poly value =
+          range.least.substitute([&](const Atom& atom) { return atom == iteration ? when : Poly(atom); });
+      if (!add_proviso(restated, {value, value, range.limit})) restated.push_back(range);
+    }
+  }
+  access.ranges = std::move(restated);
 }
 
 }  // namespace tw::cuda

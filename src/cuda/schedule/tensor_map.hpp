@@ -14,13 +14,16 @@ struct TensorAccess {
   /// Where one of these fails, or one of the conditions is false, threads must make the access instead.
   std::vector<analysis::Proviso> provisos;
   std::vector<analysis::Atom> conditions;
-  /// The provisos fail at the edges of ordinary problems, not just for odd arguments.
-  bool fails_at_edges = false;
+  /// Further provisos, that the coordinates fit 32 bits and are not negative. They fail only for odd arguments.
+  std::vector<analysis::Proviso> ranges;
 };
 
 /// Empty, with a reason, unless the access is affine, aligned, masked by bounds, and from a base that the host knows.
 std::optional<TensorAccess> raise_to_tensor_map(analysis::IndexAnalysis& analysis, const ir::Value* pointer,
                                                 const ir::Value* mask, int inner_axis, bool is_store,
                                                 std::string& refusal);
+
+/// Restates the ranges that move evenly with `loop` for its first and last iterations, so that they leave the loop.
+void test_ranges_once(TensorAccess& access, const ir::Op& loop);
 
 }  // namespace tw::cuda

@@ -173,6 +173,10 @@ class Printer {
       case Opcode::Param: return assign(fmt::format("p{}", instr.index));
       case Opcode::Special: return assign(special(instr.special));
       case Opcode::BufferAddress: return assign(fmt::format("shared + {}", kernel_.buffers.at(instr.index).offset));
+      case Opcode::Elect:
+        return fmt::format(
+            R"({{ u32 d; asm volatile("{{.reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p;}}" : "=r"(d)); {} = d; }})",
+            text(instr.out[0]));
       case Opcode::ShuffleXor: return shuffle(instr, "__shfl_xor_sync");
       case Opcode::ShuffleIndex: return shuffle(instr, "__shfl_sync");
       case Opcode::Break: return "break;";

@@ -57,8 +57,9 @@ enum class Opcode : std::uint8_t {
   Param,          ///< value <- argument number `index`
   Special,        ///< u32 <- `special`
   BufferAddress,  ///< u32 <- the shared address of buffer `index`
-  ShuffleXor,     ///< value <- value, u32 lane mask. (warp) 32-bit types.
-  ShuffleIndex,   ///< value <- value, u32 source lane modulo 32. (warp) 32-bit types.
+  Elect,       ///< bool <- elect.sync: true in one lane, which tells the assembler that one thread acts. sm_90. (warp)
+  ShuffleXor,  ///< value <- value, u32 lane mask. (warp) 32-bit types.
+  ShuffleIndex,  ///< value <- value, u32 source lane modulo 32. (warp) 32-bit types.
 
   // Control.
   If,     ///< <- bool: runs `body`, else `otherwise`. Lanes may part; they meet again after it.

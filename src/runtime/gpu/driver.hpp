@@ -24,6 +24,7 @@ inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
 inline constexpr int kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapU64 = 4;
 inline constexpr int kMapSwizzleNone = 0, kMapSwizzle32 = 1, kMapSwizzle64 = 2, kMapSwizzle128 = 3;
 inline constexpr int kMapInterleaveNone = 0;
+inline constexpr int kMapNoL2Promotion = 0;
 inline constexpr int kMapL2Promotion256 = 3;
 inline constexpr int kMapFillZero = 0;
 

@@ -35,6 +35,11 @@ int swizzle_mode(int bytes) {
   return bytes == 32 ? cu::kMapSwizzle32 : cu::kMapSwizzleNone;
 }
 
+/// Fetching 256 bytes at a time helps rows that start on whole lines of L2, and slows others by a quarter.
+int l2_promotion(const TensorMap& map) {
+  return (map.base | map.strides[1]) % 128 == 0 ? cu::kMapL2Promotion256 : cu::kMapNoL2Promotion;
+}
+
 }  // namespace
 
 bool encode_tensor_map(cu::Handle context, const TensorMap& map, cu::EncodedMap& encoded) {
@@ -50,7 +55,7 @@ bool encode_tensor_map(cu::Handle context, const TensorMap& map, cu::EncodedMap&
   const cu::Result result = cu::driver().encode_tensor_map(
       &encoded, element_type(map.element_bytes), map.rank, reinterpret_cast<void*>(map.base), map.extents.data(),
       map.strides.data() + 1, map.box.data(), kEveryElement.data(), cu::kMapInterleaveNone,
-      swizzle_mode(map.swizzle_bytes), cu::kMapL2Promotion256, cu::kMapFillZero);
+      swizzle_mode(map.swizzle_bytes), l2_promotion(map), cu::kMapFillZero);
   if (result != 0) {
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {
