@@ -1,0 +1,222 @@
+// Kinds of loop that load and multiply: what each becomes, and that it gives the interpreter's result on every device.
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "cuda/compile.hpp"
+#include "cuda/thread/printer.hpp"
+#include "helpers/devices.hpp"
+#include "helpers/lowering.hpp"
+#include "runtime/gpu/nvrtc.hpp"
+
+namespace tw {
+namespace {
+
+using testing::HasSubstr;
+
+struct Kind {
+  const char* name;
+  const char* defines;  ///< These replace parts of kProduct.
+  std::vector<const char*> on_hopper;
+  const char* on_ampere = "cp.async";
+};
+
+constexpr const char* kProduct = R"(
+#ifndef T
+#define T half
+#endif
+#ifndef TM
+#define TM 128
+#endif
+#ifndef TN
+#define TN 128
+#endif
+#ifndef TK
+#define TK 64
+#endif
+#ifndef SUM
+#define SUM float
+#endif
+#define IN_A (m[:, newaxis] < M && k[newaxis, :] < K)
+#define IN_B (k[:, newaxis] < K && n[newaxis, :] < N)
+#define AT_A(rows) (a + (rows)[:, newaxis] * K + k[newaxis, :])
+#define AT_B(columns) (b + k[:, newaxis] + (columns)[newaxis, :] * K)
+#ifndef A
+#define A (*?(IN_A)AT_A(m))
+#endif
+#ifndef B
+#define B (*?(IN_B)AT_B(n))
+#endif
+#ifndef STEP
+#define STEP sum += A @ B
+#endif
+#ifndef BEFORE
+#define BEFORE
+#endif
+#ifndef RESULT
+#define RESULT sum
+#endif
+__global__ void product(float* c, T* a, T* b, int8* w, int* picks, int M, int N, int K) {
+  int down = (M + TM - 1) / TM;
+  int m[TM] = get_program_id(0) % down * TM + 0 ... TM;
+  int n[TN] = get_program_id(0) / down * TN + 0 ... TN;
+  SUM sum[TM, TN] = 0;
+  BEFORE;
+  for (int done = 0; done < K; done += TK) {
+    int k[TK] = done + 0 ... TK;
+    STEP;
+  }
+  *?(m[:, newaxis] < M && n[newaxis, :] < N)(c + m[:, newaxis] * N + n[newaxis, :]) = RESULT;
+})";
+
+const Kind kKinds[] = {
+    {"plain", "", {"filled by TMA, multicast", "stays in flight", "then TMA"}},
+    {"b_by_rows", "B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"stays in flight"}},
+    {"a_by_columns", "A (*?(IN_A)(a + m[:, newaxis] + k[newaxis, :] * M))", {"stays in flight"}},
+    {"narrow_by_columns", "TN 208", {"104 sums a thread", "stays in flight"}, "not powers of two"},
+    {"narrow_by_rows", "TN 208;B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"stays in flight"}, "mma.sync"},
+    {"whole_boxes", "TN 192", {"stays in flight", "then TMA"}, "mma.sync"},
+    {"few_rows", "TM 16", {"dot: wgmma", "stays in flight"}},
+    {"batch_offset", "BEFORE a += get_program_id(0) % 2 * 64", {"filled by TMA"}},
+    {"loaded_offset", "BEFORE b += *picks * 8", {"filled by TMA"}},
+    {"wrapped",
+     "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n % N))",
+     {"TMA", "in tiles that wrap or that a bound cuts by cp.async, 16"}},
+    {"gathered",
+     "BEFORE int rows[TM] = *?(m < M)(picks + m);A (*?(IN_A)AT_A(rows))",
+     {"cp.async, 16 bytes a thread; no TMA, because its rows or columns are gathered"}},
+    {"filled_with_one",
+     "A (IN_A ? *AT_A(m) : 1)",
+     {"plain loads, because cp.async fills only with zeros"},
+     "plain loads"},
+    {"lower_bound", "A (*?(IN_A && k[newaxis, :] >= 70)AT_A(m))", {"a lower bound may cut a vector"}, "plain loads"},
+    {"misaligned", "BEFORE a += 1", {"no TMA, because its rows are not known to start on 16 bytes"}, "plain loads"},
+    {"dequantized",
+     "B ((half[TK, TN])*?(IN_B)(w + k[:, newaxis] + n[newaxis, :] * K) * (half)2)",
+     {"a is computed in registers; b comes from a ring"}},
+    {"two_sums",
+     "TN 64;BEFORE SUM gate[TM, TN] = 0;STEP T x[TM, TK] = A\\; sum += x @ B\\; gate += x @ *?(IN_B)(AT_B(n) + "
+     "16);RESULT sum * gate",
+     {"stays in flight"}},
+    {"chained", "TN 64;STEP sum += (half[TM, 64])(A @ B > 0) @ B", {"a is computed in registers"}},
+    {"row_sums",
+     "BEFORE float total[TM] = 0;STEP T x[TM, TK] = A\\; sum += x @ B\\; total += ((float[TM, TK])x)[:, +];RESULT sum "
+     "- total[:, newaxis]",
+     {"stays in flight"}},
+    {"epilogue", "RESULT max(sum + (*?(n < N)(b + n))[newaxis, :], 0)", {"then TMA"}},
+    {"written_in_the_loop",
+     "STEP sum += A @ B\\; *?(M < 0)a = 0",
+     {"may write what it reads"},
+     "may write what it reads"},
+    {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
+    {"fp8", "T e4m3;TK 128", {"dot: wgmma"}, "mma.sync"},
+    {"tf32", "T float;TK 32;STEP sum += dot_tf32(A, B)", {"dot: wgmma", "stays in flight"}},
+    {"f32", "T float;TK 32", {"scalar multiply-adds", "filled by TMA"}},
+    {"f64", "T double;SUM double;TM 64;TN 64;TK 16", {"dot: mma.sync", "filled by TMA"}},
+};
+
+std::string source_of(const Kind& kind) {
+  std::string source = *kind.defines != 0 ? "#define " : "";
+  for (const char* at = kind.defines; *at != 0; ++at) {
+    if (*at == '\\') {
+      source += *++at;
+    } else {
+      source += *at == ';' ? "\n#define " : std::string(1, *at);
+    }
+  }
+  return source + kProduct;
+}
+
+cuda::Compiled compile(const ir::Function& function, int arch, const test::Arguments& arguments = {},
+                       const CodegenOptions& options = {}) {
+  Facts facts = test::facts_for(function, arguments);
+  return cuda::compile(function, facts, options, arch);
+}
+
+std::string remarks_of(const cuda::Compiled& compiled) {
+  std::string text;
+  for (const Remark& remark : compiled.remarks) text += remark.text + '\n';
+  return text;
+}
+
+void expect_no_lost_speed(const cuda::Compiled& compiled) {
+  const std::string source = cuda::thread::print(compiled.kernel);
+  const runtime::Resources resources =
+      runtime::parse_resources(runtime::compile_cuda(source, compiled.kernel.arch, true).log);
+  EXPECT_GT(resources.registers, 0);
+  EXPECT_EQ(resources.spill_store_bytes + resources.stack_bytes, 0);
+  EXPECT_EQ(resources.notes, "");
+}
+
+std::vector<float> run_on(Device device, const Kind& kind) {
+  constexpr int kM = 144;
+  constexpr int kN = 272;
+  constexpr int kK = 208;
+  const Kernel kernel = Module::parse(source_of(kind)).kernel({}, {.max_multiprocessors = 2});
+  const auto whole = [&](const char* name, double least, double greatest) {
+    const Slot slot = kernel.slot(name);
+    return Tensor::filled(device, *kernel.parameters()[slot.index].dtype, {(kN + 16) * kK},
+                          Distribution::uniform(least, greatest, 0), slot.index);
+  };
+  const ir::Function function = test::unoptimized(source_of(kind));
+  const ir::Shape& tile = test::first_op(function, ir::OpKind::Dot).result()->type.shape;
+  const Tensor c = Tensor::filled(device, f32, {kM * kN}, Distribution::uniform(77, 77, 0));
+  kernel.launch(device, cdiv(kM, tile[0]) * cdiv(kN, tile[1]), c, whole("a", -2, 2), whole("b", -2, 2),
+                whole("w", -3, 3), whole("picks", 0, kM - 1), kM, kN, kK);
+  return c.to_vector<float>();
+}
+
+class Pipelines : public testing::TestWithParam<Kind> {};
+INSTANTIATE_TEST_SUITE_P(, Pipelines, testing::ValuesIn(kKinds), [](const auto& info) { return info.param.name; });
+
+TEST_P(Pipelines, TakeTheExpectedForm) {
+  const ir::Function function = test::optimized(source_of(GetParam()));
+  const std::string remarks = remarks_of(compile(function, 90));
+  for (const char* expected : GetParam().on_hopper) EXPECT_THAT(remarks, HasSubstr(expected));
+  EXPECT_THAT(remarks_of(compile(function, 80)), HasSubstr(GetParam().on_ampere));
+}
+
+TEST_P(Pipelines, GiveTheResultOfTheInterpreter) {
+  const std::vector<float> expected = run_on(Device::named("interp"), GetParam());
+  for (const std::string& device : test::present_devices()) {
+    EXPECT_TRUE(device == "interp" || run_on(Device::named(device), GetParam()) == expected) << device;
+  }
+}
+
+TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const ir::Function function = test::optimized(source_of(GetParam()));
+  expect_no_lost_speed(compile(function, 90));
+}
+
+TEST(Stages, AreCutToFit) {
+  const ir::Function function = test::optimized(source_of({"", "TN 256"}));
+  EXPECT_THAT(remarks_of(compile(function, 90, {}, {.num_stages = 9})), HasSubstr("4 stages"));
+  EXPECT_THAT(remarks_of(compile(function, 86, {}, {.num_stages = 9})), HasSubstr("2 stages"));
+}
+
+TEST(Benchmarks, NeitherSpillNorSerialize) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const auto check = [](const char* path, const char* defines, const test::Arguments& arguments,
+                        const CodegenOptions& options = {}) {
+    SCOPED_TRACE(fmt::format("{} with {}", path, defines));
+    std::ostringstream source;
+    source << "#define TYPE bf16\n#define OUT bf16\n#define TK 64\n" << defines << '\n' << std::ifstream(path).rdbuf();
+    const ir::Function function = test::optimized(source.str());
+    expect_no_lost_speed(compile(function, 90, arguments, options));
+  };
+  for (const char* tile :
+       {"#define TM 128\n#define TN 256", "#define TM 256\n#define TN 128", "#define TM 128\n#define TN 208"}) {
+    check("examples/matmul.tc", tile, {{"a_k", 1}, {"b_k", 1}});
+    check("examples/matmul.tc", tile, {{"a_k", 1}, {"b_n", 1}});
+  }
+  check("bench/kernels/gathered_matmul.tc", "#define TM 128\n#define TN 256", {});
+  check("examples/matmul.tc", "#define TM 128\n#define TN 128", {{"a_k", 1}, {"b_k", 1}},
+        {.num_warps = 4, .force_sm80_path = true});
+  check("examples/softmax.tc", "#define BLOCK 16384", {});
+  check("examples/add.tc", "#define BLOCK 1024", {});
+}
+
+}  // namespace
+}  // namespace tw

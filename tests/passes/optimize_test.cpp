@@ -1,0 +1,114 @@
+#include <gmock/gmock.h>
+
+#include "helpers/lowering.hpp"
+#include "interp/interpreter.hpp"
+#include "ir/builder.hpp"
+#include "ir/flow.hpp"
+
+namespace tw {
+namespace {
+
+using ir::OpKind;
+using test::count_ops;
+using test::first_op;
+using test::optimized;
+
+/// Runs `k(long* out, ...)` once and gives what it wrote.
+std::int64_t result_of(const ir::Function& function, const std::vector<std::int64_t>& integers) {
+  std::int64_t out = -1;
+  std::vector<Bits> arguments = {reinterpret_cast<Bits>(&out)};
+  arguments.insert(arguments.end(), integers.begin(), integers.end());
+  interp::run(function, {1, 1, 1}, arguments);
+  return out;
+}
+
+TEST(Loops, CountAsTheirConditionsSay) {
+  for (const char* type : {"int", "long"}) {
+    for (const char* header : {"i < to; i += step", "i <= to; i += step", "to > i; i += 3", "i > to; i -= step",
+                               "i >= to; i += -step", "to <= i; i -= 2"}) {
+      const std::string source = fmt::format(
+          "__global__ void k(long* out, {0} from, {0} to, {0} step) {{ long sum = 0; {0} i = from;"
+          "for (; {1}) sum = sum * 3 + i; *out = sum * 1000 + i; }}",
+          type, header);
+      const ir::Function plain = test::unoptimized(source);
+      const ir::Function counted = optimized(source);
+      ASSERT_EQ(count_ops(counted, OpKind::While), 0) << source;
+      for (const int from : {-7, 0, 6}) {
+        for (const int to : {-7, -1, 0, 5, 6}) {
+          for (const int step : {1, 4}) {
+            EXPECT_EQ(result_of(counted, {from, to, step}), result_of(plain, {from, to, step})) << source;
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(Loops, SpanMoreThanAnIntHolds) {
+  const ir::Function function = optimized(
+      "__global__ void k(long* out, int from, int to) { long n = 1; for (int i = from; i < to; i += 1 << 28) n *= 2; "
+      "*out = n; }");
+  EXPECT_EQ(result_of(function, {-(7 << 28), 7 << 28}), 1 << 14);
+}
+
+TEST(Loops, DoNotCarryWhatTheyAdvanceEvenly) {
+  const ir::Function function = optimized(R"(__global__ void k(float* x, int rows, int steps) {
+    float* p[8] = x + 0 ... 8;
+    for (int row = 0; row < rows; ++row) {
+      for (int step = 0; step < steps; ++step) { *p = 1; p += 8; }
+      p += 64;
+    }
+  })");
+  ir::walk(function.body(), [](const ir::Op& op) { EXPECT_TRUE(!ir::is_loop(op) || op.results.empty()); });
+  EXPECT_EQ(count_ops(function, OpKind::For), 2);
+}
+
+TEST(Loops, CarryAScalarForATileThatAdvancesUnevenly) {
+  const ir::Function function = optimized(R"(__global__ void k(float* x, int* steps, int n) {
+    float* p[8] = x + 0 ... 8;
+    for (int i = 0; i < n; ++i) { *p = 1; p += *(steps + i); }
+  })");
+  EXPECT_THAT(ir::types_of(first_op(function, OpKind::For).results), testing::ElementsAre(ir::Type{i64}));
+}
+
+TEST(Simplify, HoistsInvariantsAndMergesRepeats) {
+  const ir::Function function = optimized(R"(__global__ void k(float* x, float a, int n) {
+    for (int i = 0; i < n; ++i) *(x + i) = exp(a) + exp(a);
+  })");
+  int found = 0;
+  ir::walk(function.body(), [&](const ir::Op& op) {
+    if (!op.is(ir::Fn::Exp)) return;
+    ++found;
+    EXPECT_EQ(op.parent, &function.body());
+  });
+  EXPECT_EQ(found, 1);
+}
+
+TEST(Simplify, GivesALoadTheFillOfItsSelectOnlyIfItFits) {
+  const auto fill_of = [](const char* constant) {
+    const ir::Function function = optimized(fmt::format(R"(__global__ void k(float* y, half* x, int n) {{
+      bool live[8] = 0 ... 8 < n;
+      half raw[8] = *?(live)(x + 0 ... 8);
+      *(y + 0 ... 8) = live ? (float[8])raw : {};
+    }})",
+                                                        constant));
+    return to_double(f16, *ir::constant_bits(first_op(function, OpKind::Load).operands[2]));
+  };
+  EXPECT_EQ(fill_of("2.5f"), 2.5);
+  EXPECT_EQ(fill_of("0.1f"), 0);
+}
+
+TEST(DeadCode, KeepsEffectsAndVolatileLoadsAlone) {
+  const ir::Function function = optimized(R"(__global__ void k(int* x, volatile int* flag) {
+    int unused = *x;
+    int seen = *flag;
+    for (int i = 0; i < 9; ++i) unused *= 3;
+    atomic_xchg(x, 1);
+  })");
+  EXPECT_EQ(count_ops(function, OpKind::Load), 1);
+  EXPECT_EQ(count_ops(function, OpKind::For), 0);
+  EXPECT_EQ(count_ops(function, OpKind::Atomic), 1);
+}
+
+}  // namespace
+}  // namespace tw
