@@ -4,7 +4,7 @@ namespace tw::test {
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases;
-  for (const auto family : {operator_cases, tile_cases, control_cases, builtin_cases}) {
+  for (const auto family : {operator_cases, tile_cases, control_cases, builtin_cases, operation_cases}) {
     for (Case& one : family()) cases.push_back(std::move(one));
   }
   return cases;

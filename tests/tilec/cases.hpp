@@ -19,6 +19,7 @@ std::vector<Case> operator_cases();
 std::vector<Case> tile_cases();
 std::vector<Case> control_cases();
 std::vector<Case> builtin_cases();
+std::vector<Case> operation_cases();
 std::vector<Case> all_cases();
 
 /// The whole file.

@@ -74,7 +74,10 @@ TEST(Builtins, AreAllInTheManualAndDistinct) {
   const std::string text = manual();
   const std::vector<std::string_view> names = front::builtin_names();
   EXPECT_EQ(std::adjacent_find(names.begin(), names.end()), names.end());
-  for (const std::string_view name : names) {
+  for (std::string_view name : names) {
+    for (const std::string_view rounding : {"_rn", "_rz", "_rd", "_ru"}) {
+      if (name.ends_with(rounding)) name.remove_suffix(rounding.size());
+    }
     const auto has = [&](const char* end) { return text.find(fmt::format("`{}{}", name, end)) != std::string::npos; };
     EXPECT_TRUE(has("`") || has("(")) << name;
   }

@@ -33,6 +33,28 @@ Real erfinv(Real x) {
   return std::copysign(low, x);
 }
 
+Real erfcinv(Real x) {
+  if (!(x < 0.5 && x > 0)) return x < 0 ? NAN : erfinv(1 - x);
+  Real low = 0;
+  Real high = 30;
+  for (int step = 0; step < 80; ++step) (std::erfc((low + high) / 2) > x ? low : high) = (low + high) / 2;
+  return low;
+}
+
+Real erfcx(Real x) {
+  if (!(x > 20)) return std::exp(x * x) * std::erfc(x);
+  Real fraction = x;
+  for (int term = 40; term > 0; --term) fraction = x + term / (2 * fraction);
+  return 1 / (fraction * std::sqrt(kPi));
+}
+
+Real sinpi(Real x) {
+  const Real whole = std::rint(x);
+  return std::sin(kPi * (x - whole)) * (std::fmod(whole, 2) == 0 ? 1 : -1);
+}
+
+Real cospi(Real x) { return sinpi(0.5L - std::abs(std::remainder(x, 2))); }
+
 Real digamma(Real x) {
   if (x < 0) return x == std::rint(x) ? NAN : digamma(1 - x) - kPi / std::tan(kPi * (x - std::rint(x)));
   Real sum = 0;
@@ -106,6 +128,15 @@ std::vector<Function> functions() {
       {"erf(x)", OF(std::erf(x)), 5},
       {"erfc(x)", OF(std::erfc(x)), 10},
       {"erfinv(x)", OF(erfinv(x)), 1, {8}},
+      {"erfcinv(x)", OF(erfcinv(x)), 2, {8}},
+      {"normcdfinv(x)", OF(-std::sqrt(2.L) * erfcinv(2 * x)), 1, {8}},
+      {"erfcx(x)", OF(erfcx(x)), 12, {8}},
+      {"normcdf(x)", OF(std::erfc(-x / std::sqrt(2.L)) / 2), 8, {8, 2, 2}},
+      {"sinpi(x)", OF(sinpi(x)), 10},
+      {"cospi(x)", OF(cospi(x)), 10},
+      {"rsqrt_rn(x)", OF(1 / std::sqrt(x)), 100, {sizeof(T) == 4 ? 0.5 : 2}},
+      {"norm3d(x, y, 2)", OF(std::hypot(std::hypot(x, y), 2.L)), 10, {8}},
+      {"rnorm4d(x, 1, 2, 2)", OF(1 / std::hypot(x, 3.L)), 10, {8}},
       {"gamma(x)", OF(std::tgamma(x)), 30, {16}},
       {"gammaln(x)", OF(std::lgamma(x)), 30, {16, 0, 1, 4}},
       {"digamma(x)", OF(digamma(x)), 30, {16, 0, 1, 4}},

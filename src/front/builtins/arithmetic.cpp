@@ -96,13 +96,7 @@ ir::Value* build_shift(const Call& call) {
 }
 
 ir::Value* build_select(const Call& call) {
-  ir::Value* a = call.arguments[1];
-  ir::Value* b = call.arguments[2];
-  if (a->type.with_shape({}) != b->type.with_shape({})) {
-    const DType type = call.dialect.common_type(call.number(1)->type.dtype, call.number(2)->type.dtype);
-    a = call.emit.cast(a, type);
-    b = call.emit.cast(b, type);
-  }
+  const auto [a, b] = call.of_one_type(1, 2);
   return call.emit.elementwise(Fn::Select, {call.emit.truth(call.arguments[0]), a, b});
 }
 

@@ -13,7 +13,8 @@ ir::Value* permute(Emitter& emit, ir::Value* tile, const std::vector<int>& order
 
 ir::Value* flip(Emitter& emit, ir::Value* tile, int axis);
 
-/// Broadcasts two values of one element type together, and stacks them along a new last axis of extent 2.
+/// Broadcasts values of one element type together, and puts them side by side along a new last axis.
+ir::Value* stack(Emitter& emit, ir::Values parts);
 ir::Value* join(Emitter& emit, ir::Value* a, ir::Value* b);
 
 /// Undoes `join`.

@@ -1,3 +1,5 @@
+#include "front/builtins/atomics.hpp"
+
 #include "front/builtins/table.hpp"
 
 namespace tw::front {
@@ -61,9 +63,9 @@ Value* build_atomic(const Call& call, AtomicKind kind) {
   operands = emit.broadcast_together(operands);
 
   // A scalar atomic may guard a lock, so it orders the program's other accesses.
-  const ir::Attrs attrs{
-      .atomic = kind,
-      .memory_order = operands[0]->type.is_scalar() ? ir::MemoryOrder::AcquireRelease : ir::MemoryOrder::Relaxed};
+  const ir::MemoryOrder usual =
+      operands[0]->type.is_scalar() ? ir::MemoryOrder::AcquireRelease : ir::MemoryOrder::Relaxed;
+  const ir::Attrs attrs{.atomic = kind, .memory_order = call.order.value_or(usual), .scope = call.scope};
   if ((kind == AtomicKind::Min || kind == AtomicKind::Max) && is_float(operands[1]->type.dtype)) {
     return float_extremum(emit, attrs, operands[0], {emit, operands[1]}, {emit, operands[2]});
   }
@@ -77,6 +79,21 @@ Builtin atomic(std::string_view name, ir::Fn fn = ir::Fn::Add) {
 }
 
 }  // namespace
+
+ir::MemoryOrder memory_order_named(const Emitter& emit, std::string_view word) {
+  if (word == "relaxed") return ir::MemoryOrder::Relaxed;
+  if (word == "acquire") return ir::MemoryOrder::Acquire;
+  if (word == "release") return ir::MemoryOrder::Release;
+  if (word == "acq_rel") return ir::MemoryOrder::AcquireRelease;
+  fail_at(emit.loc(), "'{}' is no memory order: they are relaxed, acquire, release and acq_rel", word);
+}
+
+ir::MemoryScope memory_scope_named(const Emitter& emit, std::string_view word) {
+  if (word == "cta") return ir::MemoryScope::Program;
+  if (word == "gpu") return ir::MemoryScope::Device;
+  if (word == "sys") return ir::MemoryScope::System;
+  fail_at(emit.loc(), "'{}' is no scope: they are cta, gpu and sys", word);
+}
 
 void add_atomics(Table& table) {
   table.insert(table.end(), {

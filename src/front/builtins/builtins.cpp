@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "front/builtins/atomics.hpp"
 #include "front/builtins/table.hpp"
 
 namespace tw::front {
@@ -11,8 +12,8 @@ namespace {
 const Table& table() {
   static const Table* const all = [] {
     auto* rows = new Table;
-    for (const auto add :
-         {add_arithmetic, add_real_functions, add_special_functions, add_tile_functions, add_atomics}) {
+    for (const auto add : {add_arithmetic, add_real_functions, add_special_functions, add_tile_functions, add_atomics,
+                           add_arrangements, add_folds, add_random_numbers, add_roundings, add_libdevice}) {
       add(*rows);
     }
     std::sort(rows->begin(), rows->end(), [](const Builtin& a, const Builtin& b) { return a.name < b.name; });
@@ -84,6 +85,20 @@ int Call::constant(int index, int least, int most) const {
   return static_cast<int>(*value);
 }
 
+int Call::axis(int index) const {
+  const int rank = arguments[0]->type.rank();
+  if (rank == 0) refuse(0, "a tile");
+  return has(index) ? (constant(index, -rank, rank - 1) + rank) % rank : rank - 1;
+}
+
+std::pair<ir::Value*, ir::Value*> Call::of_one_type(int first, int second) const {
+  ir::Value* a = arguments[first];
+  ir::Value* b = arguments[second];
+  if (a->type.with_shape({}) == b->type.with_shape({})) return {a, b};
+  const DType type = dialect.common_type(number(first)->type.dtype, number(second)->type.dtype);
+  return {emit.cast(a, type), emit.cast(b, type)};
+}
+
 Builtin primitive(std::string_view name, Takes takes, ir::Fn fn) {
   const int operands = ir::info(fn).operands;
   return {name,
@@ -122,6 +137,15 @@ ir::Value* call_builtin(Emitter& emit, std::string_view name, ir::Values argumen
   call.arguments = emit.broadcast_together(call.arguments);
   ir::Value* result = builtin->build(call);
   return result->type.dtype == computed ? emit.cast(result, type) : result;
+}
+
+ir::Value* call_atomic(Emitter& emit, std::string_view name, ir::Values arguments, ir::MemoryOrder order,
+                       ir::MemoryScope scope, const Dialect& dialect) {
+  const Builtin* builtin = find_exactly(name);
+  ensure(builtin != nullptr && name.starts_with("atomic_"), "a front end called an unknown atomic");
+  const Call call{emit, dialect, *builtin, name, std::move(arguments), order, scope};
+  check_count(call);
+  return builtin->build(call);
 }
 
 }  // namespace tw::front

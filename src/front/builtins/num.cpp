@@ -21,6 +21,12 @@ Num apply(ir::Fn fn, Num a) { return {a.emit(), a.emit().apply(fn, {a.value()})}
 Num apply(ir::Fn fn, Num a, Num b) { return {a.emit(), a.emit().apply(fn, {a.value(), b.value()})}; }
 Num select(Num condition, Num a, Num b) { return {a.emit(), a.emit().select(condition.value(), a.value(), b.value())}; }
 
+Num coordinates(Emitter& emit, const ir::Shape& shape, int axis) {
+  ir::Shape line(shape.size(), 1);
+  line[axis] = shape[axis];
+  return {emit, emit.broadcast(emit.reshape(emit.iota(shape[axis]), line), shape)};
+}
+
 Num polynomial(Num x, std::span<const double> coefficients) {
   Num sum = x.like(coefficients.front());
   for (const double coefficient : coefficients.subspan(1)) sum = sum * x + coefficient;

@@ -34,6 +34,9 @@ Num select(Num condition, Num a, Num b);
 inline Num select(Num condition, double a, Num b) { return select(condition, b.like(a), b); }
 inline Num select(Num condition, Num a, double b) { return select(condition, a, a.like(b)); }
 
+/// The i32 tile of `shape` whose elements are their own coordinates on `axis`.
+Num coordinates(Emitter& emit, const ir::Shape& shape, int axis);
+
 /// Horner's rule, from the highest power down.
 Num polynomial(Num x, std::span<const double> coefficients);
 

@@ -83,24 +83,42 @@ ir::Value* build_smooth_l1(const Call& call) {
   return select(abs(x) > knee, abs(x) - 0.5 * knee, 0.5 * scaled * scaled).value();
 }
 
-/// Starts from Winitzki's closed form, which is within 0.4%, and lets Halley's method triple the digits at each step.
-Num erfinv(Num x) {
+/// The y from 0 up whose erf is `size` and whose erfc is `rest`; the smaller of the two is exact. It starts from
+/// Winitzki's closed form, which is within 0.4%, and lets Halley's method triple the digits at each step.
+Num invert_erf(Num size, Num rest, int steps) {
   constexpr double kShape = 0.147;
   constexpr double kHalfSqrtPi = 0.5 / std::numbers::inv_sqrtpi;
-  const Num size = abs(x);
-  const Num rest = 1 - size;
   const Num logarithm = log(rest * (1 + size));
   const Num middle = 2 / (pi * kShape) + 0.5 * logarithm;
   const Num estimate = apply(Fn::Sqrt, apply(Fn::Sqrt, middle * middle - logarithm * (1 / kShape)) - middle);
   // The closed form cancels near zero, where the series does better.
   Num y = select(size < 0.25, kHalfSqrtPi * size * (1 + (pi / 12) * (size * size)), estimate);
-  for (int step = 0; step < (x.dtype() == f64 ? 3 : 2); ++step) {
+  for (int step = 0; step < steps; ++step) {
     const Num excess = select(size < 0.5, apply(Fn::Erf, y) - size, rest - apply(Fn::Erfc, y));
-    const Num newton = excess * kHalfSqrtPi * exp(y * y);
+    const Num root_of_slope = exp(0.5 * y * y);
+    const Num newton = excess * root_of_slope * root_of_slope * kHalfSqrtPi;
     y = y - newton / (1 + y * newton);
   }
-  return apply(Fn::Copysign, select(size == 1, kInfinity, y), x);
+  return select(rest == 0, kInfinity, y);
 }
+
+Num erfinv(Num x) { return apply(Fn::Copysign, invert_erf(abs(x), 1 - abs(x), x.dtype() == f64 ? 3 : 2), x); }
+
+/// Its tail reaches further than that of erfinv, to where the first estimate takes one step more.
+Num erfcinv(Num x) {
+  const bool is_double = x.dtype() == f64;
+  const Num usual = invert_erf(abs(1 - x), select(x > 1, 2 - x, x), is_double ? 4 : 3);
+  // A subnormal erfc has too few digits to steer by, so there the logarithm of its asymptotic series is solved.
+  static constexpr double kSeries[] = {105, -15, 3, -1, 1};
+  Num far = apply(Fn::Sqrt, -log(x));
+  for (int step = 0; step < (is_double ? 5 : 3); ++step) {
+    far = apply(Fn::Sqrt, log(polynomial(0.5 / (far * far), kSeries) * std::numbers::inv_sqrtpi / far) - log(x));
+  }
+  const double least_normal = is_double ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+  return select((x > 0) & (x < least_normal), far, apply(Fn::Copysign, usual, 1 - x));
+}
+
+Num normcdfinv(Num x) { return -std::numbers::sqrt2 * erfcinv(2 * x); }
 
 /// Reflects to a positive argument, climbs by psi(x) = psi(x + 1) - 1 / x, and ends with the asymptotic series.
 Num digamma(Num x) {
@@ -139,6 +157,8 @@ void add_special_functions(Table& table) {
                                 formula<gelu_tanh>("gelu_tanh", Reals),
                                 formula<logaddexp>("logaddexp", Reals),
                                 formula<erfinv>("erfinv", Reals),
+                                formula<erfcinv>("erfcinv", Reals),
+                                formula<normcdfinv>("normcdfinv", Reals),
                                 formula<digamma>("digamma", Reals),
                                 {"smooth_l1", Reals, 1, 2, build_smooth_l1},
                             });

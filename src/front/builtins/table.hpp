@@ -25,6 +25,8 @@ struct Call {
   const Builtin& builtin;
   std::string_view name;
   ir::Values arguments;
+  std::optional<ir::MemoryOrder> order;  ///< Of an atomic, if the caller chose one.
+  ir::MemoryScope scope = ir::MemoryScope::Device;
 
   Num operator[](int index) const { return {emit, arguments[index]}; }
   bool has(int index) const { return index < count(arguments); }
@@ -35,6 +37,11 @@ struct Call {
   ir::Value* integer(int index) const;
   /// An integer constant from `least` to `most`.
   int constant(int index, int least, int most) const;
+  /// The axis of the first argument that argument `index` names: by default the last. A negative one counts from the
+  /// end.
+  int axis(int index) const;
+  /// Two arguments, converted to their common type unless they have one already.
+  std::pair<ir::Value*, ir::Value*> of_one_type(int first, int second) const;
 };
 
 struct Builtin {
@@ -43,7 +50,10 @@ struct Builtin {
   int least_arguments;
   int most_arguments;
   ir::Value* (*build)(const Call&);
-  ir::Fn fn = ir::Fn::Add;  ///< For a `build` that serves several names.
+  // For a `build` that serves several names.
+  ir::Fn fn = ir::Fn::Add;
+  DType from = f32;
+  DType to = f32;
 };
 
 using Table = std::vector<Builtin>;
@@ -53,6 +63,11 @@ void add_real_functions(Table& table);
 void add_special_functions(Table& table);
 void add_tile_functions(Table& table);
 void add_atomics(Table& table);
+void add_arrangements(Table& table);
+void add_folds(Table& table);
+void add_random_numbers(Table& table);
+void add_roundings(Table& table);
+void add_libdevice(Table& table);
 
 /// A built-in that is one elementwise operation.
 Builtin primitive(std::string_view name, Takes takes, ir::Fn fn);

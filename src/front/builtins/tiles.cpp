@@ -17,15 +17,8 @@ Value* build_barrier(const Call& call) {
   return nullptr;
 }
 
-/// The axis of the first argument that argument `index` names: by default the last. A negative one counts from the end.
-int axis_of(const Call& call, int index) {
-  const int rank = call.arguments[0]->type.rank();
-  if (rank == 0) call.refuse(0, "a tile");
-  return call.has(index) ? (call.constant(index, -rank, rank - 1) + rank) % rank : rank - 1;
-}
-
 Value* build_extent(const Call& call) {
-  const int axis = axis_of(call, 1);
+  const int axis = call.axis(1);
   return call.emit.integer({i32}, call.arguments[0]->type.shape[axis]);
 }
 
@@ -37,13 +30,13 @@ Value* build_scan(const Call& call) {
     return ir::Values{emit.apply(call.builtin.fn, {left[0], right[0]})};
   };
   Value* wide = emit.cast(call.arguments[0], is_narrow_float(type) ? f32 : type);
-  return emit.cast(emit.scan({wide}, axis_of(call, 1), false, combine).front(), type);
+  return emit.cast(emit.scan({wide}, call.axis(1), false, combine).front(), type);
 }
 
 Value* build_gather(const Call& call) {
   Emitter& emit = call.emit;
   Value* source = call.arguments[0];
-  const int axis = axis_of(call, 2);
+  const int axis = call.axis(2);
   Num indices(emit, call.integer(1));
   if (size_of(indices.dtype()) >= 4 && indices.dtype() != i32) {
     // Narrowing must not bring an index that is out of range back into it.
