@@ -55,7 +55,7 @@ void measure_matmul(Suite& suite, int size, bool b_by_columns) {
   // Both sides sum in f32, and the typical element is the root of the size.
   const Tolerance tolerance{0, 64 * epsilon_of(f32) * std::sqrt(size)};
   const KernelOptions options{
-      .configs = {tile(256, 256, 128), tile(512, 512, 128), tile(512, 1024, 64), tile(1024, 512, 128)}};
+      .configs = {tile(256, 256, 128), tile(512, 512, 128), tile(512, 1024, 64), tile(512, 1024, 128)}};
   const auto grid = [&](const Config& config) {
     return Grid(cdiv(size, config.at("TM").integer()) * cdiv(size, config.at("TN").integer()));
   };

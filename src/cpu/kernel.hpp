@@ -56,6 +56,9 @@ class Kernel {
   /// Null until the tile is published.
   const Buffer* buffer_of(const ir::Value* tile) const;
 
+  /// The C compiler's time grows faster than a function does, so a long kernel gets fewer copies of each loop.
+  bool is_long() const { return count(order_) > 600; }
+
   bool precedes(const ir::Op& first, const ir::Op& second) const { return order_.at(&first) < order_.at(&second); }
   /// Whether code that stands for `op` can read `value`, which is of its block or of one round it.
   bool is_available(const ir::Value* value, const ir::Op& op) const;

@@ -10,6 +10,8 @@ using analysis::Atom;
 using analysis::Poly;
 
 constexpr int kMaxStreams = 4;
+/// How many operations away to look, which keeps compile time linear in a long block.
+constexpr int kReach = 128;
 /// Fewer bytes than this are not worth the instructions.
 constexpr int kLeastBytes = 4 * kCacheLine;
 
@@ -58,8 +60,11 @@ std::string Stream::address(Body& body, const Point& point) const {
 
 std::vector<Stream> claim_streams(Kernel& kernel, const Op& op, const std::function<bool(const Stream&)>& suits) {
   std::vector<Stream> streams;
-  for (const Op* access : op.parent->ops) {
-    if (count(streams) == kMaxStreams) break;
+  const std::vector<Op*>& ops = op.parent->ops;
+  const auto position = static_cast<int>(std::find(ops.begin(), ops.end(), &op) - ops.begin());
+  const int end = std::min(position + kReach, count(ops));
+  for (int i = std::max(position - kReach, 0); i < end && count(streams) < kMaxStreams; ++i) {
+    const Op* access = ops[i];
     if ((access->kind != OpKind::Load && access->kind != OpKind::Store) || kernel.prefetched.contains(access)) continue;
     std::optional<Stream> stream = stream_of(kernel, *access, op);
     if (!stream || !suits(*stream)) continue;

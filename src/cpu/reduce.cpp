@@ -120,7 +120,7 @@ class Reduction : public Combining {
     accumulators_.clear();
     total_.clear();
     if (lane_axis(point) != axis_) return;
-    const int chains = identity_ && extent() >= 16 * body.lanes() ? 4 : 1;
+    const int chains = identity_ && !body.kernel().is_long() && extent() >= 16 * body.lanes() ? 4 : 1;
     for (int i = 0; i < chains; ++i) accumulators_.push_back(declare(body, identity_.value_or(0)));
     const bool is_sum = identity_ && op_.regions[0]->ops[0]->is(Fn::Add) && is_float(results_[0].type);
     if (is_sum && extent() > kBlock * chains * body.lanes()) total_ = declare(body, *identity_);

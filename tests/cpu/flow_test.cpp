@@ -48,9 +48,9 @@ TEST_P(Flow, ALoadIsNotDelayedPastALoopThatStores) {
         {1, 1, 1}, {Data::blank(20), Data::whole(20), 13});
 }
 
-TEST_P(Flow, LongChainsAreCut) {
+TEST_P(Flow, ALongChainInALongKernel) {
   std::string steps;
-  for (int i = 0; i < 150; ++i) steps += "v = (v ^ 5) * 3;";
+  for (int i = 0; i < 320; ++i) steps += "v = (v ^ 5) * 3;";
   check("__global__ void k(int* x) { int v[16] = *(x + 0 ... 16);" + steps + "*(x + 0 ... 16) = v; }", {1, 1, 1},
         {Data::whole(16)});
 }
