@@ -42,8 +42,8 @@ Shape General::any_shape(int least_rank) {
   Shape shape;
   for (int axis = 0; axis < rank; ++axis) {
     shape.push_back(choices_.pick(extents_));
-    if (ir::element_count(shape) > kMaxElements) shape.back() = extents_[0];
-    if (ir::element_count(shape) > kMaxElements) shape.back() = 1;
+    if (ir::element_count(shape) > max_elements_) shape.back() = extents_[0];
+    if (ir::element_count(shape) > max_elements_) shape.back() = 1;
   }
   return shape;
 }
@@ -196,6 +196,15 @@ std::string General::conversion(DType type, const Shape& shape) {
 }
 
 std::string General::selection(DType type, const Shape& shape) {
+  if (choices_.chance(20)) {
+    // A converted load under the condition's own mask, whose fill may or may not survive the conversion.
+    const DType stored = any_type();
+    const std::string mask = named(boolean, shape);
+    const Place from = place(draft_.buffer("in", stored, Contents::Arbitrary), shape, false);
+    const std::string both = from.mask.empty() ? mask : declare(boolean, shape, mask + " && " + from.mask).name;
+    const std::string loaded = cast(type, shape, fmt::format("*({})", from.pointers));
+    return demoted(type, shape, fmt::format("{} ? {} : {}", both, loaded, literal(type)));
+  }
   const std::string condition = loose_value(boolean, shape);
   const std::string a = value(type, shape);
   return demoted(type, shape, fmt::format("{} ? {} : {}", condition, a, loose_value(type, shape)));
@@ -224,7 +233,7 @@ std::string General::rearrangement(DType type, const Shape& shape) {
 std::string General::reduction(DType type, const Shape& shape) {
   const int axis = choices_.below(count(shape) + 1);
   int extent = choices_.pick(extents_);
-  if (ir::element_count(shape) * extent > kMaxElements) extent = 2;
+  if (ir::element_count(shape) * extent > max_elements_) extent = 2;
   Shape source = shape;
   source.insert(source.begin() + axis, extent);
   const std::string_view kind = choices_.pick({"+", "+", "max", "min"});
@@ -245,7 +254,7 @@ std::string General::gather(DType type, const Shape& shape) {
   const int axis = choices_.below(count(shape));
   Shape source = shape;
   source[axis] = choices_.pick(extents_);
-  if (ir::element_count(source) > kMaxElements) source = shape;
+  if (ir::element_count(source) > max_elements_) source = shape;
   const std::string table = named(type, source);
   return fmt::format("gather({}, {}, {})", table, named(i32, shape), axis);
 }
@@ -254,7 +263,7 @@ std::string General::dot(DType type, const Shape& shape) {
   const DType factor = choices_.pick({f32, f16, f16, bf16, i8, u8, e4m3, e5m2, f64, i32});
   int depth = choices_.pick(extents_);
   const int batch = count(shape) == 3 ? shape[2] : 1;
-  if (depth > 128 || std::max(shape[0], shape[1]) * depth * batch > kMaxElements) depth = 2;
+  if (depth > 128 || std::max(shape[0], shape[1]) * depth * batch > max_elements_) depth = 2;
   Shape left = shape;
   Shape right = shape;
   left[1] = right[0] = depth;

@@ -82,10 +82,9 @@ class General {
   Place place(const Pointer& pointer, const Shape& shape, bool is_injective);
   std::string load(DType type, const Shape& shape, Contents contents);
 
-  static constexpr int kMaxElements = 4096;
-
   Draft& draft_;
   Choices& choices_;
+  int max_elements_ = 4096;
   std::vector<int> extents_;
   std::vector<Variable> variables_;
   std::vector<Index> indices_;

@@ -17,7 +17,7 @@ void Matrix::choose_edges(Role role, int summed) {
     const bool is_ragged = axes_[axis].extent != axes_[axis].padded();
     const int free = role == Role::Factor && axis != summed && axes_[axis].extent > 0 ? 1 : 0;
     const int unmasked = is_ragged ? 2 * free : 12;
-    edges_[axis] = static_cast<Edge>(choices_.weighted({16, unmasked, 3 * free, free, 3 * free}));
+    edges_[axis] = static_cast<Edge>(choices_.weighted({16, unmasked, 3 * free, free, 3 * free, free}));
     if (role == Role::Factor && choices_.chance(4))
       lower_bounds_[axis] = draft_.integer(choices_.pick({1, 8, 19}), "low");
     if (edges_[axis] != Edge::Gathered) continue;
@@ -28,6 +28,8 @@ void Matrix::choose_edges(Role role, int summed) {
   if (role == Role::Owned) return;
   if (choices_.chance(6)) fill_ = "1";
   is_transposed_ = choices_.chance(15);
+  if (choices_.chance(6))
+    condition_ = choices_.pick({"get_program_id(0) != 1", "{0} % 3 != 0", "{0} >= {1}", "{1} / 8 != 1"});
 }
 
 void Matrix::lay_out(const std::string& batch) {
@@ -47,8 +49,14 @@ void Matrix::lay_out(const std::string& batch) {
   Range offsets = Range{0, extents[inner] - 1} * step + Range{0, extents[1 - inner] - 1} * pitch;
   if (!batch.empty()) {
     const int size = round_up(offsets.span(), choices_.chance(10) ? 1 : 16);
-    batch_offset_ = fmt::format(" + {} * {}", batch, draft_.integer(size, "stride"));
+    offset_ = fmt::format(" + {} * {}", batch, draft_.integer(size, "stride"));
     offsets = offsets + Range{0, draft_.sample.grid[2] - 1} * size;
+  }
+  if (choices_.chance(4)) {
+    // A start that only the device knows.
+    const Pointer table = draft_.buffer("start", i32, Contents::Whole);
+    offset_ += fmt::format(" + *{} * 16", table.name);
+    offsets = offsets + Range{-kWholeBound, kWholeBound} * 16;
   }
   draft_.reach(pointer_, offsets);
 }
@@ -58,12 +66,13 @@ std::string Matrix::coordinates(int axis, const std::string& index) const {
     case Edge::Wrapped: return fmt::format("({} % {})", index, axes_[axis].limit);
     case Edge::Clamped: return fmt::format("min({}, {} - 1)", index, axes_[axis].limit);
     case Edge::Gathered: return fmt::format("(*({} + {}))", tables_[axis], index);
+    case Edge::Zeroed: return fmt::format("({0} < {1} ? {0} : 0)", index, axes_[axis].limit);
     default: return index;
   }
 }
 
 std::string Matrix::addresses(const std::string& start, const std::array<std::string, 2>& indices) const {
-  std::string text = start + batch_offset_;
+  std::string text = start + offset_;
   for (int axis = 0; axis < 2; ++axis) {
     text += fmt::format(" + {}{}", coordinates(axis, indices[axis]), subscript(axis));
     if (strides_[axis] != "1") text += " * " + strides_[axis];
@@ -77,6 +86,10 @@ std::string Matrix::mask() const {
     const std::string index = axes_[axis].index + subscript(axis);
     if (edges_[axis] == Edge::Masked) text += fmt::format(" && {} < {}", index, axes_[axis].limit);
     if (!lower_bounds_[axis].empty()) text += fmt::format(" && {} >= {}", index, lower_bounds_[axis]);
+  }
+  if (!condition_.empty()) {
+    text +=
+        " && " + fmt::format(fmt::runtime(condition_), axes_[0].index + subscript(0), axes_[1].index + subscript(1));
   }
   return text.empty() ? "" : text.substr(4);
 }

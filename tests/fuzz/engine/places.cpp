@@ -26,9 +26,15 @@ Pointer General::private_buffer(DType type) {
 }
 
 General::Index General::scalar_index() {
-  const int kind = choices_.weighted({4, indices_.empty() ? 0 : 6, 1});
+  const int kind = choices_.weighted({4, indices_.empty() ? 0 : 6, 1, 1});
   if (kind == 1) return choices_.pick(indices_);
   if (kind == 2) return {fmt::format("({} & 3)", load(i32, {}, Contents::Arbitrary)), {0, 3}};
+  if (kind == 3) {
+    const Index factor = scalar_index();
+    const std::string name = draft_.fresh_name("x");
+    draft_.line("int {} __multipleof(4) = ({} * 4) ^ 4;", name, factor.text);
+    return {name, factor.range * 4 + Range{-4, 4}};
+  }
   const int number = choices_.pick({0, 1, 2, -1});
   return {draft_.integer(number), {number, number}};
 }
@@ -42,7 +48,10 @@ General::Index General::coordinate(int extent, bool is_injective, std::string& m
     index = {fmt::format("{} * {} + {}", start.text, step, index.text), start.range * step + index.range};
   }
   const std::string name = draft_.fresh_name("x");
-  draft_.line("{} {}[{}] = {};", choices_.chance(10) ? "long" : "int", name, extent, index.text);
+  const int is_short = index.range.high < 1 << 15 && index.range.low > -(1 << 15) ? 1 : 0;
+  constexpr DType kTypes[] = {i32, i64, i16};
+  const DType type = kTypes[choices_.weighted({30, 3, is_short})];
+  draft_.line("{} {}[{}] = {};", spelling(type), name, extent, index.text);
   index.text = name;
   Range& range = index.range;
   if (choices_.chance(35)) {
@@ -58,7 +67,8 @@ General::Index General::coordinate(int extent, bool is_injective, std::string& m
   }
   const int natural = range.low >= 0 ? 1 : 0;
   const int repeats = is_injective ? 0 : 1;
-  switch (choices_.weighted({24, 2, 2 * natural, 2 * repeats, 2 * natural, natural, repeats})) {
+  switch (choices_.weighted(
+      {30, 2, 2 * natural, 2 * repeats, 2 * natural, natural, repeats, 1, natural, repeats, repeats, natural})) {
     case 0: return index;
     case 1: return {fmt::format("({} - {})", draft_.integer(range.high), name), {0, range.span() - 1}};
     case 2: {
@@ -76,7 +86,19 @@ General::Index General::coordinate(int extent, bool is_injective, std::string& m
       return {fmt::format("(*({0} + clip({1}, 0, {2})))", table.name, name, range.high), {0, range.high}};
     }
     case 5: return {fmt::format("({} ^ 1)", name), {0, range.high | 1}};
-    default: return {fmt::format("({} & 15)", named(i32, {extent})), {0, 15}};
+    case 6: return {fmt::format("({} & 15)", named(i32, {extent})), {0, 15}};
+    case 7: return {fmt::format("(-{})", name), range * -1};
+    case 8: {
+      const int shift = choices_.between(1, is_injective ? 1 : 3);
+      if (is_injective || choices_.chance(30)) return {fmt::format("({} << 1)", name), range * 2};
+      return {fmt::format("({} >> {})", name, shift), {range.low >> shift, range.high >> shift}};
+    }
+    case 9: {
+      const std::string limit = draft_.integer(range.high + choices_.pick({1, 0, -3, -15}));
+      return {fmt::format("({0} < {1} ? {0} : 0)", name, limit), {std::min(range.low, 0), std::max(range.high, 0)}};
+    }
+    case 10: return {fmt::format("abs({})", name), {0, std::max(-range.low, range.high)}};
+    default: return {"(" + cast(choices_.pick({i64, u64}), {extent}, cast(u32, {extent}, name)) + ")", range};
   }
 }
 
@@ -117,7 +139,14 @@ General::Place General::place(const Pointer& pointer, const Shape& shape, bool i
 std::string General::load(DType type, const Shape& shape, Contents contents) {
   const bool reads_back = contents == Contents::Arbitrary && choices_.chance(35);
   const Pointer source = reads_back ? private_buffer(type) : draft_.buffer("in", type, contents, false, skew());
-  const Place from = place(source, shape, false);
+  Place from = place(source, shape, false);
+  if (choices_.chance(4)) {
+    const Pointer other = draft_.buffer("in", type, contents, false, skew());
+    const std::string condition = loose_value(boolean, shape);
+    draft_.reach(other, from.offsets);
+    from.pointers =
+        fmt::format("({} ? {} : {}){}", condition, source.name, other.name, from.pointers.substr(source.name.size()));
+  }
   if (from.mask.empty()) return fmt::format("(*({}))", from.pointers);
   if (choices_.chance(50)) return fmt::format("(*?({})({}))", from.mask, from.pointers);
   const std::string fill = contents == Contents::Whole ? cast(type, {}, "1") : literal(type);

@@ -42,7 +42,7 @@ class Matrix {
   std::string mask() const;
 
  private:
-  enum class Edge : std::uint8_t { Masked, Unmasked, Wrapped, Clamped, Gathered };
+  enum class Edge : std::uint8_t { Masked, Unmasked, Wrapped, Clamped, Gathered, Zeroed };
 
   void choose_edges(Role role, int summed);
   void lay_out(const std::string& batch);
@@ -59,8 +59,9 @@ class Matrix {
   std::array<std::string, 2> strides_;
   std::array<std::string, 2> lower_bounds_;
   std::array<std::string, 2> tables_;
-  std::string batch_offset_;
+  std::string offset_;
   std::string fill_ = "0";
+  std::string condition_;       ///< A further part of the mask, over the indices {0} and {1}.
   bool is_transposed_ = false;  ///< The tile is loaded the other way round, and turned in registers.
   std::string carried_;
   int moving_ = 0;

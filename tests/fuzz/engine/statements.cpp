@@ -22,7 +22,14 @@ void General::write() {
   }
   extents_ = {choices_.pick({2, 1, 3, 4, 4, 5, 8, 8, 16}), choices_.pick({4, 7, 8, 12, 16, 16, 24, 32, 32, 33}),
               choices_.pick({8, 16, 17, 32, 48, 64, 64, 100, 128, 256, 512, 1000, 2048})};
-  scope(2, 6);
+  if (!choices_.chance(3)) return scope(2, 6);
+  // Only tiles as large as these change layout in several rounds.
+  max_elements_ = 16384;
+  extents_ = {choices_.pick({64, 4}), choices_.pick({128, 100}), choices_.pick({128, 256})};
+  sample.grid = {1, 1, 1};
+  indices_.clear();
+  nesting_ = kMaxNesting;
+  scope(1, 2);
 }
 
 /// Variables are stored as their scope ends, so that few computations go unobserved.
@@ -84,11 +91,12 @@ void General::approximate_store() {
   const DType type = choices_.pick({f32, f32, f64});
   const Shape shape = any_shape();
   const std::string x = declare(type, shape, whole(type, shape) + " * 0.75f").name;
-  const std::string_view formula = choices_.pick({"exp({0})", "log({0} + 3)", "1 / ({0} + 3)", "tanh({0})",
-                                                  "rsqrt({0} + 3)", "exp2({0})", "sin({0})", "erf({0})"});
+  const std::string_view formula = choices_.pick({"exp({0})", "log({0} + 3)", "1 / ({0} + 3)", "{0} / ({1} + 5)",
+                                                  "tanh({0})", "rsqrt({0} + 3)", "exp2({0})", "sin({0})", "erf({0})"});
+  const std::string divisor = declare(type, {}, whole(type, {})).name;
   const Pointer target = draft_.buffer("near", type, Contents::Approximate, true, skew());
   const Place to = place(target, shape, true);
-  draft_.line("{} = {};", dereference(to.pointers, to.mask), fmt::format(fmt::runtime(formula), x));
+  draft_.line("{} = {};", dereference(to.pointers, to.mask), fmt::format(fmt::runtime(formula), x, divisor));
 }
 
 void General::atomic() {
@@ -164,8 +172,10 @@ void General::loop() {
   const int last = start + (trips - 1) * step;
   const std::string first = draft_.integer(start);
   const std::string bound = draft_.integer(is_inclusive ? last : last + (form == 1 ? -1 : 1));
-  const std::string head = fmt::format("for (int {0} = {1}; {0} {2}{3} {4}; {0} += {5})", i, first,
-                                       form == 1 ? ">" : "<", is_inclusive ? "=" : "", bound, draft_.integer(step));
+  const std::string stride = draft_.integer(step);
+  const DType type = choices_.pick({i32, i32, i32, i32, i64, i16});
+  const std::string head = fmt::format("for ({6} {0} = {1}; {0} {2}{3} {4}; {0} += {5})", i, first,
+                                       form == 1 ? ">" : "<", is_inclusive ? "=" : "", bound, stride, spelling(type));
   draft_.block(head, [&] { loop_body({i, Range{start, start} + Range{0, std::max(trips - 1, 0)} * step}); });
 }
 
