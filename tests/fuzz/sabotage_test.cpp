@@ -62,7 +62,7 @@ TEST_P(Sabotaged, IsCaught) {
                                .devices = {Device::named("sim:sm_80"), Device::named("sim:sm_90")},
                                .shrink_attempts = 0,
                                .max_failures = 1,
-                               .sabotage = [](Kernel& kernel) { apply_everywhere(GetParam(), kernel.code, kernel); }});
+                               .hook = [](Kernel& kernel) { apply_everywhere(GetParam(), kernel.code, kernel); }});
   ASSERT_EQ(summary.findings.size(), 1);
   const Finding& finding = summary.findings[0];
   const Device device = Device::named(finding.failure.device);

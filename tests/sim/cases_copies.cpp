@@ -1,4 +1,4 @@
-// ldmatrix, stmatrix, cp.async and TMA.
+// ldmatrix, stmatrix, elect, cp.async and TMA.
 #include "sim/cases.hpp"
 
 namespace tw::test {
@@ -109,6 +109,11 @@ Writer matrices_case() {
     w.emit(Opcode::StoreShared, {}, {w.indexed(source, w.thread, 16), value}).offset = 2 * i;
   }
   w.emit(Opcode::WarpSync);
+  const int elected = w.array(u32, 1, [](int) { return 0; });
+  w.when(w.emit(Opcode::Elect, {w.reg(boolean)}).out[0], [&] {
+    w.emit(Opcode::Atomic, {}, {w.address(elected), word(1)});
+  });
+  w.expect_array("elected lanes", u32, elected, 1, [](int) { return 1; });
   for (const int matrices : {1, 2, 4}) {
     for (const bool transpose : {false, true}) {
       const std::string name = fmt::format(" of {}{}", matrices, transpose ? ", transposed" : "");

@@ -9,8 +9,10 @@
 #include <fstream>
 #include <set>
 
+#include "cuda/thread/printer.hpp"
 #include "fuzz/engine/campaign.hpp"
 #include "npy.hpp"
+#include "runtime/gpu/nvrtc.hpp"
 
 namespace tw::fuzz {
 namespace {
@@ -25,6 +27,7 @@ constexpr const char* kUsage = R"(usage: tilewright_fuzz [OPTION]... [FILE]...
   --shrink N        attempts to shrink the first failure of each kind (500)
   --max-failures N  stops after this many (10)
   --save FOLDER     writes each failure's kernel and data, and the command that runs them, to FOLDER/SEED
+  --nvrtc           also compiles what the simulators run
   --show            prints the programs instead of running them
 )";
 
@@ -52,6 +55,10 @@ Family family_named(std::string_view name) {
   return Family::Any;
 }
 
+void compile_with_nvrtc(const cuda::thread::Kernel& kernel) {
+  runtime::compile_cuda(cuda::thread::print(kernel), kernel.arch, false);
+}
+
 Request parse(int argc, char** argv) {
   static constexpr option kOptions[] = {{"first", required_argument, nullptr, 'f'},
                                         {"count", required_argument, nullptr, 'c'},
@@ -61,6 +68,7 @@ Request parse(int argc, char** argv) {
                                         {"shrink", required_argument, nullptr, 's'},
                                         {"max-failures", required_argument, nullptr, 'm'},
                                         {"save", required_argument, nullptr, 'S'},
+                                        {"nvrtc", no_argument, nullptr, 'n'},
                                         {"show", no_argument, nullptr, 'p'},
                                         {}};
   Request request;
@@ -75,6 +83,7 @@ Request parse(int argc, char** argv) {
       case 's': campaign.shrink_attempts = number<int>(optarg); break;
       case 'm': campaign.max_failures = number<int>(optarg); break;
       case 'S': request.folder = optarg; break;
+      case 'n': campaign.hook = compile_with_nvrtc; break;
       case 'p': request.shows = true; break;
       default: throw CallError("the command line is wrong");
     }
@@ -131,7 +140,8 @@ void show(const Campaign& campaign) {
 int replay(const Request& request) {
   int status = 0;
   for (const std::string& path : request.files) {
-    const std::optional<Failure> failure = check(read_sample(path), request.campaign.devices).failure;
+    const std::optional<Failure> failure =
+        check(read_sample(path), request.campaign.devices, request.campaign.hook).failure;
     if (!failure) continue;
     fmt::print("{} on {}: {}\n", path, failure->device, failure->message);
     status = 1;

@@ -16,7 +16,7 @@ void minimize(const Campaign& campaign, const Decisions& decisions, Finding& fin
   std::vector<Device> devices;
   if (finding.failure.device != "reference") devices.push_back(Device::named(finding.failure.device));
   const auto fails_alike = [&](const Sample& sample) {
-    const std::optional<Failure> failure = check(sample, devices, campaign.sabotage).failure;
+    const std::optional<Failure> failure = check(sample, devices, campaign.hook).failure;
     if (!failure || failure->kind != finding.failure.kind) return false;
     finding.failure = *failure;
     return true;
@@ -37,7 +37,7 @@ Summary run(const Campaign& campaign, const std::function<void(const Finding&)>&
       seed_in_progress = campaign.first_seed + i;
       Choices choices(seed_in_progress);
       Sample sample = generate(choices, campaign.family);
-      const Verdict verdict = check(sample, campaign.devices, campaign.sabotage);
+      const Verdict verdict = check(sample, campaign.devices, campaign.hook);
       std::unique_lock lock(mutex);
       ++summary.programs;
       summary.refusals += verdict.refusals;

@@ -13,7 +13,7 @@ struct Campaign {
   int threads = 1;
   int shrink_attempts = 500;  ///< Only the first failure of each kind is shrunk.
   int max_failures = 10;
-  Sabotage sabotage;
+  Hook hook;
 };
 
 struct Finding {

@@ -45,7 +45,7 @@ std::string kind_of(std::string_view message) {
 
 class Checker {
  public:
-  Checker(const Sample& sample, const Sabotage& sabotage) : sample_(sample), sabotage_(sabotage), image_(sample) {
+  Checker(const Sample& sample, const Hook& hook) : sample_(sample), hook_(hook), image_(sample) {
     const tilec::Unit unit({"generated.tc", sample.source}, {});
     const ir::Function reference = passes::finish(unit.lower(unit.entry_names().front()));
     if (reference.params.size() != sample.arguments.size()) throw CallError("the arguments do not match the kernel");
@@ -137,9 +137,9 @@ class Checker {
     for (int index = 0; index < count(sample_.buffers); ++index) {
       options.memory.push_back({base + image_.offsets[index], base + image_.offsets[index] + bytes_of(index)});
     }
-    std::optional<cuda::thread::Kernel> broken;
-    if (sabotage_) sabotage_(broken.emplace(*variant.threads));
-    sim::run(broken ? *broken : *variant.threads, variant.plan, sample_.grid, arguments(base), options);
+    std::optional<cuda::thread::Kernel> changed;
+    if (hook_) hook_(changed.emplace(*variant.threads));
+    sim::run(changed ? *changed : *variant.threads, variant.plan, sample_.grid, arguments(base), options);
   }
 
   Bytes run(Device device) const {
@@ -162,7 +162,7 @@ class Checker {
   }
 
   const Sample& sample_;
-  const Sabotage& sabotage_;
+  const Hook& hook_;
   Image image_;
   Bytes expected_;
   ir::Function optimized_;
@@ -170,7 +170,7 @@ class Checker {
 
 }  // namespace
 
-Verdict check(const Sample& sample, std::span<const Device> devices, const Sabotage& sabotage) {
+Verdict check(const Sample& sample, std::span<const Device> devices, const Hook& hook) {
   Verdict verdict;
   const auto failed = [&](const std::string& device, const std::string& message) {
     verdict.failure = {device, kind_of(message), message};
@@ -178,7 +178,7 @@ Verdict check(const Sample& sample, std::span<const Device> devices, const Sabot
   };
   std::optional<Checker> checker;
   try {
-    checker.emplace(sample, sabotage);
+    checker.emplace(sample, hook);
   } catch (const std::exception& error) {
     return failed("reference", error.what());
   }

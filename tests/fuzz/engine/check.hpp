@@ -25,10 +25,10 @@ struct Verdict {
   int refusals = 0;  ///< Devices whose shared memory the kernel does not fit.
 };
 
-/// Changes thread IR before a simulator runs it, to see whether the fuzzer notices.
-using Sabotage = std::function<void(cuda::thread::Kernel&)>;
+/// Gets thread IR before a simulator runs it, and may change it to see whether the fuzzer notices.
+using Hook = std::function<void(cuda::thread::Kernel&)>;
 
 /// Stops at the first device that fails. The device "interp" runs the optimized IR.
-Verdict check(const Sample& sample, std::span<const Device> devices, const Sabotage& sabotage = {});
+Verdict check(const Sample& sample, std::span<const Device> devices, const Hook& hook = {});
 
 }  // namespace tw::fuzz

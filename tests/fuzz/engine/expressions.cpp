@@ -236,6 +236,11 @@ std::string General::reduction(DType type, const Shape& shape) {
   if (ir::element_count(shape) * extent > max_elements_) extent = 2;
   Shape source = shape;
   source.insert(source.begin() + axis, extent);
+  if (choices_.chance(12)) {
+    const std::string_view function = choices_.pick({"argmax", "argmin"});
+    return cast(type, shape,
+                fmt::format("{}({}, {})", function, named(choices_.pick({i32, f32, f16, u8}), source), axis));
+  }
   const std::string_view kind = choices_.pick({"+", "+", "max", "min"});
   const DType work = kind != "+" || sums_exactly(type, extent) ? type : f32;
   draft_.sample.has_open_zeros |= is_float(work);
@@ -245,6 +250,12 @@ std::string General::reduction(DType type, const Shape& shape) {
 
 std::string General::scan(DType type, const Shape& shape) {
   const int axis = choices_.below(count(shape));
+  const int is_short = shape[axis] <= 33 && ir::element_count(shape) <= 1024 ? 1 : 0;
+  const int kind = choices_.weighted({6, 1, is_short, is_integer(type) ? 1 : 0});
+  if (kind > 0) {
+    constexpr std::string_view kFunctions[] = {"flip", "sort", "cumprod"};
+    return cast(type, shape, fmt::format("{}({}, {})", kFunctions[kind - 1], named(type, shape), axis));
+  }
   const DType work = sums_exactly(type, shape[axis]) ? type : f32;
   draft_.sample.has_open_zeros |= is_float(work);
   return cast(type, shape, fmt::format("cumsum({}, {})", named(work, shape, true), axis));

@@ -147,6 +147,8 @@ std::string General::load(DType type, const Shape& shape, Contents contents) {
     from.pointers =
         fmt::format("({} ? {} : {}){}", condition, source.name, other.name, from.pointers.substr(source.name.size()));
   }
+  if (choices_.chance(3))
+    from.pointers = fmt::format("(volatile {}*{})({})", spelling(type), brackets(shape), from.pointers);
   if (from.mask.empty()) return fmt::format("(*({}))", from.pointers);
   if (choices_.chance(50)) return fmt::format("(*?({})({}))", from.mask, from.pointers);
   const std::string fill = contents == Contents::Whole ? cast(type, {}, "1") : literal(type);
