@@ -107,18 +107,20 @@ std::array<Line, kRows> a_from_registers(const Warp& warp) {
 
 /// m8n8k4: lane l holds A[l / 4][l % 4], B[l % 4][l / 4], and columns 2 (l % 4) and the next of row l / 4.
 void mma_f64(Warp& warp) {
-  std::array<Row, 2> sums = {warp.in(2), warp.in(3)};
-  for (int i = 0; i < 2; ++i) {
+  const int outputs = count(warp.instr().out);
+  const int b = outputs / 2;
+  std::array<Row, 4> sums;
+  for (int i = 0; i < outputs; ++i) {
     for (int lane = 0; lane < kLanes; ++lane) {
-      auto sum = std::bit_cast<double>(sums[i][lane]);
+      auto sum = std::bit_cast<double>(warp.in(b + 1 + i)[lane]);
       for (int k = 0; k < 4; ++k) {
-        sum = std::fma(std::bit_cast<double>(warp.in(0)[lane / 4 * 4 + k]),
-                       std::bit_cast<double>(warp.in(1)[(2 * (lane % 4) + i) * 4 + k]), sum);
+        sum = std::fma(std::bit_cast<double>(warp.in(i / 2)[lane / 4 * 4 + k]),
+                       std::bit_cast<double>(warp.in(b)[(2 * (lane % 4) + i % 2) * 4 + k]), sum);
       }
       sums[i][lane] = std::bit_cast<Bits>(sum);
     }
   }
-  for (int i = 0; i < 2; ++i) warp.out(i) = sums[i];
+  for (int i = 0; i < outputs; ++i) warp.out(i) = sums[i];
 }
 
 Bits uniform_input(const Warp& warp, int position) {

@@ -68,7 +68,10 @@ bool is_atomic(const Instr& instr) {
 
 bool is_mma(const Instr& instr) {
   const List in = instr.in;
-  if (instr.type == f64) return are(instr.out, {f64, f64}) && are(in, {f64, f64, f64, f64});
+  if (instr.type == f64) {
+    const bool is_shaped = (instr.out.size() == 2 && in.size() == 4) || (instr.out.size() == 4 && in.size() == 7);
+    return is_shaped && all_are(instr.out, f64) && all_are(in, f64);
+  }
   const bool is_byte = instr.type == i8 || instr.type == u8;
   if (!is_byte && instr.type != f16 && instr.type != bf16 && instr.type != f32) return false;
   const DType sum = is_byte ? i32 : f32;

@@ -25,6 +25,7 @@ Writer copy_async_case();
 Writer tma_case();
 
 Writer mma_case();
+Writer tall_mma_case();
 Writer wgmma_case(DType a_type, DType b_type);
 
 enum class RingFault {

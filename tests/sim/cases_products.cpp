@@ -142,6 +142,20 @@ Writer mma_case() {
   return w;
 }
 
+Writer tall_mma_case() {
+  Writer w(90, 32);
+  const Matrix a{f64, 1};
+  const Matrix b{f64, 2};
+  Operands in = {w.input(f64, [&](int t) { return a.bits(t / 4, t % 4); }),
+                 w.input(f64, [&](int t) { return a.bits(t / 4 + 8, t % 4); }),
+                 w.input(f64, [&](int t) { return b.bits(t / 4, t % 4); })};
+  in.resize(7, Operand::immediate(f64, from_integer(f64, 100)));
+  const Operands sums = w.regs(f64, 4);
+  w.emit(Opcode::Mma, sums, in).type = f64;
+  expect_sums(w, "m16 mma of f64", sums, [&](int, int row, int column) { return 100 + product(a, b, row, column, 4); });
+  return w;
+}
+
 Writer wgmma_case(DType a_type, DType b_type) {
   Writer w(90, 128);
   const Matrix a{a_type, 1};

@@ -26,6 +26,7 @@ std::vector<Case> all_cases() {
                              {"copy_async", copy_async_case},
                              {"tma", tma_case},
                              {"mma", mma_case},
+                             {"tall_mma", tall_mma_case},
                              {"ring", [] { return ring_case(RingFault::None); }}};
   for (const DType type : kAllDTypes) {
     if (is_narrow_float(type)) continue;

@@ -137,6 +137,7 @@ void RoleLowering::lower_for(const Op& op) {
   const std::vector<Tile> slots = make_slots(op);
   assign_slots(slots, op.operands);
   const Operand iteration = emitter.variable(imm64(0));
+  loops_.push_back({emitter.mark_site(), {}});
   emitter.loop([&] {
     emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
     define(body.args[0], iteration);
@@ -146,6 +147,9 @@ void RoleLowering::lower_for(const Op& op) {
     assign_slots(slots, body.yields);
     emitter.assign(iteration, emitter.apply(Fn::Add, iteration, 1));
   });
+  for (const Emitter::Action& ending : loops_.back().endings)
+    emitter.branch(emitter.apply(Fn::Gt, scalar(op.operands[0]), 0), ending);
+  loops_.pop_back();
   bind_slots(op.results, slots);
 }
 

@@ -1,5 +1,6 @@
 #include "cuda/lower/lowering.hpp"
 #include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/steps.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -48,41 +49,100 @@ Tile lower_fma(RoleLowering& lowering, const Op& dot) {
   return sums;
 }
 
-Tile lower_mma(RoleLowering& lowering, const Op& dot) {
-  Emitter& emitter = lowering.emitter;
-  const Layout layout = lowering.layout_of(dot.result());
-  const DType type = dot.operands[0]->type.dtype;
-  const Side a(dot, DotUnit::Mma, layout, 0);
-  const Side b(dot, DotUnit::Mma, layout, 1);
-  const int depth = kDotStepBytes / size_of(type);
-  const int m = layout.space.rank() - 2;
+class MmaLowering {
+ public:
+  MmaLowering(RoleLowering& lowering, const Op& dot)
+      : lowering_(lowering),
+        emitter_(lowering.emitter),
+        dot_(dot),
+        layout_(lowering.layout_of(dot.result())),
+        type_(dot.operands[0]->type.dtype),
+        a_(dot, DotUnit::Mma, layout_, 0),
+        b_(dot, DotUnit::Mma, layout_, 1),
+        depth_(kDotStepBytes / size_of(type_)) {
+    // A side under the instruction's is repeated to fill it: the index of a coordinate that it lacks is 0.
+    const int m = layout_.space.rank() - 2;
+    if (type_ != f64 || emitter_.kernel().arch >= 90) rows_.push_back(layout_.space.at(m, 8));
+    if (type_ != f64) halves_.push_back(depth_ / 2);
+    for (const Index row : rows_) fragment_.insert(fragment_.end(), {row, row | layout_.space.at(m + 1, 1)});
+  }
 
-  // A side under the instruction's is repeated to fill it: the index of a coordinate that it lacks is 0.
-  const std::vector<Index> rows = type == f64 ? std::vector<Index>{0} : std::vector<Index>{0, layout.space.at(m, 8)};
-  const std::vector<int> halves = type == f64 ? std::vector<int>{0} : std::vector<int>{0, depth / 2};
-  std::vector<Index> fragment;
-  for (const Index row : rows) fragment.insert(fragment.end(), {row, row | layout.space.at(m + 1, 1)});
+  Tile run() {
+    Tile sums = lowering_.tile(dot_.operands[2], layout_);
+    const int extent = a_.layout.shape().back();
+    const Op* loop = dot_.parent->parent;
+    const bool lags = lowering_.context.schedule.stages > 1 && !lowering_.context.schedule.has_producer() &&
+                      extent > depth_ && loop != nullptr && loop->kind == OpKind::For &&
+                      private_sum_slot(dot_, *loop, lowering_.role.uses);
+    if (lags) return run_lagging(sums, extent);
+    for (int k = 0; k < extent; k += depth_) multiply(sums, [&](int side, Index at) { return word(side, at, k); });
+    return sums;
+  }
 
-  Tile sums = lowering.tile(dot.operands[2], layout);
-  for (int k = 0; k < a.layout.shape().back(); k += depth) {
-    for (const Index at : layout.registers()) {
-      if ((at & span(fragment)) != 0) continue;
+ private:
+  using Words = std::function<Operand(int side, Index at)>;
+
+  Operand word(int side, Index at, int k) {
+    const Side& operand = side == 0 ? a_ : b_;
+    return fragment_word(lowering_, dot_, side, operand.layout, at | operand.index(0, k));
+  }
+
+  /// Adds one step of k. `words` gives an operand's word by its register in the step at k = 0.
+  void multiply(Tile& sums, const Words& words) const {
+    for (const Index at : layout_.registers()) {
+      if ((at & span(fragment_)) != 0) continue;
       Operands in;
-      for (const int half : halves) {
-        for (const Index row : rows)
-          in.push_back(fragment_word(lowering, dot, 0, a.layout, a.index(at | row, k + half)));
+      for (const int half : halves_) {
+        for (const Index row : rows_) in.push_back(words(0, a_.index(at | row, half)));
       }
-      for (const int half : halves) in.push_back(fragment_word(lowering, dot, 1, b.layout, b.index(at, k + half)));
-      for (const Index part : fragment) in.push_back(sums[at | part]);
-      const Operands out = emitter.fresh(sums.type(), count(fragment));
-      emitter.emit({.opcode = Opcode::Mma, .out = out, .in = in, .type = type, .type_b = type});
-      for (int i = 0; i < count(fragment); ++i) {
-        if (layout.space.contains(at | fragment[i])) sums[at | fragment[i]] = out[i];
+      for (const int half : halves_) in.push_back(words(1, b_.index(at, half)));
+      for (const Index part : fragment_) in.push_back(sums[at | part]);
+      const Operands out = emitter_.fresh(sums.type(), count(fragment_));
+      emitter_.emit({.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = type_});
+      for (int i = 0; i < count(fragment_); ++i) {
+        if (layout_.space.contains(at | fragment_[i])) sums[at | fragment_[i]] = out[i];
       }
     }
   }
-  return sums;
-}
+
+  /// Leaves the last step of k, in registers, to the next iteration. There it keeps the tensor cores busy while the
+  /// first fragments come from shared memory after the barrier.
+  Tile run_lagging(const Tile& carried, int extent) {
+    std::map<std::pair<int, Index>, Operand> left_over;
+    const Words recall = [&](int side, Index at) {
+      const auto [entry, is_new] = left_over.try_emplace({side, at});
+      if (is_new) entry->second = emitter_.fresh(type_ == f64 ? f64 : u32);
+      return entry->second;
+    };
+    Tile sums = carried;
+    multiply(sums, recall);
+    const int last = (extent - 1) / depth_ * depth_;
+    for (int k = 0; k < last; k += depth_) multiply(sums, [&](int side, Index at) { return word(side, at, k); });
+    for (const auto& [place, variable] : left_over) emitter_.assign(variable, word(place.first, place.second, last));
+
+    lowering_.before_loop([&] {
+      for (const auto& entry : left_over) emitter_.assign(entry.second, zero_of(entry.second.type));
+    });
+    lowering_.after_loop([self = *this, carried, left_over] {
+      Tile whole = carried;
+      self.multiply(whole, [&](int side, Index at) { return left_over.at({side, at}); });
+      for (const Index at : whole.layout().registers()) self.emitter_.assign(carried[at], whole[at]);
+    });
+    return sums;
+  }
+
+  RoleLowering& lowering_;
+  Emitter& emitter_;
+  const Op& dot_;
+  Layout layout_;
+  DType type_;
+  Side a_;
+  Side b_;
+  int depth_;
+  std::vector<Index> rows_ = {0};
+  std::vector<int> halves_ = {0};
+  std::vector<Index> fragment_;
+};
 
 void remark_on(RoleLowering& lowering, const Op& dot, DotUnit unit) {
   const Schedule& schedule = lowering.context.schedule;
@@ -129,7 +189,7 @@ void lower_dot(RoleLowering& lowering, const Op& dot) {
     if (is_action(source, Action::Stash)) lowering.emitter.touch_buffer(source->attrs.axis, false);
   }
   if (unit == DotUnit::Wgmma) return lowering.define(dot.result(), lower_wgmma(lowering, dot));
-  lowering.define(dot.result(), unit == DotUnit::Mma ? lower_mma(lowering, dot) : lower_fma(lowering, dot));
+  lowering.define(dot.result(), unit == DotUnit::Mma ? MmaLowering(lowering, dot).run() : lower_fma(lowering, dot));
 }
 
 }  // namespace tw::cuda

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cuda/lower/lowering.hpp"
+#include "cuda/thread/interleave.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -196,6 +197,7 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   const thread::Instr barrier{
       .opcode = Opcode::Barrier, .index = schedule.has_producer() ? kRoleBarrier : 0, .amount = first.warps * kLanes};
   thread::place_barriers(kernel, emitter.effects(), conflict, barrier);
+  thread::interleave_copies(kernel.code);
 }
 
 }  // namespace tw::cuda

@@ -70,6 +70,10 @@ class RoleLowering {
   /// The address of what a View or a Stash gives.
   Operand view_address(const ir::Value* view) const { return states_[view->id].scalar; }
 
+  /// Add code before the innermost For, and after it for when it has run at all.
+  void before_loop(const Emitter::Action& action) { emitter.at_site(loops_.back().start, action); }
+  void after_loop(Emitter::Action action) { loops_.back().endings.push_back(std::move(action)); }
+
   void remark(std::string text);
 
   /// Variables that keep this role's places in a ring.
@@ -91,6 +95,11 @@ class RoleLowering {
     thread::Builder::Site site = -1;  ///< Just after its definition.
   };
 
+  struct Loop {
+    thread::Builder::Site start;
+    std::vector<Emitter::Action> endings;
+  };
+
   void lower_block(const ir::Block& block);
   void lower(const ir::Op& op);
   void lower_scalar(const ir::Op& op);
@@ -108,6 +117,7 @@ class RoleLowering {
   void assign_slots(const std::vector<Tile>& slots, const ir::Values& values);
 
   std::vector<State> states_;
+  std::vector<Loop> loops_;
   std::map<Layout, int> layout_numbers_;
   std::map<const ir::Value*, std::optional<analysis::Bound>> bounds_;
   ProgramIds ids_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cuda/lower/division.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/lower/shared_access.hpp"
 #include "ir/flow.hpp"
@@ -10,21 +11,6 @@ namespace tw::cuda {
 
 using namespace ir;
 using analysis::Atom;
-
-namespace {
-
-/// What the hardware's division does, arranged so that all but two products are shared by the uses of one divisor.
-/// The scale keeps the reciprocal a normal number.
-Operand divide_by_reciprocal(Emitter& emitter, Operand dividend, Operand divisor) {
-  const auto number = [](double value) { return Operand::immediate(f32, from_double(f32, value)); };
-  const Operand size = emitter.compute(Fn::Abs, {divisor}, f32);
-  const Operand if_large = emitter.select(emitter.apply(Fn::Gt, size, number(0x1p126)), number(0.25), number(1));
-  const Operand scale = emitter.select(emitter.apply(Fn::Lt, size, number(0x1p-126)), number(0x1p24), if_large);
-  const Operand reciprocal = emitter.apply(Fn::Div, number(1), emitter.apply(Fn::Mul, divisor, scale));
-  return emitter.apply(Fn::Mul, emitter.apply(Fn::Mul, dividend, scale), reciprocal);
-}
-
-}  // namespace
 
 RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
     : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
@@ -150,9 +136,11 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
 Operand RoleLowering::compute_element(const Op& op, const Layout& layout, Index at) {
   Operands operands;
   for (const Value* operand : op.operands) operands.push_back(element(operand, layout, at));
-  const bool shares_divisor =
-      op.is(Fn::Div) && operands[0].type == f32 && defined_by(op.operands[1], OpKind::Broadcast) != nullptr;
-  if (shares_divisor) return divide_by_reciprocal(emitter, operands[0], operands[1]);
+  const bool divides = op.is(Fn::Div) || op.is(Fn::Rem);
+  if (divides && defined_by(op.operands[1], OpKind::Broadcast) != nullptr) {
+    if (const std::optional<Operand> result = divide_by_shared(emitter, op.attrs.fn, operands[0], operands[1]))
+      return *result;
+  }
   return compute(op, std::move(operands));
 }
 

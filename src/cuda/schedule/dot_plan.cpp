@@ -110,7 +110,7 @@ Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   const int n = m + 1;
   layout.lane = {space.at(n, 2), space.at(n, 4), space.at(m, 1), space.at(m, 2), space.at(m, 4)};
   if (unit == DotUnit::Mma) {
-    const Index second_row = dot.result()->type.dtype == f64 ? 0 : space.at(m, 8);
+    const Index second_row = dot.result()->type.dtype == f64 && schedule.target.arch < 90 ? 0 : space.at(m, 8);
     spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps);
     return layout;
   }

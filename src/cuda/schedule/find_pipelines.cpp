@@ -231,6 +231,21 @@ class PipelineFinder {
 
 }  // namespace
 
+std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& uses) {
+  const Block& body = *loop.regions[0];
+  const Value* sum = dot.operands[2];
+  const Value* next = dot.result();
+  if (!uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
+  // A transposed dot carries its sum between two permutations.
+  if (defined_by(sum, OpKind::Permute) != nullptr && uses.users(next)[0]->kind == OpKind::Permute) {
+    sum = sum->def->operands[0];
+    next = uses.users(next)[0]->result();
+    if (!uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
+  }
+  const int slot = sum->position - 1;
+  return sum->owner == &body && slot >= 0 && body.yields[slot] == next ? std::optional(slot) : std::nullopt;
+}
+
 Pipelines find_pipelines(const Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher) {
   return PipelineFinder(function, analysis, fetcher).run();
 }

@@ -26,19 +26,15 @@ class Prefetcher : public Rewriter {
                fetch(*pipeline, args[0]);
                return Values{};
              }));
+    build_action(*this, Action::Collect, ahead - 1);
     const Block& body = *op.regions[0];
     Block* consuming = region(types_of(body.args), [&](const Values& args) {
-      // This iteration's copies have landed, and the stage that the last one read is free for the next copies. They
-      // come after the dots, whose instructions then hide those of their addresses.
-      build_action(*this, Action::Collect, ahead - 1);
-      Value* later = apply(Fn::Add, {args[0], integer({i64}, ahead)});
-      // With two stages a copy needs the whole iteration to land.
-      if (ahead == 1) fetch(*pipeline, later);
+      fetch(*pipeline, apply(Fn::Add, {args[0], integer({i64}, ahead)}));
       map(body.args, args);
       consume(*pipeline, stage_of(args[0]));
-      Values yields = mapped(body.yields);
-      if (ahead > 1) fetch(*pipeline, later);
-      return yields;
+      // The next iteration's copies have landed, and the stage that this one read is free for further ones.
+      build_action(*this, Action::Collect, ahead - 1);
+      return mapped(body.yields);
     });
     map(op.results, create(op.kind, op.attrs, mapped(op.operands), types_of(op.results), {consuming}));
     for (const Stream& stream : pipeline->streams) build_action(*this, Action::Retire, stream.buffer);

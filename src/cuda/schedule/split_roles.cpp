@@ -189,19 +189,10 @@ class ConsumerSlicer : public RoleSlicer {
     bool all_suit = schedule().stages > 1;
     walk(body, [&](const Op& op) {
       if (op.kind != OpKind::Dot) return;
-      const Value* sum = op.operands[2];
-      const Value* next = op.result();
-      bool is_private = uses_.has_one_use(sum) && uses_.has_one_use(next);
-      // A transposed dot carries its sum between two permutations.
-      if (defined_by(sum, OpKind::Permute) != nullptr && uses_.users(next)[0]->kind == OpKind::Permute) {
-        sum = sum->def->operands[0];
-        next = uses_.users(next)[0]->result();
-        is_private = is_private && uses_.has_one_use(sum) && uses_.has_one_use(next);
-      }
-      const bool is_carried = sum->owner == &body && sum->position > 0 && body.yields[sum->position - 1] == next;
-      all_suit = all_suit && is_private && is_carried && choose_unit(op, schedule().target) == DotUnit::Wgmma &&
+      const std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses_);
+      all_suit = all_suit && slot && choose_unit(op, schedule().target) == DotUnit::Wgmma &&
                  !is_fp8(op.operands[0]->type.dtype) && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1);
-      slots.push_back(sum->position - 1);
+      slots.push_back(slot.value_or(0));
     });
     return all_suit ? slots : std::vector<int>{};
   }

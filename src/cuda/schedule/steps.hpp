@@ -38,6 +38,9 @@ struct Pipelines {
 
 Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher);
 
+/// The slot of the loop round `dot` that carries its sum, if nothing else looks at that sum before the loop ends.
+std::optional<int> private_sum_slot(const ir::Op& dot, const ir::Op& loop, const ir::Uses& uses);
+
 /// Gives each stream a buffer and a ring. Streams that first meet in one dot share a ring, and like loops share theirs.
 void assign_rings(Pipelines& pipelines, Schedule& schedule);
 

@@ -90,8 +90,9 @@ std::string factor_type(DType type) { return type == f32 ? "tf32" : ptx_type(typ
 std::string mma(const Instr& instr) {
   Asm line(instr);
   if (instr.type == f64) {
-    return line.effect(fmt::format("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {}, {}, {}, {}", line.outs(),
-                                   line.ins(0, 1), line.ins(1, 1), line.ins(2, 2)));
+    const int a = count(instr.out) / 2;
+    return line.effect(fmt::format("mma.sync.aligned.m{}n8k4.row.col.f64.f64.f64.f64 {}, {}, {}, {}", 8 * a,
+                                   line.outs(), line.ins(0, a), line.ins(a, 1), line.ins(a + 1, 2 * a)));
   }
   return line.effect(fmt::format("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {6}",
                                  32 / size_of(instr.type), ptx_type(instr.out[0].type), factor_type(instr.type),

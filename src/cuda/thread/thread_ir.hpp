@@ -86,7 +86,7 @@ enum class Opcode : std::uint8_t {
 
   /// d... <- a..., b..., c...: mma.sync.row.col on operands of `type`. (warp) Fragments are u32, sums f32 or i32:
   /// f16 and bf16 m16n8k16, f32 (as tf32) m16n8k8, i8 and u8 m16n8k32, each with 4 a, 2 b and 4 c.
-  /// f64 is m8n8k4 with 1 a, 1 b and 2 c, all f64.
+  /// f64 is m8n8k4 with 1 a, 1 b and 2 c, all f64, or on sm_90 m16n8k4 with 2, 1 and 4.
   Mma,
 
   // cp.async.
