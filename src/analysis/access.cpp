@@ -9,7 +9,9 @@ namespace {
 using namespace ir;
 
 constexpr int kMaxDepth = 8;
-constexpr int kMaxSteps = 256;
+constexpr int kMaxSteps = 128;
+/// Exact offsets and their bounds are smaller than this.
+constexpr std::int64_t kHuge = std::int64_t{1} << 61;
 
 /// An operand of the elementwise operation that defines `atom`, in the same frame.
 Atom operand_of(const Atom& atom, int index) {
@@ -17,7 +19,6 @@ Atom operand_of(const Atom& atom, int index) {
 }
 
 bool has_huge_coefficient(const Poly& poly) {
-  constexpr std::int64_t kHuge = std::int64_t{1} << 62;
   return std::any_of(poly.terms().begin(), poly.terms().end(),
                      [](const Term& term) { return term.coefficient >= kHuge || term.coefficient <= -kHuge; });
 }
@@ -46,28 +47,43 @@ std::optional<Bound> IndexAnalysis::as_bound(const Op& comparison, bool negated)
 }
 
 MaskForm IndexAnalysis::mask(const Value* mask) {
+  int steps = kMaxSteps;
   MaskForm result;
-  std::vector<Atom> pending = {Atom::of(mask).before_shape_ops()};
-  for (int steps = 0; !pending.empty(); ++steps) {
-    const Atom atom = pending.back();
-    pending.pop_back();
-    if (constant_bits(atom.value) == Bits{1}) continue;
-    if (defined_by(atom.value, Fn::And) != nullptr && !atom.is_scalar() && steps < kMaxSteps) {
-      pending.push_back(operand_of(atom, 1));
-      pending.push_back(operand_of(atom, 0));
-      continue;
-    }
-    const bool negated = defined_by(atom.value, Fn::Not) != nullptr;
-    const Atom test = negated ? operand_of(atom, 0) : atom;
-    const Op* comparison = defined_by(test.value, OpKind::Elementwise);
-    if (std::optional<Bound> bound = comparison != nullptr ? as_bound(*comparison, negated) : std::nullopt) {
-      bound->axis = test.axes[bound->axis];
-      result.bounds.push_back(std::move(*bound));
-    } else {
-      result.others.push_back(atom);
-    }
-  }
+  add_conjunct(Atom::of(mask).before_shape_ops(), result, steps);
   return result;
+}
+
+void IndexAnalysis::add_conjunct(const Atom& atom, MaskForm& form, int& steps) {
+  if (constant_bits(atom.value) == Bits{1}) return;
+  const bool may_split = !atom.is_scalar() && --steps > 0;
+  if (may_split && defined_by(atom.value, Fn::And) != nullptr) {
+    for (int side = 0; side < 2; ++side) add_conjunct(operand_of(atom, side), form, steps);
+    return;
+  }
+  for (int side = 0; side < 2 && may_split && defined_by(atom.value, Fn::Or) != nullptr; ++side) {
+    // A scalar that waives bounds moves them out of reach.
+    const Atom waiver = operand_of(atom, side);
+    MaskForm waived;
+    if (waiver.is_scalar()) add_conjunct(operand_of(atom, 1 - side), waived, steps);
+    const auto is_near = [](const Bound& bound) { return !has_huge_coefficient(bound.limit); };
+    if (!waiver.is_scalar() || !waived.others.empty() ||
+        !std::all_of(waived.bounds.begin(), waived.bounds.end(), is_near))
+      continue;
+    for (Bound& bound : waived.bounds) {
+      bound.limit = bound.limit + Poly(waiver) * (bound.is_upper ? kHuge : -kHuge);
+      form.bounds.push_back(std::move(bound));
+    }
+    return;
+  }
+  const bool negated = defined_by(atom.value, Fn::Not) != nullptr;
+  const Atom test = negated ? operand_of(atom, 0) : atom;
+  const Op* comparison = defined_by(test.value, OpKind::Elementwise);
+  if (std::optional<Bound> bound = comparison != nullptr ? as_bound(*comparison, negated) : std::nullopt) {
+    bound->axis = test.axes[bound->axis];
+    form.bounds.push_back(std::move(*bound));
+  } else {
+    form.others.push_back(atom);
+  }
 }
 
 Access IndexAnalysis::access(const Value* pointer, const Value* mask, Reach reach) {

@@ -99,6 +99,7 @@ class IndexAnalysis {
   Poly with_unit_strides(const Poly& offset);
   Poly interior_form(const Poly& poly, std::vector<Proviso>& provisos, int depth);
   std::optional<Poly> interior_form(const ir::Value* value, std::vector<Proviso>& provisos, int depth);
+  void add_conjunct(const Atom& atom, MaskForm& form, int& steps);
   std::optional<Bound> as_bound(const ir::Op& comparison, bool negated);
 
   const ir::Function& function_;

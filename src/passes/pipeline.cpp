@@ -26,6 +26,7 @@ constexpr Pass kOptimizing[] = {
     // What an inner loop adds in all is now an even step of the loop round it.
     {"solve-inductions", solve_inductions},
     {"remove-dead-code", remove_dead_code},
+    {"undo-prefetches", undo_prefetches},
     {"simplify", simplify},
     {"remove-dead-code", remove_dead_code},
 };

@@ -61,6 +61,11 @@ class Sample {
       return builder_.apply(choose({Fn::And, Fn::And, Fn::Or}), {condition(depth - 1), condition(depth - 1)});
     Value* test =
         builder_.apply(choose({Fn::Lt, Fn::Le, Fn::Gt, Fn::Ge, Fn::Ne}), {index(choose({0, 0, 1, 2})), index(0)});
+    if (choose({0, 0, 0, 1}) == 1)
+      return builder_.apply(
+          Fn::Or,
+          {test, builder_.broadcast(builder_.apply(Fn::Gt, {function.body().args[1], builder_.integer({i32}, 4)}),
+                                    test->type.shape)});
     return choose({0, 0, 1}) == 0 ? test : builder_.apply(Fn::Not, {test});
   }
 

@@ -109,6 +109,13 @@ const Kind kKinds[] = {
      "STEP sum += A @ B\\; *?(M < 0)a = 0",
      {"may write what it reads"},
      "may write what it reads"},
+    {"prefetched",
+     "BEFORE int k[TK] = 0 ... TK\\; T x[TM, TK] = A\\; T y[TK, TN] = B;STEP sum += x @ y\\; k += TK\\; x = A\\; y = B",
+     {"stays in flight"}},
+    {"prefetched_with_another_mask",
+     "BEFORE int k[TK] = 0 ... TK\\; T x[TM, TK] = A;STEP sum += x @ B\\; k += TK\\; x = *?(m[:, newaxis] < M && done "
+     "+ 2 * TK <= K)AT_A(m)",
+     {"stays in flight"}},
     {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
     {"fp8", "T e4m3;TK 128", {"dot: wgmma"}, "mma.sync"},
     {"tf32", "T float;TK 32;STEP sum += dot_tf32(A, B)", {"dot: wgmma", "stays in flight"}},
@@ -212,8 +219,7 @@ TEST(Benchmarks, NeitherSpillNorSerialize) {
     check("examples/matmul.tc", tile, {{"a_k", 1}, {"b_n", 1}});
   }
   check("bench/kernels/gathered_matmul.tc", "#define TM 128\n#define TN 256", {});
-  check("examples/matmul.tc", "#define TM 128\n#define TN 128", {{"a_k", 1}, {"b_k", 1}},
-        {.num_warps = 4, .force_sm80_path = true});
+  check("examples/matmul.tc", "#define TM 128\n#define TN 256", {{"a_k", 1}, {"b_k", 1}}, {.force_sm80_path = true});
   check("examples/softmax.tc", "#define BLOCK 16384", {});
   check("examples/add.tc", "#define BLOCK 1024", {});
 }

@@ -188,7 +188,9 @@ class Fold {
     // Both lanes must end with the same bits, which only the plain operations give in either order.
     const Block& combiner = *op_.regions[0];
     const Op* only = count(combiner.ops) == 1 && count(op_.operands) == 1 ? combiner.ops[0] : nullptr;
-    const bool is_symmetric = only != nullptr && only->kind == OpKind::Elementwise && count(only->operands) == 2;
+    constexpr std::array kSymmetric = {Fn::Add, Fn::Mul, Fn::Min, Fn::Max, Fn::And, Fn::Or, Fn::Xor};
+    const bool is_symmetric = only != nullptr && only->operands == combiner.args &&
+                              std::any_of(kSymmetric.begin(), kSymmetric.end(), [&](Fn fn) { return only->is(fn); });
     int folded = 0;
     for (const Index bit : layout.lane) {
       if ((bit & along) == 0) continue;
