@@ -53,9 +53,9 @@ void expect_sums(Writer& w, const std::string& name, const Operands& sums,
   const int threads = w.kernel.threads * w.grid[0];
   const DType type = sums[0].type;
   const int offset = w.array(type, threads * count(sums), [](int) { return 0; });
-  const Operand address = w.element(offset, 4 * count(sums));
-  for (int i = 0; i < count(sums); i += 4) {
-    w.emit(Opcode::StoreGlobal, {}, {address, sums[i], sums[i + 1], sums[i + 2], sums[i + 3]}).offset = 4 * i;
+  const Operand address = w.element(offset, size_of(type) * count(sums));
+  for (int i = 0; i < count(sums); i += 2) {
+    w.emit(Opcode::StoreGlobal, {}, {address, sums[i], sums[i + 1]}).offset = size_of(type) * i;
   }
   w.expect_array(name, type, offset, threads * count(sums), [&](int index) {
     const int t = index / count(sums);
