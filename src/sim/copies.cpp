@@ -151,6 +151,7 @@ void tensor_store(Warp& warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) {
     for (const Piece& piece : pieces_of(warp, lane, 1)) {
       if (piece.bytes == 0) continue;
+      if (piece.bytes < kPieceBytes) warp.fail("a TMA store writes past a row that does not end on 16 bytes");
       global_pointer(warp, piece.global, piece.bytes, 1);
       shared.read(piece.shared, piece.bytes, warp.access(warp.store_reads.agent, time, lane));
       global.write(piece.global, piece.bytes, warp.access(warp.store_writes.agent, time, lane));

@@ -113,7 +113,6 @@ bool mbarrier_wait(Warp& warp, Mask lanes) {
 void copy_async_arrive(Warp& warp, Mask lanes) {
   warp.copies.hand_over(lanes);
   for_each_mbarrier(warp, lanes, nullptr, [&](MBarrier& barrier, Block& owner, Mask alike) {
-    barrier.pending += std::popcount(alike);
     owner.cluster.completions.push_back([&barrier, alike, agent = warp.copies.agent, time = warp.copies.now()] {
       barrier.gathered.ordered.learn(agent, time, alike);
       barrier.pending -= std::popcount(alike);

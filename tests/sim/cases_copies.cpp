@@ -88,7 +88,9 @@ void expect_box(Writer& w, const Box& box) {
   const std::string name = fmt::format("box of rank {}, swizzle {}, skew {}", rank, box.swizzle_bytes, box.skew);
   w.expect_array("loaded " + name, u8, dump(w, buffer, box_bytes), box_bytes, [&](int i) { return in_shared[i]; });
 
-  if (*std::min_element(box.corner.begin(), box.corner.end()) < 0) return;
+  // The card writes whole 16-byte pieces, which the simulator reports where that passes the end of a row.
+  const bool overruns = box.extents[0] * box.element_bytes % 16 != 0 && box.corner[0] + box.sides[0] > box.extents[0];
+  if (overruns || *std::min_element(box.corner.begin(), box.corner.end()) < 0) return;
   w.when(w.thread_below(1), [&] {
     w.emit(Opcode::TensorStore, {}, with_corner({buffer})).index = map_on(target);
     w.emit(Opcode::TensorStoreCommit);
@@ -165,7 +167,6 @@ Writer copy_async_case() {
   for (const int parity : {0, 1}) {
     const Operand buffer = start_copy(16, true);
     w.emit(Opcode::CopyAsyncArrive, {}, {full});
-    w.emit(Opcode::BarrierArrive, {}, {full});
     w.emit(Opcode::BarrierWait, {}, {full, word(parity)});
     expect_copy(buffer, 16, true);
   }
@@ -176,6 +177,7 @@ Writer tma_case() {
   Writer w(90, 128);
   expect_box(w, {4, 0, {52}, {32}, {24}});
   expect_box(w, {2, 128, {100, 20}, {64, 16}, {48, 9}});
+  expect_box(w, {2, 128, {104, 20}, {64, 16}, {48, 9}});
   expect_box(w, {1, 64, {77, 30}, {64, 16}, {-16, -3}});
   expect_box(w, {8, 32, {6, 5, 3}, {4, 8, 2}, {4, 0, 2}});
   expect_box(w, {2, 0, {21, 4, 3, 2, 2}, {24, 2, 2, 1, 2}, {0, 3, 1, 1, 0}});

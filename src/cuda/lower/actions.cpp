@@ -42,6 +42,7 @@ Operand wait_for_stage(RoleLowering& lowering, int ring, bool until_full) {
 void publish(RoleLowering& lowering, int ring) {
   Emitter& emitter = lowering.emitter;
   const Operand barrier = full_barrier(lowering, ring, emitter.variable(lowering.cursors[ring].stage));
+  lowering.context.rings[ring].handovers.emplace_back(emitter.mark_site(), barrier);
   emitter.emit({.opcode = Opcode::WarpSync});
   emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}, .guard = emitter.is_first_lane()});
   advance_cursor(lowering, ring);

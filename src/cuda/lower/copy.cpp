@@ -162,9 +162,7 @@ class CopyLowering {
                        .offset = target.offset});
       }
     });
-    if (!in_ring_) return;
-    emitter_.emit({.opcode = Opcode::CopyAsyncArrive, .in = {barrier()}});
-    context_.rings[buffer_.ring].has_thread_copies = true;
+    if (in_ring_) context_.rings[buffer_.ring].has_thread_copies = true;
   }
 
   std::string through_registers(Use use, int run) {

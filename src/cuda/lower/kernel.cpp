@@ -91,7 +91,7 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
 void initialize_rings(KernelContext& context) {
   Emitter& emitter = context.emitter;
   const Schedule& schedule = context.schedule;
-  for (const Ring& ring : schedule.rings) context.rings.push_back({emitter.add_buffer(2 * 8 * ring.stages, 8)});
+
   emitter.branch(emitter.apply(Fn::Eq, emitter.thread_id(), 0), [&] {
     const Operand is_paired =
         context.plan.pairs ? emitter.apply(Fn::Eq, emitter.special(Special::ClusterSize), 2) : kFalse;
@@ -106,7 +106,7 @@ void initialize_rings(KernelContext& context) {
       };
       // One lane of each warp arrives.
       for (int stage = 0; stage < stages; ++stage) {
-        initialize(stage, schedule.roles[1]->warps, kTrue);
+        initialize(stage, schedule.roles[1]->warps * (context.rings[ring].has_thread_copies ? 1 + kLanes : 1), kTrue);
         initialize(stages + stage, schedule.roles[0]->warps, emitter.negation(is_paired));
         initialize(stages + stage, 2 * schedule.roles[0]->warps, is_paired);
       }
@@ -124,7 +124,8 @@ void lower_roles(KernelContext& context) {
   Role& producer = *context.schedule.roles[1];
   kernel.min_blocks = context.schedule.blocks_per_multiprocessor;
   context.plan.pairs = can_pair(context.schedule);
-  initialize_rings(context);
+  for (const Ring& ring : context.schedule.rings) context.rings.push_back({emitter.add_buffer(2 * 8 * ring.stages, 8)});
+  const thread::Builder::Site opening = emitter.mark_site();
 
   // With two warpgroups of consumers an even share of the registers is too little for them.
   const bool moves_registers = consumer.warps > producer.warps;
@@ -144,6 +145,15 @@ void lower_roles(KernelContext& context) {
   };
   emitter.branch(emitter.apply(Fn::Ge, context.uniform_thread, std::int64_t{producer.first_warp} * kLanes), produce,
                  consume);
+  // Only now is it known what fills each ring.
+  emitter.at_site(opening, [&] { initialize_rings(context); });
+  for (const KernelContext::RingMemory& ring : context.rings) {
+    for (const auto& handover : ring.handovers) {
+      if (ring.has_thread_copies)
+        emitter.at_site(handover.first,
+                        [&] { emitter.emit({.opcode = Opcode::CopyAsyncArrive, .in = {handover.second}}); });
+    }
+  }
   // A block must outlive its partner's last arrival on its barriers.
   if (context.plan.pairs) emitter.emit({.opcode = Opcode::ClusterSync});
 }

@@ -11,8 +11,11 @@ namespace tw::cuda {
 /// What the roles of one kernel share.
 struct KernelContext {
   struct RingMemory {
-    int barriers = -1;               ///< A buffer: the "full" mbarrier of each stage, then the "empty" ones.
-    bool has_thread_copies = false;  ///< cp.async fills it, which wgmma sees only after a proxy fence.
+    int barriers = -1;  ///< A buffer: the "full" mbarrier of each stage, then the "empty" ones.
+    /// cp.async may fill it. Each of the producer's threads then arrives too, and wgmma needs a proxy fence.
+    bool has_thread_copies = false;
+    /// Where the producer hands over a stage, and that stage's barrier.
+    std::vector<std::pair<thread::Builder::Site, Operand>> handovers;
   };
 
   const Schedule& schedule;

@@ -27,7 +27,7 @@ Sources find_sources(const Value* operand) {
     const analysis::Atom atom = pending.back().before_shape_ops();
     pending.pop_back();
     const Op* op = atom.value->def;
-    if (atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
+    if (atom.is_scalar() || atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
     if (op != nullptr && op->kind == OpKind::Elementwise) {
       for (const Value* input : op->operands) pending.push_back({input, atom.axes});
     } else if (op != nullptr && op->kind == OpKind::Dot) {

@@ -141,6 +141,11 @@ class ComputePrinter {
       case Fn::MinNan: return fmt::format("{0} != {0} || {0} < {1} ? {0} : {1}", a_, b_);
       case Fn::MaxNan: return fmt::format("{0} != {0} || {0} > {1} ? {0} : {1}", a_, b_);
       case Fn::Rsqrt: return fmt::format("1.0 / sqrt({})", a_);
+      // CUDA's rounds up past the largest number, even where the smaller side counts for nothing.
+      case Fn::Hypot:
+        if (type_ != f64) return library_call();
+        return fmt::format("fmin({0}) < fmax({0}) * 0x1p-27 ? fmax({0}) : {1}",
+                           fmt::format("fabs({}), fabs({})", a_, b_), library_call());
       default: return library_call();
     }
   }

@@ -196,7 +196,8 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, Helpers& helpers
                                      line.ins(1, count(instr.in) - 1)));
     case Opcode::CopyAsyncCommit: return line.effect("cp.async.commit_group");
     case Opcode::CopyAsyncWait: return with_amount("cp.async.wait_group");
-    case Opcode::CopyAsyncArrive: return line.effect("cp.async.mbarrier.arrive.shared::cta.b64 " + line.address());
+    case Opcode::CopyAsyncArrive:
+      return line.effect("cp.async.mbarrier.arrive.noinc.shared::cta.b64 " + line.address());
     case Opcode::BarrierInit: return with_amount(fmt::format("mbarrier.init.shared::cta.b64 {},", line.address()));
     case Opcode::BarrierInitFence: return line.effect("fence.mbarrier_init.release.cluster");
     case Opcode::BarrierExpect:

@@ -94,7 +94,7 @@ enum class Opcode : std::uint8_t {
                     ///< zeros after those read. `offset` is added to the shared address.
   CopyAsyncCommit,  ///< cp.async.commit_group
   CopyAsyncWait,    ///< cp.async.wait_group `amount`
-  CopyAsyncArrive,  ///< <- mbarrier address: cp.async.mbarrier.arrive, without .noinc.
+  CopyAsyncArrive,  ///< <- mbarrier address: arrives when the thread's copies so far have landed (.noinc).
 
   // mbarrier; sm_90. The first operand is its shared address.
   BarrierInit,       ///< <- address: expects `amount` arrivals.
