@@ -44,6 +44,7 @@ class Program {
       case OpKind::For: return emit_for(op);
       case OpKind::While: return emit_while(op);
       case OpKind::If: return emit_if(op);
+      case OpKind::InlinePtx:
       case OpKind::Target: internal_error("another back end's operation reached the CPU back end");
       default: break;
     }

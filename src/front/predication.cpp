@@ -39,6 +39,8 @@ class Predicator {
         Value* wanted = wanted_of_result(*op);
         Value*& mask = op->operands[op->kind == OpKind::Load ? 1 : 2];
         mask = emit_.apply(ir::Fn::And, {wanted != nullptr ? wanted : plain_mask(mask), mask});
+      } else if (op->kind == OpKind::Assert || op->kind == OpKind::Print) {
+        op->operands[0] = emit_.apply(ir::Fn::And, {plain_mask(op->operands[0]), op->operands[0]});
       }
       ir::Block& outer = emit_.block();
       for (ir::Block* region : op->regions) {

@@ -81,6 +81,7 @@ class Interpreter {
       case OpKind::If: return bind(op.results, call(*op.regions[operand(op, 0).front() != 0 ? 0 : 1], {}));
       case OpKind::Store: return store(op);
       case OpKind::Barrier: return;
+      case OpKind::InlinePtx:
       case OpKind::Target: internal_error("the interpreter cannot run a back end's own operation");
       default: return compute(op, at(op.result()));
     }

@@ -1,5 +1,7 @@
 #include "ir/ir.hpp"
 
+#include <algorithm>
+
 namespace tw::ir {
 
 Function::Function() { make_block(); }
@@ -55,6 +57,14 @@ std::optional<Bits> constant_bits(const Value* value) {
     value = op->operands[0];
   }
   return std::nullopt;
+}
+
+int elements_per_register(DType type, int pack) { return std::clamp(4 / size_of(type), 1, pack); }
+
+std::optional<DType> register_type(char constraint) {
+  const std::size_t position = std::string_view("hrlfd").find(constraint);
+  return position != std::string_view::npos ? std::optional(std::array{u16, u32, u64, f32, f64}[position])
+                                            : std::nullopt;
 }
 
 DType dot_result(DType operand) {

@@ -37,6 +37,10 @@ enum class OpKind : std::uint8_t {
   Store,        ///< (pointer, value, mask). Of several elements bound for one address, any one lands.
   Atomic,       ///< (pointer, value, mask[, expected]): the old values, 0 where the mask is false.
   Barrier,      ///< Orders all the program's accesses before it with all those after it.
+  Assert,       ///< (bool): the host reports `text` if any element is true. passes::finish lowers it.
+  Print,        ///< (mask, x...), of one shape: the host prints `text` and each x where the mask is true. Likewise.
+  InlinePtx,    ///< (x...), shaped as the results: `text`, as CUDA C++ writes it, on `bits` elements at a time. Each of
+                ///< `constraints` is a register's letter, the results' first. It has effects only if `is_volatile`.
   For,          ///< (i64 count, init...): the region takes (i64 iteration, carried...) and yields the next carried
                 ///< values; the results are the last ones. It does not run when count <= 0.
   While,        ///< (init...): both regions take (carried...). The first yields a bool scalar; while that is true, the
@@ -61,6 +65,7 @@ struct Attrs {
   bool reverse = false;
   bool allow_tf32 = false;   ///< Dot: f32 operands may lose all but 10 bits of their fractions.
   bool is_volatile = false;  ///< Load, Store: never merged, repeated, moved or dropped.
+  bool hex = false;          ///< Print: shows bits.
   CacheHint cache = CacheHint::None;
   AtomicKind atomic = AtomicKind::Add;
   MemoryOrder memory_order = MemoryOrder::Relaxed;
@@ -69,6 +74,8 @@ struct Attrs {
   int code = 0;
   Bits bits = 0;
   std::vector<int> order;
+  std::string text;
+  std::string constraints;
 
   bool operator==(const Attrs&) const = default;
 };
@@ -166,6 +173,10 @@ inline Value* mask_of(const Op& access) { return access.operands[access.kind == 
 
 /// Whether the results depend on the operands alone and nothing else happens. Loads and control flow are not pure.
 inline bool is_pure(const Op& op) { return op.kind <= OpKind::Dot; }
+
+/// InlinePtx: how many elements of `type` share a register, and the type of the register that a letter asks for.
+int elements_per_register(DType type, int pack);
+std::optional<DType> register_type(char constraint);
 
 /// f32 for narrow floats, i32 for 8-bit integers, else the type itself. bool and 16-bit integers have no Dot.
 DType dot_result(DType operand);

@@ -111,8 +111,13 @@ class Parser {
     if (in_.accept("reverse")) return attrs.reverse = true;
     if (in_.accept("tf32")) return attrs.allow_tf32 = true;
     if (in_.accept("volatile")) return attrs.is_volatile = true;
-    if (in_.accept_key("divisor") || in_.accept_key("bits")) {
+    if (in_.accept("hex")) return attrs.hex = true;
+    if (in_.accept_key("divisor") || in_.accept_key("bits") || in_.accept_key("pack")) {
       attrs.bits = in_.number<Bits>();
+    } else if (in_.accept_key("text")) {
+      attrs.text = in_.quoted();
+    } else if (in_.accept_key("constraints")) {
+      attrs.constraints = in_.quoted();
     } else if (in_.accept_key("order")) {
       attrs.order = bracketed_numbers();
     } else if (in_.accept_key("axis")) {

@@ -47,6 +47,10 @@ std::string attribute_text(const Op& op) {
                         spelling::kMemoryOrders[static_cast<int>(attrs.memory_order)],
                         spelling::kMemoryScopes[static_cast<int>(attrs.scope)]);
   }
+  if (op.kind == OpKind::InlinePtx)
+    text += fmt::format(" pack={} constraints={}", attrs.bits, quoted(attrs.constraints));
+  if (!attrs.text.empty()) text += " text=" + quoted(attrs.text);
+  if (attrs.hex) text += " hex";
   if (attrs.cache != CacheHint::None) {
     text += fmt::format(" cache={}", spelling::kCacheHints[static_cast<int>(attrs.cache)]);
   }

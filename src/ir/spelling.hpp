@@ -9,9 +9,9 @@
 namespace tw::ir::spelling {
 
 inline constexpr auto kOpKinds = std::to_array<std::string_view>(
-    {"const",   "program_id", "num_programs", "iota",   "elementwise", "multiple_of", "broadcast",
-     "reshape", "permute",    "gather",       "reduce", "scan",        "dot",         "load",
-     "store",   "atomic",     "barrier",      "for",    "while",       "if",          "target"});
+    {"const",   "program_id", "num_programs", "iota",       "elementwise", "multiple_of", "broadcast", "reshape",
+     "permute", "gather",     "reduce",       "scan",       "dot",         "load",        "store",     "atomic",
+     "barrier", "assert",     "print",        "inline_ptx", "for",         "while",       "if",        "target"});
 static_assert(count(kOpKinds) == static_cast<int>(OpKind::Target) + 1);
 
 inline constexpr auto kAtomicKinds =

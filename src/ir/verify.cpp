@@ -154,6 +154,29 @@ void check_access(const Op& op) {
   require(op.kind != OpKind::Atomic || atomic_accepts(op.attrs.atomic, element), "the type has no such atomic");
 }
 
+void check_message(const Op& op) {
+  require_counts(op, op.kind == OpKind::Assert || op.operands.empty() ? 1 : count(op.operands), 0);
+  require(operand(op, 0).storage() == boolean, "the first operand is not bool");
+  for (const Value* value : op.operands) require(value->type.shape == operand(op, 0).shape, "shapes differ");
+}
+
+void check_inline_ptx(const Op& op) {
+  require_counts(op, count(op.operands), std::max(1, count(op.results)));
+  require(op.attrs.bits >= 1 && op.attrs.bits <= kMaxTileElements, "the pack is out of range");
+  const int pack = static_cast<int>(op.attrs.bits);
+  std::int64_t registers = 0;
+  for (const Values* values : {&op.results, &op.operands}) {
+    for (const Value* value : *values) {
+      require(value->type.shape == op.result()->type.shape, "shapes differ");
+      const int sharing = elements_per_register(value->type.storage(), pack);
+      require(pack % sharing == 0, "the pack does not fill whole registers");
+      registers += pack / sharing;
+    }
+  }
+  require(count(op.attrs.constraints) == registers, "constraints and registers differ in number");
+  for (const char letter : op.attrs.constraints) require(register_type(letter).has_value(), "a constraint is unknown");
+}
+
 void check_control(const Op& op) {
   const std::vector<Type> results = types_of(op.results);
   std::vector<Type> counted = results;
@@ -203,6 +226,9 @@ void check_typing(const Op& op) {
     case OpKind::Store:
     case OpKind::Atomic: return check_access(op);
     case OpKind::Barrier: return require_counts(op, 0, 0);
+    case OpKind::Assert:
+    case OpKind::Print: return check_message(op);
+    case OpKind::InlinePtx: return check_inline_ptx(op);
     case OpKind::For:
     case OpKind::While:
     case OpKind::If: return check_control(op);

@@ -10,7 +10,8 @@ namespace {
 using namespace ir;
 
 bool has_effect(const Op& op) {
-  return op.kind == OpKind::Load ? op.attrs.is_volatile : !is_pure(op) && !is_control_flow(op);
+  return op.kind == OpKind::Load || op.kind == OpKind::InlinePtx ? op.attrs.is_volatile
+                                                                 : !is_pure(op) && !is_control_flow(op);
 }
 
 class DeadCode : public Rewriter {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "ir/verify.hpp"
+#include "passes/messages.hpp"
 #include "passes/passes.hpp"
 
 namespace tw::passes {
@@ -14,7 +15,7 @@ struct Pass {
   ir::Function (*run)(const ir::Function&);
 };
 
-constexpr Pass kFinishing[] = {{"make-offsets-exact", make_offsets_exact}};
+constexpr Pass kFinishing[] = {{"make-offsets-exact", make_offsets_exact}, {"lower-messages", lower_messages}};
 
 constexpr Pass kOptimizing[] = {
     {"promote-narrow-floats", promote_narrow_floats},

@@ -59,6 +59,8 @@ class Backend {
   virtual std::shared_ptr<void> create_stream() = 0;
   virtual void synchronize(void* stream) = 0;
   virtual void synchronize_all() = 0;
+  /// Where kernels on `stream` leave their asserts and prints until it is synchronized. Null if launches wait anyway.
+  virtual Bits* message_log(void* /*stream*/) { return nullptr; }
 
   /// Calls `before` and then `work`, `runs` times, and returns the seconds that the device spent on each `work`.
   virtual std::vector<double> time(void* stream, int runs, const std::function<void()>& before,

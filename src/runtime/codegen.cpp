@@ -8,8 +8,16 @@
 
 namespace tw::runtime {
 
+void check_portable(const ir::Function& function, const Target& target) {
+  if (target.kind == Device::Kind::Cuda) return;
+  ir::walk(function.body(), [](const ir::Op& op) {
+    if (op.kind == ir::OpKind::InlinePtx) fail_at(op.loc, "inline PTX runs only on a CUDA GPU, not on the host");
+  });
+}
+
 Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                    const Target& target, bool print_schedule) {
+  check_portable(optimized, target);
   Facts facts(knowledge.known, knowledge.are_disjoint);
   Generated generated;
   Variant& variant = generated.variant;

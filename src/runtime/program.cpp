@@ -8,6 +8,7 @@
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/cache/entry.hpp"
 #include "runtime/codegen.hpp"
+#include "runtime/messages/launch.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -101,13 +102,15 @@ const Executable& Program::executable(Backend& backend, const Knowledge& knowled
 }
 
 const Executable& Program::load(Backend& backend, const std::shared_ptr<const Variant>& variant) {
-  loaded_.push_back({&backend, variant->plan.guard, backend.load(variant), newest_.load(std::memory_order_relaxed)});
+  loaded_.push_back({&backend, variant->plan.guard, with_message_log(backend.load(variant), backend, lowered_),
+                     newest_.load(std::memory_order_relaxed)});
   newest_.store(&loaded_.back(), std::memory_order_release);
   return *loaded_.back().executable;
 }
 
 Variant Program::compile(const Target& target, const Knowledge& knowledge) {
   ++statistics().compiles;
+  check_portable(lowered_, target);
   if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(lowered_));
   if (target.kind == Device::Kind::Interpreter) return {.function = reference_};
 

@@ -139,6 +139,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
     case Opcode::Wgmma: return is_wgmma(instr);
     case Opcode::GrowRegisters:
     case Opcode::ShrinkRegisters: return instr.amount >= 24 && instr.amount <= 256 && instr.amount % 8 == 0;
+    case Opcode::InlinePtx:
     case Opcode::Touch: return false;
     default: return true;
   }

@@ -53,6 +53,23 @@ std::vector<Case> operation_cases() {
           PUT(saturatef(NAN)); PUT(finitef(NAN)); PUT(isfinited(one * 1e300));)",
        {-0x40800000, 2, 0x3FF00000, 1, 2 + 0x1p-51, 0, 0, 0.75, 1, 0, 0, 1},
        nan},
+      {"reductions and scans by a function",
+       R"(auto t = reshape(in[1 ... 7], 2, 3); PUT(reduce(t, times)); PUT(reduce((char)t, times, 0)); PUT(scan(t, later));
+          PUT(reverse_scan(t - 3, later, 1)); PUT(scan(t, times, -2)); PUT(reduce(0 ... 90, in[0 ... 90] % 40, place, top));)",
+       {6, 120, 4, 10, 18, 1, 2, 3, 4, 5, 6, -2, -1, 0, 1, 2, 3, 1, 2, 3, 4, 10, 18, 79},
+       R"(const int kNone = 0;
+          __device__ auto times(auto a, auto b) { return a * b; }
+          __device__ int later(int a, int b) { if (b == kNone) return a; return b; }
+          __device__ int top(int i, int a, int j, int b) { return max(a, b); }
+          __device__ int place(int i, int a, int j, int b) { return a > b || (a == b && i > j) ? i : j; })"},
+      {"atomics with an order and a scope",
+       R"(atomic_add(work + 0 ... 4 % 2, 3, "acq_rel"); atomic_max(work + 0 ... 2, 9, 0 ... 2 == 1, "release", "sys");
+          PUT(atomic_cas(work, 6, 1, "acquire", "cta")); PUT(atomic_xchg(work + 1, 0, "relaxed")); PUT(work[0]);)",
+       {6, 9, 1}},
+      {"casts with a rounding",
+       R"(float x[2] = join(1, -1) * (in[1] + 0x1.8p-11f); PUT(cast_rz<half>(x)); PUT(cast_rd<half>(x)); PUT(cast_ru<bf16>(x));
+          PUT(cast_rz<half>(in[1] * 1e9f)); PUT(cast_rz<e5m2>(x * 1.9f)); PUT(cast_ru<e4m3>(x * 1000)); PUT(cast_rz<e4m3>((half)x * 31));)",
+       {1, -1, 1, -1 - 0x1p-10, 1 + 0x1p-7, -1, 65504, 1.75, -1.75, 448, -448, 30, -30}},
       {"conversions with a rounding",
        R"(float x[2] = join(2.5f, -2.5f) * in[1]; PUT(float2int_rn(x)); PUT(float2int_rd(x)); PUT(float2ll_ru(x));
           PUT(float2uint_rz(x)); PUT(int2float_ru(in[1] + (1 << 24))); PUT(ll2double_rz((1L << 60) - in[1]));

@@ -39,7 +39,7 @@ TEST_P(Manual, ExamplesWork) {
   constexpr std::uint16_t kHalfOne = 0x3C00;
   constexpr std::uint16_t kHalfQuarter = 0x3400;
   const auto sources = examples();
-  ASSERT_EQ(sources.size(), 5U) << "each example is run below";
+  ASSERT_EQ(sources.size(), 6U) << "each example is run below";
 
   std::vector<float> x = {1, 2, 3};
   std::vector<float> y(3);
@@ -63,6 +63,12 @@ TEST_P(Manual, ExamplesWork) {
   std::vector<float> values(96, -4);
   run(device(), sources.at("activate"), 1, {values, 0.25f});
   EXPECT_THAT(values, Each(-1));
+
+  std::vector<float> inputs(256, 1);
+  std::vector<float> decays(256, 0.5);
+  inputs[0] = 2;
+  run(device(), sources.at("recur"), 1, {total, inputs, decays});
+  EXPECT_THAT(total, Each(2));
 }
 
 TEST(Nvrtc, CompilesTheManualsExamples) {

@@ -60,6 +60,7 @@ void RoleLowering::lower(const Op& op) {
     case OpKind::Store: return lower_store(*this, op);
     case OpKind::Atomic: return lower_atomic(*this, op);
     case OpKind::Barrier: return emitter.touch({.kind = thread::Effect::Kind::Ordering});
+    case OpKind::InlinePtx: return lower_inline_ptx(*this, op);
     case OpKind::For: return lower_for(op);
     case OpKind::While: return lower_while(op);
     case OpKind::If: return lower_if(op);

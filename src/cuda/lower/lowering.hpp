@@ -145,6 +145,9 @@ void lower_scan(RoleLowering& lowering, const ir::Op& op);
 // rearrange.cpp: a Gather, or a Reshape that moves padding.
 void lower_rearrangement(RoleLowering& lowering, const ir::Op& op);
 
+// inline_ptx.cpp
+void lower_inline_ptx(RoleLowering& lowering, const ir::Op& op);
+
 // dot.cpp and wgmma.cpp
 void lower_dot(RoleLowering& lowering, const ir::Op& dot);
 /// The word of a tensor-core operand that starts at `at`, with zeros for the padding of k.

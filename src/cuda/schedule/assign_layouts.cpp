@@ -130,6 +130,8 @@ class LayoutAssigner {
         if (is_last_round_) role_.operand_layouts.insert_or_assign(op, store_layout(*op));
       } else if (op->kind == OpKind::Reduce || op->kind == OpKind::Scan) {
         assign_fold(*op);
+      } else if (op->kind == OpKind::InlinePtx && !op->result()->type.is_scalar()) {
+        for (const Value* result : op->results) role_.homes[result->id] = home_or_default(op->operands);
       } else if (!op->results.empty() && !op->result()->type.is_scalar()) {
         role_.homes[op->result()->id] = home_of(*op);
       }

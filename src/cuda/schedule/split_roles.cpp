@@ -84,8 +84,8 @@ class ProducerSlicer : public RoleSlicer {
 
   void rewrite(const Op& op) override {
     // What has effects is the consumers' to do. No copy depends on it, so any value serves in its place.
-    if (op.kind == OpKind::Atomic || (op.kind == OpKind::Load && op.attrs.is_volatile)) {
-      map(op.result(), constant(op.result()->type, 0));
+    if (op.kind == OpKind::Atomic || op.attrs.is_volatile) {
+      for (const Value* result : op.results) map(result, constant(result->type, 0));
     } else if (op.kind != OpKind::Store && op.kind != OpKind::Barrier) {
       copy(op);
     }

@@ -104,6 +104,16 @@ std::string Asm::effect(std::string_view ptx, std::string setup) {
 
 std::string Asm::pure(std::string_view ptx) const { return statement("asm", fmt::format("{};", ptx), ""); }
 
+std::string Asm::verbatim(std::string_view ptx) const {
+  std::string escaped;
+  for (const char byte : ptx) {
+    const auto code = static_cast<unsigned char>(byte);
+    const bool is_plain = code >= ' ' && code <= '~' && byte != '"' && byte != '\\';
+    escaped += is_plain ? std::string(1, byte) : fmt::format("\\{:03o}", code);
+  }
+  return instr_.is_volatile ? statement("asm volatile", escaped, " : \"memory\"") : statement("asm", escaped, "");
+}
+
 std::string Asm::statement(std::string_view keyword, std::string_view ptx, std::string_view clobbers) const {
   std::string line = fmt::format("{}(\"{}\" :{}{} :{}{}{});", keyword, ptx, outputs_.empty() ? "" : " ", outputs_,
                                  inputs_.empty() ? "" : " ", inputs_, clobbers);

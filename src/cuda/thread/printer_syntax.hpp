@@ -45,6 +45,8 @@ class Asm {
   std::string effect(std::string_view ptx, std::string setup = "");
   /// A statement that the compiler may move, merge or drop. It ignores the guard.
   std::string pure(std::string_view ptx) const;
+  /// A statement of a user's own text, which may hold any bytes. It has effects if the instruction is volatile.
+  std::string verbatim(std::string_view ptx) const;
 
  private:
   std::string statement(std::string_view keyword, std::string_view ptx, std::string_view clobbers) const;

@@ -60,6 +60,7 @@ enum class Opcode : std::uint8_t {
   Elect,       ///< bool <- elect.sync: true in one lane, which tells the assembler that one thread acts. sm_90. (warp)
   ShuffleXor,  ///< value <- value, u32 lane mask. (warp) 32-bit types.
   ShuffleIndex,  ///< value <- value, u32 source lane modulo 32. (warp) 32-bit types.
+  InlinePtx,     ///< registers <- registers: the kernel's `inline_ptx` number `index`; `is_volatile`
 
   // Control.
   If,     ///< <- bool: runs `body`, else `otherwise`. Lanes may part; they meet again after it.
@@ -174,6 +175,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   int shared_bytes = 0;
   Code code;
+  std::vector<std::string> inline_ptx;  ///< Users' texts, with operands written as %0.
 };
 
 }  // namespace tw::cuda::thread

@@ -17,7 +17,7 @@ struct InlinePtx {
   std::string text;         ///< $0, $1, ... (or ${0}) are the registers: first the results', then the operands'.
   std::string constraints;  ///< One for each register, as in "=r,=r,r,f".
   std::vector<DType> results;
-  /// How many elements, neighbours along the last axis, one run of the text takes and gives. Those narrower than 32
+  /// How many elements one run of the text takes and gives; which ones go together is open. Those narrower than 32
   /// bits share registers, the first in the lowest bits.
   int pack = 1;
   bool is_pure = true;  ///< Else it stays where it is, even if nothing uses its results.

@@ -59,6 +59,7 @@ struct Subscript {
 struct Expr {
   enum class Kind : std::uint8_t {
     Literal,
+    String,      ///< `text`, which only some built-ins take.
     Name,        ///< `variable` is null if `text` is undeclared, which is no mistake in a discarded branch.
     Unary,       ///< `text` is one of + - ! ~ ^ &.
     Binary,      ///< `op`.
@@ -67,7 +68,7 @@ struct Expr {
     Conditional,
     Dereference,  ///< (pointer[, mask])
     Subscript,
-    Call,     ///< Of the function `text`.
+    Call,     ///< Of the function `text`, with `type` if that stands in angle brackets.
     Cast,     ///< To `type`.
     Bitcast,  ///< To `type`.
     SizeOf,   ///< Of `type`.

@@ -49,23 +49,38 @@ Literal read_integer(const Token& token, std::string_view digits, int base) {
   return {is_unsigned || value >> 63 != 0 ? u64 : i64, value};
 }
 
-Literal read_character(const Token& token) {
+/// Takes one byte, or one escape, from the start of `text`, which is part of `token`.
+char take_byte(const Token& token, std::string_view& text) {
   constexpr std::string_view kEscapes = "abfnrtv\\'\"?";
   constexpr std::string_view kEscaped = "\a\b\f\n\r\t\v\\'\"?";
-  const std::string_view text = token.text.substr(1, token.text.size() - 2);
-  const auto literal = [](int byte) { return Literal{i32, canonical(i8, static_cast<Bits>(byte))}; };
-  if (text.size() == 1) return literal(text[0]);
-  if (text.starts_with('\\')) {
-    if (text.size() == 2 && kEscapes.find(text[1]) != kNowhere) return literal(kEscaped[kEscapes.find(text[1])]);
-    const bool is_hex = text[1] == 'x';
-    std::uint8_t byte = 0;
-    const auto [end, error] = std::from_chars(text.begin() + (is_hex ? 2 : 1), text.end(), byte, is_hex ? 16 : 8);
-    if (end == text.end() && error == std::errc()) return literal(byte);
-  }
-  fail_at(token.loc, "a character literal must hold one byte");
+  const std::string_view start = text;
+  text.remove_prefix(start[0] == '\\' ? 2 : 1);
+  if (start[0] != '\\') return start[0];
+  if (kEscapes.find(start[1]) != kNowhere) return kEscaped[kEscapes.find(start[1])];
+  const bool is_hex = start[1] == 'x';
+  const std::string_view digits = is_hex ? text : start.substr(1, 3);
+  std::uint8_t byte = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), byte, is_hex ? 16 : 8);
+  if (error != std::errc()) fail_at(token.loc, "an escape must stand for one byte");
+  text = {end, start.end()};
+  return static_cast<char>(byte);
+}
+
+Literal read_character(const Token& token) {
+  const std::string bytes = read_string(token);
+  if (bytes.size() != 1) fail_at(token.loc, "a character literal must hold one byte");
+  return {i32, canonical(i8, static_cast<Bits>(bytes[0]))};
 }
 
 }  // namespace
+
+std::string read_string(const Token& token) {
+  std::string bytes;
+  for (std::string_view rest = token.text.substr(1, token.text.size() - 2); !rest.empty();) {
+    bytes += take_byte(token, rest);
+  }
+  return bytes;
+}
 
 Literal read_literal(const Token& token) {
   if (token.kind == Token::Kind::Character) return read_character(token);

@@ -13,4 +13,7 @@ struct Literal {
 /// The type and value of a Number or Character token, by C's rules.
 Literal read_literal(const Token& token);
 
+/// The bytes of a String token.
+std::string read_string(const Token& token);
+
 }  // namespace tw::tilec

@@ -25,6 +25,8 @@ Operand Lowering::expression(const Expr& expr) {
   emit_.spend();
   switch (expr.kind) {
     case Kind::Literal: return {emit_.constant({expr.literal.type}, expr.literal.bits)};
+    case Kind::String:
+      fail_at(expr.loc, "strings are not supported, except as the arguments of built-ins that take one");
     case Kind::Name:
       if (expr.variable == nullptr) fail_at(expr.loc, "'{}' is not declared", expr.text);
       return read_variable(*expr.variable, expr.loc);

@@ -1,3 +1,4 @@
+#include "front/builtins/atomics.hpp"
 #include "front/tilec/limits.hpp"
 #include "front/tilec/lowering.hpp"
 
@@ -6,7 +7,7 @@ namespace tw::tilec {
 const FunctionDef* find_callee(const Program& program, std::string_view name) {
   const auto found = program.function_by_name.find(name);
   if (found == program.function_by_name.end()) return nullptr;
-  return found->second->is_global && front::is_builtin(name) ? nullptr : found->second;
+  return found->second->is_global && (front::is_builtin(name) || is_intrinsic(name)) ? nullptr : found->second;
 }
 
 void Lowering::lower_kernel(const FunctionDef& kernel) {
@@ -31,13 +32,24 @@ void Lowering::lower_kernel(const FunctionDef& kernel) {
 Operand Lowering::call(const Expr& expr) {
   std::string_view name = expr.text;
   const FunctionDef* function = find_callee(program_, name);
+  if (expr.type != nullptr || (function == nullptr && is_intrinsic(name))) return intrinsic(expr);
   if (function == nullptr) {
     if (name.starts_with("atomic_add")) name = "atomic_add";
     if (name == "calloc") fail_at(expr.loc, "calloc is not supported; pass the table to the kernel as a pointer");
     if (!front::is_builtin(name)) fail_at(expr.loc, "there is no function '{}'", name);
   }
   std::vector<Operand> arguments;
-  for (const Expr* argument : expr.operands) arguments.push_back(value(*argument));
+  std::vector<std::string_view> words;  // The order and the scope that may end an atomic's arguments.
+  for (const Expr* argument : expr.operands) {
+    const bool is_word = function == nullptr && name.starts_with("atomic_") && argument->kind == Expr::Kind::String;
+    if (is_word ? count(words) == 2 : !words.empty())
+      fail_at(argument->loc, "an atomic ends with its order and its scope");
+    if (is_word) {
+      words.push_back(argument->text);
+    } else {
+      arguments.push_back(value(*argument));
+    }
+  }
   emit_.set_loc(expr.loc);
   if (function != nullptr) return inline_call(*function, expr, arguments);
 
@@ -47,7 +59,10 @@ Operand Lowering::call(const Expr& expr) {
       (arguments[0].qualifiers.constant >> (values[0]->type.indirection - 1) & 1) != 0) {
     fail_at(expr.loc, "cannot write through a pointer to const");
   }
-  Operand result{front::call_builtin(emit_, name, values, kDialect)};
+  Operand result{words.empty() ? front::call_builtin(emit_, name, values, kDialect)
+                               : front::call_atomic(
+                                     emit_, name, values, front::memory_order_named(emit_, words[0]),
+                                     front::memory_scope_named(emit_, count(words) > 1 ? words[1] : "gpu"), kDialect)};
   for (const Operand& argument : arguments) {
     if (result.value != nullptr && result.type().is_pointer() && argument.type().is_pointer()) {
       result.qualifiers.constant |= argument.qualifiers.constant;
@@ -74,7 +89,9 @@ Operand Lowering::inline_call(const FunctionDef& function, const Expr& expr, con
   frames_.push_back(&own);
   for (int i = 0; i < count(arguments); ++i) {
     const Variable& parameter = *function.parameters[i];
-    bind(parameter, initial_value(parameter, &arguments[i], expr.operands[i]->loc));
+    // The arguments that a reduction or a scan passes are written nowhere.
+    const Loc& loc = expr.text == function.name ? expr.operands[i]->loc : expr.loc;
+    bind(parameter, initial_value(parameter, &arguments[i], loc));
   }
   try {
     const Operand result = function_body();

@@ -11,6 +11,9 @@ namespace tw::tilec {
 /// so one that is named `gelu` can call `gelu`.
 const FunctionDef* find_callee(const Program& program, std::string_view name);
 
+/// Whether `name` is a built-in that takes a string or a function, and so is not in the shared table.
+bool is_intrinsic(std::string_view name);
+
 /// Checks the types of one kernel while it builds its IR. Its parts are in lower_*.cpp.
 class Lowering {
  public:
@@ -51,6 +54,13 @@ class Lowering {
   Operand inline_call(const FunctionDef& function, const Expr& expr, const std::vector<Operand>& arguments);
   Operand function_body();
   void return_statement(const Stmt& stmt);
+
+  // lower_intrinsics.cpp
+  Operand intrinsic(const Expr& call);
+  ir::Values values(const Expr& call, int first, int last);
+  Operand rounding_cast(const Expr& call);
+  Operand inline_ptx(const Expr& call);
+  Operand fold(const Expr& call);
 
   // lower_variables.cpp
   Frame& frame() { return *frames_.back(); }

@@ -104,12 +104,7 @@ const Stmt* Parser::static_assertion() {
   Stmt& assertion = make(Stmt::Kind::StaticAssert, loc, conditional());
   if (accept(",")) {
     if (peek().kind != Token::Kind::String) fail_expecting("a message in quotes");
-    std::string message;
-    while (peek().kind == Token::Kind::String) {
-      const std::string_view quoted = take().text;
-      message += quoted.substr(1, quoted.size() - 2);
-    }
-    assertion.message = program_.text.keep(std::move(message));
+    assertion.message = primary()->text;
   }
   expect(")");
   expect(";");

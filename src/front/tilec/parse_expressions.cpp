@@ -8,6 +8,11 @@ using Kind = Expr::Kind;
 
 bool is_step(const Token& token) { return token.is("++") || token.is("--"); }
 
+bool takes_type(const Token& name) {
+  return name.is("inline_ptx") || name.is("inline_ptx_volatile") || name.is("cast_rz") || name.is("cast_rd") ||
+         name.is("cast_ru");
+}
+
 /// The `+` of `+=` and of `++`, and so on; null for any other token.
 const BinaryOperator* compounded_operator(const Token& token) {
   if (!token.text.ends_with('=') && !is_step(token)) return nullptr;
@@ -176,17 +181,27 @@ const Expr* Parser::primary() {
     result.type = type;
     return &result;
   }
-  if (token.kind == Token::Kind::String) fail_at(token.loc, "strings are not supported");
+  if (token.kind == Token::Kind::String) {
+    std::string bytes;
+    while (peek().kind == Token::Kind::String) bytes += read_string(take());
+    Expr& result = make(Kind::String, token.loc);
+    result.text = program_.text.keep(std::move(bytes));
+    return &result;
+  }
   if (!is_identifier(token) || named_type(token) != nullptr) fail_expecting("an expression");
   take();
-  if (peek().is("(")) return call(token);
+  if (peek().is("(") || (takes_type(token) && peek().is("<") && starts_type(peek(1)))) return call(token);
   Expr& name = make(Kind::Name, token.loc);
   name.text = token.text;
   name.variable = lookup(token.text).variable;
+  // It may be a function that is passed to a reduction or a scan.
+  if (name.variable == nullptr && function_ != nullptr) function_->callees.push_back(token.text);
   return &name;
 }
 
 const Expr* Parser::call(const Token& name) {
+  const TypeSpec* type = accept("<") ? type_name() : nullptr;
+  if (type != nullptr) expect(">");
   expect("(");
   // In `atomic_add(T, R, C)(p, v, m)`, the first list only repeats what the arguments say.
   if (name.is("atomic_add") && starts_type(peek())) {
@@ -197,6 +212,7 @@ const Expr* Parser::call(const Token& name) {
   }
   Expr& result = make(Kind::Call, name.loc);
   result.text = name.text;
+  result.type = type;
   if (function_ != nullptr) function_->callees.push_back(name.text);
   if (accept(")")) return &result;
   do {

@@ -62,6 +62,7 @@ struct LaunchConfig {
   X(pop_context, cuCtxPopCurrent_v2, (Handle * context))                                                               \
   X(synchronize_context, cuCtxSynchronize, ())                                                                         \
   X(allocate, cuMemAlloc_v2, (void** memory, std::size_t bytes))                                                       \
+  X(allocate_on_host, cuMemAllocHost_v2, (void** memory, std::size_t bytes))                                           \
   X(deallocate, cuMemFree_v2, (void* memory))                                                                          \
   X(copy, cuMemcpyAsync, (void* to, const void* from, std::size_t bytes, Handle stream))                               \
   X(set_bytes, cuMemsetD8Async, (void* to, unsigned char value, std::size_t bytes, Handle stream))                     \

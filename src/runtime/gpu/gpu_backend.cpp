@@ -1,6 +1,7 @@
 #include <map>
 
 #include "runtime/gpu/gpu_kernel.hpp"
+#include "runtime/messages/log.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::runtime {
@@ -64,11 +65,23 @@ class GpuBackend final : public Backend {
   void synchronize(void* stream) override {
     const cu::ContextScope scope(api_, context());
     cu::check(api_.synchronize_stream(stream), "waiting for a stream");
+    logs_.deliver(stream);
   }
 
   void synchronize_all() override {
     const cu::ContextScope scope(api_, context());
     cu::check(api_.synchronize_context(), "waiting for the GPU");
+    logs_.deliver(std::nullopt);
+  }
+
+  /// In the host's memory, so that neither clearing nor reading it takes work in a stream.
+  Bits* message_log(void* stream) override {
+    return logs_.log_of(stream, [&](std::size_t bytes) {
+      const cu::SetupScope scope(api_, context());
+      void* memory = nullptr;
+      cu::check(api_.allocate_on_host(&memory, bytes), "allocating the log of asserts and prints");
+      return memory;
+    });
   }
 
   std::vector<double> time(void* stream, int runs, const std::function<void()>& before,
@@ -118,6 +131,7 @@ class GpuBackend final : public Backend {
   const cu::Driver& api_ = cu::driver();
   int device_;
   std::atomic<cu::Handle> context_ = nullptr;
+  StreamLogs logs_;
 };
 
 Backend* make_backend(int index) {

@@ -70,6 +70,7 @@ Result cuCtxPopCurrent_v2(Handle* context) { return give(context, context_stack[
 Result cuCtxSynchronize() { return outside_streams(); }
 
 Result cuMemAlloc_v2(void** memory, std::size_t bytes) { return give(memory, std::malloc(bytes), outside_streams()); }
+Result cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
 Result cuMemFree_v2(void* memory) {
   std::free(memory);
   return outside_streams();

@@ -1,0 +1,104 @@
+#include "passes/messages.hpp"
+
+#include "ir/rewriter.hpp"
+
+namespace tw::passes {
+namespace {
+
+using namespace ir;
+using namespace message_log;
+
+bool is_message(const Op& op) { return op.kind == OpKind::Assert || op.kind == OpKind::Print; }
+
+class MessageLowering : public Rewriter {
+ public:
+  explicit MessageLowering(const Function& function) : Rewriter(function) {
+    if (message_sites(function).empty()) return;
+    log_ = this->function().add_param({.name = "message log", .noalias = true}, {i64, {}, 1});
+    first_site_ = this->function().add_param({.name = "first site"}, {i64});
+  }
+
+ private:
+  void rewrite(const Op& op) override {
+    if (!is_message(op)) return copy(op);
+    // One program writes one record, whose place is a scalar, so only this much is paid when nothing is to be said.
+    Value* chosen = flat(mapped(op.operands[0]));
+    const int size = chosen->type.size();
+    Value* first = reduce(select(chosen, iota(size), integer({i32, {size}}, size)), 0, Fn::Min);
+    when(apply(Fn::Lt, {first, integer({i32}, size)}), [&] {
+      if (op.kind == OpKind::Assert) return record_failure(first);
+      record_print(mapped(op.operands));
+    });
+    ++sites_;
+  }
+
+  void record_failure(Value* element) {
+    when(apply(Fn::Eq, {count_up(kFailures, 1), word(0)}), [&] {
+      Value* record = advanced(log_, kFirstFailure);
+      store(advanced(record, kHeaderWords), cast(element, i64));
+      write_header(record);
+    });
+  }
+
+  void record_print(const Values& operands) {
+    const int size = operands[0]->type.size();
+    const std::int64_t words = kHeaderWords + std::int64_t{size} * count(operands);
+    Value* start = count_up(kClaimed, words);
+    const auto write = [&] {
+      Value* record = apply(Fn::AddPtr, {advanced(log_, kPrints), start});
+      for (int i = 0; i < count(operands); ++i) {
+        Value* column = broadcast(advanced(record, kHeaderWords + std::int64_t{i} * size), {size});
+        store(apply(Fn::AddPtr, {column, cast(iota(size), i64)}), as_words(flat(operands[i])));
+      }
+      write_header(record);
+    };
+    when(apply(Fn::Le, {start, word(kWords - kPrints - words)}), write, [&] { count_up(kDropped, 1); });
+  }
+
+  void write_header(Value* record) {
+    for (int axis = 0; axis < 3; ++axis) store(advanced(record, kProgram + axis), cast(program_id(axis), i64));
+    store(advanced(record, kSite), apply(Fn::Add, {first_site_, word(sites_)}));
+  }
+
+  void when(
+      Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = [] {}) {
+    const auto arm = [&](const std::function<void()>& fill) {
+      return region({}, [&](const Values&) {
+        fill();
+        return Values{};
+      });
+    };
+    Block* then_block = arm(then);
+    branch(condition, then_block, arm(otherwise));
+  }
+
+  Value* word(std::int64_t number) { return integer({i64}, number); }
+  Value* advanced(Value* pointer, std::int64_t words) { return apply(Fn::AddPtr, {pointer, word(words)}); }
+  Value* count_up(int counter, std::int64_t by) { return atomic({}, advanced(log_, counter), word(by)); }
+  Value* flat(Value* value) {
+    return value->type.is_scalar() ? broadcast(value, {1}) : reshape(value, {value->type.size()});
+  }
+
+  Value* as_words(Value* value) {
+    const DType type = value->type.storage();
+    return cast(type == boolean ? value : bitcast(value, unsigned_of_size(size_of(type))), i64);
+  }
+
+  Value* log_ = nullptr;
+  Value* first_site_ = nullptr;
+  int sites_ = 0;
+};
+
+}  // namespace
+
+std::vector<const Op*> message_sites(const Function& function) {
+  std::vector<const Op*> sites;
+  walk(function.body(), [&](const Op& op) {
+    if (is_message(op)) sites.push_back(&op);
+  });
+  return sites;
+}
+
+Function lower_messages(const Function& function) { return MessageLowering(function).run(); }
+
+}  // namespace tw::passes
