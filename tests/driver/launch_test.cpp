@@ -5,6 +5,7 @@
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
+#include "passes/messages.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/program.hpp"
 #include "tilewright/timing.hpp"
@@ -38,6 +39,24 @@ Kernel store_kernel() {
 TEST_F(MockDriver, AGpuThatIsAbsentOrTooOldIsExplained) {
   EXPECT_THAT(error_of([] { Device::cuda(2); }), HasSubstr("cuda:2 is sm_75, and kernels need sm_80"));
   EXPECT_THAT(error_of([] { Device::named("cuda:3"); }), HasSubstr("sees 3 GPUs"));
+}
+
+TEST_F(MockDriver, AFailureInTheLogIsThrownOnceWhenItsStreamIsSynchronized) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  using namespace passes::message_log;
+  const Stream stream = Stream::create(Device::cuda(0));
+  mock_.parameter_bytes = {4, 8, 8, sizeof(GridParams)};
+  const Kernel kernel = Module::parse(R"(__global__ void k(int n) { assert(n > 0, "no work"); })").kernel();
+  const Graph graph(stream, [&] { kernel.launch(stream, {9}, 0); });
+  EXPECT_NO_THROW(stream.synchronize());
+
+  auto* log = parameter<Bits*>(mock_.launches.back(), 1);
+  log[kFailures] = 1;
+  log[kFirstFailure + kSite] = parameter<Bits>(mock_.launches.back(), 2);
+  log[kFirstFailure + kProgram] = 8;
+  EXPECT_NO_THROW(Stream::create(Device::cuda(0)).synchronize());
+  EXPECT_THAT(error_of([&] { stream.synchronize(); }), HasSubstr("program (8, 0, 0) of 'k': no work"));
+  EXPECT_NO_THROW(Device::cuda(0).synchronize());
 }
 
 TEST_F(MockDriver, ALaunchPassesItsArgumentsAndStreamAndRestoresTheContext) {

@@ -10,6 +10,7 @@
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/codegen.hpp"
+#include "runtime/messages/log.hpp"
 #include "sim/simulator.hpp"
 
 namespace tw::fuzz {
@@ -48,7 +49,11 @@ class Checker {
   Checker(const Sample& sample, const Hook& hook) : sample_(sample), hook_(hook), image_(sample) {
     const tilec::Unit unit({"generated.tc", sample.source}, {});
     const ir::Function reference = passes::finish(unit.lower(unit.entry_names().front()));
-    if (reference.params.size() != sample.arguments.size()) throw CallError("the arguments do not match the kernel");
+    if (reference.params.size() == sample.arguments.size() + passes::kMessageArguments) {
+      log_offset_ = round_up(count(image_.bytes), Image::kAlignment);
+      image_.bytes.resize(log_offset_ + runtime::kLogBytes);
+    }
+    if (reference.params.size() != arguments(0).size()) throw CallError("the arguments do not match the kernel");
     expected_ = on_host([&](Bits base) { interp::run(reference, sample.grid, arguments(base)); });
     optimized_ = passes::optimize(reference);
   }
@@ -63,6 +68,9 @@ class Checker {
       std::copy_n(&expected_[image_.offsets[index]], bytes_of(index), &rest[image_.offsets[index]]);
     }
     const auto stray = std::mismatch(rest.begin(), rest.end(), expected_.begin()).first;
+    if (stray != rest.end() && log_offset_ > 0 && stray - rest.begin() >= log_offset_) {
+      return fmt::format("a wrong log of asserts and prints, at byte {}", stray - rest.begin() - log_offset_);
+    }
     return stray == rest.end() ? "" : fmt::format("a write outside the buffers, at byte {}", stray - rest.begin());
   }
 
@@ -96,6 +104,7 @@ class Checker {
                            ? argument.value
                            : base + image_.offsets[argument.buffer] + argument.value * size_of(argument.type));
     }
+    if (log_offset_ > 0) values.insert(values.end(), {base + log_offset_, 1});
     return values;
   }
 
@@ -137,6 +146,7 @@ class Checker {
     for (int index = 0; index < count(sample_.buffers); ++index) {
       options.memory.push_back({base + image_.offsets[index], base + image_.offsets[index] + bytes_of(index)});
     }
+    if (log_offset_ > 0) options.memory.push_back({base + log_offset_, base + image_.bytes.size()});
     std::optional<cuda::thread::Kernel> changed;
     if (hook_) hook_(changed.emplace(*variant.threads));
     sim::run(changed ? *changed : *variant.threads, variant.plan, sample_.grid, arguments(base), options);
@@ -164,6 +174,7 @@ class Checker {
   const Sample& sample_;
   const Hook& hook_;
   Image image_;
+  int log_offset_ = 0;  ///< Of the log of asserts and prints, which follows the buffers if there is one.
   Bytes expected_;
   ir::Function optimized_;
 };

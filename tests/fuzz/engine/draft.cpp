@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace tw::fuzz {
+namespace {
+
+/// The functions that reductions and scans may name.
+constexpr std::pair<std::string_view, std::string_view> kCombiners[] = {
+    {", either,", "__device__ auto either(auto a, auto b) { return a | b; }\n"},
+    {", last_odd,", "__device__ int last_odd(int a, int b) { if (b & 1) return b; return a & 1 ? a : b; }\n"},
+};
+
+}  // namespace
 
 std::string_view spelling(DType type) {
   constexpr std::string_view kNames[] = {"bool",   "int8", "int16", "int",   "long",   "uint8", "uint16", "uint32",
@@ -107,7 +116,10 @@ std::string Draft::signature() {
 
 Sample Draft::finish() {
   const std::string prologue = size_buffers();
-  sample.source = fmt::format("{} {{\n{}{}}}\n", signature(), prologue, body_);
+  for (const auto& [use, definition] : kCombiners) {
+    if (body_.find(use) != std::string::npos) sample.source += definition;
+  }
+  sample.source += fmt::format("{} {{\n{}{}}}\n", signature(), prologue, body_);
   sample.seed = choices.below(1000);
   sample.multiprocessors = choices.pick({3, 1, 2, 4});
   sample.hides_facts = choices.chance(10);

@@ -93,9 +93,9 @@ std::string General::production(DType type, const Shape& shape) {
   const int deep = expression_depth_ < kMaxExpressionDepth ? roomy * (kMaxExpressionDepth - expression_depth_) : 0;
   const int tile = shape.empty() ? 0 : deep;
   const int rank = count(shape);
-  switch (
-      choices_.weighted({2, 10 * roomy, variables_.empty() ? 0 : 10, 2, 7 * deep, 3 * deep, 2 * deep, 2 * deep,
-                         3 * tile, rank < 3 ? 4 * deep : 0, tile, tile, rank >= 2 ? (rank == 2 ? 3 : 1) * deep : 0})) {
+  switch (choices_.weighted({2, 10 * roomy, variables_.empty() ? 0 : 10, 2, 7 * deep, 3 * deep, 2 * deep, 2 * deep,
+                             3 * tile, rank < 3 ? 4 * deep : 0, tile, tile, rank >= 2 ? (rank == 2 ? 3 : 1) * deep : 0,
+                             2 * deep})) {
     case 0: return shape.empty() ? literal(type) : cast(type, shape, literal(type));
     case 1: return load(type, shape, Contents::Arbitrary);
     case 2: return adapted(Variable(*any_variable()), type, shape);
@@ -113,7 +113,8 @@ std::string General::production(DType type, const Shape& shape) {
     case 9: return reduction(type, shape);
     case 10: return scan(type, shape);
     case 11: return gather(type, shape);
-    default: return dot(type, shape);
+    case 12: return dot(type, shape);
+    default: return operation(type, shape);
   }
 }
 

@@ -73,6 +73,14 @@ class General {
   std::string gather(DType type, const Shape& shape);
   std::string dot(DType type, const Shape& shape);
 
+  // operations.cpp
+  std::string operation(DType type, const Shape& shape);
+  std::string sorting(DType type, const Shape& shape);
+  std::string combination(DType type, const Shape& shape);
+  std::string search(DType type, const Shape& shape);
+  std::string scrambling(DType type, const Shape& shape);
+  void message();
+
   // places.cpp
   int skew();
   /// A buffer that only this program touches: a new one, an old one, or an old one by a new name.

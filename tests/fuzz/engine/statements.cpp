@@ -50,8 +50,9 @@ void General::scope(int least, int most, const std::function<void()>& first) {
 
 void General::statement() {
   const int nests = nesting_ < kMaxNesting ? 1 : 0;
+  const int speaks = draft_.sample.grid == GridSize{1, 1, 1} ? 1 : 0;
   const int assigns = variables_.empty() ? 0 : 4 + 12 * nesting_;
-  switch (choices_.weighted({14, 8, assigns, 1, 2, 1, 3 * nests, 4 * nests, 2 * nests, nesting_ > 0 ? 3 : 0})) {
+  switch (choices_.weighted({14, 8, assigns, 1, 2, 1, 3 * nests, 4 * nests, 2 * nests, nesting_ > 0 ? 3 : 0, speaks})) {
     case 0: {
       const DType type = any_type();
       const Shape shape = any_shape();
@@ -71,7 +72,8 @@ void General::statement() {
     case 6: return branch();
     case 7: return loop();
     case 8: return pointer_loop();
-    default: return jump();
+    case 9: return jump();
+    default: return message();
   }
 }
 
@@ -102,8 +104,9 @@ void General::approximate_store() {
 void General::atomic() {
   const DType type = choices_.pick({i32, u32, i64, u64, f32, f64, f16, bf16});
   const Shape shape = any_shape();
-  const std::string_view kind =
-      is_float(type) ? "add" : choices_.pick({"add", "min", "max", "and", "or", "xor", "xchg"});
+  const std::string_view kind = is_narrow_float(type) ? "add"
+                                : is_float(type)      ? choices_.pick({"add", "add", "min", "max"})
+                                                 : choices_.pick({"add", "min", "max", "and", "or", "xor", "xchg"});
   // Where the order can show, in a result or in the rounding of a narrow sum, each address has one writer.
   const bool is_alone = choices_.chance(40) || is_narrow_float(type) || kind == "xchg";
   const Pointer target = is_alone && is_integer(type) ? private_buffer(type)
@@ -111,8 +114,9 @@ void General::atomic() {
   draft_.sample.has_open_zeros |= is_float(type);
   const std::string operand = named(type, shape, true);
   const Place to = place(target, shape, is_alone);
+  const char* order = choices_.pick({"", "", R"(, "relaxed", "sys")", R"(, "acq_rel")"});
   const std::string call =
-      fmt::format("atomic_{}({}, {}{}{})", kind, to.pointers, operand, to.mask.empty() ? "" : ", ", to.mask);
+      fmt::format("atomic_{}({}, {}{}{}{})", kind, to.pointers, operand, to.mask.empty() ? "" : ", ", to.mask, order);
   if (is_alone) {
     declare(type, shape, call);
   } else {
