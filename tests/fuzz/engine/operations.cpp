@@ -28,7 +28,7 @@ std::string General::sorting(DType type, const Shape& shape) {
   const int axis = choices_.below(count(shape));
   const int kind = choices_.below(3);
   Shape source = shape;
-  if (kind == 2 && 4 * ir::element_count(shape) <= kMaxElements) source[axis] *= choices_.between(1, 4);
+  if (kind == 2 && 4 * ir::element_count(shape) <= max_elements_) source[axis] *= choices_.between(1, 4);
   const std::string tile = named(type, source);
   if (kind == 2) return fmt::format("topk({}, {}, {})", tile, shape[axis], axis);
   return fmt::format("{}({}, {})", kind == 0 ? "sort" : "sort_descending", tile, axis);
@@ -62,7 +62,7 @@ std::string General::search(DType type, const Shape& shape) {
   }
   const int axis = choices_.below(count(shape) + 1);
   const int extent = choices_.pick(extents_);
-  source.insert(source.begin() + axis, ir::element_count(shape) * extent > kMaxElements ? 2 : extent);
+  source.insert(source.begin() + axis, ir::element_count(shape) * extent > max_elements_ ? 2 : extent);
   const std::string tile = named(kind <= 2 ? any_type() : integer_type(), source);
   constexpr std::string_view kCalls[] = {"argmax({}, {})", "argmin({}, {})", "xor_sum({}, {})",
                                          "reduce({}, either, {})"};
