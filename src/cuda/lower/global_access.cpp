@@ -60,7 +60,8 @@ GlobalAccess::GlobalAccess(RoleLowering& lowering, const analysis::Access& acces
 
 bool GlobalAccess::may_cut() {
   if (length_ == 1) return false;
-  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty();
+  // Beside a dot, every instruction counts.
+  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty() || lowering_.context.schedule.stages > 0;
   const auto cuts = [&](const analysis::Bound& bound) {
     const bool is_worth_asking = asks || bound.limit.as_constant();
     return bound.axis == axis_ && !(is_worth_asking && lowering_.role.analysis.is_multiple(bound.limit, length_));
