@@ -67,11 +67,14 @@ class Runs {
 
   bool constant(const Value* value, int axis) {
     if (!is_atom(value)) return constant(form(value), axis);
-    const Op* op = defined_by(value, OpKind::Elementwise);
-    if (op == nullptr) return false;
+    const Op* op = value->def;
+    // Neighbours that read one entry of a table get one value.
+    const bool is_lookup = op != nullptr && op->kind == OpKind::Load && !op->attrs.is_volatile;
+    if (!is_lookup && defined_by(value, OpKind::Elementwise) == nullptr) return false;
     const Values& in = op->operands;
     const auto is_constant = [&](const Value* operand) { return constant(form(operand), axis); };
     if (attempt([&] { return std::all_of(in.begin(), in.end(), is_constant); })) return true;
+    if (is_lookup) return false;
     switch (op->attrs.fn) {
       case Fn::Lt:
       case Fn::Ge: return fills_block(in[0], axis) && is_block_edge(in[1], axis);

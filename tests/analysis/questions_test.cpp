@@ -65,6 +65,20 @@ TEST(Questions, AWrappedIndexIsAffineInTheInterior) {
   EXPECT_EQ(interior.provisos.size(), 1);
 }
 
+TEST(Questions, BlocksFoundInATableAreVectors) {
+  const auto is_vector = [](const char* qualifier, int length) {
+    Analyzed kernel(fmt::format(R"(__global__ void k(half* y, {} int* table) {{
+      int i[64] = 0 ... 64;
+      y[table[i / 4] * 64 + i % 16] = 1;
+    }})",
+                                qualifier));
+    return kernel.analysis.is_vector(kernel.access(OpKind::Store), 0, length, nullptr);
+  };
+  EXPECT_TRUE(is_vector("const", 4));
+  EXPECT_FALSE(is_vector("const", 8));
+  EXPECT_FALSE(is_vector("volatile", 4));
+}
+
 TEST(Questions, PointersAliasUnlessKnownOrMarkedApart) {
   EXPECT_FALSE(Analyzed(kStridedCopy).load_may_alias_store());
   EXPECT_TRUE(Analyzed(kStridedCopy, {}, false).load_may_alias_store());
