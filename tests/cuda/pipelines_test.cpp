@@ -116,6 +116,11 @@ const Kind kKinds[] = {
      "BEFORE int k[TK] = 0 ... TK\\; T x[TM, TK] = A;STEP sum += x @ B\\; k += TK\\; x = *?(m[:, newaxis] < M && done "
      "+ 2 * TK <= K)AT_A(m)",
      {"stays in flight"}},
+    {"prefetched_by_a_table",
+     "BEFORE int k[TK] = 0 ... TK\\; T* p[TM, TK] = AT_A(m)\\; T x[TM, TK] = *?(IN_A)p;STEP sum += x @ B\\; p += "
+     "picks[done] % 5 * 8\\; x = *?(IN_A)p",
+     {"a comes from a ring of stages; b comes from a ring of stages"},
+     "its address depends on earlier iterations"},
     {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
     {"fp8", "T e4m3;TK 128", {"dot: wgmma"}, "mma.sync"},
     {"tf32", "T float;TK 32;STEP sum += dot_tf32(A, B)", {"dot: wgmma", "stays in flight"}},

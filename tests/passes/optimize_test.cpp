@@ -71,6 +71,30 @@ TEST(Loops, CarryAScalarForATileThatAdvancesUnevenly) {
   EXPECT_THAT(ir::types_of(first_op(function, OpKind::For).results), testing::ElementsAre(ir::Type{i64}));
 }
 
+TEST(Loops, LoadInTimeWhatTheyFetchedAheadByATableOfSteps) {
+  // out[0] is the result, out[1] to out[4] the steps, and the rest the data.
+  const std::string source = R"(__global__ void k(long* out, int trips) {
+    long* p[2, 2] = out + 5 + (0 ... 2)[:, newaxis] * 2 + 0 ... 2;
+    long tile[2, 2] = *p;
+    long sum[2, 2] = 0;
+    for (int i = 0; i < trips; ++i) {
+      sum = sum * 100 + tile;
+      p += out[1 + i];
+      tile = *?(i + 1 < trips)p;
+    }
+    *out = sum[min, min];
+  })";
+  const ir::Function function = optimized(source);
+  ir::walk(function.body(),
+           [&](const ir::Op& op) { EXPECT_TRUE(op.kind != OpKind::Load || op.parent != &function.body()); });
+  for (const auto& [trips, expected] : {std::pair{0, 0}, {1, 10}, {2, 1013}, {4, 10131114}}) {
+    std::vector<std::int64_t> memory = {-1, 3, -2, 3, 1000, 10, 11, 12, 13, 14, 15, 16, 17};
+    const std::vector<Bits> arguments = {reinterpret_cast<Bits>(memory.data()), static_cast<Bits>(trips)};
+    interp::run(function, {1, 1, 1}, arguments);
+    EXPECT_EQ(memory[0], expected);
+  }
+}
+
 TEST(Simplify, HoistsInvariantsAndMergesRepeats) {
   const ir::Function function = optimized(R"(__global__ void k(float* x, float a, int n) {
     for (int i = 0; i < n; ++i) *(x + i) = exp(a) + exp(a);
