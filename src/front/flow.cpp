@@ -31,8 +31,9 @@ Flow::Slot Flow::declare(Value* value) {
 
 void Flow::set(Slot slot, Value* value) { journal_.emplace_back(slot, std::exchange(values_[slot], value)); }
 
-Value* Flow::with_exit(const std::function<void(Exit)>& body) {
-  const Exit exit{declare(), declare()};
+Value* Flow::with_exit(const std::function<void(Exit)>& body, int results) {
+  const Exit exit{declare(), declare(), results};
+  for (int more = 1; more < results; ++more) declare();
   exits_.push_back(exit);
   body(exit);
   exits_.pop_back();
@@ -66,23 +67,34 @@ void Flow::sequence(int first, int last, const std::function<void(int)>& stateme
 }
 
 void Flow::unless_jumped(const Action& action) {
+  values_unless_jumped([&] {
+    action();
+    return Values{};
+  });
+}
+
+Values Flow::values_unless_jumped(const std::function<Values()>& action) {
   const std::vector<Slot> flags = raised_flags();
   if (flags.empty()) return action();
   Values raised;
   for (const Slot flag : flags) raised.push_back(get(flag));
   Value* running = none_of(raised);
-  if (ir::constant_bits(running) == 0) return;
+  if (ir::constant_bits(running) == 0) return {};
 
+  Values given;
   Arm rest = capture([&] {
     for (const Slot flag : flags) set(flag, nullptr);
-    action();
+    given = action();
   });
+  const Slot first = count(values_);
+  for (Value* value : given) rest.changes[declare()] = value;
   // A flag that the rest leaves down was down before, so its old value is right on both paths.
   std::erase_if(rest.changes, [](const auto& change) { return change.second == nullptr; });
   const Arm jumped = capture([&] {
     if (flags.size() == 1 && rest.changes.contains(flags[0])) set(flags[0], emit_.integer({boolean}, 1));
   });
   join(running, rest, jumped);
+  return {values_.begin() + first, values_.begin() + first + count(given)};
 }
 
 Flow::Arm Flow::capture(const Action& action) {
@@ -193,7 +205,7 @@ void Flow::build_loop(const Loop& loop, Exit leave) {
   // Only now is it known which jumps leave the loop. No iteration follows one, so the body never reads these.
   Values flags;
   for (const Exit& exit : exits_) {
-    for (const Slot slot : {exit.taken, exit.result}) {
+    for (Slot slot = exit.taken; slot < exit.result + exit.results; ++slot) {
       const Value* last = value_after(iteration, slot, nullptr);
       if (last == nullptr) continue;
       carry(slot, get(slot) != nullptr ? get(slot) : emit_.constant(last->type, 0));
@@ -208,7 +220,10 @@ void Flow::build_loop(const Loop& loop, Exit leave) {
   emit_.splice(*iteration.block);
   for (const Slot slot : carried) body.yields.push_back(iteration.changes.at(slot));
   emit_.set_block(outer);
-  bind(emit_.while_loop(inits, &head, &body));
+  if (loop.trips == nullptr || !flags.empty()) return bind(emit_.while_loop(inits, &head, &body));
+  carried.erase(carried.begin());
+  body.yields.erase(body.yields.begin());
+  bind(emit_.for_loop(loop.trips, {inits.begin() + 1, inits.end()}, &body));
 }
 
 }  // namespace tw::front

@@ -17,7 +17,8 @@ class Flow {
   /// The end of a function, a loop, an iteration or a switch, as the target of jumps.
   struct Exit {
     Slot taken = -1;
-    Slot result = -1;
+    Slot result = -1;  ///< The first of `results` slots, for what jumps bring along.
+    int results = 1;
   };
 
   /// Code that has been built aside, with the values that it leaves in older variables.
@@ -31,6 +32,9 @@ class Flow {
     std::function<ir::Value*()> condition;  ///< Gives a bool scalar, and assigns no variable.
     std::function<void(Exit leave, Exit next)> body;
     std::function<void(Exit leave)> step;  ///< Follows the body and its jumps to `next`.
+    /// If set, the first carried variable is an i64 that counts from 0 up to this. Unless a jump leaves the loop, it is
+    /// then a For.
+    ir::Value* trips = nullptr;
   };
 
   explicit Flow(Emitter& emit) : emit_(emit) {}
@@ -41,13 +45,16 @@ class Flow {
   void set(Slot slot, ir::Value* value);
 
   /// Builds `body`, and returns what its jumps to the exit brought along, or null.
-  ir::Value* with_exit(const std::function<void(Exit)>& body);
+  ir::Value* with_exit(const std::function<void(Exit)>& body, int results = 1);
   void jump(Exit exit, ir::Value* result = nullptr);
 
   /// Builds statements `first` to `last` - 1. Those that no path reaches are left out.
   void sequence(int first, int last, const std::function<void(int)>& statement);
   /// Builds `action` for the paths that have not jumped.
   void unless_jumped(const Action& action);
+  /// The same for an action that gives values. On the other paths they are zeros.
+  ir::Values values_unless_jumped(const std::function<ir::Values()>& action);
+  bool may_have_jumped() const { return !raised_flags().empty(); }
 
   /// Both arms are built even if the condition is constant, so that their mistakes show.
   void branch(ir::Value* condition, const Action& then_arm, const Action& else_arm);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdio>
 #include <map>
 
+#include "front/source_file.hpp"
 #include "front/tilec/condition.hpp"
 #include "front/tilec/lexer.hpp"
 #include "front/tilec/limits.hpp"
@@ -230,12 +230,7 @@ class Preprocessor {
     }
     const SourceFile*& source = loaded_[{status.st_dev, status.st_ino}];
     if (source != nullptr) return source;
-    std::string text(size, '\0');
-    std::FILE* stream = std::fopen(path.c_str(), "rbe");
-    const bool is_read = stream != nullptr && std::fread(text.data(), 1, size, stream) == size;
-    if (stream != nullptr) std::fclose(stream);
-    if (!is_read) fail_at(loc, "cannot read the file '{}'", path);
-    return source = &pool_.keep(SourceFile{path, std::move(text)});
+    return source = &pool_.keep(front::read_source(path, size, loc));
   }
 
   const SourceOptions& options_;
