@@ -17,9 +17,9 @@ all: build-needs
 
 demo: all
 	$(build) example_programs
-	@for example in add softmax matmul; do "$(BUILD)/examples/$${example}_example" $(DEVICE) || exit; done
-	@echo "Next, see what a kernel becomes:"
-	@echo "  $(BUILD)/tilewright compile examples/softmax.tc TYPE=f32 -D BLOCK=1024 --target cpu --emit source"
+	@for example in add softmax matmul layer_norm; do "$(BUILD)/examples/$${example}_example" $(DEVICE) || exit; done
+	@echo "Next, see what a Triton kernel becomes on Hopper:"
+	@echo "  $(BUILD)/tilewright compile examples/layer_norm.py 'y=bf16[4096]' 'x=bf16[4096]' width=4096 --target sm_90 --emit source"
 
 test: test-needs
 	$(configure) -DTILEWRIGHT_TESTS=ON

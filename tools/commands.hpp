@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "tilewright/error.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::tool {
@@ -17,13 +18,13 @@ struct KernelRequest {
   std::string file;
   std::string kernel;
   Assignments arguments;
-  Assignments defines;
+  Assignments defines;  ///< Of -D and --bind.
   std::vector<std::string> include_dirs;
   KernelOptions options;
 };
 
 struct RunRequest {
-  Grid grid = 1;
+  std::string grid;
   std::string device = "auto";
   std::uint64_t seed = 0;
   Assignments saves;
@@ -40,8 +41,16 @@ struct CompileRequest {
   bool time_passes = false;
 };
 
+/// A mistake in the command line that shows only once the kernel is known.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 void run(const KernelRequest& kernel, const RunRequest& request);
 void compile(const KernelRequest& kernel, const CompileRequest& request);
+/// Whether everything is supported. Of the request it takes the definitions and the folders.
+bool check(const std::vector<std::string>& paths, const KernelRequest& request);
 void info();
 
 }  // namespace tw::tool

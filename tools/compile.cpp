@@ -5,6 +5,7 @@
 #include "invocation.hpp"
 #include "ir/text.hpp"
 #include "passes/pipeline.hpp"
+#include "runtime/bound_program.hpp"
 #include "runtime/codegen.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/kernel_state.hpp"
@@ -19,13 +20,11 @@ using runtime::Access;
 /// Sets the arguments, with each buffer at an address of its own that is never touched.
 Call bind_without_memory(const Invocation& invocation) {
   std::uintptr_t address = 0;
-  Call call = invocation.bind([&](const std::string&, const BufferValue& value) {
+  return invocation.bind([&](const std::string&, const BufferValue& value) {
     const Array array = array_of(value, true);
     address += std::uintptr_t{1} << 48;
     return TensorView(Device::cpu(), reinterpret_cast<void*>(address), array.dtype, {array.size()});
   });
-  Access::state(call.kernel()).signature.check_complete(Access::state(call).arguments(), runtime::cpu_backend());
-  return call;
 }
 
 /// Each source line that has remarks, with them below it.
@@ -96,11 +95,14 @@ class PassLog {
 
 void compile(const KernelRequest& kernel, const CompileRequest& request) {
   const PassLog log(request);
-  const Invocation invocation = log.timed("front end", [&] { return Invocation(kernel); });
-  const runtime::Program& program = *Access::state(invocation.kernel()).programs.front();
-  std::optional<Call> call;
-  if (invocation.has_arguments()) call = bind_without_memory(invocation);
-  const runtime::Knowledge knowledge = call ? knowledge_of(Access::state(*call).arguments()) : runtime::Knowledge();
+  const runtime::BoundProgram bound = log.timed("front end", [&] {
+    const Invocation invocation(kernel);
+    const bool suits_any = !invocation.has_arguments() && !Access::state(invocation.kernel()).specializer;
+    return suits_any ? runtime::BoundProgram(invocation.kernel())
+                     : runtime::BoundProgram(bind_without_memory(invocation));
+  });
+  const runtime::Program& program = bound.program();
+  const runtime::Knowledge knowledge = bound.knowledge();
 
   log.dump("the front end", program.lowered());
   const ir::Function optimized = passes::optimize(passes::finish(program.lowered(), log.observer()), log.observer());

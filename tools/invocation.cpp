@@ -1,7 +1,9 @@
 #include "invocation.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
+#include "front/triton/triton.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
 
@@ -28,20 +30,30 @@ const Constant* as_macro(const Value& value) {
   return constant != nullptr && constant->kind() >= Constant::Kind::Type ? constant : nullptr;
 }
 
+Arg descriptor_of(const TensorView& memory, const BufferValue& buffer) {
+  const Array array = array_of(buffer, true);
+  if (buffer.offset != 0 || array.column_major) refuse("a descriptor needs a whole buffer, in row-major order");
+  return Arg::descriptor({memory.device(), memory.data(), array.dtype, array.shape}, buffer.block_shape);
+}
+
 }  // namespace
 
-Invocation::Invocation(const KernelRequest& request) {
+Constants constants_of(const Assignments& defines) {
   Constants constants;
-  for (const auto& [name, text] : request.defines) constants.push_back({name, text});
+  for (const auto& [name, text] : defines) constants.push_back({name, Constant::expression(text)});
+  return constants;
+}
+
+Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(request.defines)) {
   for (const auto& argument : request.arguments) {
     Value value = about_argument(argument.first, [&] { return parse_value(argument.second); });
-    if (const Constant* constant = as_macro(value)) {
-      constants.push_back({argument.first, *constant});
+    if (const Constant* constant = request.file.ends_with(".py") ? nullptr : as_macro(value)) {
+      constants_.push_back({argument.first, *constant});
     } else {
       values_.emplace_back(argument.first, std::move(value));
     }
   }
-  kernel_ = Module::load(request.file, constants, request.include_dirs).kernel(request.kernel, request.options);
+  kernel_ = Module::load(request.file, constants_, request.include_dirs).kernel(request.kernel, request.options);
 }
 
 Call Invocation::bind(const std::function<TensorView(const std::string&, const BufferValue&)>& make_buffer) const {
@@ -53,7 +65,9 @@ Call Invocation::bind(const std::function<TensorView(const std::string&, const B
       if (buffer->offset > view.size()) {
         refuse("argument '{}': the offset {} is past the buffer's {} elements", name, buffer->offset, view.size());
       }
-      args.push_back({name, Arg(view, buffer->offset)});
+      const auto as_descriptor = [&] { return descriptor_of(view, *buffer); };
+      args.push_back(
+          {name, buffer->block_shape.empty() ? Arg(view, buffer->offset) : about_argument(name, as_descriptor)});
     } else if (const auto* constant = std::get_if<Constant>(&named.second)) {
       args.push_back({name, *constant});
     } else {
@@ -61,6 +75,29 @@ Call Invocation::bind(const std::function<TensorView(const std::string&, const B
     }
   }
   return kernel_->bind({}, args);
+}
+
+Grid Invocation::grid(const std::string& text, const Config& config) const {
+  Constants variables = constants_;
+  variables.insert(variables.end(), config.constants.begin(), config.constants.end());
+  for (const auto& [name, value] : values_) {
+    if (const auto* constant = std::get_if<Constant>(&value)) variables.push_back({name, *constant});
+  }
+  Constant value;
+  try {
+    value = triton::evaluate("--grid", text, variables);
+  } catch (const KernelError& error) {
+    throw UsageError(error.what());
+  }
+  std::vector<Constant> sides = value.kind() == Constant::Kind::Tuple ? value.items() : std::vector{value};
+  const auto fits = [](const Constant& side) {
+    return side.kind() == Constant::Kind::Integer && side.integer() >= 0 && side.integer() <= INT32_MAX;
+  };
+  if (sides.empty() || sides.size() > 3 || text.ends_with(',') || !std::all_of(sides.begin(), sides.end(), fits)) {
+    throw UsageError(fmt::format("--grid: '{}' should be X[,Y[,Z]], each an integer from 0 to 2^31 - 1", text));
+  }
+  sides.resize(3, 1);
+  return {sides[0].integer(), sides[1].integer(), sides[2].integer()};
 }
 
 Array array_of(const BufferValue& buffer, bool header_only) {

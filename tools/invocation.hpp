@@ -19,10 +19,16 @@ class Invocation {
   /// Sets the arguments. `make_buffer` provides the memory for each that is a buffer.
   Call bind(const std::function<TensorView(const std::string& name, const BufferValue&)>& make_buffer) const;
 
+  /// The value of --grid, whose expressions may use the numbers among the arguments, the definitions and `config`.
+  Grid grid(const std::string& text, const Config& config) const;
+
  private:
+  Constants constants_;
   std::vector<std::pair<std::string, Value>> values_;
   std::optional<Kernel> kernel_;
 };
+
+Constants constants_of(const Assignments& defines);
 
 /// The type and shape of a buffer, and the bytes of one that comes from a file, unless `header_only`.
 Array array_of(const BufferValue& buffer, bool header_only);

@@ -31,19 +31,6 @@ CLI::Option* add_assignments(CLI::App& command, const std::string& option, Assig
   return command.add_option_function<Words>(option, store, help);
 }
 
-Grid parse_grid(const std::string& text) {
-  const std::vector<std::string_view> sides = runtime::split(text, ',');
-  std::array<std::int64_t, 3> size = {1, 1, 1};
-  for (std::size_t axis = 0; axis < sides.size(); ++axis) {
-    const std::int64_t side = runtime::parse_number<std::int32_t>(runtime::trimmed(sides[axis])).value_or(-1);
-    if (axis >= size.size() || side < 0) {
-      throw CLI::ValidationError("--grid", fmt::format("'{}' should be X[,Y[,Z]], each from 0 to 2^31 - 1", text));
-    }
-    size[axis] = side;
-  }
-  return {size[0], size[1], size[2]};
-}
-
 int parse_target(std::string_view text) {
   if (text == "cpu") return 0;
   if (text == "sm_90a") return 90;
@@ -64,17 +51,28 @@ std::string check_device(const std::string& name) {
   return "";
 }
 
+void add_source_options(CLI::App& command, KernelRequest& request) {
+  add_assignments(command, "-D", request.defines, "Defines a macro", "1")
+      ->type_name("NAME=TEXT")
+      ->allow_extra_args(false);
+  add_assignments(command, "--bind", request.defines, "Gives a name in a Python file the value of an expression")
+      ->type_name("NAME=TEXT")
+      ->allow_extra_args(false);
+  command.add_option("-I", request.include_dirs, "A folder for #include and import")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+}
+
 void add_kernel_options(CLI::App& command, KernelRequest& request) {
   KernelOptions& options = request.options;
-  command.add_option("FILE", request.file, "The kernel's source")->required()->type_name("");
+  command.add_option("FILE", request.file, "The kernel's source: Triton if it ends in .py, else Tile-C")
+      ->required()
+      ->type_name("");
   add_assignments(command, "ARGUMENTS", request.arguments,
                   "By parameter name: n=781, x=x.npy, x=bf16:x.npy, y=f32[4096,781], x=f16[64]:uniform,min:0,max:9")
       ->type_name("NAME=VALUE");
   command.add_option("--kernel", request.kernel, "The kernel, if the file has several");
-  add_assignments(command, "-D", request.defines, "Defines a macro", "1")
-      ->type_name("NAME=TEXT")
-      ->allow_extra_args(false);
-  command.add_option("-I", request.include_dirs, "A folder for #include")->type_name("DIR")->allow_extra_args(false);
+  add_source_options(command, request);
   command.add_option("--num-warps", options.num_warps, "Warps for each program: a hint")->check(CLI::Range(1, 32));
   command.add_option("--num-stages", options.num_stages, "Depth of load pipelines: a hint")->check(CLI::Range(1, 64));
   command.add_flag("--force-sm80-path", options.force_sm80_path, "Uses cp.async and mma.sync on Hopper too");
@@ -85,8 +83,7 @@ void add_kernel_options(CLI::App& command, KernelRequest& request) {
 }
 
 void add_run_options(CLI::App& command, RunRequest& request) {
-  const auto set_grid = [&request](const std::string& text) { request.grid = parse_grid(text); };
-  command.add_option_function<std::string>("--grid", set_grid, "Programs along each axis")
+  command.add_option("--grid", request.grid, "Programs along each axis: 64,8 or 'cdiv(n, BLOCK)'")
       ->type_name("X[,Y[,Z]]")
       ->required();
   command.add_option("--device", request.device, "auto, cpu, cuda[:N], interp, sim:sm_80 or sim:sm_90")
@@ -134,6 +131,12 @@ int parse_and_run(int argc, char** argv) {
   CLI::App* compile_command = app.add_subcommand("compile", "Shows what a kernel compiles to; needs no GPU");
   add_kernel_options(*compile_command, kernel);
   add_compile_options(*compile_command, compile_request);
+  Words paths;
+  CLI::App* check_command = app.add_subcommand("check", "Lists kernels, and whatever in them is unsupported");
+  check_command->add_option("PATH", paths, "Files, or folders to search for .py and .tc files")
+      ->required()
+      ->type_name("");
+  add_source_options(*check_command, kernel);
   app.add_subcommand("info", "Lists the devices, the compilers and the cache");
   try {
     app.parse(argc, argv);
@@ -145,6 +148,8 @@ int parse_and_run(int argc, char** argv) {
     run(kernel, run_request);
   } else if (compile_command->parsed()) {
     compile(kernel, compile_request);
+  } else if (check_command->parsed()) {
+    return check(paths, kernel) ? 0 : kWrongInput;
   } else {
     info();
   }
@@ -160,6 +165,9 @@ int main(int argc, char** argv) {
     return tw::tool::parse_and_run(argc, argv);
   } catch (const tw::KernelError& error) {
     std::fprintf(stderr, "%s\n", error.what());
+  } catch (const tw::tool::UsageError& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return tw::tool::kWrongCommandLine;
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -62,13 +62,14 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
   for (const auto& save : request.saves) buffer_named(save.first);
   for (const std::string& name : request.prints) buffer_named(name);
 
-  call.launch(device, request.grid);
+  Grid grid = 0;
+  call.launch(device, [&](const Call&, const Config& config) { return grid = invocation.grid(request.grid, config); });
   device.synchronize();
   for (const auto& [name, path] : request.saves) write_npy(path, buffer_named(name).download());
   for (const std::string& name : request.prints) print(listing(name, buffer_named(name).download()));
 
   if (!request.bench) return;
-  const Timing timing = do_bench(device, [&] { call.launch(device, request.grid); });
+  const Timing timing = do_bench(device, [&] { call.launch(device, grid); });
   print(fmt::format("{} on {}: median {:.2f} us, least {:.2f} us, p20 {:.2f} us, p80 {:.2f} us, {} runs\n",
                     invocation.kernel().name(), device.name(), timing.median * 1e6, timing.min * 1e6, timing.p20 * 1e6,
                     timing.p80 * 1e6, timing.runs));

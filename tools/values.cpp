@@ -1,5 +1,6 @@
 #include "values.hpp"
 
+#include "front/triton/triton.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
 #include "support/dtype.hpp"
@@ -13,14 +14,7 @@ using runtime::refuse;
 constexpr int kMaxTupleDepth = 32;
 
 std::optional<DType> parse_type(std::string_view text) {
-  static constexpr std::array<std::string_view, kAllDTypes.size()> kTritonNames = {
-      "int1",   "int8",    "int16",    "int32",   "int64",   "uint8",      "uint16",  "uint32",
-      "uint64", "float16", "bfloat16", "float32", "float64", "float8e4nv", "float8e5"};
-  if (!text.starts_with("tl.")) return parse_dtype(text);
-  for (const DType type : kAllDTypes) {
-    if (text.substr(3) == kTritonNames[static_cast<int>(type)]) return type;
-  }
-  return std::nullopt;
+  return text.starts_with("tl.") ? triton::dtype_named(text.substr(3)) : parse_dtype(text);
 }
 
 bool is_quote(char character) { return character == '"' || character == '\''; }
@@ -80,8 +74,21 @@ std::int64_t take_offset(std::string_view& text) {
   return *offset;
 }
 
+/// Removes a final "@(32,64)" from `text` and returns its extents.
+std::vector<std::int64_t> take_block_shape(std::string_view& text) {
+  const std::size_t at = text.rfind("@(");
+  const std::optional<Constant> block =
+      at != std::string_view::npos ? parse_constant(text.substr(at + 1)) : std::nullopt;
+  if (!block) return {};
+  text = text.substr(0, at);
+  std::vector<std::int64_t> extents;
+  for (const Constant& extent : block->items()) extents.push_back(extent.integer());
+  return extents;
+}
+
 std::optional<BufferValue> parse_buffer(std::string_view text) {
-  BufferValue buffer{.offset = take_offset(text)};
+  BufferValue buffer{.block_shape = take_block_shape(text)};
+  buffer.offset = take_offset(text);
   if (text.ends_with(".npy")) {
     const std::size_t colon = text.find(':');
     buffer.dtype = parse_type(text.substr(0, colon));

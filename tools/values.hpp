@@ -13,6 +13,7 @@ struct BufferValue {
   std::vector<std::int64_t> shape;
   std::optional<Distribution> distribution;
   std::int64_t offset = 0;
+  std::vector<std::int64_t> block_shape;  ///< If there is one, the argument is a tensor descriptor.
 };
 
 /// A Constant cannot hold the upper half of u64.

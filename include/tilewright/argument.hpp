@@ -10,11 +10,13 @@ namespace tw {
 /// One argument of a kernel. It converts from whatever a kernel can take, and keeps no memory alive.
 class TW_API Arg {
  public:
-  /// A null pointer.
+  /// A null pointer; for a Triton kernel, None.
   Arg(std::nullptr_t) {}
 
   template <std::integral T>
-  Arg(T value) : kind_(std::is_signed_v<T> ? Kind::Signed : Kind::Unsigned), bits_(static_cast<std::uint64_t>(value)) {}
+  Arg(T value)
+      : kind_(std::same_as<T, bool> ? Kind::Bool : (std::is_signed_v<T> ? Kind::Signed : Kind::Unsigned)),
+        bits_(static_cast<std::uint64_t>(value)) {}
   Arg(double value) : kind_(Kind::Real), bits_(std::bit_cast<std::uint64_t>(value)) {}
 
   /// A pointer `offset` elements past the tensor's first. The kernel may still reach the whole tensor.
@@ -32,13 +34,34 @@ class TW_API Arg {
   Arg(T* pointer) : kind_(Kind::Pointer), dtype_(dtype_of<T>()), bits_(reinterpret_cast<std::uintptr_t>(pointer)) {}
 
   Arg(const Constant& constant);
-  Arg(DType type) : Arg(Constant(type)) {}
+  Arg(DType type) : kind_(Kind::Type), dtype_(type) {}
   Arg(const char* text) : Arg(Constant(text)) {}
   Arg(const std::string& text) : Arg(Constant(text)) {}
 
+  /// For Triton kernels: a tuple whose items may be run-time values.
+  static Arg tuple(std::vector<Arg> items);
+  /// For Triton kernels: what `TensorDescriptor.from_tensor(tensor, block_shape)` is in Python.
+  static Arg descriptor(const TensorView& tensor, const Dims& block_shape, bool pads_with_nan = false);
+
  private:
   friend struct runtime::Access;
-  enum class Kind : std::uint8_t { Null, Signed, Unsigned, Real, Tensor, Pointer, Constant };
+  enum class Kind : std::uint8_t {
+    Null,
+    Bool,
+    Signed,
+    Unsigned,
+    Real,
+    Tensor,
+    Pointer,
+    Type,
+    Constant,
+    Tuple,
+    Descriptor,
+    Omitted
+  };
+
+  /// What does not fit in the members, and would make every argument larger.
+  struct Parts;
 
   Kind kind_ = Kind::Null;
   std::optional<DType> dtype_;
@@ -46,7 +69,7 @@ class TW_API Arg {
   std::uintptr_t first_byte_ = 0;
   std::uintptr_t end_byte_ = 0;
   std::optional<Device> device_;
-  std::shared_ptr<const Constant> constant_;
+  std::shared_ptr<const Parts> parts_;
 };
 
 struct NamedArg {

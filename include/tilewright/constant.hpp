@@ -12,7 +12,7 @@ namespace tw {
 /// A value that is known when a kernel is compiled.
 class TW_API Constant {
  public:
-  enum class Kind { None, Bool, Integer, Real, Type, String, Tuple };
+  enum class Kind { None, Bool, Integer, Real, Type, String, Tuple, Expression };
 
   Constant() = default;
   Constant(std::nullptr_t) {}
@@ -23,6 +23,9 @@ class TW_API Constant {
   Constant(std::string text) : kind_(Kind::String), text_(std::move(text)) {}
   Constant(const char* text) : Constant(std::string(text)) {}
   static Constant tuple(std::vector<Constant> items);
+  /// Source text, in the kernel's own language. In Python it sees the file's top-level names, so it can name a
+  /// @triton.jit function or a module. `string` gives it back.
+  static Constant expression(std::string text);
 
   Kind kind() const { return kind_; }
   /// Each of these throws a CallError for another kind, except that a bool is an integer and an integer is a real.
@@ -55,6 +58,7 @@ class TW_API Constant {
 };
 
 /// For Tile-C this is a macro: a type becomes its name, a string its bare text, a tuple its items between commas.
+/// For Triton it is the value of the parameter of that name, or else of a top-level name.
 struct NamedConstant {
   std::string name;
   Constant value;

@@ -44,7 +44,8 @@ struct KernelOptions {
   Constants constants;  ///< These override the module's.
   int num_warps = 0;    ///< A hint, up to 32. 0 lets the compiler choose.
   int num_stages = 0;   ///< A hint: the depth of a loop's pipeline of loads. 0 lets the compiler choose.
-  /// They must all give the kernel one signature. None means a single one that sets nothing.
+  /// They must all give the kernel one signature. None means those of `@triton.autotune`, or else a single one that
+  /// sets nothing.
   std::vector<Config> configs;
   /// The index of the configuration for a call that has pinned none. Without it the library chooses: today, the first.
   std::function<std::size_t(const Call&)> choose;
@@ -55,7 +56,8 @@ struct KernelOptions {
 };
 
 struct Parameter {
-  enum class Kind { Scalar, Pointer };
+  /// Only Triton kernels have the last two: a `tl.constexpr`, and one whose argument decides what it is.
+  enum class Kind { Scalar, Pointer, Constant, Any };
 
   std::string name;
   Kind kind = Kind::Scalar;
@@ -77,7 +79,8 @@ struct Promise {
   bool is_one = false;
   bool is_zero = false;  ///< Or a null pointer.
   bool is_positive = false;
-  bool unaliased = false;  ///< No other argument reaches this buffer. Raw pointers are taken on trust.
+  bool unaliased = false;   ///< No other argument reaches this buffer. Raw pointers are taken on trust.
+  bool is_pointer = false;  ///< For a parameter of the kind Any, which is else a scalar, and by default an i32.
 };
 
 /// A kernel, ready to launch on any device. The first launch with a new kind of arguments compiles a variant for them;
@@ -108,6 +111,7 @@ class TW_API Kernel {
 
   /// Compiles and loads each configuration now. The result runs on `device` alone and never compiles again; a launch
   /// that breaks a promise, or one of the kernel's `__aligned` and `__multipleof` attributes, throws a CallError.
+  /// A Triton kernel takes its constexprs from its constants, and the result has only the run-time parameters.
   Kernel precompile(Device device, const std::vector<Promise>& promises = {}) const;
 
  private:
@@ -139,6 +143,7 @@ class TW_API Call {
   Call& pin(std::size_t config);
 
   /// Does all that a launch would do first: chooses the configuration, which it returns, and compiles the variant.
+  /// For a Triton kernel the result, which a GridFunction gets too, has the value of every constexpr.
   const Config& prepare(const Stream& stream) const;
 
   void launch(const Stream& stream, const Grid& grid) const;
@@ -153,7 +158,8 @@ class TW_API Call {
   std::unique_ptr<State> state_;
 };
 
-/// A source file. It is parsed when a kernel is asked for, since that may supply constants which the source needs.
+/// A source file: Triton if its path ends in ".py", else Tile-C. Tile-C is parsed when a kernel is asked for, since
+/// that may supply constants which the source needs. `include_dirs` is also where Python modules are looked for.
 class TW_API Module {
  public:
   static Module load(const std::string& path, Constants constants = {}, std::vector<std::string> include_dirs = {});
@@ -163,7 +169,8 @@ class TW_API Module {
 
   std::vector<std::string> kernel_names() const;
 
-  /// Checks the kernel in each of its configurations. With no name: the one kernel that no other calls.
+  /// With no name: the one kernel that no other calls. Tile-C is checked now, in each of its configurations. Triton is
+  /// checked when its arguments give it types.
   Kernel kernel(std::string_view name = {}, KernelOptions options = {}) const;
 
  private:

@@ -3,7 +3,14 @@
 #include "runtime/backend.hpp"
 #include "tilewright/kernel.hpp"
 
-namespace tw::runtime {
+namespace tw {
+
+struct Arg::Parts {
+  Constant constant;       ///< Or a descriptor's block shape.
+  std::vector<Arg> items;  ///< Of a tuple. A descriptor has three: its base, its shape and its strides.
+};
+
+namespace runtime {
 
 /// The runtime's way to the private parts of the public classes.
 struct Access {
@@ -26,9 +33,18 @@ struct Access {
   static Bits first_byte(const Arg& tensor) { return tensor.first_byte_; }
   static Bits end_byte(const Arg& tensor) { return tensor.end_byte_; }
   static Backend& backend(const Arg& tensor) { return backend(*tensor.device_); }
-  static const Constant& constant(const Arg& arg) { return *arg.constant_; }
+  static const Constant& constant(const Arg& arg) { return arg.parts_->constant; }
+  static const std::vector<Arg>& items(const Arg& arg) { return arg.parts_->items; }
+
+  /// What stands for an argument that has not been given.
+  static Arg omitted() {
+    Arg arg(nullptr);
+    arg.kind_ = ArgKind::Omitted;
+    return arg;
+  }
 };
 
 inline Backend& backend_of(const Stream& stream) { return Access::backend(stream.device()); }
 
-}  // namespace tw::runtime
+}  // namespace runtime
+}  // namespace tw

@@ -2,40 +2,13 @@
 
 #include <cmath>
 
-#include "runtime/access.hpp"
+#include "runtime/arg.hpp"
 #include "runtime/report.hpp"
 
-namespace tw {
-
-Arg::Arg(const Constant& constant) {
-  switch (constant.kind()) {
-    case Constant::Kind::None: break;
-    case Constant::Kind::Bool:
-    case Constant::Kind::Integer: *this = Arg(constant.integer()); break;
-    case Constant::Kind::Real: *this = Arg(constant.real()); break;
-    default: kind_ = Kind::Constant; constant_ = std::make_shared<const Constant>(constant);
-  }
-}
-
-namespace runtime {
+namespace tw::runtime {
 namespace {
 
 using Kind = Access::ArgKind;
-
-std::string describe(const Arg& arg) {
-  const Bits bits = Access::bits(arg);
-  const std::optional<DType> dtype = Access::dtype(arg);
-  switch (Access::kind(arg)) {
-    case Kind::Null: return "a null pointer";
-    case Kind::Signed: return fmt::format("the integer {}", static_cast<std::int64_t>(bits));
-    case Kind::Unsigned: return fmt::format("the integer {}", bits);
-    case Kind::Real: return "the real number " + Constant(std::bit_cast<double>(bits)).to_string();
-    case Kind::Tensor: return fmt::format("a buffer of {}", name_of(*dtype));
-    case Kind::Pointer: return dtype ? fmt::format("a pointer to {}", name_of(*dtype)) : "a pointer";
-    case Kind::Constant: break;
-  }
-  return "the constant " + Access::constant(arg).to_string();
-}
 
 /// Empty if a finite `value` lies beyond the type's range.
 std::optional<Bits> float_bits(DType type, double value) {
@@ -51,7 +24,7 @@ std::optional<Bits> float_bits(DType type, double value) {
 
 Knowledge knowledge_of(const Arguments& arguments) {
   Knowledge knowledge{{}, [arguments](int first, int second) { return arguments.are_disjoint(first, second); }};
-  for (const Bits value : arguments.values) knowledge.known.push_back(facts_of(value));
+  for (int param = 0; param < count(arguments.values); ++param) knowledge.known.push_back(arguments.facts(param));
   return knowledge;
 }
 
@@ -72,6 +45,9 @@ Signature::Signature(const ir::Function& function, const Constants& defaults) : 
     parameters_[index].default_value = value;
   }
 }
+
+Signature::Signature(std::string kernel_name, std::vector<Parameter> parameters)
+    : kernel_name_(std::move(kernel_name)), parameters_(std::move(parameters)), details_(parameters_.size()) {}
 
 std::optional<int> Signature::find(std::string_view name) const {
   for (int index = 0; index < size(); ++index) {
@@ -98,6 +74,7 @@ bool Signature::has_same_parameters(const Signature& other) const {
 
 std::string Signature::to_string() const {
   const auto declare = [](const Parameter& parameter) {
+    if (!parameter.dtype) return parameter.name;
     return fmt::format("{}{} {}", name_of(*parameter.dtype), parameter.kind == Parameter::Kind::Pointer ? "*" : "",
                        parameter.name);
   };
@@ -106,6 +83,10 @@ std::string Signature::to_string() const {
 
 void Signature::reject(int index, std::string_view cause) const {
   refuse("argument '{}' of {}: {}", parameters_[index].name, kernel_name_, cause);
+}
+
+void Signature::reject_missing(int index) const {
+  refuse("argument '{}' of {} is missing", parameters_[index].name, to_string());
 }
 
 void Signature::reject_mismatch(int index, const Arg& arg) const {
@@ -119,7 +100,7 @@ Bits Signature::scalar_value(int index, const Arg& arg) const {
   const DType type = *parameters_[index].dtype;
   const Kind kind = Access::kind(arg);
   const Bits bits = Access::bits(arg);
-  const bool is_whole = kind == Kind::Signed || kind == Kind::Unsigned;
+  const bool is_whole = kind == Kind::Signed || kind == Kind::Unsigned || kind == Kind::Bool;
   if (!is_float(type)) {
     // With the top bit set, the same bits are different numbers to a signed type and to an unsigned one.
     const bool same_sign = bits >> 63 == 0 || (kind == Kind::Signed) == is_signed(type);
@@ -146,7 +127,7 @@ void Signature::check_pointer(int index, const Arg& arg) const {
 void Signature::bind(int index, const Arg& arg, Bits& value, Extent& extent) const {
   if (parameters_[index].kind == Parameter::Kind::Scalar) {
     value = scalar_value(index, arg);
-    extent = {.state = Extent::State::Bounded};
+    extent = {.state = Extent::State::Bounded, .hidden = details_[index].hidden};
     return;
   }
   check_pointer(index, arg);
@@ -157,10 +138,15 @@ void Signature::bind(int index, const Arg& arg, Bits& value, Extent& extent) con
   } else {
     extent = {value == 0 ? Extent::State::Bounded : Extent::State::Unbounded, noalias || value == 0};
   }
+  extent.hidden = details_[index].hidden;
+}
+
+void Signature::check_count(std::size_t given) const {
+  if (given > parameters_.size()) refuse("{} takes {} arguments, not {}", to_string(), size(), given);
 }
 
 void Signature::bind_all(std::span<const Arg> args, Bits* values, Extent* extents) const {
-  if (args.size() > parameters_.size()) refuse("{} takes {} arguments, not {}", to_string(), size(), args.size());
+  check_count(args.size());
   int index = 0;
   for (; index < count(args); ++index) bind(index, args[index], values[index], extents[index]);
   for (; index < size(); ++index) {
@@ -172,9 +158,7 @@ void Signature::bind_all(std::span<const Arg> args, Bits* values, Extent* extent
 void Signature::check_complete(const Arguments& arguments, const Backend& backend) const {
   for (int index = 0; index < count(arguments.values); ++index) {
     const Extent& extent = arguments.extents[index];
-    if (extent.state == Extent::State::Unset) {
-      refuse("argument '{}' of {} is missing", parameters_[index].name, to_string());
-    }
+    if (extent.state == Extent::State::Unset) reject_missing(index);
     if (extent.owner != nullptr && extent.owner->traits.memory != backend.traits.memory) {
       reject(index, fmt::format("the tensor is on {}, but the launch is on {}", extent.owner->traits.name,
                                 backend.traits.name));
@@ -182,5 +166,4 @@ void Signature::check_complete(const Arguments& arguments, const Backend& backen
   }
 }
 
-}  // namespace runtime
-}  // namespace tw
+}  // namespace tw::runtime

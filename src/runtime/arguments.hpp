@@ -15,6 +15,7 @@ struct Extent {
   const Backend* owner;  ///< The device of a tensor, else null.
   Bits first_byte;
   Bits end_byte;
+  FactSet hidden;  ///< What the kernel's author does not want it to be specialized on.
 };
 
 /// The arguments of one launch, in the order of the parameters.
@@ -31,7 +32,7 @@ struct Arguments {
     return (a.noalias || b.noalias) && values[first] != values[second];
   }
 
-  FactSet facts(int param) const { return facts_of(values[param]); }
+  FactSet facts(int param) const { return facts_of(values[param]) & ~extents[param].hidden; }
 };
 
 /// Facts about arguments that need not exist: those of a launch, or those that a caller promises.
@@ -60,6 +61,11 @@ bool matches(const Guard& guard, const Source& source) {
 class Signature {
  public:
   Signature(const ir::Function& function, const Constants& defaults);
+  /// Of a kernel whose arguments give it its types. It only names things: nothing can be bound with it.
+  Signature(std::string kernel_name, std::vector<Parameter> parameters);
+
+  /// Keeps these facts about a parameter from the compiler.
+  void hide(int index, FactSet facts) { details_[index].hidden = facts; }
 
   const std::string& kernel_name() const { return kernel_name_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
@@ -77,6 +83,9 @@ class Signature {
   /// Checks `arg` against a parameter, and only if it fits sets `value` and `extent`.
   void bind(int index, const Arg& arg, Bits& value, Extent& extent) const;
 
+  /// Throws if there are more arguments than parameters.
+  void check_count(std::size_t given) const;
+
   /// Sets every parameter: the leading ones to `args`, and the others to their defaults or to Unset.
   void bind_all(std::span<const Arg> args, Bits* values, Extent* extents) const;
 
@@ -85,11 +94,13 @@ class Signature {
 
   /// Throws a CallError that begins with the kernel and the parameter.
   [[noreturn]] void reject(int index, std::string_view cause) const;
+  [[noreturn]] void reject_missing(int index) const;
 
  private:
   struct Details {
     bool noalias = false;
     bool points_at_pointers = false;
+    FactSet hidden = 0;
     Bits default_value = 0;
     Extent default_extent{};
   };

@@ -27,13 +27,29 @@ std::size_t choose_config(const Call& call) {
   return choose ? checked_config(call.kernel(), choose(call)) : 0;
 }
 
+/// Null unless the kernel is one whose arguments give it its types.
+const runtime::Specialization* specialization_of(const Call& call, std::size_t config) {
+  const auto& specializer = Access::state(call.kernel()).specializer;
+  return specializer ? &specializer->find(Access::state(call).args, config) : nullptr;
+}
+
 }  // namespace
 
 Call::Call(const Kernel& kernel, std::unique_ptr<State> reused)
     : state_(reused ? std::move(reused) : std::make_unique<State>(State{kernel})) {
   state_->kernel = kernel;
-  state_->values.resize(kernel.parameters().size());
-  state_->extents.resize(kernel.parameters().size());
+}
+
+void Call::State::reset(std::span<const Arg> leading) {
+  const runtime::Signature& signature = Access::state(kernel).signature;
+  if (!Access::state(kernel).specializer) {
+    values.resize(signature.size());
+    extents.resize(signature.size());
+    return signature.bind_all(leading, values.data(), extents.data());
+  }
+  signature.check_count(leading.size());
+  args.assign(leading.begin(), leading.end());
+  args.resize(signature.size(), Access::omitted());
 }
 
 Call::Call(const Call& other) : state_(std::make_unique<State>(*other.state_)) {}
@@ -49,12 +65,19 @@ const Kernel& Call::kernel() const { return state_->kernel; }
 
 Call& Call::set(Slot slot, const Arg& value) {
   const runtime::Signature& signature = signature_with(kernel(), slot);
-  signature.bind(slot.index, value, state_->values[slot.index], state_->extents[slot.index]);
+  if (Access::state(kernel()).specializer) {
+    state_->args[slot.index] = value;
+  } else {
+    signature.bind(slot.index, value, state_->values[slot.index], state_->extents[slot.index]);
+  }
   return *this;
 }
 
 std::int64_t Call::integer(Slot slot) const {
   const runtime::Signature& signature = signature_with(kernel(), slot);
+  if (const auto& specializer = Access::state(kernel()).specializer) {
+    return specializer->integer(slot.index, state_->args[slot.index]);
+  }
   const Parameter& parameter = signature.parameters()[slot.index];
   if (parameter.kind != Parameter::Kind::Scalar || is_float(*parameter.dtype)) {
     signature.reject(slot.index, "it is not an integer");
@@ -70,16 +93,28 @@ Call& Call::pin(std::size_t config) {
 
 const Config& Call::prepare(const Stream& stream) const {
   const std::size_t config = choose_config(*this);
+  if (const runtime::Specialization* found = specialization_of(*this, config)) {
+    Access::state(kernel()).launch(stream, nullptr, *found, state_->args);
+    return found->config;
+  }
   Access::state(kernel()).executable(runtime::backend_of(stream), config, state_->arguments());
   return kernel().configs()[config];
 }
 
 void Call::launch(const Stream& stream, const Grid& grid) const {
-  Access::state(kernel()).launch(stream, grid, choose_config(*this), state_->arguments());
+  const std::size_t config = choose_config(*this);
+  if (const runtime::Specialization* found = specialization_of(*this, config)) {
+    return Access::state(kernel()).launch(stream, &grid, *found, state_->args);
+  }
+  Access::state(kernel()).launch(stream, grid, config, state_->arguments());
 }
 
 void Call::launch(const Stream& stream, const GridFunction& grid) const {
   const std::size_t config = choose_config(*this);
+  if (const runtime::Specialization* found = specialization_of(*this, config)) {
+    const Grid size = grid(*this, found->config);
+    return Access::state(kernel()).launch(stream, &size, *found, state_->args);
+  }
   Access::state(kernel()).launch(stream, grid(*this, kernel().configs()[config]), config, state_->arguments());
 }
 

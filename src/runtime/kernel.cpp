@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <utility>
 
+#include "runtime/arg.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 
@@ -21,6 +23,13 @@ std::optional<GridSize> checked_grid(const Grid& grid) {
   if (programs == 0) return std::nullopt;
   return GridSize{static_cast<std::int32_t>(grid.x), static_cast<std::int32_t>(grid.y),
                   static_cast<std::int32_t>(grid.z)};
+}
+
+void run(const runtime::Executable& executable, const Stream& stream, const GridSize& size,
+         const KernelOptions& options, const runtime::Arguments& arguments) {
+  const int all = runtime::backend_of(stream).traits.multiprocessors;
+  const int multiprocessors = options.max_multiprocessors > 0 ? std::min(options.max_multiprocessors, all) : all;
+  executable.run({stream.native(), size, arguments.values, multiprocessors});
 }
 
 }  // namespace
@@ -52,9 +61,20 @@ void Kernel::State::launch(const Stream& stream, const Grid& grid, std::size_t c
     signature.check_complete(arguments, backend);
     return;
   }
-  const int all = backend.traits.multiprocessors;
-  const int multiprocessors = options.max_multiprocessors > 0 ? std::min(options.max_multiprocessors, all) : all;
-  executable(backend, config, arguments).run({stream.native(), *size, arguments.values, multiprocessors});
+  run(executable(backend, config, arguments), stream, *size, options, arguments);
+}
+
+void Kernel::State::launch(const Stream& stream, const Grid* grid, const runtime::Specialization& specialization,
+                           std::span<const Arg> args) const {
+  runtime::Backend& backend = runtime::backend_of(stream);
+  std::array<Bits, runtime::kMaxParameters> values;
+  std::array<runtime::Extent, runtime::kMaxParameters> extents;
+  const runtime::Arguments arguments = specializer->bind(specialization, args, values.data(), extents.data());
+  specialization.signature.check_complete(arguments, backend);
+  const std::optional<GridSize> size = grid != nullptr ? checked_grid(*grid) : std::nullopt;
+  if (grid != nullptr && !size) return;
+  const runtime::Executable& compiled = specialization.program->executable(backend, arguments);
+  if (size) run(compiled, stream, *size, options, arguments);
 }
 
 const std::string& Kernel::name() const { return state_->signature.kernel_name(); }
@@ -68,12 +88,13 @@ void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg>
     // nothing.
     thread_local std::unique_ptr<Call::State> spare;
     Call call(*this, std::move(spare));
-    state_->signature.bind_all(args, call.state_->values.data(), call.state_->extents.data());
+    call.state_->reset(args);
     call.launch(stream, grid);
     spare = std::move(call.state_);
     spare->kernel = Kernel(nullptr);
     return;
   }
+  if (state_->specializer) return state_->launch(stream, &grid, state_->specializer->find(args, 0), args);
   std::array<Bits, runtime::kMaxParameters> values;
   std::array<runtime::Extent, runtime::kMaxParameters> extents;
   state_->signature.bind_all(args, values.data(), extents.data());
@@ -82,11 +103,13 @@ void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg>
 
 Call Kernel::bind(std::span<const Arg> positional, std::span<const NamedArg> named) const {
   const auto is_constant = [&](const NamedArg& arg) {
-    return Access::kind(arg.value) == Access::ArgKind::Constant && !state_->signature.find(arg.name);
+    const Access::ArgKind kind = Access::kind(arg.value);
+    const bool is_macro = (kind == Access::ArgKind::Constant || kind == Access::ArgKind::Type) && !state_->specializer;
+    return is_macro && !state_->signature.find(arg.name);
   };
   Constants constants;
   for (const NamedArg& arg : named) {
-    if (is_constant(arg)) constants.push_back({arg.name, Access::constant(arg.value)});
+    if (is_constant(arg)) constants.push_back({arg.name, *runtime::as_constant(arg.value)});
   }
   if (state_->frozen && !constants.empty()) {
     refuse("{} is precompiled, so it cannot take the constant '{}'", name(), constants.front().name);
@@ -94,7 +117,7 @@ Call Kernel::bind(std::span<const Arg> positional, std::span<const NamedArg> nam
 
   Call call(constants.empty() ? *this : with_constants(constants), nullptr);
   const runtime::Signature& signature = call.kernel().state_->signature;
-  signature.bind_all(positional, call.state_->values.data(), call.state_->extents.data());
+  call.state_->reset(positional);
   std::vector<bool> given(signature.size());
   std::fill_n(given.begin(), positional.size(), true);
   for (const NamedArg& arg : named) {
@@ -112,6 +135,7 @@ Call Kernel::bind(std::initializer_list<NamedArg> named) const { return bind({},
 Kernel Kernel::with_constants(const Constants& constants) const {
   KernelOptions options = state_->options;
   options.constants.insert(options.constants.end(), constants.begin(), constants.end());
+  if (state_->specializer && state_->specializer->has_authors_configs()) options.configs.clear();
   return state_->module.kernel(name(), std::move(options));
 }
 
@@ -123,11 +147,23 @@ Kernel Kernel::with_configs(std::vector<Config> configs) const {
 }
 
 Kernel Kernel::precompile(Device device, const std::vector<Promise>& promises) const {
-  State::Frozen frozen{&Access::backend(device), {state_->signature, state_->programs.front()->lowered(), promises}};
-  for (const auto& program : state_->programs) {
+  auto state = std::make_shared<State>(*state_);
+  if (const auto specializer = std::exchange(state->specializer, nullptr)) {
+    for (std::size_t config = 0; config < configs().size(); ++config) {
+      const runtime::Specialization& made = specializer->find(promises, config);
+      if (config == 0) state->signature = made.signature;
+      state->options.configs[config] = made.config;
+      state->programs.push_back(made.program);
+      if (!state->signature.has_same_parameters(made.signature)) {
+        refuse("configuration {} declares {}, which differs from the first one's {}", config,
+               made.signature.to_string(), state->signature.to_string());
+      }
+    }
+  }
+  State::Frozen frozen{&Access::backend(device), {state->signature, state->programs.front()->lowered(), promises}};
+  for (const auto& program : state->programs) {
     frozen.executables.push_back(&program->executable(*frozen.backend, frozen.promises.knowledge()));
   }
-  auto state = std::make_shared<State>(*state_);
   state->frozen = std::move(frozen);
   return Kernel(std::move(state));
 }

@@ -4,6 +4,7 @@
 #include "runtime/access.hpp"
 #include "runtime/program.hpp"
 #include "runtime/promises.hpp"
+#include "runtime/specializer.hpp"
 
 namespace tw {
 
@@ -11,6 +12,7 @@ struct Module::State {
   SourceFile source;
   Constants constants;
   std::vector<std::string> include_dirs;
+  std::optional<triton::Unit> python;  ///< Stands for the text and the folders, if the file is Triton.
 };
 
 struct Kernel::State {
@@ -26,21 +28,30 @@ struct Kernel::State {
   runtime::Signature signature;
   std::vector<std::shared_ptr<runtime::Program>> programs;  ///< For each configuration.
   std::optional<Frozen> frozen;
+  /// A Triton kernel has this instead of `programs`, until it is precompiled.
+  std::shared_ptr<runtime::Specializer> specializer;
 
   /// Checks the arguments, and finds or makes the variant for them.
   const runtime::Executable& executable(runtime::Backend& backend, std::size_t config,
                                         const runtime::Arguments& arguments) const;
 
   void launch(const Stream& stream, const Grid& grid, std::size_t config, const runtime::Arguments& arguments) const;
+
+  /// For a Triton kernel. With no grid it only compiles.
+  void launch(const Stream& stream, const Grid* grid, const runtime::Specialization& specialization,
+              std::span<const Arg> args) const;
 };
 
 struct Call::State {
   Kernel kernel;
   std::vector<Bits> values;
   std::vector<runtime::Extent> extents;
+  std::vector<Arg> args;  ///< Of a Triton kernel, instead of the two above.
   std::optional<std::size_t> pinned;
 
   runtime::Arguments arguments() const { return {values, extents.data()}; }
+  /// Sets the leading arguments, and clears the others.
+  void reset(std::span<const Arg> leading);
 };
 
 }  // namespace tw

@@ -16,14 +16,13 @@ using runtime::refuse;
 namespace {
 
 constexpr std::size_t kMaxSourceBytes = std::size_t{64} << 20;
-constexpr int kMaxWarps = 32;
-constexpr int kMaxStages = 64;
 
 std::string macro_text(const Constant& constant) {
   switch (constant.kind()) {
     case Constant::Kind::None: return "";
     case Constant::Kind::Bool: return std::to_string(constant.integer());
     case Constant::Kind::Type: return tilec::spell({constant.type()});
+    case Constant::Kind::Expression:
     case Constant::Kind::String: return constant.string();
     case Constant::Kind::Tuple: return join(constant.items(), macro_text);
     case Constant::Kind::Integer:
@@ -47,24 +46,20 @@ tilec::Unit parse_unit(const Access::ModuleState& module, std::initializer_list<
   return {module.source, options};
 }
 
-std::string select_kernel(const tilec::Unit& unit, std::string_view name, const std::string& path) {
+template <class Unit>
+std::string select_kernel(const Unit& unit, std::string_view name, const std::string& path) {
   const std::vector<std::string> names = unit.kernel_names();
   if (names.empty()) refuse("{} has no kernel", path);
   if (name.empty()) {
     const std::vector<std::string> entries = unit.entry_names();
-    if (entries.size() != 1) refuse("{} has several kernels, so one must be named: {}", path, join(names));
+    if (entries.size() != 1)
+      refuse("{} has several kernels, so one must be named: {}", path, join(entries.empty() ? names : entries));
     return entries.front();
   }
   if (std::find(names.begin(), names.end(), name) == names.end()) {
     refuse("{} has no kernel '{}'; it has {}", path, name, join(names));
   }
   return std::string(name);
-}
-
-int checked_hint(const char* name, int of_config, int of_kernel, int most) {
-  const int value = of_config != 0 ? of_config : of_kernel;
-  if (value < 0 || value > most) refuse("{} is {}, but must be from 1 to {}, or 0 for any", name, value, most);
-  return value;
 }
 
 }  // namespace
@@ -76,27 +71,35 @@ Module Module::load(const std::string& path, Constants constants, std::vector<st
 }
 
 Module Module::parse(std::string text, Constants constants, std::string path, std::vector<std::string> include_dirs) {
-  if (path.ends_with(".py")) refuse("{} is Python source, and this version compiles only Tile-C", path);
+  if (path.ends_with(".py")) {
+    triton::Unit unit = triton::Unit({path, std::move(text)}, include_dirs).with_bindings(constants);
+    return Module(std::make_shared<const State>(State{{std::move(path)}, std::move(constants), {}, std::move(unit)}));
+  }
   return Module(std::make_shared<const State>(
       State{{std::move(path), std::move(text)}, std::move(constants), std::move(include_dirs)}));
 }
 
 std::vector<std::string> Module::kernel_names() const {
-  return parse_unit(*state_, {&state_->constants}).kernel_names();
+  return state_->python ? state_->python->kernel_names() : parse_unit(*state_, {&state_->constants}).kernel_names();
 }
 
 Kernel Module::kernel(std::string_view name, KernelOptions options) const {
   if (options.max_multiprocessors < 0) {
     refuse("max_multiprocessors is {}, but must be positive, or 0 for all", options.max_multiprocessors);
   }
+  if (state_->python) {
+    const auto specializer = std::make_shared<runtime::Specializer>(
+        *state_->python, select_kernel(*state_->python, name, state_->source.path), state_->constants, options);
+    options.configs = specializer->configs();
+    return Access::kernel(std::make_shared<const Access::KernelState>(
+        Access::KernelState{*this, std::move(options), specializer->signature(), {}, {}, specializer}));
+  }
   if (options.configs.empty()) options.configs.emplace_back();
 
   std::vector<std::shared_ptr<runtime::Program>> programs;
   std::optional<runtime::Signature> signature;
   for (const Config& config : options.configs) {
-    const CodegenOptions codegen{checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
-                                 checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages),
-                                 options.fuse_multiply_add, options.force_sm80_path};
+    const CodegenOptions codegen = runtime::codegen_options(options, config);
     const tilec::Unit unit = parse_unit(*state_, {&state_->constants, &options.constants, &config.constants});
     ir::Function function = unit.lower(select_kernel(unit, name, state_->source.path));
     runtime::Signature own(function, options.defaults);

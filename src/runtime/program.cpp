@@ -9,6 +9,7 @@
 #include "runtime/cache/entry.hpp"
 #include "runtime/codegen.hpp"
 #include "runtime/messages/launch.hpp"
+#include "runtime/report.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -36,7 +37,21 @@ std::string identity_of(const ir::Function& function, const CodegenOptions& opti
                      force_sm80_path, ir::print(function));
 }
 
+int checked_hint(const char* name, int of_config, int of_kernel, int most) {
+  const int value = of_config != 0 ? of_config : of_kernel;
+  if (value < 0 || value > most) refuse("{} is {}, but must be from 1 to {}, or 0 for any", name, value, most);
+  return value;
+}
+
 }  // namespace
+
+CodegenOptions codegen_options(const KernelOptions& options, const Config& config) {
+  constexpr int kMaxWarps = 32;
+  constexpr int kMaxStages = 64;
+  return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
+          checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages), options.fuse_multiply_add,
+          options.force_sm80_path};
+}
 
 Statistics& statistics() {
   static Statistics counts;

@@ -64,6 +64,9 @@ class Program {
   std::shared_ptr<const ir::Function> optimized_;
 };
 
+/// What `config` and `options` say of the code, of which the first prevails. Throws for a hint that is out of range.
+CodegenOptions codegen_options(const KernelOptions& options, const Config& config);
+
 /// Counts since the process started.
 struct Statistics {
   std::atomic<std::int64_t> compiles = 0;

@@ -50,6 +50,22 @@ void expect_no_allocation(Device device) {
 
 using WarmLaunch = MockDriver;
 
+TEST_F(WarmLaunch, OfATritonKernelAllocatesNothing) {
+  const Device cpu = Device::cpu();
+  const Tensor x = Tensor::zeros(cpu, f32, {2, 40}), y = Tensor::zeros(cpu, f16, {2, 40});
+  const Kernel normalize = Module::load("examples/layer_norm.py").kernel();
+  const auto in_two_ways = [&] {
+    normalize.launch(cpu, 2, y, x, 40);
+    normalize.launch(cpu, 2, x, x, 33, 64, nullptr, 1e-3);
+  };
+  EXPECT_EQ(allocations_once_warm(in_two_ways), 0);
+
+  Call call = normalize.bind({{"y", y}, {"x", x}});
+  const Slot width = normalize.slot("width");
+  const GridFunction grid = [](const Call&, const Config& config) { return 128 / config.at("BLOCK").integer(); };
+  EXPECT_EQ(allocations_once_warm([&] { call.set(width, 40).launch(cpu, grid); }), 0);
+}
+
 TEST_F(WarmLaunch, OnTheCpuAllocatesNothing) { expect_no_allocation(Device::cpu()); }
 
 TEST_F(WarmLaunch, OnAGpuAllocatesNothing) {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "passes/pipeline.hpp"
+#include "runtime/bound_program.hpp"
 #include "runtime/codegen.hpp"
 #include "runtime/gpu/nvrtc.hpp"
-#include "runtime/kernel_state.hpp"
 #include "runtime/system.hpp"
 #include "tilewright/error.hpp"
 
@@ -18,7 +18,7 @@ class GuardedBuffer {
  public:
   GuardedBuffer(Device device, const Parameter& parameter, const HostArg& host)
       : parameter_(parameter), host_(host), memory_(Tensor::empty(device, u8, {bytes() + 2 * kMargin})) {
-    if (size_of(*parameter.dtype) != host.width) {
+    if (size_of(dtype()) != host.width) {
       throw CallError("the vector for '" + parameter.name + "' has elements of the wrong size");
     }
     std::string image(memory_.size(), kPaint);
@@ -27,7 +27,7 @@ class GuardedBuffer {
   }
 
   Arg arg() const {
-    return {TensorView(memory_.device(), static_cast<char*>(memory_.data()) + kMargin, *parameter_.dtype, {host_.size}),
+    return {TensorView(memory_.device(), static_cast<char*>(memory_.data()) + kMargin, dtype(), {host_.size}),
             host_.offset};
   }
 
@@ -44,6 +44,7 @@ class GuardedBuffer {
   static constexpr std::int64_t kMargin = 256;
   static constexpr char kPaint = '\x7B';
 
+  DType dtype() const { return parameter_.dtype ? *parameter_.dtype : host_.dtype.value(); }
   std::int64_t bytes() const { return host_.size * host_.width; }
 
   const Parameter& parameter_;
@@ -53,14 +54,13 @@ class GuardedBuffer {
 
 /// Puts what a simulator has just run through the printer and NVRTC too. That is slow, so it has to be asked for.
 void assemble_if_asked(Device device, const Call& call) {
-  using runtime::Access;
   if (device.kind() != Device::Kind::Simulator || runtime::environment("TILEWRIGHT_TEST_NVRTC").empty()) return;
   if (!why_no_nvrtc().empty()) return;
-  const runtime::Program& program = *Access::state(call.kernel()).programs.front();
+  const runtime::BoundProgram bound(call);
+  const runtime::Program& program = bound.program();
   const runtime::Target target{Device::Kind::Cuda, device.compute_capability()};
-  const runtime::Generated generated =
-      runtime::generate(passes::optimize(passes::finish(program.lowered())),
-                        knowledge_of(Access::state(call).arguments()), program.options(), target);
+  const runtime::Generated generated = runtime::generate(passes::optimize(passes::finish(program.lowered())),
+                                                         bound.knowledge(), program.options(), target);
   static std::set<std::pair<int, std::string>> assembled;
   if (assembled.emplace(target.arch, generated.source).second)
     runtime::assemble(generated.source, program.options(), target);

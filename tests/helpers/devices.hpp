@@ -49,16 +49,22 @@ struct HostArg {
   requires std::is_arithmetic_v<T> || std::is_null_pointer_v<T> HostArg(T value) : scalar(value) {}
 
   /// The buffer takes the parameter's type, so `T` may be any of its size: std::uint16_t for the bits of f16.
-  /// The kernel gets a pointer `elements_in` elements into it.
+  /// Where the parameter has no type, the buffer has that of `T`. The kernel gets a pointer `elements_in` elements into
+  /// it.
   template <class T>
   HostArg(std::vector<T>& values, std::int64_t elements_in = 0)
-      : data(values.data()), size(static_cast<std::int64_t>(values.size())), width(sizeof(T)), offset(elements_in) {}
+      : data(values.data()),
+        size(static_cast<std::int64_t>(values.size())),
+        width(sizeof(T)),
+        offset(elements_in),
+        dtype(dtype_of<T>()) {}
 
   std::optional<Arg> scalar;
   void* data = nullptr;
   std::int64_t size = 0;
   int width = 0;
   std::int64_t offset = 0;
+  std::optional<DType> dtype;
 };
 
 /// Launches, and waits. Each buffer starts on 256 bytes, and the test fails if the kernel writes just outside one.

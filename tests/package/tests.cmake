@@ -1,6 +1,6 @@
 # Tests of the library as its users get it: the examples, the C++ in the docs, and an installed copy.
 
-foreach(example add softmax matmul)
+foreach(example add softmax matmul layer_norm)
   foreach(device auto interp sim:sm_90)
     tilewright_test(example.${example}.${device} ${example}_example ${device})
   endforeach()
@@ -30,5 +30,6 @@ endfunction()
 
 tilewright_test_page(readme_page README.md)
 tilewright_test_page(cpp_api_page docs/cpp-api.md)
+tilewright_test_page(triton_page docs/triton.md)
 
 tilewright_test(installed_copy ${CMAKE_CURRENT_LIST_DIR}/check-installed-copy ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})

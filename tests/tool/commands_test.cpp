@@ -46,7 +46,7 @@ TEST_F(Tool, AWrongKernelOrInputIsStatusOne) {
   EXPECT_THAT(tool(run + "bad.tc x=f32[1]").err, StartsWith("bad.tc:2:8: error:"));
   expect_failure(run + "bad.tc x=f32[1]", 1, "mispelt");
   expect_failure(run + "absent.tc", 1, "cannot read absent.tc");
-  expect_failure(run + "kernels.py", 1, "only Tile-C");
+  expect_failure(run + "kernels.py", 1, "kernels.py has no kernel");
   expect_failure(run + kAdd + "z=f32[8] x=f32[8] y=f32[8]", 1, "'n' of add(");
   expect_failure(run + kAdd + kAddArguments + "m=1", 1, "no parameter 'm'");
   expect_failure(run + kAdd + kAddArguments + "n=1", 1, "given twice");

@@ -1,9 +1,11 @@
 #include "tilewright/constant.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <limits>
 
-#include "runtime/report.hpp"
+#include "tilewright/error.hpp"
 
 namespace tw {
 
@@ -14,13 +16,20 @@ Constant Constant::tuple(std::vector<Constant> items) {
   return constant;
 }
 
+Constant Constant::expression(std::string text) {
+  Constant constant(std::move(text));
+  constant.kind_ = Kind::Expression;
+  return constant;
+}
+
 std::int64_t Constant::from_unsigned(std::uint64_t value) {
-  if (value > std::numeric_limits<std::int64_t>::max()) runtime::refuse("the constant {} does not fit i64", value);
+  if (value > std::numeric_limits<std::int64_t>::max())
+    throw CallError(fmt::format("the constant {} does not fit i64", value));
   return static_cast<std::int64_t>(value);
 }
 
 void Constant::expect(bool fits, const char* wanted) const {
-  if (!fits) runtime::refuse("the constant {} is not {}", to_string(), wanted);
+  if (!fits) throw CallError(fmt::format("the constant {} is not {}", to_string(), wanted));
 }
 
 std::int64_t Constant::integer() const {
@@ -39,7 +48,7 @@ DType Constant::type() const {
 }
 
 const std::string& Constant::string() const {
-  expect(kind_ == Kind::String, "a string");
+  expect(kind_ == Kind::String || kind_ == Kind::Expression, "a string");
   return text_;
 }
 
@@ -59,9 +68,11 @@ std::string Constant::to_string() const {
     }
     case Kind::Type: return std::string(name_of(type_));
     case Kind::String: return '"' + text_ + '"';
+    case Kind::Expression: return text_;
     case Kind::Tuple: break;
   }
-  const std::string items = runtime::join(items_, [](const Constant& item) { return item.to_string(); });
+  std::string items;
+  for (const Constant& item : items_) items += (items.empty() ? "" : ", ") + item.to_string();
   return fmt::format("({}{})", items, items_.size() == 1 ? "," : "");
 }
 

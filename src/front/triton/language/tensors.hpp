@@ -1,0 +1,60 @@
+// Triton's rules for run-time values. Mistakes are reported at the evaluator's place.
+#pragma once
+
+#include "front/builtins/builtins.hpp"
+#include "front/triton/evaluator.hpp"
+
+namespace tw::triton {
+
+extern const front::Dialect kDialect;
+
+/// Refuses code that is not in a kernel.
+front::Emitter& emitter_of(Evaluator& evaluator);
+
+/// The type that a constant number has by its value.
+DType literal_type(Heap& heap, const Object& number);
+
+/// A tensor as it is, or a constant in its literal type.
+ir::Value* to_tensor(Evaluator& evaluator, const Object& object);
+
+/// Converts a tensor or a constant to the elements of `type`.
+ir::Value* convert(Evaluator& evaluator, const Object& object, const ir::Type& type);
+
+/// The wider type; unsigned wins a tie. bool is an unsigned integer of one bit.
+DType promote_integers(DType a, DType b);
+
+/// Both in the type that they meet in, and broadcast. A constant takes the tensor's type unless it is of a higher kind.
+/// Divisions meet in f32 where others would in a 16-bit float.
+ir::Values promote(Evaluator& evaluator, const Object& a, const Object& b, bool divides = false);
+
+ir::Value* unary(Evaluator& evaluator, Operator op, ir::Value* operand);
+ir::Value* binary(Evaluator& evaluator, Operator op, const Object& left, const Object& right);
+ir::Value* magnitude(Evaluator& evaluator, ir::Value* operand);
+
+/// `fn` is Min or Max.
+ir::Value* extremum(Evaluator& evaluator, ir::Fn fn, const Object& a, const Object& b, bool propagate_nan);
+
+/// `x[:, None]`.
+Object subscript(Evaluator& evaluator, ir::Value* tile, const Object& index);
+
+/// A sequence of extents, or one alone.
+ir::Shape to_shape(Evaluator& evaluator, const Object& extents);
+
+/// An axis of a tile of that rank, counted from the end if it is negative.
+int to_axis(Evaluator& evaluator, const Object& axis, int rank);
+
+/// Stretches `value`, and says so in the words of `what` if its shape does not allow that.
+ir::Value* stretch(Evaluator& evaluator, ir::Value* value, const ir::Shape& shape, std::string_view what);
+
+template <class Tensors>
+Object tuple_of(Heap& heap, const Tensors& tensors) {
+  Objects items;
+  for (ir::Value* tensor : tensors) items.push_back(Object::of(tensor));
+  return heap.tuple(std::move(items));
+}
+
+/// What `tl.make_tensor_descriptor` gives, and what a host's descriptor becomes.
+Object make_descriptor(Evaluator& evaluator, const Object& base, const Object& shape, const Object& strides,
+                       const Object& block_shape, bool pads_with_nan);
+
+}  // namespace tw::triton

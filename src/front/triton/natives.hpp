@@ -1,0 +1,88 @@
+// The functions that have no Python source here: Python's own, those of a few libraries, and `triton.language`.
+#pragma once
+
+#include "front/emitter.hpp"
+#include "front/triton/evaluator.hpp"
+#include "front/triton/triton.hpp"
+
+namespace tw::triton {
+
+struct Call;
+
+struct Native {
+  /// As in Python, but with no values after the "=" of optional ones, which are None if left out: "x, axis=, *rest,
+  /// **".
+  std::string_view formals;
+  Object (*run)(Call&);
+  int detail = 0;  ///< For a `run` that serves several names.
+};
+
+struct Call {
+  Evaluator& evaluator;
+  std::string_view name;
+  int detail = 0;
+  std::vector<std::string_view> names;  ///< Of `arguments`.
+  Objects arguments;
+  Objects rest;
+  Keywords keywords;  ///< Those that "**" took.
+
+  const Object& operator[](int index) const { return arguments[index]; }
+  bool has(int index) const { return !arguments[index].is_none(); }
+
+  /// "'NAME' of 'FUNCTION' must be `wanted`, not what it is".
+  [[noreturn]] void refuse(int index, std::string_view wanted) const;
+  bool flag(int index, bool otherwise = false) const;
+  Integer integer(int index) const;
+  /// An integer from `least` to `most`.
+  int bounded(int index, int least, int most) const;
+  double real(int index) const;
+  /// "" if it is None.
+  std::string_view word(int index) const;
+  const ir::Type& type(int index) const;
+
+  // These need a kernel.
+  front::Emitter& emit() const;
+  /// A constant is typed by its value.
+  ir::Value* tensor(int index) const;
+  ir::Value* number(int index) const;
+};
+
+/// By dotted name, such as "len", "math.log", or "tl.load". A method, such as "str:split", is reached only through its
+/// object, which makes sure of the kind of `self`.
+using Natives = std::map<std::string, Native, std::less<>>;
+
+void add_python_builtins(Natives& table);
+void add_python_methods(Natives& table);
+void add_libraries(Natives& table);
+void add_types(Natives& table);
+void add_shapes(Natives& table);
+void add_math(Natives& table);
+void add_folds(Natives& table);
+void add_memory(Natives& table);
+void add_debugging(Natives& table);
+
+const Natives& natives();
+const Native* find_native(std::string_view name);
+
+Object call_native(Evaluator& evaluator, const Native& native, std::string_view name, Arguments arguments);
+
+/// Reports a call whose arguments, by their number and names, could not suit `native`.
+void check_arguments(Evaluator& evaluator, const Native& native, std::string_view name, Arguments arguments);
+
+// libraries.cpp
+
+/// One spelling for what has several: "triton.language.core" is "tl".
+std::string canonical_path(std::string path);
+
+/// Whether it names a library that is modelled here, or a module or an object in one.
+bool is_library_path(std::string_view path);
+
+/// The Python expression that stands for part of a library, or "".
+std::string_view library_definition(std::string_view path);
+
+// language/types.cpp
+
+/// The attributes of tensors and types that are not methods.
+std::optional<Object> find_property(Evaluator& evaluator, const Object& object, std::string_view name);
+
+}  // namespace tw::triton

@@ -1,0 +1,213 @@
+// Python's built-in functions.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "front/triton/language/tensors.hpp"
+#include "front/triton/natives.hpp"
+
+namespace tw::triton {
+namespace {
+
+using Kind = Object::Kind;
+
+double parse_real(Call& call) {
+  std::string_view text = call[0].text();
+  text.remove_prefix(std::min(text.find_first_not_of(" +"), text.size()));
+  text = text.substr(0, text.find_last_not_of(' ') + 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) call.refuse(0, "a number");
+  return value;
+}
+
+Object to_float(Call& call) {
+  if (call[0].is_tensor()) return Object::of(call.emit().cast(call.number(0), f32));
+  return Object::of_real(call[0].is(Kind::String) ? parse_real(call) : call.real(0));
+}
+
+Object to_int(Call& call) {
+  if (const std::optional<Integer> whole = known_integer(call[0])) return Object::of_int(*whole);
+  if (call[0].is_tensor()) call.refuse(0, "a constant; use .to(tl.int32)");
+  const double real = to_float(call).real;
+  if (!(std::abs(real) < std::ldexp(1.0, 126))) call.refuse(0, "a finite number of at most 126 bits");
+  return Object::of_int(static_cast<Integer>(real));
+}
+
+Object to_bool(Call& call) {
+  return call[0].is_tensor() ? Object::of(call.emit().truth(call[0].tensor)) : Object::of_bool(call.flag(0));
+}
+
+Objects items_or_none(Call& call) { return call.has(0) ? iterate(call.evaluator, call[0]) : Objects(); }
+
+Object to_set(Call& call) {
+  Objects distinct;
+  for (const Object& item : items_or_none(call)) {
+    if (!index_of(call.evaluator, distinct, item)) distinct.push_back(item);
+  }
+  return call.evaluator.list(std::move(distinct));
+}
+
+Object to_dict(Call& call) {
+  Evaluator& evaluator = call.evaluator;
+  if (call[0].is(Kind::Dict)) return fold(evaluator, Operator::Or, call[0], evaluator.dict(call.keywords));
+  const Object made = evaluator.dict();
+  for (const Object& entry : items_or_none(call)) {
+    const Objects pair = iterate(evaluator, entry);
+    if (pair.size() != 2) call.refuse(0, "a dict or a list of pairs");
+    evaluator.put(made, pair[0], pair[1]);
+  }
+  return fold(evaluator, Operator::Or, made, evaluator.dict(call.keywords));
+}
+
+Object key_of(Call& call, int function, const Object& item) {
+  return call.has(function) ? call.evaluator.call(call[function], {{item}}) : item;
+}
+
+/// (*items, key, default).
+Object extreme(Call& call) {
+  Evaluator& evaluator = call.evaluator;
+  const auto beats = static_cast<Operator>(call.detail);
+  const Objects items = call.rest.size() == 1 ? iterate(evaluator, call.rest[0]) : call.rest;
+  if (items.empty() && !call.has(1)) evaluator.fail("'{}' has nothing to choose from", call.name);
+  Object best = items.empty() ? call[1] : items[0];
+  for (int i = 1; i < count(items); ++i) {
+    const Object& item = items[i];
+    if (best.is_tensor() || item.is_tensor()) {
+      best = Object::of(extremum(evaluator, beats == Operator::Lt ? ir::Fn::Min : ir::Fn::Max, best, item, false));
+    } else if (fold(evaluator, beats, key_of(call, 0, item), key_of(call, 0, best)).integer != 0) {
+      best = item;
+    }
+  }
+  return best;
+}
+
+Object sorted(Call& call) {
+  std::vector<std::pair<Object, Object>> keyed;
+  for (const Object& item : iterate(call.evaluator, call[0])) keyed.emplace_back(key_of(call, 1, item), item);
+  const Operator before = call.flag(2) ? Operator::Gt : Operator::Lt;
+  std::stable_sort(keyed.begin(), keyed.end(), [&](const auto& a, const auto& b) {
+    return fold(call.evaluator, before, a.first, b.first).integer != 0;
+  });
+  Objects items;
+  for (const auto& entry : keyed) items.push_back(entry.second);
+  return call.evaluator.list(std::move(items));
+}
+
+Object zip(Call& call) {
+  std::vector<Objects> columns;
+  std::size_t rows = call.rest.empty() ? 0 : SIZE_MAX;
+  for (const Object& column : call.rest)
+    rows = std::min(rows, columns.emplace_back(iterate(call.evaluator, column)).size());
+  Objects zipped;
+  for (std::size_t row = 0; row < rows; ++row) {
+    Objects items;
+    for (const Objects& column : columns) items.push_back(column[row]);
+    zipped.push_back(call.evaluator.tuple(std::move(items)));
+  }
+  return call.evaluator.list(std::move(zipped));
+}
+
+bool is_instance(Call& call, const Object& object, const Object& of_class) {
+  if (of_class.is(Kind::Path)) {
+    if (of_class.text() != "torch.Tensor") refuse_unknown(call.evaluator, of_class);
+    return object.is_record("tensor");
+  }
+  if (!of_class.is(Kind::Native)) call.refuse(1, "a class of Python or of Triton");
+  const std::string& name = of_class.text();
+  const std::pair<std::string_view, bool> answers[] = {
+      {"bool", object.is(Kind::Bool)},
+      {"int", object.is_whole()},
+      {"float", object.is(Kind::Real)},
+      {"str", object.is(Kind::String)},
+      {"list", object.is(Kind::List)},
+      {"dict", object.is(Kind::Dict)},
+      {"tuple", object.is(Kind::Tuple)},
+      {"tl.tuple", object.is(Kind::Tuple)},
+      {"tl.tensor", object.is_tensor()},
+      {"tl.constexpr", tensors_of(call.evaluator, object).empty()},
+      {"tl.dtype", object.is(Kind::Type)},
+      {"tl.pointer_type", object.is(Kind::Type) && object.cell->type.is_pointer()},
+      {"tl.tensor_descriptor", object.is_record("descriptor")},
+      {"triton.Config", object.is_record("Config")},
+  };
+  for (const auto& [candidate, answer] : answers) {
+    if (candidate == name) return answer;
+  }
+  call.refuse(1, "a class of Python or of Triton");
+}
+
+Object isinstance(Call& call) {
+  const Objects classes = call[1].is_sequence() ? call[1].items() : Objects{call[1]};
+  const auto fits = [&](const Object& of_class) { return is_instance(call, call[0], of_class); };
+  return Object::of_bool(std::any_of(classes.begin(), classes.end(), fits));
+}
+
+/// What Triton lacks here counts as absent. Of another library's attributes nothing is known.
+std::optional<Object> find_if_present(Call& call) {
+  const std::optional<Object> value = call.evaluator.find_attribute(call[0], call.word(1));
+  if (!value || !call.evaluator.is_missing(*value)) return value;
+  if (!value->text().starts_with("tl.") && !value->text().starts_with("triton."))
+    refuse_unknown(call.evaluator, *value);
+  return std::nullopt;
+}
+
+Object getattr(Call& call) {
+  if (call.rest.empty()) return call.evaluator.attribute(call[0], call.word(1));
+  return find_if_present(call).value_or(call.rest[0]);
+}
+
+Object test_items(Call& call) {
+  const bool decisive = call.detail != 0;
+  for (const Object& item : iterate(call.evaluator, call[0])) {
+    if (is_true(call.evaluator, item) == decisive) return Object::of_bool(decisive);
+  }
+  return Object::of_bool(!decisive);
+}
+
+Object length(Call& call) {
+  if (call[0].is(Kind::String)) return Object::of_int(count(call[0].text()));
+  return Object::of_int(count(iterate(call.evaluator, call[0])));
+}
+
+Object sum(Call& call) {
+  Object total = call.has(1) ? call[1] : Object::of_int(0);
+  for (const Object& item : iterate(call.evaluator, call[0]))
+    total = call.evaluator.operate(Operator::Add, total, item);
+  return total;
+}
+
+Object absolute(Call& call) {
+  if (call[0].is_tensor()) return Object::of(magnitude(call.evaluator, call.number(0)));
+  return fold(call.evaluator, std::signbit(call.real(0)) ? Operator::Neg : Operator::Pos, call[0]);
+}
+
+}  // namespace
+
+void add_python_builtins(Natives& table) {
+  table.insert({
+      {"int", {"x", to_int}},
+      {"float", {"x", to_float}},
+      {"bool", {"x=", to_bool}},
+      {"str", {"x", [](Call& call) { return call.evaluator.string(to_text(call.evaluator, call[0])); }}},
+      {"tuple", {"items=", [](Call& call) { return call.evaluator.tuple(items_or_none(call)); }}},
+      {"list", {"items=", [](Call& call) { return call.evaluator.list(items_or_none(call)); }}},
+      {"set", {"items=", to_set}},
+      {"frozenset", {"items=", to_set}},
+      {"dict", {"items=, **", to_dict}},
+      {"len", {"x", length}},
+      {"abs", {"x", absolute}},
+      {"min", {"*items, key=, default=", extreme, static_cast<int>(Operator::Lt)}},
+      {"max", {"*items, key=, default=", extreme, static_cast<int>(Operator::Gt)}},
+      {"sum", {"items, start=", sum}},
+      {"any", {"items", test_items, 1}},
+      {"all", {"items", test_items, 0}},
+      {"sorted", {"items, key=, reverse=", sorted}},
+      {"zip", {"*columns, strict=", zip}},
+      {"isinstance", {"object, classes", isinstance}},
+      {"getattr", {"object, name, *default", getattr}},
+      {"hasattr", {"object, name", [](Call& call) { return Object::of_bool(find_if_present(call).has_value()); }}},
+  });
+}
+
+}  // namespace tw::triton

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "front/triton/python/ast.hpp"
+
+namespace tw::triton {
+
+/// Where a module lies. A package has a folder, and a file too unless it is a namespace package.
+struct ModulePlace {
+  std::string file;
+  std::string folder;
+};
+
+/// A file with all that it may import. Each is read and parsed once, when it is first needed. Threads may share it.
+class Sources {
+ public:
+  Sources(SourceFile root, const std::vector<std::string>& search_path);
+
+  const Tree& root() const { return *root_; }
+
+  /// A top-level module: beside the root file, then on the search path, then beside the packages that hold it.
+  std::optional<ModulePlace> find(std::string_view name) const;
+  static std::optional<ModulePlace> find_in(const std::string& folder, std::string_view name);
+
+  /// `wanted_at` is the place of errors that have none in the file itself.
+  const Tree& file(const std::string& path, const Loc& wanted_at) const;
+  const Tree& expression(std::string origin, std::string_view text) const;
+
+ private:
+  std::shared_ptr<const Tree> root_;
+  std::vector<std::string> search_path_;
+
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::shared_ptr<const Tree>> trees_;
+};
+
+std::string folder_of(const std::string& path);
+
+}  // namespace tw::triton

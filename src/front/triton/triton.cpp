@@ -1,0 +1,222 @@
+#include "front/triton/triton.hpp"
+
+#include <algorithm>
+
+#include "front/sweep.hpp"
+#include "front/triton/kernels.hpp"
+#include "front/triton/language/tensors.hpp"
+#include "front/triton/lowering.hpp"
+#include "ir/verify.hpp"
+#include "support/nesting.hpp"
+
+namespace tw::triton {
+namespace {
+
+using Kind = Argument::Kind;
+
+/// A constant for a parameter that is no constexpr has the type that it would have had at run time.
+Object typed_as_argument(Evaluator& evaluator, const Object& value, const std::optional<ir::Type>& declared) {
+  const Nesting nesting(evaluator.loc());
+  if (value.is_sequence()) {
+    Cell cell = *value.cell;
+    for (Object& item : cell.items) item = typed_as_argument(evaluator, item, std::nullopt);
+    return evaluator.make(Object::Kind::Tuple, std::move(cell));
+  }
+  if (!value.is_number()) return value;
+  const DType own = value.is(Object::Kind::Real) ? f32 : literal_type(evaluator, value);
+  return Object::of(convert(evaluator, value, declared.value_or(ir::Type{own == u32 ? i64 : own})));
+}
+
+/// Adds the IR's parameters for one argument, and gives what the kernel sees of it.
+Object declare(Evaluator& evaluator, const std::string& name, const Argument& argument) {
+  if (argument.kind == Kind::Scalar || argument.kind == Kind::Pointer) {
+    const ir::Type type{argument.dtype, {}, argument.kind == Kind::Pointer ? 1 : 0};
+    return Object::of(emitter_of(evaluator).function().add_param({name}, type));
+  }
+  if (argument.kind == Kind::Constant) {
+    return typed_as_argument(evaluator, evaluator.from_constant(argument.value, name), std::nullopt);
+  }
+  Objects items;
+  for (const Argument& item : argument.items)
+    items.push_back(declare(evaluator, fmt::format("{}_{}", name, items.size()), item));
+  if (argument.kind == Kind::Tuple) return evaluator.tuple(std::move(items));
+  return make_descriptor(evaluator, items[0], items[1], items[2], evaluator.from_constant(argument.value, name),
+                         argument.pads_with_nan);
+}
+
+/// What host code sees of an argument. Each scalar gets a cell, which is added to `scalars`, to tell if it was read.
+Object host_view(Evaluator& evaluator, std::string_view name, const Argument& argument, std::vector<Cell*>& scalars) {
+  if (argument.kind == Kind::Constant) return evaluator.from_constant(argument.value, name);
+  if (argument.kind == Kind::Pointer) return evaluator.record("tensor", {{"dtype", evaluator.type({argument.dtype})}});
+  if (argument.kind == Kind::Scalar) {
+    if (argument.value.kind() == Constant::Kind::None)
+      return evaluator.record("scalar whose value is not known yet", {});
+    Object number = evaluator.from_constant(argument.value, name);
+    number.cell = scalars.emplace_back(evaluator.make(number.kind, {}).cell);
+    return number;
+  }
+  Objects items;
+  for (const Argument& item : argument.items) items.push_back(host_view(evaluator, name, item, scalars));
+  if (argument.kind == Kind::Tuple) return evaluator.tuple(std::move(items));
+  const Object block_shape = evaluator.list(iterate(evaluator, evaluator.from_constant(argument.value, name)));
+  return evaluator.record(
+      "descriptor", {{"base", items[0]}, {"shape", items[1]}, {"strides", items[2]}, {"block_shape", block_shape}});
+}
+
+/// Calls a heuristic or a hook with the arguments by name.
+Object consult(Evaluator& evaluator, const Object& function, const Object& named, std::string_view advice) {
+  const Loc loc = function.is(Object::Kind::Function) ? function.cell->definition->loc : evaluator.loc();
+  std::string mistake;
+  const std::optional<Object> result = evaluator.attempt([&] { return evaluator.call(function, {{named}}); }, &mistake);
+  if (!result) fail_at(loc, "this cannot be evaluated without running Python; {}. The cause:\n{}", advice, mistake);
+  return *result;
+}
+
+void apply_heuristics(Evaluator& evaluator, const Object& kernel, const Object& named, Completed& completed) {
+  const std::vector<Formal>& formals = kernel.cell->definition->formals;
+  for (const Object& decorator : decorations(evaluator, kernel, "heuristics")) {
+    const Object& table = *decorator.find("values");
+    for (int i = 0; table.is(Object::Kind::Dict) && i < count(table.items()); ++i) {
+      const std::string name = to_text(evaluator, table.cell->keys[i]);
+      if (named.find(name) != nullptr) continue;
+      const Object value = consult(evaluator, table.items()[i], named, fmt::format("give '{}' as an argument", name));
+      evaluator.put(named, table.cell->keys[i], value);
+      const auto formal =
+          std::find_if(formals.begin(), formals.end(), [&](const Formal& it) { return it.name == name; });
+      if (formal != formals.end()) {
+        completed.arguments[formal - formals.begin()] = {.kind = Kind::Constant,
+                                                         .value = to_constant(evaluator, value)};
+      } else if (name == "num_warps" || name == "num_stages") {
+        const Integer hint = std::clamp<Integer>(integer_of(evaluator, value, name), 0, INT32_MAX);
+        (name == "num_warps" ? completed.num_warps : completed.num_stages) = static_cast<int>(hint);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Unit::Unit(SourceFile source, const std::vector<std::string>& search_path)
+    : sources_(std::make_shared<const Sources>(std::move(source), search_path)) {}
+
+Unit Unit::with_bindings(const Constants& bindings) const {
+  Unit bound = *this;
+  for (const auto& [name, value] : bindings) bound.bindings_[name] = value;
+  return bound;
+}
+
+std::vector<std::string> Unit::kernel_names() const {
+  Evaluator evaluator(*sources_, bindings_);
+  std::vector<std::string> names;
+  for (const Definition& definition : find_definitions(evaluator, sources_->root().body))
+    names.emplace_back(definition.name);
+  return names;
+}
+
+std::vector<std::string> Unit::entry_names() const {
+  Evaluator evaluator(*sources_, bindings_);
+  std::vector<std::string> names = kernel_names();
+  std::set<std::string_view> named;
+  for (const std::string& name : names) {
+    const auto function =
+        evaluator.attempt([&] { return evaluator.find_global(evaluator.root(), name).value_or(Object()); });
+    if (!function || !function->is(Object::Kind::Function)) continue;
+    if (function->text() != name) named.insert(function->text());
+    for_each_expression(function->cell->definition->body, [&](const Expr& expr) {
+      if (expr.kind == Expr::Kind::Name && expr.text != name) named.insert(expr.text);
+    });
+  }
+  std::erase_if(names, [&](const std::string& name) { return named.contains(name); });
+  return names;
+}
+
+KernelInfo Unit::describe(const std::string& kernel) const {
+  Evaluator evaluator(*sources_, bindings_);
+  KernelInfo info = describe_kernel(evaluator, find_kernel(evaluator, kernel));
+  info.name = kernel;
+  return info;
+}
+
+Completed Unit::complete(const std::string& name, std::vector<Argument> arguments, std::optional<int> hook) const {
+  Evaluator evaluator(*sources_, bindings_);
+  const Object kernel = find_kernel(evaluator, name);
+  const std::vector<Formal>& formals = kernel.cell->definition->formals;
+  Completed completed{std::move(arguments)};
+  const Object named = evaluator.dict();
+  std::vector<std::vector<Cell*>> scalars(formals.size());
+  for (int i = 0; i < count(formals); ++i) {
+    if (completed.arguments[i].kind == Kind::Omitted) continue;
+    evaluator.put(named, evaluator.string(std::string(formals[i].name)),
+                  host_view(evaluator, formals[i].name, completed.arguments[i], scalars[i]));
+  }
+  apply_heuristics(evaluator, kernel, named, completed);
+  if (hook) {
+    const Objects configs = iterate(evaluator, *decorations(evaluator, kernel, "autotune").front().find("configs"));
+    consult(evaluator, *configs[*hook].find("pre_hook"), named, "do its work yourself, and supply the configurations");
+  }
+  for (int i = 0; i < count(formals); ++i) {
+    Argument& argument = completed.arguments[i];
+    const Object* view = argument.kind == Kind::Descriptor ? named.find(formals[i].name) : nullptr;
+    if (view != nullptr && view->is_record("descriptor"))
+      argument.value = to_constant(evaluator, *view->find("block_shape"));
+    if (std::any_of(scalars[i].begin(), scalars[i].end(), std::mem_fn(&Cell::was_read))) completed.read.push_back(i);
+  }
+  return completed;
+}
+
+Lowered Unit::lower(const std::string& name, const std::vector<Argument>& arguments) const {
+  Evaluator evaluator(*sources_, bindings_);
+  const Object kernel = find_kernel(evaluator, name);
+  const Stmt& definition = *kernel.cell->definition;
+  bool checks_asserts = false;
+  for (const Object& jit : decorations(evaluator, kernel, "jit")) {
+    checks_asserts |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
+  }
+
+  Lowered lowered;
+  ir::Function& function = lowered.function;
+  function.name = name;
+  function.loc = definition.loc;
+  Lowering lowering(evaluator, function, checks_asserts);
+  Frame& frame = evaluator.frame_for(kernel);
+  for (int i = 0; i < count(arguments); ++i) {
+    const Formal& formal = definition.formals[i];
+    const Argument& argument = arguments[i];
+    Object& variable = frame.variables[formal.name];
+    evaluator.at(formal.loc);
+    if (argument.kind != Kind::Omitted && argument.kind != Kind::Constant) {
+      variable = declare(evaluator, std::string(formal.name), argument);
+      lowered.origins.resize(function.params.size(), i);
+      continue;
+    }
+    if (argument.kind == Kind::Omitted && formal.default_value == nullptr)
+      evaluator.fail("argument '{}' is missing", formal.name);
+    variable = argument.kind == Kind::Omitted ? evaluator.evaluate(*formal.default_value, *kernel.cell->closure)
+                                              : evaluator.from_constant(argument.value, formal.name);
+    if (!is_constexpr(formal.annotation))
+      variable = typed_as_argument(evaluator, variable, annotated_type(evaluator, kernel, formal));
+  }
+  lowering.inline_call(definition, frame);
+  lowered.printed = lowering.printed();
+  function.sources = evaluator.files();
+  front::sweep(function);
+  ir::verify(function, "the Triton front end");
+  return lowered;
+}
+
+Constant evaluate(const std::string& origin, std::string_view expression, const Constants& variables) {
+  const Sources nothing({origin, ""}, {});
+  const Bindings none;
+  Evaluator evaluator(nothing, none);
+  Frame& frame = evaluator.frame({.sees_libraries = true});
+  for (const char* name : {"cdiv", "next_power_of_2"}) {
+    frame.variables[name] = evaluator.evaluate_text(origin, fmt::format("triton.{}", name));
+  }
+  for (const auto& [name, value] : variables) {
+    const auto read = [&evaluator, &constant = value, &own = name] { return evaluator.from_constant(constant, own); };
+    if (const std::optional<Object> known = evaluator.attempt(read)) frame.variables[name] = *known;
+  }
+  return to_constant(evaluator, evaluator.evaluate(*nothing.expression(origin, expression).body[0]->value, frame));
+}
+
+}  // namespace tw::triton

@@ -1,0 +1,111 @@
+// The Triton dialect: Python files with @triton.jit functions. Nothing in a file is ever run for its effects.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "ir/ir.hpp"
+#include "tilewright/constant.hpp"
+
+namespace tw::triton {
+
+class Sources;
+
+/// What a launch gives one parameter, as far as that shapes the kernel.
+struct Argument {
+  enum class Kind : std::uint8_t { Omitted, Constant, Scalar, Pointer, Tuple, Descriptor };
+
+  Kind kind = Kind::Omitted;
+  DType dtype = i32;  ///< Of a scalar, or of what a pointer points at.
+  /// A constant; a descriptor's block shape; or, for heuristics alone, a scalar's value if that is known.
+  Constant value;
+  std::vector<Argument> items;  ///< Of a tuple. A descriptor has three: its base, its shape and its strides.
+  bool pads_with_nan = false;
+};
+
+struct ParameterInfo {
+  std::string name;
+  bool is_constexpr = false;
+  std::optional<ir::Type> type;  ///< From its annotation.
+  bool is_optional = false;      ///< It has a default, or a heuristic computes it.
+  std::optional<Constant> default_value;
+  bool specializes = true;
+  bool specializes_on_alignment = true;
+};
+
+/// A `triton.Config`. 0 stands for a hint that is not given.
+struct Configuration {
+  Constants constants;
+  int num_warps = 0;
+  int num_stages = 0;
+  bool has_hook = false;
+};
+
+struct KernelInfo {
+  std::string name;
+  std::vector<ParameterInfo> parameters;
+  std::vector<Configuration> configurations;  ///< Of `@triton.autotune`.
+  std::vector<std::string> notices;           ///< What was passed over, each with its place.
+};
+
+/// The arguments of a launch after the kernel's heuristics, and its configuration's hook, have had their say.
+struct Completed {
+  std::vector<Argument> arguments;
+  std::vector<int> read;  ///< The parameters whose run-time values decided any of this.
+  int num_warps = 0;
+  int num_stages = 0;
+};
+
+/// Its parameters are the scalars and pointers of the arguments, in order.
+struct Lowered {
+  ir::Function function;
+  std::vector<int> origins;          ///< For each of them, the kernel's parameter that it comes from.
+  std::vector<std::string> printed;  ///< By `tl.static_print`.
+};
+
+struct Finding {
+  std::string kernel;
+  std::string place;                  ///< "FILE:LINE:COLUMN".
+  bool is_entry = false;              ///< No other function of the file calls it.
+  std::vector<std::string> problems;  ///< Error messages.
+  std::vector<std::string> notices;
+};
+
+/// A parsed file, with the names that the host binds. Threads may share it. Mistakes throw KernelError.
+class Unit {
+ public:
+  Unit(SourceFile source, const std::vector<std::string>& search_path);
+
+  /// The same file with more names bound. A plain name stands for that top-level name in every module. A dotted one,
+  /// such as "torch.version.hip", stands for part of a library.
+  Unit with_bindings(const Constants& bindings) const;
+
+  /// The @triton.jit functions, in order of definition, and those of them that no other one names.
+  std::vector<std::string> kernel_names() const;
+  std::vector<std::string> entry_names() const;
+
+  KernelInfo describe(const std::string& kernel) const;
+
+  /// `arguments` has an entry for each parameter. Only those that are omitted get computed. `hook` is the index of the
+  /// author's configuration whose `pre_hook` is to run.
+  Completed complete(const std::string& kernel, std::vector<Argument> arguments, std::optional<int> hook) const;
+
+  /// Verified tile IR, before any pass.
+  Lowered lower(const std::string& kernel, const std::vector<Argument>& arguments) const;
+
+  /// What can be told of each kernel without knowing its arguments.
+  std::vector<Finding> check() const;
+
+ private:
+  std::shared_ptr<const Sources> sources_;
+  std::map<std::string, Constant, std::less<>> bindings_;
+};
+
+/// The value of a Python expression over `variables`, in which `cdiv` and `next_power_of_2` need no prefix. `origin`
+/// stands for the path in messages.
+Constant evaluate(const std::string& origin, std::string_view expression, const Constants& variables);
+
+/// The names of `tl`, such as "float16", and their short forms, such as "fp16".
+std::optional<DType> dtype_named(std::string_view name);
+
+}  // namespace tw::triton

@@ -1,0 +1,26 @@
+#include "runtime/bound_program.hpp"
+
+#include "runtime/kernel_state.hpp"
+
+namespace tw::runtime {
+
+BoundProgram::BoundProgram(const Kernel& kernel) : program_(Access::state(kernel).programs.front()) {}
+
+BoundProgram::BoundProgram(const Call& call)
+    : values_(Access::state(call).values), extents_(Access::state(call).extents) {
+  const Access::KernelState& kernel = Access::state(call.kernel());
+  if (!kernel.specializer) {
+    for (int index = 0; index < count(extents_); ++index) {
+      if (extents_[index].state == Extent::State::Unset) kernel.signature.reject_missing(index);
+    }
+    program_ = kernel.programs.front();
+    return;
+  }
+  const Specialization& found = kernel.specializer->find(Access::state(call).args, 0);
+  values_.resize(found.signature.size());
+  extents_.resize(found.signature.size());
+  kernel.specializer->bind(found, Access::state(call).args, values_.data(), extents_.data());
+  program_ = found.program;
+}
+
+}  // namespace tw::runtime

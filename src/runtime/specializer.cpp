@@ -1,0 +1,285 @@
+#include "runtime/specializer.hpp"
+
+#include <algorithm>
+
+#include "runtime/arg.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::runtime {
+namespace {
+
+using Kind = Access::ArgKind;
+using triton::Argument;
+
+/// A heuristic that reads a size makes each value of it a new kind of arguments, so the table could grow without end.
+constexpr std::size_t kMaxKnown = 4096;
+
+const Constant* find_constant(const Constants& constants, std::string_view name) {
+  const auto found =
+      std::find_if(constants.rbegin(), constants.rend(), [&](const auto& it) { return it.name == name; });
+  return found != constants.rend() ? &found->value : nullptr;
+}
+
+bool is_scalar(Kind kind) { return kind >= Kind::Bool && kind <= Kind::Real; }
+bool is_pointer(Kind kind) { return kind == Kind::Tensor || kind == Kind::Pointer; }
+bool has_items(Kind kind) { return kind == Kind::Tuple || kind == Kind::Descriptor; }
+
+/// Triton types a number by its value, whatever type the caller holds it in.
+DType scalar_type(const Arg& arg) {
+  const Kind kind = Access::kind(arg);
+  const Bits bits = Access::bits(arg);
+  if (kind == Kind::Bool || kind == Kind::Real) return kind == Kind::Bool ? boolean : f32;
+  if (kind == Kind::Unsigned && bits > INT64_MAX) return u64;
+  return canonical(i32, bits) == bits ? i32 : i64;
+}
+
+/// A small number that is the same for arguments of one type.
+std::size_t class_of(const Arg& arg) {
+  constexpr std::size_t kTypes = 16;
+  const Kind kind = Access::kind(arg);
+  if (is_scalar(kind)) return static_cast<std::size_t>(scalar_type(arg));
+  const std::optional<DType> dtype = Access::dtype(arg);
+  return (1 + static_cast<std::size_t>(kind)) * kTypes + (dtype ? static_cast<std::size_t>(*dtype) : kTypes - 1);
+}
+
+bool are_of_one_kind(const Arg& a, const Arg& b, bool value_matters) {
+  if (class_of(a) != class_of(b)) return false;
+  const Kind kind = Access::kind(a);
+  if (is_scalar(kind)) return !value_matters || Access::bits(a) == Access::bits(b);
+  if (kind != Kind::Constant && !has_items(kind)) return true;
+  const auto same = [&](const Arg& x, const Arg& y) { return are_of_one_kind(x, y, value_matters); };
+  return Access::bits(a) == Access::bits(b) && Access::constant(a) == Access::constant(b) &&
+         std::equal(Access::items(a).begin(), Access::items(a).end(), Access::items(b).begin(), Access::items(b).end(),
+                    same);
+}
+
+/// All that shapes the kernel, which the values of scalars do not.
+std::string text_of(const Argument& argument) {
+  const bool has_value = argument.kind == Argument::Kind::Constant || argument.kind == Argument::Kind::Descriptor;
+  const std::string value = has_value ? argument.value.to_string() : "";
+  return fmt::format("{} {} {} {} {}:{}({})", static_cast<int>(argument.kind), name_of(argument.dtype),
+                     argument.pads_with_nan, static_cast<int>(has_value ? argument.value.kind() : Constant::Kind::None),
+                     value.size(), value, join(argument.items, text_of));
+}
+
+Signature declared_signature(const triton::KernelInfo& info, const KernelOptions& options) {
+  std::vector<Parameter> parameters;
+  for (const triton::ParameterInfo& own : info.parameters) {
+    Parameter parameter{
+        own.name, own.is_constexpr ? Parameter::Kind::Constant : Parameter::Kind::Any, {}, own.default_value};
+    if (own.type) {
+      parameter.kind = own.type->is_pointer() ? Parameter::Kind::Pointer : Parameter::Kind::Scalar;
+      parameter.dtype = own.type->indirection > 1 ? u64 : own.type->dtype;
+    }
+    if (const Constant* value = find_constant(options.defaults, own.name)) parameter.default_value = *value;
+    parameters.push_back(std::move(parameter));
+  }
+  return {info.name, std::move(parameters)};
+}
+
+}  // namespace
+
+Specializer::Specializer(const triton::Unit& unit, const std::string& kernel, const Constants& of_module,
+                         const KernelOptions& options)
+    : unit_(unit.with_bindings(options.constants)),
+      info_(unit_.describe(kernel)),
+      options_(options),
+      has_authors_configs_(options.configs.empty()),
+      signature_(declared_signature(info_, options)) {
+  for (const std::string& notice : info_.notices) warn(notice);
+  options_.constants.insert(options_.constants.begin(), of_module.begin(), of_module.end());
+  for (const NamedConstant& given : options.defaults) signature_.index_of(given.name);
+  for (const triton::ParameterInfo& parameter : info_.parameters) value_matters_.push_back(parameter.is_constexpr);
+
+  // The caller's constants and hints prevail over the author's configurations.
+  for (const triton::Configuration& own :
+       has_authors_configs_ ? info_.configurations : std::vector<triton::Configuration>()) {
+    Config config{own.constants, options.num_warps != 0 ? 0 : own.num_warps,
+                  options.num_stages != 0 ? 0 : own.num_stages};
+    for (auto& [name, value] : config.constants) {
+      if (const Constant* given = find_constant(options_.constants, name)) value = *given;
+    }
+    options_.configs.push_back(std::move(config));
+  }
+  if (options_.configs.empty()) options_.configs.emplace_back();
+  for (const Config& config : options.configs) {
+    for (const NamedConstant& constant : config.constants) signature_.index_of(constant.name);
+  }
+}
+
+std::size_t Specializer::hash_of(std::span<const Arg> args, std::size_t config) const {
+  constexpr std::size_t kMixer = 0x9E3779B97F4A7C15;
+  std::size_t hash = config;
+  for (int index = 0; index < count(args); ++index) {
+    const bool has_value = value_matters_[index] && is_scalar(Access::kind(args[index]));
+    hash = hash * kMixer + class_of(args[index]) + (has_value ? Access::bits(args[index]) << 8 : 0);
+  }
+  return hash;
+}
+
+const Specialization* Specializer::find_known(std::span<const Arg> args, std::size_t config) const {
+  const std::shared_lock lock(known_mutex_);
+  for (auto [entry, end] = known_.equal_range(hash_of(args, config)); entry != end; ++entry) {
+    const Known& known = entry->second;
+    bool matches = known.config == config && known.args.size() == args.size();
+    for (int index = 0; matches && index < count(args); ++index) {
+      matches = are_of_one_kind(known.args[index], args[index], value_matters_[index]);
+    }
+    if (matches) return known.specialization;
+  }
+  return nullptr;
+}
+
+const Specialization& Specializer::find(std::span<const Arg> args, std::size_t config) {
+  signature_.check_count(args.size());
+  if (const Specialization* known = find_known(args, config)) return *known;
+
+  std::vector<Argument> arguments(info_.parameters.size());
+  for (int index = 0; index < count(args); ++index) {
+    arguments[index] = argument_of(index, args[index], info_.parameters[index].type);
+  }
+  const triton::Completed completed = complete(std::move(arguments), config);
+  const Specialization& made = specialize(completed, config);
+
+  const std::lock_guard lock(known_mutex_);
+  for (const int index : completed.read) {
+    if (!value_matters_[index]) known_.clear();
+    value_matters_[index] = true;
+  }
+  if (known_.size() >= kMaxKnown) known_.clear();
+  known_.emplace(hash_of(args, config), Known{{args.begin(), args.end()}, config, &made});
+  return made;
+}
+
+const Specialization& Specializer::find(const std::vector<Promise>& promises, std::size_t config) {
+  std::vector<Argument> arguments(info_.parameters.size());
+  const auto declare = [&](int index, bool is_pointer, std::optional<DType> dtype) {
+    const Parameter& parameter = signature_.parameters()[index];
+    if (parameter.kind == Parameter::Kind::Constant)
+      signature_.reject(index, "a constexpr takes a constant, not a promise");
+    if (parameter.dtype)
+      std::tie(is_pointer, dtype) = std::pair(parameter.kind == Parameter::Kind::Pointer, parameter.dtype);
+    if (is_pointer && !dtype) signature_.reject(index, "the promise of a pointer needs its type");
+    arguments[index] = {is_pointer ? Argument::Kind::Pointer : Argument::Kind::Scalar, dtype.value_or(i32)};
+  };
+  for (int index = 0; index < count(arguments); ++index) {
+    const triton::ParameterInfo& own = info_.parameters[index];
+    const bool has_default = own.is_optional || find_constant(options_.defaults, own.name) != nullptr;
+    if (!own.is_constexpr && !has_default && constant_for(index, config) == nullptr) declare(index, false, {});
+  }
+  for (const Promise& promise : promises) declare(signature_.index_of(promise.name), promise.is_pointer, promise.dtype);
+  return specialize(complete(std::move(arguments), config), config);
+}
+
+Argument Specializer::argument_of(int index, const Arg& arg, const std::optional<ir::Type>& declared) const {
+  const Kind kind = Access::kind(arg);
+  if (kind == Kind::Omitted) return {};
+  if (info_.parameters[index].is_constexpr || !(is_scalar(kind) || is_pointer(kind) || has_items(kind))) {
+    const std::optional<Constant> constant = as_constant(arg);
+    if (!constant) signature_.reject(index, fmt::format("{} cannot be a tl.constexpr", describe(arg)));
+    return {.kind = Argument::Kind::Constant, .value = *constant};
+  }
+  if (declared && !has_items(kind)) {
+    const Argument::Kind own = declared->is_pointer() ? Argument::Kind::Pointer : Argument::Kind::Scalar;
+    // Some kernels annotate a pointer with the type that it points at.
+    if (declared->is_pointer() || !is_pointer(kind))
+      return {own, declared->dtype, as_constant(arg).value_or(Constant())};
+  }
+  if (is_scalar(kind)) return {Argument::Kind::Scalar, scalar_type(arg), *as_constant(arg)};
+  if (is_pointer(kind)) {
+    if (!Access::dtype(arg))
+      signature_.reject(index, "the type that this pointer points at is not known; pass a TensorView");
+    return {Argument::Kind::Pointer, *Access::dtype(arg)};
+  }
+  Argument whole{.kind = kind == Kind::Tuple ? Argument::Kind::Tuple : Argument::Kind::Descriptor,
+                 .value = Access::constant(arg),
+                 .pads_with_nan = Access::bits(arg) != 0};
+  for (const Arg& item : Access::items(arg)) whole.items.push_back(argument_of(index, item, std::nullopt));
+  return whole;
+}
+
+const Constant* Specializer::constant_for(int index, std::size_t config) const {
+  const std::string& name = info_.parameters[index].name;
+  const Constant* of_config = find_constant(options_.configs[config].constants, name);
+  return of_config != nullptr ? of_config : find_constant(options_.constants, name);
+}
+
+/// An omitted argument comes from the configuration, the constants, a heuristic or a default, in that order.
+triton::Completed Specializer::complete(std::vector<Argument> arguments, std::size_t config) const {
+  const auto fill = [](Argument& argument, const Constant* value) {
+    if (argument.kind == Argument::Kind::Omitted && value != nullptr)
+      argument = {.kind = Argument::Kind::Constant, .value = *value};
+  };
+  for (int index = 0; index < count(arguments); ++index) {
+    const triton::ParameterInfo& own = info_.parameters[index];
+    fill(arguments[index], constant_for(index, config));
+    if (!own.is_optional) fill(arguments[index], find_constant(options_.defaults, own.name));
+    if (arguments[index].kind == Argument::Kind::Omitted && !own.is_optional) signature_.reject_missing(index);
+  }
+  const bool has_hook = has_authors_configs_ && !info_.configurations.empty() && info_.configurations[config].has_hook;
+  triton::Completed completed = unit_.complete(info_.name, std::move(arguments),
+                                               has_hook ? std::optional(static_cast<int>(config)) : std::nullopt);
+  for (const auto& [name, value] : options_.defaults) fill(completed.arguments[signature_.index_of(name)], &value);
+  return completed;
+}
+
+const Specialization& Specializer::specialize(const triton::Completed& completed, std::size_t index) {
+  Config config = options_.configs[index];
+  if (config.num_warps == 0 && options_.num_warps == 0) config.num_warps = completed.num_warps;
+  if (config.num_stages == 0 && options_.num_stages == 0) config.num_stages = completed.num_stages;
+  const std::string key =
+      fmt::format("{} {} {}", config.num_warps, config.num_stages, join(completed.arguments, text_of));
+  const std::lock_guard lock(making_mutex_);
+  if (const auto made = made_.find(key); made != made_.end()) return made->second;
+
+  const CodegenOptions codegen = codegen_options(options_, config);
+  triton::Lowered lowered = unit_.lower(info_.name, completed.arguments);
+  for (const std::string& line : lowered.printed) warn(line);
+  Signature signature(lowered.function, {});
+  for (int param = 0; param < signature.size(); ++param) {
+    const triton::ParameterInfo& own = info_.parameters[lowered.origins[param]];
+    if (!own.specializes_on_alignment)
+      signature.hide(param, kMultipleOf2 | kMultipleOf4 | kMultipleOf8 | kMultipleOf16);
+    if (!own.specializes) signature.hide(param, static_cast<FactSet>(~0));
+  }
+  config.constants.clear();
+  for (int param = 0; param < signature_.size(); ++param) {
+    const Argument& argument = completed.arguments[param];
+    const triton::ParameterInfo& own = info_.parameters[param];
+    if (argument.kind == Argument::Kind::Constant) config.constants.push_back({own.name, argument.value});
+    if (argument.kind == Argument::Kind::Omitted && own.default_value)
+      config.constants.push_back({own.name, *own.default_value});
+  }
+  Specialization made{std::move(signature), Program::intern(std::move(lowered.function), codegen), std::move(config)};
+  return made_.emplace(key, std::move(made)).first->second;
+}
+
+Arguments Specializer::bind(const Specialization& specialization, std::span<const Arg> args, Bits* values,
+                            Extent* extents) const {
+  std::size_t next = 0;
+  const auto add = [&](const auto& again, const Arg& arg) -> void {
+    const Kind kind = Access::kind(arg);
+    if (is_scalar(kind) || is_pointer(kind)) {
+      specialization.signature.bind(static_cast<int>(next), arg, values[next], extents[next]);
+      ++next;
+    } else if (has_items(kind)) {
+      for (const Arg& item : Access::items(arg)) again(again, item);
+    }
+  };
+  for (int index = 0; index < count(args); ++index) {
+    if (!info_.parameters[index].is_constexpr) add(add, args[index]);
+  }
+  return {{values, next}, extents};
+}
+
+std::int64_t Specializer::integer(int index, const Arg& arg) const {
+  const Kind kind = Access::kind(arg);
+  if (is_scalar(kind) && kind != Kind::Real) return static_cast<std::int64_t>(Access::bits(arg));
+  if (kind != Kind::Omitted) signature_.reject(index, "it is not an integer");
+  const Parameter& parameter = signature_.parameters()[index];
+  if (const Constant* constant = find_constant(options_.constants, parameter.name)) return constant->integer();
+  if (!parameter.default_value) signature_.reject(index, "it is missing");
+  return parameter.default_value->integer();
+}
+
+}  // namespace tw::runtime
