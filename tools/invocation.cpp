@@ -30,6 +30,21 @@ const Constant* as_macro(const Value& value) {
   return constant != nullptr && constant->kind() >= Constant::Kind::Type ? constant : nullptr;
 }
 
+Kernel load_kernel(const KernelRequest& request, const Constants& constants) {
+  return Module::load(request.file, constants, request.include_dirs).kernel(request.kernel, request.options);
+}
+
+/// False too if the kernel has a mistake with these constants.
+bool has_parameter(const KernelRequest& request, const Constants& constants, const std::string& name) {
+  try {
+    const Kernel kernel = load_kernel(request, constants);
+    const std::span<const Parameter> parameters = kernel.parameters();
+    return std::any_of(parameters.begin(), parameters.end(), [&](const Parameter& one) { return one.name == name; });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Arg descriptor_of(const TensorView& memory, const BufferValue& buffer) {
   const Array array = array_of(buffer, true);
   if (buffer.offset != 0 || array.column_major) refuse("a descriptor needs a whole buffer, in row-major order");
@@ -53,7 +68,30 @@ Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(r
       values_.emplace_back(argument.first, std::move(value));
     }
   }
-  kernel_ = Module::load(request.file, constants_, request.include_dirs).kernel(request.kernel, request.options);
+  try {
+    kernel_ = load_kernel(request, constants_);
+  } catch (const KernelError& error) {
+    if (!request.file.ends_with(".py")) blame_arguments(request, error);
+    throw;
+  }
+}
+
+void Invocation::blame_arguments(const KernelRequest& request, const KernelError& error) const {
+  for (const auto& [name, text] : request.arguments) {
+    if (std::string_view(error.what()).find(fmt::format("'{}' is not declared", name)) == std::string_view::npos)
+      continue;
+    throw KernelError(fmt::format("{}\nnote: for a macro, write -D {}={}", error.what(), name, text), error.file(),
+                      error.line(), error.column());
+  }
+  for (std::size_t macro = request.defines.size(); macro < constants_.size(); ++macro) {
+    Constants others = constants_;
+    others.erase(others.begin() + static_cast<std::ptrdiff_t>(macro));
+    if (!has_parameter(request, others, constants_[macro].name)) continue;
+    refuse(
+        "argument '{}': a type, a string or a tuple defines a macro, but this parameter takes a number or a buffer, "
+        "such as f32[64]",
+        constants_[macro].name);
+  }
 }
 
 Call Invocation::bind(const std::function<TensorView(const std::string&, const BufferValue&)>& make_buffer) const {

@@ -23,6 +23,9 @@ class Invocation {
   Grid grid(const std::string& text, const Config& config) const;
 
  private:
+  /// Throws if a mistake in Tile-C comes from an argument that was meant as a macro, or a macro meant as an argument.
+  void blame_arguments(const KernelRequest& request, const KernelError& error) const;
+
   Constants constants_;
   std::vector<std::pair<std::string, Value>> values_;
   std::optional<Kernel> kernel_;

@@ -141,6 +141,13 @@ int parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    // An unknown word is the cause of whatever else went wrong, such as a value that lost its option.
+    const Words unknown = app.remaining(true);
+    if (error.get_exit_code() != 0 && !unknown.empty()) {
+      const char* kind = unknown.front().starts_with('-') ? "option" : "command";
+      fmt::print(stderr, "unknown {} '{}'\nRun with --help for more information.\n", kind, unknown.front());
+      return kWrongCommandLine;
+    }
     return app.exit(error) == 0 ? 0 : kWrongCommandLine;
   }
 

@@ -2,6 +2,7 @@
 
 #include "invocation.hpp"
 #include "runtime/report.hpp"
+#include "stray_access.hpp"
 #include "support/scalar.hpp"
 #include "tilewright/timing.hpp"
 
@@ -63,7 +64,13 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
   for (const std::string& name : request.prints) buffer_named(name);
 
   Grid grid = 0;
-  call.launch(device, [&](const Call&, const Config& config) { return grid = invocation.grid(request.grid, config); });
+  std::optional<StrayAccessReport> stray_accesses;
+  call.launch(device, [&](const Call&, const Config& config) {
+    grid = invocation.grid(request.grid, config);
+    call.prepare(device);  // So that a fault of the compiler is not blamed on the kernel.
+    stray_accesses.emplace();
+    return grid;
+  });
   device.synchronize();
   for (const auto& [name, path] : request.saves) write_npy(path, buffer_named(name).download());
   for (const std::string& name : request.prints) print(listing(name, buffer_named(name).download()));

@@ -15,7 +15,13 @@ using ir::Op;
 using ir::OpKind;
 using Tiles = std::vector<Tile>;
 
-void* address(Bits pointer) { return reinterpret_cast<void*>(pointer); }  // NOLINT(performance-no-int-to-ptr)
+/// Refuses what is never a process's memory: the page of the null pointer, and the top of the address space.
+void* address(const Op& access, Bits pointer) {
+  if (pointer < 4096 || pointer >= Bits{1} << 56) {
+    fail_at(access.loc, "this access is at {:#x}: its pointer is null, or far outside its buffer", pointer);
+  }
+  return reinterpret_cast<void*>(pointer);  // NOLINT(performance-no-int-to-ptr)
+}
 
 Bits atomic_update(ir::AtomicKind kind, DType type, Bits old, Bits value, Bits expected) {
   const auto apply = [&](Fn fn) { return ir::evaluate({fn, type, type}, old, value); };
@@ -125,7 +131,7 @@ class Interpreter {
     const Tile& mask = operand(op, 1);
     result = operand(op, 2);
     for (int i = 0; i < count(result); ++i) {
-      if (mask[i] != 0) result[i] = read_scalar(type, address(pointers[i]));
+      if (mask[i] != 0) result[i] = read_scalar(type, address(op, pointers[i]));
     }
   }
 
@@ -135,7 +141,7 @@ class Interpreter {
     const Tile& values = operand(op, 1);
     const Tile& mask = operand(op, 2);
     for (int i = 0; i < count(values); ++i) {
-      if (mask[i] != 0) write_scalar(type, address(pointers[i]), values[i]);
+      if (mask[i] != 0) write_scalar(type, address(op, pointers[i]), values[i]);
     }
   }
 
@@ -146,7 +152,7 @@ class Interpreter {
     for (int i = 0; i < count(result); ++i) {
       if (operand(op, 2)[i] == 0) continue;
       const Bits expected = count(op.operands) > 3 ? operand(op, 3)[i] : 0;
-      void* const place = address(pointers[i]);
+      void* const place = address(op, pointers[i]);
       result[i] = read_scalar(type, place);
       write_scalar(type, place, atomic_update(op.attrs.atomic, type, result[i], operand(op, 1)[i], expected));
     }

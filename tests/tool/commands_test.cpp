@@ -100,6 +100,32 @@ TEST_F(Tool, CompileForAGpuExplainsLinesAndResources) {
             testing::ContainsRegex("registers: [1-9]"), HasSubstr("spills: 0 bytes")));
 }
 
+TEST_F(Tool, TellsMacrosFromArguments) {
+  const std::string run = "run --grid 1 examples/add.tc TYPE=f32 ";
+  expect_failure(run + "BLOCK=8 " + kAddArguments, 1, "for a macro, write -D BLOCK=8");
+  expect_failure(run + "-D BLOCK=8 z=f32 x=f32[8] y=f32[8] n=8", 1, "argument 'z': a type");
+}
+
+TEST_F(Tool, AnUnknownWordIsNamed) {
+  expect_failure("rn " + kAdd, 2, "unknown command 'rn'");
+  expect_failure("run " + kAdd + "--grid 1 --warps 4", 2, "unknown option '--warps'");
+  expect_failure("compile " + kAdd + "--target cpu --emit ir --device cpu", 2, "unknown option '--device'");
+}
+
+TEST_F(Tool, AStrayAccessOnTheHostIsStatusOne) {
+  write("far.tc", "__global__ void k(char* x, long far) {\n  x[far] = 1;\n}\n");
+  for (const std::string device : {"cpu", "interp", "sim:sm_80"}) {
+    const std::string run = "run far.tc --grid 64 --device " + device;
+    expect_failure(run + " x=None far=0", 1, device == "cpu" ? "outside its buffers" : "far.tc:2:");
+    expect_failure(run + " x=None far=8192", 1, "outside its buffers");
+  }
+}
+
+TEST_F(Tool, NamesACCompilerThatItCannotFind) {
+  const test::ScopedVariable compiler("TILEWRIGHT_CC", "cc -O1");
+  expect_failure("compile " + kAdd + "--target cpu --emit binary", 1, "TILEWRIGHT_CC is 'cc -O1'");
+}
+
 TEST_F(Tool, WithoutNvrtcItSaysWhatToDo) {
   const test::ScopedVariable nvrtc("TILEWRIGHT_NVRTC", "/nowhere/libnvrtc.so");
   expect_failure("compile " + kAdd + "--target sm_80 --emit ptx", 1, "install the CUDA toolkit");

@@ -34,6 +34,12 @@ std::string find_c_compiler() {
   return "";
 }
 
+std::string c_compiler_advice() {
+  const std::string named = environment("TILEWRIGHT_CC");
+  if (named.empty()) return "install gcc or clang, or set TILEWRIGHT_CC";
+  return fmt::format("TILEWRIGHT_CC is '{}', but must be a program's name or path, with no options", named);
+}
+
 std::string c_compiler_identity() {
   const std::string path = find_c_compiler();
   struct stat status {};
@@ -43,7 +49,7 @@ std::string c_compiler_identity() {
 
 std::string compile_c(const std::string& source, const std::vector<std::string>& flags) {
   const std::string compiler = find_c_compiler();
-  if (compiler.empty()) throw BackendError("no C compiler was found: install gcc or clang, or set TILEWRIGHT_CC");
+  if (compiler.empty()) throw BackendError("no C compiler was found: " + c_compiler_advice());
   const TemporaryFolder folder;
   if (!write_file(folder / "kernel.c", source)) {
     throw BackendError(fmt::format("cannot write to {}: {}", folder.path(), last_system_error()));

@@ -50,9 +50,7 @@ class HostBackend final : public Backend {
     if (traits.kind != Device::Kind::Cpu) return {traits.kind, traits.arch};
     if (!find_c_compiler().empty()) return {.kind = Device::Kind::Cpu, .isa = cpu::host_isa()};
     if (!warned_.test_and_set()) {
-      warn(
-          "no C compiler was found, so CPU kernels run on the interpreter, far more slowly: install gcc or clang, or "
-          "set TILEWRIGHT_CC");
+      warn("no C compiler was found, so CPU kernels run on the interpreter, far more slowly: " + c_compiler_advice());
     }
     return {Device::Kind::Interpreter};
   }
