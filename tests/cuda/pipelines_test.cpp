@@ -121,6 +121,11 @@ const Kind kKinds[] = {
      "picks[done] % 5 * 8\\; x = *?(IN_A)p",
      {"a comes from a ring of stages; b comes from a ring of stages"},
      "its address depends on earlier iterations"},
+    {"prefetched_and_kept",
+     "BEFORE int k[TK] = 0 ... TK\\; T x[TM, TK] = A;STEP sum += x @ B\\; k += TK\\; x = A;RESULT sum + x[:, +][:, "
+     "newaxis]",
+     {"fetched by hand"},
+     "fetched by hand"},
     {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
     {"fp8", "T e4m3;TK 128", {"dot: wgmma"}, "mma.sync"},
     {"tf32", "T float;TK 32;STEP sum += dot_tf32(A, B)", {"dot: wgmma", "stays in flight"}},

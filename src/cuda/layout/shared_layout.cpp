@@ -48,12 +48,6 @@ OperandLayout operand_layout(const ir::Shape& shape, int element_bytes, int inne
   return layout;
 }
 
-SharedLayout dense_layout(const ir::Shape& shape, int element_bytes) {
-  SharedLayout layout{IndexSpace(shape), element_bytes, {}};
-  Placer(layout).place(layout.space.all());
-  return layout;
-}
-
 SharedLayout exchange_layout(const Layout& from, const Layout& to, int element_bytes, Index round_bits) {
   SharedLayout layout{from.space, element_bytes, {}};
   const Index stored = from.space.all() & ~round_bits;

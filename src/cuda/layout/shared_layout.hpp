@@ -29,9 +29,6 @@ struct OperandLayout : SharedLayout {
 /// `inner_axis` is one of the last two; any axis before those is outermost.
 OperandLayout operand_layout(const ir::Shape& shape, int element_bytes, int inner_axis);
 
-/// Plain row-major order of the padded tile.
-SharedLayout dense_layout(const ir::Shape& shape, int element_bytes);
-
 /// An arrangement through which a tile passes from one layout to another in the widest accesses that both allow, with
 /// no bank conflicts on either side. Elements that differ only in `round_bits` share a place, and take turns.
 SharedLayout exchange_layout(const Layout& from, const Layout& to, int element_bytes, Index round_bits);

@@ -76,10 +76,7 @@ void stash(RoleLowering& lowering, const Op& op) {
   emitter.touch_buffer(buffer, true);
   SharedAccess writer(emitter, layout, shared.offset, type, emitter.buffer_address(buffer),
                       SharedAccess::Purpose::Write, emitter.thread_lacks(layout.copy_bits()));
-  for (const Index first : subsets(layout.register_bits() & ~writer.group_bits())) {
-    writer.write(first,
-                 [&](Index at) { return emitter.select(emitter.is_inside(layout, at), tile[at], zero_of(type)); });
-  }
+  writer.write_all([&](Index at) { return emitter.select(emitter.is_inside(layout, at), tile[at], zero_of(type)); });
   if (lowering.context.schedule.target.is_hopper) emitter.emit({.opcode = Opcode::ProxyFence});
   // One barrier here spares each later dot its own.
   emitter.touch_buffer(buffer, false);

@@ -174,8 +174,7 @@ class CopyLowering {
       const Tile loaded = load_tile(lowering_, copy_, layout);
       SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, SharedAccess::Purpose::Write,
                       emitter_.thread_lacks(layout.copy_bits()));
-      for (const Index first : subsets(layout.register_bits() & ~to.group_bits()))
-        to.write(first, [&](Index at) { return loaded[at]; });
+      to.write_all([&](Index at) { return loaded[at]; });
     };
     emitter_.branch(is_wanted(), [&] { emitter_.for_each_step(layout, move_part); });
     if (in_ring_) emitter_.emit({.opcode = Opcode::ProxyFence});

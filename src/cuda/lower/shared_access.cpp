@@ -120,4 +120,17 @@ void SharedAccess::write(Index first, const Tile::Source& source) {
                  .offset = where.offset});
 }
 
+Tile SharedAccess::read_all() {
+  Tile tile(layout_, type_);
+  for (const Index first : subsets(layout_.register_bits() & ~group_bits())) {
+    const Operands values = read(first);
+    for (int i = 0; i < count(values); ++i) tile[first | map_bits(group_, i)] = values[i];
+  }
+  return tile;
+}
+
+void SharedAccess::write_all(const Tile::Source& source) {
+  for (const Index first : subsets(layout_.register_bits() & ~group_bits())) write(first, source);
+}
+
 }  // namespace tw::cuda

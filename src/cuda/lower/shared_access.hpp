@@ -34,6 +34,10 @@ class SharedAccess {
   Operands read(Index first, const Tile::Source& old = {});
   void write(Index first, const Tile::Source& source);
 
+  /// Every group, padding included.
+  Tile read_all();
+  void write_all(const Tile::Source& source);
+
  private:
   Index owner_of(Index offset, Index among) const;
   bool try_matrices(BitMap& lanes, Purpose purpose);

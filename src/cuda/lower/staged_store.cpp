@@ -115,16 +115,11 @@ class StagedStore {
     const Layout in_box = layout_.image(layout_.space.projection(box_.space.shape(), {0, 1}), box_.space.shape());
     const BitMap widen = bits_in(box_bits_);
     SharedAccess writer(emitter_, in_box, box_.offset, type_, address, SharedAccess::Purpose::Write);
-    const std::vector<Index> groups = subsets(in_box.register_bits() & ~writer.group_bits());
-    // The addresses are the same for every box.
-    for (const Index first : groups) writer.address(first);
     for (int i = 0; i < count(corners); ++i) {
       const auto source = [&](Index at) {
         return lowering_.element(store_.operands[1], layout_, corners[i] | map_bits(widen, at));
       };
-      emitter_.branch(emitter_.apply(Fn::Eq, number, i), [&] {
-        for (const Index first : groups) writer.write(first, source);
-      });
+      emitter_.branch(emitter_.apply(Fn::Eq, number, i), [&] { writer.write_all(source); });
     }
   }
 
@@ -158,14 +153,9 @@ class StagedStore {
     Layout layout{layout_.space, compose(widen, in_box.lane), layout_.warp, compose(widen, in_box.step)};
     layout.step.insert(layout.step.end(), corner_bits_.begin(), corner_bits_.end());
     const auto write_part = [&] {
-      SharedAccess reader(emitter_, in_box, box_.offset, type_, address, SharedAccess::Purpose::Read);
-      Tile values(layout, type_);
-      for (const Index first : subsets(in_box.register_bits() & ~reader.group_bits())) {
-        const Operands read = reader.read(first);
-        const std::vector<Index> members = reader.members(first);
-        for (int i = 0; i < count(read); ++i) values[map_bits(widen, members[i])] = read[i];
-      }
-      store_tile(lowering_, store_, layout, [&](Index at) { return values[at]; });
+      const Tile values =
+          SharedAccess(emitter_, in_box, box_.offset, type_, address, SharedAccess::Purpose::Read).read_all();
+      store_tile(lowering_, store_, layout, [&](Index at) { return values[rank_among(at, box_bits_)]; });
     };
     emitter_.repeat(1 << count(in_box.step), [&](Operand part) {
       emitter_.at_step(emitter_.apply(Fn::Or, part, emitter_.apply(Fn::Shl, number, count(in_box.step))), write_part);

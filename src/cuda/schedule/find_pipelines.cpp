@@ -122,10 +122,22 @@ class PipelineFinder {
         if (user->kind == OpKind::Load) is_carried = true;
       }
     }
-    if (stream.first_dot == nullptr) return std::nullopt;
+    if (stream.first_dot == nullptr) {
+      if (is_for_next_dot(load, loop))
+        refusal = "it is fetched by hand for the next iteration, in a way that cannot be undone";
+      return std::nullopt;
+    }
     if (loop.kind != OpKind::For) refusal = "its loop does not count to a bound that is known when it starts";
     if (is_carried) refusal = "its value is kept past its iteration, or decides another load";
     return stream;
+  }
+
+  bool is_for_next_dot(const Op& load, const Op& loop) const {
+    const Values& yields = loop.regions.back()->yields;
+    const auto yielded = std::find(yields.begin(), yields.end(), load.result());
+    if (yielded == yields.end()) return false;
+    const auto& users = uses_.users(Slot{&loop, static_cast<int>(yielded - yields.begin())}.outputs().back());
+    return std::any_of(users.begin(), users.end(), [](const Op* user) { return user->kind == OpKind::Dot; });
   }
 
   /// Checks that the fetcher can work out the load's operands, and lists the other loads that this takes.
