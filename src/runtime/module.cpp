@@ -88,8 +88,9 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
     refuse("max_multiprocessors is {}, but must be positive, or 0 for all", options.max_multiprocessors);
   }
   if (state_->python) {
-    const auto specializer = std::make_shared<runtime::Specializer>(
-        *state_->python, select_kernel(*state_->python, name, state_->source.path), state_->constants, options);
+    const triton::Unit& unit = *state_->python;
+    const std::string chosen = unit.defines(name) ? std::string(name) : select_kernel(unit, name, state_->source.path);
+    const auto specializer = std::make_shared<runtime::Specializer>(unit, chosen, state_->constants, options);
     options.configs = specializer->configs();
     return Access::kernel(std::make_shared<const Access::KernelState>(
         Access::KernelState{*this, std::move(options), specializer->signature(), {}, {}, specializer}));

@@ -76,10 +76,14 @@ def bad(p, FLAG: tl.constexpr):
         tl.dot_scaled(helper(p), tl.load(p, colour=1))
     try: inner(p)
     finally: inner(p)
+
+@gluon.jit
+def low(p): pass
 )"},
                   {});
   const std::vector<Finding> findings = unit.check();
-  ASSERT_EQ(findings.size(), 3);
+  ASSERT_EQ(findings.size(), 4);
+  EXPECT_THAT(findings[3].problems, ElementsAre("kernel.py:24:5: error: Gluon is not supported"));
   EXPECT_FALSE(findings[0].is_entry);
   EXPECT_EQ(findings[1].place, "kernel.py:11:5");
   EXPECT_THAT(findings[1].problems, ElementsAre());

@@ -184,6 +184,28 @@ def k(out, SCALE: tl.constexpr, n, extra=None):
               HasSubstr("does not fit a pointer to i32"));
 }
 
+TEST_F(Launch, FindsKernelsThatAreMadeOrHeldByOthers) {
+  const Module module = module_of(R"(
+def make(value):
+    @triton.jit
+    def k(out):
+        tl.store(out, value)
+    return k
+
+class Ops:
+    @staticmethod
+    @triton.jit
+    def k(out):
+        tl.store(out + 1, 2)
+
+seven = make(7)
+)",
+                                  {{"held", Constant::expression("Ops.k")}});
+  for (const char* name : {"seven", "held"}) module.kernel(name).launch(device_, 1, out_.data());
+  EXPECT_THAT(out_, ElementsAre(7, 2, 0, 0));
+  EXPECT_THAT(test::error_of([&] { module.kernel("make"); }), HasSubstr("is not a @triton.jit function"));
+}
+
 TEST_F(Launch, RefusesWrongCalls) {
   const Module module = module_of(R"(
 @triton.jit

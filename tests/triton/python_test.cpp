@@ -135,6 +135,7 @@ TEST(Python, FollowsImportsThroughPackages) {
   const auto write = [&](const char* name, const std::string& text) { runtime::write_file(root / name, text); };
   write("my lib/pack/__init__.py", "from . import values\nfrom .ops.main import X\n");
   write("my lib/pack/values.py", "from pack.more import *\nA = B + 1\n");
+  write("my lib/pack/pack.py", "");
   write("my lib/pack/more.py", "B = 10\n");
   write("my lib/pack/shim.py", "import engine\ntriton, tl = engine.load()\n");
   write("my lib/pack/broken.py", "def (\n");

@@ -24,6 +24,8 @@ class Checker {
  public:
   Checker(Evaluator& evaluator, std::vector<std::string>& problems) : evaluator_(evaluator), problems_(problems) {}
 
+  const std::set<const Stmt*>& seen() const { return seen_; }
+
   void run(const Object& kernel) {
     enqueue(kernel);
     for (int next = 0; next < count(functions_); ++next) {
@@ -155,11 +157,36 @@ class Checker {
   std::set<std::string_view> locals_;
 };
 
+/// Reports the kernels that have no top-level name, and those in Gluon, Triton's lower-level language.
+void add_unlisted(const Suite& suite, bool is_inner, const std::set<const Stmt*>& checked,
+                  std::vector<Finding>& findings) {
+  for (const Stmt* stmt : suite) {
+    const Nesting nesting(stmt->loc);
+    for (const Expr* decorator : stmt->decorators) {
+      const Expr& name = decorator->kind == Kind::Call ? *decorator->operands[0] : *decorator;
+      if (name.kind != Kind::Attribute || name.text != "jit" || checked.contains(stmt)) continue;
+      const std::string& language = name.operands[0]->text;
+      if (language != "gluon" && (language != "triton" || !is_inner)) continue;
+      const std::string place = to_string(stmt->loc);
+      const char* cause =
+          language == "gluon"
+              ? "Gluon is not supported"
+              : "this is defined in a function or a class, so it is not checked; to load it, bind a name to it";
+      findings.push_back({std::string(stmt->name), place, true, {fmt::format("{}: error: {}", place, cause)}});
+    }
+    const bool opens_scope = stmt->kind == Stmt::Kind::Function || stmt->kind == Stmt::Kind::Class;
+    for (const Suite* inner : {&stmt->body, &stmt->orelse, &stmt->handler}) {
+      add_unlisted(*inner, is_inner || opens_scope, checked, findings);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Finding> Unit::check() const {
   const std::vector<std::string> entries = entry_names();
   std::vector<Finding> findings;
+  std::set<const Stmt*> checked;
   Evaluator lister(*sources_, bindings_);
   for (const Definition& definition : find_definitions(lister, sources_->root().body)) {
     Finding finding{std::string(definition.name), to_string(definition.loc)};
@@ -171,12 +198,15 @@ std::vector<Finding> Unit::check() const {
       if (!kernel || !kernel->is(Object::Kind::Function) || !kernel->cell->is_jit) continue;
       finding.place = to_string(kernel->cell->definition->loc);
       if (finding.is_entry) finding.notices = describe_kernel(evaluator, *kernel).notices;
-      Checker(evaluator, finding.problems).run(*kernel);
+      Checker checker(evaluator, finding.problems);
+      checker.run(*kernel);
+      checked.insert(checker.seen().begin(), checker.seen().end());
     } catch (const KernelError& error) {
       finding.problems.emplace_back(error.what());
     }
     findings.push_back(std::move(finding));
   }
+  add_unlisted(sources_->root().body, false, checked, findings);
   return findings;
 }
 

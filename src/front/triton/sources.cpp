@@ -29,15 +29,20 @@ std::string folder_of(const std::string& path) {
 }
 
 Sources::Sources(SourceFile root, const std::vector<std::string>& search_path) : root_(parse_module(std::move(root))) {
-  std::string folder = folder_of(root_->file->path);
-  search_path_.push_back(folder);
-  for (const std::string& given : search_path) search_path_.push_back(given.empty() ? "." : given);
+  const auto is_package = [](const std::string& folder) { return has_type(joined(folder, "__init__.py"), S_IFREG); };
+  const std::string own = folder_of(root_->file->path);
 
   // Any folder above that is a package may be the one that absolute imports name. Those between need not be packages.
   constexpr int kMostLevels = 12;
+  std::string folder = own;
   for (int level = 0; level < kMostLevels && folder != "/"; ++level, folder = folder_of(folder)) {
-    if (has_type(joined(folder, "__init__.py"), S_IFREG)) search_path_.push_back(folder_of(folder));
+    if (is_package(folder)) search_path_.insert(search_path_.begin(), folder_of(folder));
   }
+  for (auto given = search_path.rbegin(); given != search_path.rend(); ++given) {
+    search_path_.insert(search_path_.begin(), given->empty() ? "." : *given);
+  }
+  // Inside a package, a neighbour such as pack/pack.py must not hide the package itself.
+  search_path_.insert(is_package(own) ? search_path_.end() : search_path_.begin(), own);
 }
 
 std::optional<ModulePlace> Sources::find_in(const std::string& folder, std::string_view name) {

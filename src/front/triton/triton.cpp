@@ -130,6 +130,11 @@ std::vector<std::string> Unit::entry_names() const {
   return names;
 }
 
+bool Unit::defines(std::string_view name) const {
+  Evaluator evaluator(*sources_, bindings_);
+  return evaluator.find_global(evaluator.root(), name).has_value();
+}
+
 KernelInfo Unit::describe(const std::string& kernel) const {
   Evaluator evaluator(*sources_, bindings_);
   KernelInfo info = describe_kernel(evaluator, find_kernel(evaluator, kernel));

@@ -84,6 +84,9 @@ class Unit {
   std::vector<std::string> kernel_names() const;
   std::vector<std::string> entry_names() const;
 
+  /// Whether a top-level name has any value. One that is imported, computed or bound may be a kernel too.
+  bool defines(std::string_view name) const;
+
   KernelInfo describe(const std::string& kernel) const;
 
   /// `arguments` has an entry for each parameter. Only those that are omitted get computed. `hook` is the index of the
