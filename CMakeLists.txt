@@ -40,6 +40,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright_core STATIC ${sources})
 target_include_directories(tilewright_core PUBLIC include src)
 target_link_libraries(tilewright_core PUBLIC fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# Parsing these is a third of the build's time.
+target_precompile_headers(tilewright_core PRIVATE <algorithm> <array> <deque> <functional> <map> <memory> <optional>
+  <set> <span> <string> <unordered_map> <vector> <fmt/core.h>)
 
 # The same objects with only the public symbols, for everyone else.
 add_library(tilewright_shared SHARED $<TARGET_OBJECTS:tilewright_core>)
