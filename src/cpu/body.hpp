@@ -15,6 +15,7 @@ struct Expr {
   std::string text;
   Rate rate = Rate::Row;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
   auto operator<=>(const Expr&) const = default;
 };
 using Exprs = std::vector<Expr>;

@@ -57,6 +57,7 @@ class IndexSpace {
   /// From an index to that of a tile of shape `other`, whose axis i runs along `axes[i]` here, or along none if -1.
   BitMap projection(const ir::Shape& other, const std::vector<int>& axes) const;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
   auto operator<=>(const IndexSpace&) const = default;
 
  private:
@@ -91,6 +92,7 @@ struct Layout {
   /// The layout in which each thread holds the images of its elements. `map` sends bits to distinct bits, or to 0.
   Layout image(const BitMap& map, ir::Shape other) const;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
   auto operator<=>(const Layout&) const = default;
 };
 

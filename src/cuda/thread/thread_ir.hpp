@@ -18,6 +18,7 @@ struct Operand {
 
   static constexpr Operand immediate(DType type, Bits bits) { return {type, -1, canonical(type, bits)}; }
   constexpr bool is_immediate() const { return reg < 0; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
   auto operator<=>(const Operand&) const = default;
 };
 
