@@ -22,7 +22,7 @@ Config tile(int tm, int tn, int tk, int num_warps = 0, int num_stages = 0) {
 
 std::vector<Config> configs_for(Path path) {
   if (path == Path::Sm80) {
-    return {tile(128, 256, 64), tile(128, 256, 64, 8, 4), tile(128, 128, 64, 4, 3)};
+    return {tile(128, 256, 64, 8, 4), tile(256, 128, 64, 8, 3), tile(128, 128, 64, 4, 3)};
   }
   return {tile(128, 256, 64), tile(256, 128, 64), tile(128, 208, 64), tile(128, 192, 64), tile(128, 128, 64)};
 }

@@ -114,6 +114,8 @@ void Suite::run(const Stream& stream, const Contest& contest) {
       work(0);
       stream.synchronize();
       contest.check();
+      // A card that is still cold would flatter the first configuration.
+      if (!best && !stream.device().uses_host_memory()) compare(stream, work, contest.peer, copies, 6, 0.025);
       const Times times = compare(stream, work, contest.peer, copies, 4, 0.008);
       const double ratio = times.peer / times.ours;
       if (verbose_) fmt::print("    {:<42} {:.3f}  {}\n", label, ratio, speeds(contest, times));

@@ -18,7 +18,10 @@ void delay_group(Code& code, Code::iterator commit) {
   auto first = commit;
   while (first != code.begin() && (is_copy(first[-1]) || is_arithmetic(first[-1]))) --first;
   auto target = commit + 1;
-  for (auto reads = std::count_if(commit, end, is_read) / 4; reads > 0; ++target) reads -= is_read(*target) ? 1 : 0;
+  // A group that this very iteration waits for has no time to lose.
+  const int quarters = end->amount == 0 ? 1 : 3;
+  for (auto reads = std::count_if(commit, end, is_read) * quarters / 4; reads > 0; ++target)
+    reads -= is_read(*target) ? 1 : 0;
   std::stable_partition(first, target, [](const Instr& i) { return is_read(i) || is_arithmetic(i); });
 }
 
