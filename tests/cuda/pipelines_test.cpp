@@ -207,6 +207,11 @@ TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
   expect_no_lost_speed(compile(function, 90));
 }
 
+TEST(Operands, OfF64NeverComeFromRegisters) {
+  const ir::Function function = test::optimized(source_of({"", "T double;SUM double;TK 16;B ((double[TK, TN])M)"}));
+  EXPECT_THAT(remarks_of(compile(function, 90)), HasSubstr("b goes through shared memory"));
+}
+
 TEST(Stages, AreCutToFit) {
   const ir::Function function = test::optimized(source_of({"", "TN 256"}));
   EXPECT_THAT(remarks_of(compile(function, 90, {}, {.num_stages = 9})), HasSubstr("4 stages"));

@@ -65,7 +65,8 @@ class OperandStasher : public Rewriter {
     const std::optional<SharedOperand> shared = shared_operand(operand, side, schedule_.buffers);
     if (shared && (unit != DotUnit::Wgmma || suits_wgmma(*shared, type))) return std::nullopt;
     const Sources sources = find_sources(operand);
-    const bool takes_registers = unit == DotUnit::Mma || (unit == DotUnit::Wgmma && side == 0);
+    // The assembler of CUDA 13.0 can crash on Hopper's f64 mma when an operand is the same in every lane.
+    const bool takes_registers = (unit == DotUnit::Mma && type != f64) || (unit == DotUnit::Wgmma && side == 0);
     if (takes_registers && !sources.has_other && (side == 0 || !sources.has_dot)) return std::nullopt;
 
     const int rank = operand->type.rank();
