@@ -63,7 +63,10 @@ Sample generate(Choices& choices, Family family) {
   } else {
     General(draft).write();
   }
-  return draft.finish();
+  Sample sample = draft.finish();
+  // Strides multiply from axis to axis, and now and then span gigabytes.
+  const auto is_huge = [](const Buffer& buffer) { return buffer.elements < 0 || buffer.elements > 1 << 25; };
+  return std::any_of(sample.buffers.begin(), sample.buffers.end(), is_huge) ? generate(choices, family) : sample;
 }
 
 Image::Image(const Sample& sample) {
