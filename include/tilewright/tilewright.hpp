@@ -5,6 +5,7 @@
 #include "tilewright/distribution.hpp"
 #include "tilewright/error.hpp"
 #include "tilewright/kernel.hpp"
+#include "tilewright/operand.hpp"
 #include "tilewright/prints.hpp"
 #include "tilewright/tensor.hpp"
 #include "tilewright/timing.hpp"

@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <mutex>
 #include <numeric>
-#include <tuple>
 
 #include "ops/sources.hpp"
 
@@ -56,16 +53,10 @@ MemoryOrder memory_order_of(const TensorView& tensor) {
 }
 
 Kernel fill_kernel(DType type, std::string_view macro, bool is_dense) {
-  static std::mutex mutex;
-  static auto* kernels = new std::map<std::tuple<DType, std::string_view, bool>, Kernel>;
-  const std::tuple key(type, macro, is_dense);
-  const std::lock_guard lock(mutex);
-  if (const auto found = kernels->find(key); found != kernels->end()) return found->second;
   Constants constants = {{"TYPE", type}, {"BLOCK", kBlock}, {std::string(macro), true}};
   if (!is_dense) constants.push_back({"STRIDED", true});
   // A fused multiply-add would round differently from one device to the next.
-  const Kernel kernel = ops::library_module("fill.tc", constants).kernel("fill", {.fuse_multiply_add = false});
-  return kernels->emplace(key, kernel).first->second;
+  return ops::library_kernel({.file = "fill.tc", .name = "fill", .constants = constants, .fuse_multiply_add = false});
 }
 
 TensorView diagonal_of(const TensorView& tensor) {

@@ -4,7 +4,19 @@
 
 namespace tw::ops {
 
-/// A file of kernels/, such as "fill.tc", as it was when the library was built.
-Module library_module(std::string_view file, Constants constants = {});
+/// One specialization of a kernel of kernels/. The files there may include each other by name.
+struct LibraryKernel {
+  std::string_view file;  ///< Such as "fill.tc".
+  std::string_view name;
+  Constants constants;
+  /// Tile-C that the host made, such as an expression's functions. The file sees it as "generated.tc".
+  std::string generated;
+  int num_warps = 0;
+  int num_stages = 0;
+  bool fuse_multiply_add = true;
+};
+
+/// Parsed on first use, and kept.
+Kernel library_kernel(const LibraryKernel& wanted);
 
 }  // namespace tw::ops

@@ -25,6 +25,7 @@ struct Access {
   static Kernel kernel(std::shared_ptr<const KernelState> state) { return Kernel(std::move(state)); }
   static const KernelState& state(const Kernel& kernel) { return *kernel.state_; }
   static const CallState& state(const Call& call) { return *call.state_; }
+  static Module module(std::shared_ptr<const ModuleState> state) { return Module(std::move(state)); }
   static const ModuleState& state(const Module& module) { return *module.state_; }
 
   static ArgKind kind(const Arg& arg) { return arg.kind_; }

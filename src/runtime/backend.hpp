@@ -52,6 +52,9 @@ class Backend {
   /// Null when there is no room.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void deallocate(void* memory) noexcept = 0;
+  /// As those two, but without waiting: the memory is for the work that is queued on `stream` between the calls.
+  virtual void* allocate_in_order(std::size_t bytes, void* /*stream*/) { return allocate(bytes); }
+  virtual void deallocate_in_order(void* memory, void* /*stream*/) noexcept { deallocate(memory); }
   /// Queued on `stream`. Either side of a copy may be the host's memory.
   virtual void copy(void* stream, void* to, const void* from, std::size_t bytes) = 0;
   virtual void set_bytes(void* stream, void* to, std::uint8_t value, std::size_t bytes) = 0;
@@ -66,8 +69,10 @@ class Backend {
   virtual std::vector<double> time(void* stream, int runs, const std::function<void()>& before,
                                    const std::function<void()>& work) = 0;
 
+  /// Whether memory is for one stream alone, and only until it is dropped.
+  enum class Use { Lasting, Temporary };
   /// Memory from the host's allocator, or else the built-in one. Throws a BackendError when there is no room.
-  std::shared_ptr<void> obtain(std::size_t bytes, const Stream& stream);
+  std::shared_ptr<void> obtain(std::size_t bytes, const Stream& stream, Use use = Use::Lasting);
   void set_allocator(std::shared_ptr<Allocator> allocator);
 
  private:

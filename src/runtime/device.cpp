@@ -87,18 +87,24 @@ void Backend::set_allocator(std::shared_ptr<Allocator> allocator) {
   allocator_.swap(allocator);
 }
 
-std::shared_ptr<void> Backend::obtain(std::size_t bytes, const Stream& stream) {
+std::shared_ptr<void> Backend::obtain(std::size_t bytes, const Stream& stream, Use use) {
   if (bytes == 0) return nullptr;
   std::shared_ptr<Allocator> allocator;
   {
     const std::lock_guard lock(allocator_mutex_);
     allocator = allocator_;
   }
-  void* memory = allocator ? allocator->allocate(bytes, stream) : allocate(bytes);
-  if (memory == nullptr)
+  const auto checked = [&](void* memory) {
+    if (memory != nullptr) return memory;
     throw BackendError(fmt::format("{} is out of memory: {} bytes do not fit", traits.name, bytes));
-  if (!allocator) return {memory, [this](void* freed) { deallocate(freed); }};
-  return {memory, [allocator, bytes, stream](void* freed) { allocator->deallocate(freed, bytes, stream); }};
+  };
+  if (allocator) {
+    return {checked(allocator->allocate(bytes, stream)),
+            [allocator, bytes, stream](void* freed) { allocator->deallocate(freed, bytes, stream); }};
+  }
+  if (use == Use::Lasting) return {checked(allocate(bytes)), [this](void* freed) { deallocate(freed); }};
+  return {checked(allocate_in_order(bytes, stream.native())),
+          [this, stream](void* freed) { deallocate_in_order(freed, stream.native()); }};
 }
 
 }  // namespace runtime

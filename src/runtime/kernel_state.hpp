@@ -12,7 +12,8 @@ struct Module::State {
   SourceFile source;
   Constants constants;
   std::vector<std::string> include_dirs;
-  std::optional<triton::Unit> python;  ///< Stands for the text and the folders, if the file is Triton.
+  std::optional<triton::Unit> python;       ///< Stands for the text and the folders, if the file is Triton.
+  std::vector<SourceFile> files_in_memory;  ///< What a kernel of the library may include.
 };
 
 struct Kernel::State {

@@ -36,7 +36,7 @@ std::string macro_text(const Constant& constant) {
 
 /// Each layer of constants overrides those before it.
 tilec::Unit parse_unit(const Access::ModuleState& module, std::initializer_list<const Constants*> layers) {
-  tilec::SourceOptions options{.include_dirs = module.include_dirs};
+  tilec::SourceOptions options{.include_dirs = module.include_dirs, .files_in_memory = module.files_in_memory};
   for (const Constants* layer : layers) {
     for (const NamedConstant& constant : *layer) {
       std::erase_if(options.defines, [&](const auto& define) { return define.first == constant.name; });

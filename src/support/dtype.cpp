@@ -3,12 +3,16 @@
 namespace tw {
 
 std::string_view name_of(DType type) {
+  if (is_complex(type)) return type == cf32 ? "cf32" : "cf64";
   static constexpr std::array<std::string_view, kAllDTypes.size()> kNames = {
       "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "e4m3", "e5m2"};
   return kNames[static_cast<int>(type)];
 }
 
 std::optional<DType> parse_dtype(std::string_view name) {
+  for (const DType type : {cf32, cf64}) {
+    if (name == name_of(type)) return type;
+  }
   for (const DType type : kAllDTypes) {
     const std::string_view own = name_of(type);
     if (name == own) return type;

@@ -222,6 +222,11 @@ class Preprocessor {
 
   /// Null unless `path` is a regular file: a pipe or a device might never end.
   const SourceFile* load(const std::string& path, const Loc& loc) {
+    for (const SourceFile& file : options_.files_in_memory) {
+      if (file.path != path) continue;
+      const SourceFile*& kept = loaded_[{0, &file - options_.files_in_memory.data()}];
+      return kept != nullptr ? kept : kept = &pool_.keep(file);
+    }
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
     const auto size = static_cast<std::size_t>(status.st_size);

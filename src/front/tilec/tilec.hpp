@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@ namespace tw::tilec {
 struct SourceOptions {
   std::vector<std::pair<std::string, std::string>> defines;  ///< Name and replacement text.
   std::vector<std::string> include_dirs;
+  std::span<const SourceFile> files_in_memory;  ///< An include finds these before any on disk.
 };
 
 /// A preprocessed and parsed Tile-C file. It never changes, so threads may share it. Mistakes throw KernelError.

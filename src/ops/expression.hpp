@@ -1,0 +1,36 @@
+// The expressions of maps, reductions and epilogues.
+#pragma once
+
+#include <span>
+
+#include "tilewright/operand.hpp"
+
+namespace tw::ops {
+
+struct ExpressionInput {
+  std::string name;
+  DType dtype = f32;
+  /// A number, which takes the type of the tensors that it meets. Its `dtype` is bool, i64 or f64.
+  bool is_weak = false;
+};
+
+ExpressionInput expression_input(const NamedOperand& operand);
+
+struct Expression {
+  /// `__device__ auto NAME(auto v0, auto v1, ...)`, with a parameter for each input, in order. An argument is a scalar
+  /// or a tile of the input's type. The result is not yet rounded: it is a `float` where `type` is narrower.
+  std::string function;
+  DType type = f32;         ///< By PyTorch's promotion.
+  std::vector<bool> reads;  ///< For each input.
+};
+
+/// Checks `text`, and turns it into a Tile-C function called `name`. None of the user's text is copied into that.
+/// `functions` is the user's Tile-C, whose `__device__` functions `text` may call; the caller puts it before the
+/// result. A mistake is a KernelError with its column. Results are remembered, so a second call is a lookup.
+const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
+                                     std::string_view name, std::string_view functions = {});
+
+/// The type that PyTorch gives an operation on tensors of these two types.
+DType promote(DType a, DType b);
+
+}  // namespace tw::ops

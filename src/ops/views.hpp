@@ -1,0 +1,34 @@
+// Checks and rearrangements of an operator's tensors. Each check throws a CallError that names the operand.
+#pragma once
+
+#include "tilewright/tensor.hpp"
+
+namespace tw::ops {
+
+/// "[4, 781]".
+std::string to_string(const Dims& dims);
+
+/// The tensor must be in memory that kernels on `stream` reach.
+void require_device(const Stream& stream, const TensorView& tensor, std::string_view name);
+void require_shape(const TensorView& tensor, const Dims& shape, std::string_view name);
+void require_dtype(const TensorView& tensor, DType dtype, std::string_view name);
+/// No two elements of an output may be at one address, as they are after a broadcast.
+void require_writable(const TensorView& tensor, std::string_view name);
+/// The message says "overlap".
+void require_disjoint(const TensorView& output, std::string_view output_name, const TensorView& input,
+                      std::string_view input_name);
+
+/// Whether they may share a byte. Interleaved views, such as the two halves of each row of a matrix, do not.
+bool overlap(const TensorView& a, const TensorView& b);
+/// The same elements at the same addresses.
+bool same_view(const TensorView& a, const TensorView& b);
+
+/// NumPy's rule. `name` is the operand that has the shape `next`.
+Dims broadcast_shape(const Dims& so_far, const Dims& next, std::string_view name);
+/// The tensor with that shape, and a stride of 0 along each axis that it lacks.
+TensorView broadcast_to(const TensorView& tensor, const Dims& shape, std::string_view name);
+
+/// An axis of a tensor of that rank. A negative one counts from the end.
+int checked_axis(std::int64_t axis, int rank);
+
+}  // namespace tw::ops
