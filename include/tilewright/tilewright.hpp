@@ -7,6 +7,7 @@
 #include "tilewright/kernel.hpp"
 #include "tilewright/operand.hpp"
 #include "tilewright/prints.hpp"
+#include "tilewright/rows.hpp"
 #include "tilewright/tensor.hpp"
 #include "tilewright/timing.hpp"
 #include "tilewright/warnings.hpp"
