@@ -4,6 +4,7 @@
 #include "tilewright/device.hpp"
 #include "tilewright/distribution.hpp"
 #include "tilewright/error.hpp"
+#include "tilewright/gemm.hpp"
 #include "tilewright/kernel.hpp"
 #include "tilewright/operand.hpp"
 #include "tilewright/prints.hpp"
