@@ -31,3 +31,6 @@ foreach(suite ${suites})
 endforeach()
 
 include(package/tests.cmake)
+if(TARGET tilewright_python)
+  include(python/tests.cmake)
+endif()

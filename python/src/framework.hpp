@@ -1,0 +1,58 @@
+// Other libraries' tensors, seen through DLPack with no copy.
+#pragma once
+
+#include <optional>
+
+#include "dlpack.hpp"
+#include "module.hpp"
+#include "tilewright/tensor.hpp"
+
+namespace tw::python {
+
+class Framework;
+
+/// It is valid while the tensor lives.
+struct Borrowed {
+  TensorView view;
+  const Framework* framework = nullptr;
+  bool is_read_only = false;
+  nb::object capsule;
+};
+
+/// The library that a type of tensor belongs to. What need not be fast is left to its adapter in _frameworks.py.
+class Framework {
+ public:
+  /// Null if the object is no tensor.
+  static const Framework* of(nb::handle object);
+
+  /// Errors call the tensor `name`.
+  Borrowed borrow(nb::handle tensor, std::string_view name) const;
+
+  Stream current_stream(Device device) const;
+  /// Waits for `stream` if the framework's later work would not.
+  void hand_back(const Stream& stream) const {
+    if (has_hidden_streams_) stream.synchronize();
+  }
+
+  nb::handle adapter() const { return adapter_; }
+  /// Whether a tensor's values may be the conjugates or negatives of those in its memory.
+  bool has_lazy_views() const { return has_lazy_views_; }
+
+ private:
+  Framework(nb::handle type, nb::handle adapter);
+  Borrowed borrow_capsule(nb::handle tensor, std::string_view name) const;
+
+  nb::handle adapter_;
+  const dl::ExchangeApi* exchange_ = nullptr;
+  bool has_hidden_streams_;
+  bool has_lazy_views_;
+};
+
+/// Reads a type of `tl`, NumPy or PyTorch, or a name.
+DType to_dtype(nb::handle type, std::string_view name);
+/// Empty for None.
+std::optional<DType> to_optional_dtype(nb::handle type, std::string_view name);
+
+nb::tuple to_tuple(const Dims& dims);
+
+}  // namespace tw::python

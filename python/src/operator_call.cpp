@@ -1,0 +1,99 @@
+#include "operator_call.hpp"
+
+#include "numbers.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::python {
+
+using runtime::refuse;
+
+namespace {
+
+const Framework& framework_of(nb::handle tensor, std::string_view name) {
+  const Framework* framework = Framework::of(tensor);
+  if (framework == nullptr) refuse("'{}' must be a tensor that speaks DLPack, not {}", name, class_of(tensor));
+  return *framework;
+}
+
+bool is_lazy(const Borrowed& borrowed, nb::handle tensor) {
+  if (!borrowed.framework->has_lazy_views()) return false;
+  const bool is_complex = borrowed.view.dtype() == cf32 || borrowed.view.dtype() == cf64;
+  return tensor.attr("is_neg")().is(Py_True) || (is_complex && tensor.attr("is_conj")().is(Py_True));
+}
+
+}  // namespace
+
+Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
+  Borrowed borrowed = framework_of(tensor, name).borrow(tensor, name);
+  kept_.push_back(borrowed.capsule ? borrowed.capsule : nb::borrow(tensor));
+  const Device device = borrowed.view.device();
+  if (framework_ == nullptr) {
+    first_ = kept_.emplace_back(nb::borrow(tensor));
+    first_name_ = name;
+    framework_ = borrowed.framework;
+    device_ = device;
+  } else if (device != *device_) {
+    refuse("'{}' is on {}, but '{}' is on {}", name, device.name(), first_name_, device_->name());
+  }
+  return borrowed;
+}
+
+TensorView OperatorCall::input(nb::handle tensor, std::string_view name) {
+  const Borrowed borrowed = borrow(tensor, name);
+  if (!is_lazy(borrowed, tensor)) return borrowed.view;
+  return borrow(tensor.attr("resolve_conj")().attr("resolve_neg")(), name).view;
+}
+
+std::optional<TensorView> OperatorCall::optional_input(nb::handle tensor, std::string_view name) {
+  return tensor.is_none() ? std::nullopt : std::optional(input(tensor, name));
+}
+
+Operand OperatorCall::operand(nb::handle value, std::string_view name) {
+  if (Framework::of(value) != nullptr) return input(value, name);
+  const std::optional<Constant> number = to_number(value, name);
+  if (!number) refuse("'{}' must be a tensor that speaks DLPack or a real number, not {}", name, class_of(value));
+  if (number->kind() == Constant::Kind::Real) return number->real();
+  if (number->kind() == Constant::Kind::Bool) return number->integer() != 0;
+  return number->integer();
+}
+
+std::vector<NamedOperand> OperatorCall::operands(const nb::dict& values) {
+  std::vector<NamedOperand> all;
+  for (const auto& [key, value] : values) {
+    const std::string name = nb::str(key).c_str();
+    all.push_back({name, operand(value, name)});
+  }
+  return all;
+}
+
+Result OperatorCall::output(nb::handle tensor, std::string_view name) {
+  const Borrowed borrowed = borrow(tensor, name);
+  if (borrowed.is_read_only) refuse("'{}' is read-only", name);
+  if (is_lazy(borrowed, tensor)) refuse("'{}' is a conjugated or negated view, which cannot be written", name);
+  borrowed.framework->adapter().attr("before_writing")(tensor, to_str(name));
+  return {nb::borrow(tensor), borrowed.view};
+}
+
+Result OperatorCall::allocate(DType dtype, const Dims& shape, const std::optional<Dims>& strides) {
+  require_a_tensor();
+  const nb::object steps = strides ? nb::object(to_tuple(*strides)) : nb::none();
+  nb::object made = framework_->adapter().attr("empty")(first_, to_str(name_of(dtype)), to_tuple(shape), steps);
+  const TensorView view = borrow(made, "the result").view;
+  return {std::move(made), view};
+}
+
+Workspace OperatorCall::workspace(std::size_t bytes) {
+  if (bytes == 0) return {};
+  return {allocate(u8, {static_cast<std::int64_t>(bytes)}).view.data(), bytes};
+}
+
+Stream OperatorCall::stream() const {
+  require_a_tensor();
+  return framework_->current_stream(*device_);
+}
+
+void OperatorCall::require_a_tensor() const {
+  if (framework_ == nullptr) refuse("at least one operand must be a tensor");
+}
+
+}  // namespace tw::python

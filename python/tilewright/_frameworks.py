@@ -1,0 +1,140 @@
+"""What DLPack leaves to each framework: its streams, and making a tensor. None is imported before the user has."""
+
+import sys
+from typing import Any, TypeAlias
+
+from ._dtypes import ARRAY_NAMES
+from .errors import CallError
+
+Tensor: TypeAlias = Any
+"""Anything that speaks DLPack."""
+
+Dims: TypeAlias = tuple[int, ...]
+
+_CUDA_DEVICE_TYPES = (2, 13)
+_NO_SYNCHRONIZATION = -1
+_DEFAULT_STREAM = 1
+# NumPy has these types from ml_dtypes, and exports only their bits.
+_BITS_OF = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+
+
+def _capsule(tensor: Tensor, stream: int | None = None) -> object:
+    try:
+        return tensor.__dlpack__(stream=stream, max_version=(1, 3))
+    except TypeError:
+        return tensor.__dlpack__() if stream is None else tensor.__dlpack__(stream=stream)
+
+
+def _is_on_gpu(tensor: Tensor) -> bool:
+    return tensor.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
+
+
+def _dense_in_order(module: Any, dtype: object, shape: Dims, strides: Dims | None, **where: object) -> Tensor:
+    if strides is None:
+        return module.empty(shape, dtype=dtype, **where)
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    dense = module.empty(tuple(shape[axis] for axis in order), dtype=dtype, **where)
+    return dense.transpose([order.index(axis) for axis in range(len(shape))])
+
+
+class Adapter:
+    """Any framework. On a GPU its work is ordered before the default stream, and a launch waits for its own end."""
+
+    has_hidden_streams = True
+    has_lazy_views = False
+
+    def export(self, tensor: Tensor) -> tuple[object, object]:
+        """A DLPack capsule, and the true type of the elements if that gives another."""
+        return _capsule(tensor, _DEFAULT_STREAM if _is_on_gpu(tensor) else None), None
+
+    def current_stream(self, device: int) -> int:
+        return 0
+
+    def before_writing(self, tensor: Tensor, name: str) -> None:
+        pass
+
+    def empty(self, like: Tensor, dtype: str, shape: Dims, strides: Dims | None) -> Tensor:
+        if hasattr(like, "__array_namespace__"):
+            module = like.__array_namespace__()
+            return module.empty(shape, dtype=getattr(module, ARRAY_NAMES[dtype]), device=like.device)
+        if _is_on_gpu(like):
+            raise CallError(f"there is no known way to make a {type(like).__name__} for the result: pass 'out'")
+        return NumPy().empty(like, dtype, shape, strides)
+
+
+class NumPy(Adapter):
+    has_hidden_streams = False
+
+    def export(self, tensor: Tensor) -> tuple[object, object]:
+        try:
+            return _capsule(tensor), None
+        except BufferError:
+            if tensor.dtype.name in _BITS_OF:
+                return _capsule(tensor.view(_BITS_OF[tensor.dtype.name])), tensor.dtype
+            raise
+
+    def empty(self, like: Tensor, dtype: str, shape: Dims, strides: Dims | None) -> Tensor:
+        import numpy
+
+        name = ARRAY_NAMES[dtype]
+        if name in _BITS_OF:
+            try:
+                __import__("ml_dtypes")
+            except ImportError:
+                raise CallError(f"the result is {dtype}, which NumPy has only once ml_dtypes is installed") from None
+        return _dense_in_order(numpy, name, shape, strides)
+
+
+class CuPy(Adapter):
+    has_hidden_streams = False
+
+    def __init__(self) -> None:
+        self._cupy = sys.modules["cupy"]
+
+    def export(self, tensor: Tensor) -> tuple[object, object]:
+        return _capsule(tensor, _NO_SYNCHRONIZATION), None
+
+    def current_stream(self, device: int) -> int:
+        return int(self._cupy.cuda.get_current_stream(device).ptr)
+
+    def empty(self, like: Tensor, dtype: str, shape: Dims, strides: Dims | None) -> Tensor:
+        with like.device:
+            return _dense_in_order(self._cupy, ARRAY_NAMES[dtype], shape, strides)
+
+
+class PyTorch(Adapter):
+    has_hidden_streams = False
+    has_lazy_views = True
+
+    def __init__(self) -> None:
+        self._torch = sys.modules["torch"]
+        self._dtypes = {short: getattr(self._torch, long, None) for short, long in ARRAY_NAMES.items()}
+
+    def export(self, tensor: Tensor) -> tuple[object, object]:
+        """For releases without the exchange API. Their `__dlpack__` refuses parameters, and some refuse fp8."""
+        plain = tensor.detach()
+        bits = plain.view(self._torch.uint8) if plain.element_size() == 1 else plain
+        return self._torch.utils.dlpack.to_dlpack(bits), tensor.dtype
+
+    def current_stream(self, device: int) -> int:
+        return int(self._torch.cuda.current_stream(device).cuda_stream)
+
+    def before_writing(self, tensor: Tensor, name: str) -> None:
+        if tensor.requires_grad and self._torch.is_grad_enabled():
+            raise CallError(f"'{name}' requires grad, and autograd cannot follow a write to it: use torch.no_grad()")
+        # Autograd then notices if a backward pass needs the old values.
+        if not tensor.is_inference():
+            self._torch.autograd.graph.increment_version(tensor)
+
+    def empty(self, like: Tensor, dtype: str, shape: Dims, strides: Dims | None) -> Tensor:
+        if strides is None:
+            return like.new_empty(shape, dtype=self._dtypes[dtype])
+        return like.new_empty_strided(shape, strides, dtype=self._dtypes[dtype])
+
+
+def adapter_for(tensor_type: type) -> Adapter | None:
+    """None if the type is no tensor's."""
+    for module, name, adapter in (("torch", "Tensor", PyTorch), ("numpy", "ndarray", NumPy), ("cupy", "ndarray", CuPy)):
+        if issubclass(tensor_type, getattr(sys.modules.get(module), name, ())):
+            return adapter()
+    return Adapter() if hasattr(tensor_type, "__dlpack__") else None
