@@ -34,6 +34,7 @@ TEST(Prototypes, Functions) {
 
 TEST(Prototypes, Structures) {
   EXPECT_GE(alignof(EncodedMap), alignof(CUtensorMap));
+  EXPECT_EQ(offsetof(PoolProperties, location), offsetof(CUmemPoolProps, location.id));
   EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
   EXPECT_EQ(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value.clusterDim.x));
   EXPECT_EQ(offsetof(LaunchConfig, block), offsetof(CUlaunchConfig, blockDimX));
@@ -54,6 +55,9 @@ TEST(Prototypes, Constants) {
       {kLaunchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
       {kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL},
       {kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
+      {kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED},
+      {kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE},
+      {kPoolReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD},
       {kMapU8, CU_TENSOR_MAP_DATA_TYPE_UINT8},
       {kMapU16, CU_TENSOR_MAP_DATA_TYPE_UINT16},
       {kMapU32, CU_TENSOR_MAP_DATA_TYPE_UINT32},

@@ -36,12 +36,6 @@ bool has_float_form(const Builtin& builtin) {
          std::find(std::begin(kOthers), std::end(kOthers), builtin.name) != std::end(kOthers);
 }
 
-const Builtin* find(std::string_view name) {
-  if (const Builtin* builtin = find_exactly(name)) return builtin;
-  const Builtin* plain = name.ends_with('f') ? find_exactly(name.substr(0, name.size() - 1)) : nullptr;
-  return plain != nullptr && has_float_form(*plain) ? plain : nullptr;
-}
-
 void check_count(const Call& call) {
   const int least = call.builtin.least_arguments;
   const int most = call.builtin.most_arguments;
@@ -61,6 +55,12 @@ DType common_type_of(const Call& call) {
 }
 
 }  // namespace
+
+const Builtin* find_builtin(std::string_view name) {
+  if (const Builtin* builtin = find_exactly(name)) return builtin;
+  const Builtin* plain = name.ends_with('f') ? find_exactly(name.substr(0, name.size() - 1)) : nullptr;
+  return plain != nullptr && has_float_form(*plain) ? plain : nullptr;
+}
 
 void Call::refuse(int index, std::string_view wanted) const {
   fail_at(emit.loc(), "argument {} of '{}' must be {}, not {}", index + 1, name, wanted,
@@ -109,7 +109,7 @@ Builtin primitive(std::string_view name, Takes takes, ir::Fn fn) {
           fn};
 }
 
-bool is_builtin(std::string_view name) { return find(name) != nullptr; }
+bool is_builtin(std::string_view name) { return find_builtin(name) != nullptr; }
 
 std::vector<std::string_view> builtin_names() {
   std::vector<std::string_view> names;
@@ -118,7 +118,7 @@ std::vector<std::string_view> builtin_names() {
 }
 
 ir::Value* call_builtin(Emitter& emit, std::string_view name, ir::Values arguments, const Dialect& dialect) {
-  const Builtin* builtin = find(name);
+  const Builtin* builtin = find_builtin(name);
   ensure(builtin != nullptr, "a front end called an unknown built-in");
   Call call{emit, dialect, *builtin, name, std::move(arguments)};
   check_count(call);

@@ -1,5 +1,5 @@
-// A user's function as the region of a reduction or a scan. It is drafted as any other code, and then copied into the
-// closed, straight form that the region needs.
+// A user's function of scalars as the region of a reduction or a scan, or applied to the elements of tiles. It is
+// drafted as any other code, and then copied into a closed, straight form.
 #include <unordered_map>
 
 #include "front/builtins/folds.hpp"
@@ -13,7 +13,11 @@ using ir::Values;
 
 class Straightener {
  public:
-  Straightener(Emitter& emit, const Values& drafted, const Values& arguments) : emit_(emit) { map(drafted, arguments); }
+  /// The copy works on values of the arguments' shape. `verb` says what the function does with elements.
+  Straightener(Emitter& emit, const Values& drafted, const Values& arguments, std::string_view verb)
+      : emit_(emit), shape_(arguments[0]->type.shape), verb_(verb) {
+    map(drafted, arguments);
+  }
 
   Values copy(const ir::Block& block) {
     const Loc user = emit_.loc();
@@ -35,9 +39,9 @@ class Straightener {
       if (const auto found = copies_.find(value); found != copies_.end()) {
         value = found->second;
       } else if (const std::optional<Bits> bits = ir::constant_bits(value)) {
-        value = emit_.constant(value->type, *bits);
+        value = emit_.constant(value->type.with_shape(shape_), *bits);
       } else {
-        fail_at(emit_.loc(), "a function that combines elements may use only its parameters and constants");
+        fail_at(emit_.loc(), "a function that {} elements may use only its parameters and constants", verb_);
       }
     }
     return values;
@@ -46,9 +50,11 @@ class Straightener {
   Values copy(const ir::Op& op) {
     const bool is_formula = op.kind == OpKind::Const || op.kind == OpKind::Elementwise || op.kind == OpKind::MultipleOf;
     if (!is_formula || !op.result()->type.is_scalar()) {
-      fail_at(op.loc, "a function that combines elements may only compute on scalars, with no memory and no loop");
+      fail_at(op.loc, "a function that {} elements may only compute on scalars, with no memory and no loop", verb_);
     }
-    return emit_.create(op.kind, op.attrs, mapped(op.operands), ir::types_of(op.results), {});
+    const ir::Type type = op.result()->type.with_shape(shape_);
+    if (op.kind == OpKind::Const) return {emit_.constant(type, op.attrs.bits)};
+    return emit_.create(op.kind, op.attrs, mapped(op.operands), {type}, {});
   }
 
   Values choose(const ir::Op& branch) {
@@ -60,6 +66,8 @@ class Straightener {
   }
 
   Emitter& emit_;
+  ir::Shape shape_;
+  std::string_view verb_;
   std::unordered_map<const Value*, Value*> copies_;
 };
 
@@ -80,7 +88,7 @@ ir::Builder::Combiner checked(Emitter& emit, const ir::Builder::Combiner& combin
       fail_at(emit.loc(), "the function combines elements of {}, so it must give that, not {}",
               ir::to_string(left[i]->type), ir::to_string(draft->yields[i]->type));
     }
-    return Straightener(emit, draft->args, arguments).copy(*draft);
+    return Straightener(emit, draft->args, arguments, "combines").copy(*draft);
   };
 }
 
@@ -95,6 +103,14 @@ Values reduce_with(Emitter& emit, Values tiles, std::optional<int> axis, const i
 
 Values scan_with(Emitter& emit, Values tiles, int axis, bool reverse, const ir::Builder::Combiner& combine) {
   return emit.scan(emit.broadcast_together(std::move(tiles)), axis, reverse, checked(emit, combine));
+}
+
+Values map_elements(Emitter& emit, Values tiles, const std::function<Values(const Values&)>& function) {
+  tiles = emit.broadcast_together(std::move(tiles));
+  std::vector<ir::Type> elements;
+  for (const Value* tile : tiles) elements.push_back(tile->type.with_shape({}));
+  const ir::Block* draft = emit.region(elements, function);
+  return Straightener(emit, draft->args, tiles, "is applied to").copy(*draft);
 }
 
 }  // namespace tw::front

@@ -15,6 +15,9 @@ ir::Value* reduce(Emitter& emit, ir::Value* tile, std::optional<int> axis, ir::F
 ir::Values reduce_with(Emitter& emit, ir::Values tiles, std::optional<int> axis, const ir::Builder::Combiner& combine);
 ir::Values scan_with(Emitter& emit, ir::Values tiles, int axis, bool reverse, const ir::Builder::Combiner& combine);
 
+/// Applies a user's function of scalars to each element of the tiles, under the same rules.
+ir::Values map_elements(Emitter& emit, ir::Values tiles, const std::function<ir::Values(const ir::Values&)>& function);
+
 struct Extremum {
   ir::Value* value;  ///< Of the tile's element type.
   ir::Value* index;  ///< i32.

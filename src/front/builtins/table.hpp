@@ -58,6 +58,9 @@ struct Builtin {
 
 using Table = std::vector<Builtin>;
 
+/// Null if there is none of that name.
+const Builtin* find_builtin(std::string_view name);
+
 void add_arithmetic(Table& table);
 void add_real_functions(Table& table);
 void add_special_functions(Table& table);

@@ -1,8 +1,26 @@
+#include <algorithm>
+
 #include "front/builtins/atomics.hpp"
+#include "front/builtins/folds.hpp"
 #include "front/tilec/limits.hpp"
 #include "front/tilec/lowering.hpp"
 
 namespace tw::tilec {
+
+namespace {
+
+/// Whether a function from numbers to a number is being given a tile.
+bool applies_to_elements(const FunctionDef& function, const ir::Values& arguments) {
+  const auto is_number = [](const TypeSpec& type) {
+    return !type.is_auto && type.model == nullptr && type.indirection == 0 && type.extents.empty() && !type.is_void();
+  };
+  return (function.result.is_auto || is_number(function.result)) &&
+         std::all_of(function.parameters.begin(), function.parameters.end(),
+                     [&](const Variable* parameter) { return is_number(parameter->type); }) &&
+         std::any_of(arguments.begin(), arguments.end(), [](const ir::Value* value) { return value->type.size() > 1; });
+}
+
+}  // namespace
 
 const FunctionDef* find_callee(const Program& program, std::string_view name) {
   const auto found = program.function_by_name.find(name);
@@ -51,10 +69,15 @@ Operand Lowering::call(const Expr& expr) {
     }
   }
   emit_.set_loc(expr.loc);
-  if (function != nullptr) return inline_call(*function, expr, arguments);
-
   ir::Values values;
   for (const Operand& argument : arguments) values.push_back(argument.value);
+  if (function != nullptr) {
+    if (!applies_to_elements(*function, values)) return inline_call(*function, expr, arguments);
+    return {front::map_elements(emit_, values, [&](const ir::Values& elements) {
+      for (int i = 0; i < count(elements); ++i) arguments[i].value = elements[i];
+      return ir::Values{require_value(inline_call(*function, expr, arguments), expr).value};
+    })[0]};
+  }
   if (name.starts_with("atomic_") && !values.empty() && values[0]->type.is_pointer() &&
       (arguments[0].qualifiers.constant >> (values[0]->type.indirection - 1) & 1) != 0) {
     fail_at(expr.loc, "cannot write through a pointer to const");

@@ -40,6 +40,13 @@ void Parser::parse_file() {
   }
 }
 
+const Expr* Parser::parse_lone_expression(const std::vector<std::string_view>& names) {
+  for (const std::string_view name : names) declare(name, {}, {});
+  const Expr* result = expression();
+  if (!peek().is_end()) fail_expecting("an operator");
+  return result;
+}
+
 const Token& Parser::peek(int ahead) const { return tokens_[std::clamp(position_ + ahead, 0, count(tokens_) - 1)]; }
 
 const Token& Parser::take() {

@@ -13,6 +13,8 @@ class Parser {
   Parser(const Tokens& tokens, Program& program);
 
   void parse_file();
+  /// For a text that is one expression and nothing else. `names` hide any types of the same names.
+  const Expr* parse_lone_expression(const std::vector<std::string_view>& names);
 
  private:
   /// What a name stands for: a variable or a type.

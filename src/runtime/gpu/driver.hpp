@@ -21,6 +21,8 @@ inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
 inline constexpr int kLaunchClusterDimension = 4;
 inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
 
+inline constexpr int kAllocationPinned = 1, kLocationDevice = 1, kPoolReleaseThreshold = 4;
+
 inline constexpr int kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapU64 = 4;
 inline constexpr int kMapSwizzleNone = 0, kMapSwizzle32 = 1, kMapSwizzle64 = 2, kMapSwizzle128 = 3;
 inline constexpr int kMapInterleaveNone = 0;
@@ -30,6 +32,14 @@ inline constexpr int kMapFillZero = 0;
 
 struct alignas(128) EncodedMap {
   std::array<std::uint64_t, 16> opaque;
+};
+
+struct PoolProperties {
+  int allocation_type;
+  int handle_types;
+  int location_type;
+  int location;
+  std::array<std::uint64_t, 9> unused;
 };
 
 struct LaunchAttribute {
@@ -64,6 +74,10 @@ struct LaunchConfig {
   X(allocate, cuMemAlloc_v2, (void** memory, std::size_t bytes))                                                       \
   X(allocate_on_host, cuMemAllocHost_v2, (void** memory, std::size_t bytes))                                           \
   X(deallocate, cuMemFree_v2, (void* memory))                                                                          \
+  X(create_pool, cuMemPoolCreate, (Handle * pool, const PoolProperties* properties))                                   \
+  X(set_pool_attribute, cuMemPoolSetAttribute, (Handle pool, int attribute, void* value))                              \
+  X(allocate_in_order, cuMemAllocFromPoolAsync, (void** memory, std::size_t bytes, Handle pool, Handle stream))        \
+  X(deallocate_in_order, cuMemFreeAsync, (void* memory, Handle stream))                                                \
   X(copy, cuMemcpyAsync, (void* to, const void* from, std::size_t bytes, Handle stream))                               \
   X(set_bytes, cuMemsetD8Async, (void* to, unsigned char value, std::size_t bytes, Handle stream))                     \
   X(create_stream, cuStreamCreate, (Handle * stream, unsigned flags))                                                  \

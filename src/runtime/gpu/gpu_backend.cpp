@@ -8,6 +8,8 @@ namespace tw::runtime {
 namespace {
 
 constexpr int kOldestArch = 80;
+/// What the pool of temporary memory may keep while idle. Memory that it gives back takes milliseconds to get again.
+constexpr std::uint64_t kKeptPoolBytes = std::uint64_t{1} << 30;
 
 class GpuBackend final : public Backend {
  public:
@@ -40,6 +42,20 @@ class GpuBackend final : public Backend {
   void deallocate(void* memory) noexcept override {
     const cu::SetupScope scope(api_, context_);
     api_.deallocate(memory);
+  }
+
+  void* allocate_in_order(std::size_t bytes, void* stream) override {
+    const cu::SetupScope scope(api_, context());
+    void* memory = nullptr;
+    const cu::Result result = api_.allocate_in_order(&memory, bytes, pool(), stream);
+    if (result == cu::kOutOfMemory) return nullptr;
+    cu::check(result, "allocating temporary memory");
+    return memory;
+  }
+
+  void deallocate_in_order(void* memory, void* stream) noexcept override {
+    const cu::SetupScope scope(api_, context_);
+    api_.deallocate_in_order(memory, stream);
   }
 
   void copy(void* stream, void* to, const void* from, std::size_t bytes) override {
@@ -113,6 +129,17 @@ class GpuBackend final : public Backend {
     return context_;
   }
 
+  /// Our own, since the settings of the device's default pool are the host's.
+  cu::Handle pool() {
+    const std::lock_guard lock(pool_mutex_);
+    if (pool_ != nullptr) return pool_;
+    const cu::PoolProperties properties{cu::kAllocationPinned, 0, cu::kLocationDevice, traits.memory};
+    cu::check(api_.create_pool(&pool_, &properties), "creating a memory pool");
+    std::uint64_t kept = kKeptPoolBytes;
+    cu::check(api_.set_pool_attribute(pool_, cu::kPoolReleaseThreshold, &kept), "setting up a memory pool");
+    return pool_;
+  }
+
   std::shared_ptr<void> create_event() {
     const cu::ContextScope scope(api_, context());
     cu::Handle event = nullptr;
@@ -131,6 +158,8 @@ class GpuBackend final : public Backend {
   const cu::Driver& api_ = cu::driver();
   int device_;
   std::atomic<cu::Handle> context_ = nullptr;
+  std::mutex pool_mutex_;
+  cu::Handle pool_ = nullptr;
   StreamLogs logs_;
 };
 

@@ -75,6 +75,15 @@ Result cuMemFree_v2(void* memory) {
   std::free(memory);
   return outside_streams();
 }
+Result cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, current(), outside_streams()); }
+Result cuMemPoolSetAttribute(Handle, int, void*) { return outside_streams(); }
+Result cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, Handle, Handle) {
+  return give(memory, std::malloc(bytes), in_context());
+}
+Result cuMemFreeAsync(void* memory, Handle) {
+  std::free(memory);
+  return in_context();
+}
 Result cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle) {
   std::memcpy(to, from, bytes);
   return in_context();

@@ -1,0 +1,73 @@
+#include "ops/expression.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include "front/tilec/lexer.hpp"
+#include "front/tilec/parser.hpp"
+#include "ops/expression/translate.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::ops {
+namespace {
+
+using runtime::refuse;
+
+constexpr std::size_t kMaxExpressionBytes = 64 << 10;
+
+void check_inputs(std::span<const ExpressionInput> inputs) {
+  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
+    if (tilec::classify(input->name) != tilec::Token::Kind::Name) {
+      refuse("an input is called '{}', which is not a name", input->name);
+    }
+    if (std::any_of(inputs.begin(), input, [&](const ExpressionInput& other) { return other.name == input->name; })) {
+      refuse("there are two inputs called '{}'", input->name);
+    }
+    if (is_complex(input->dtype)) {
+      refuse("'{}' has the type {}, but expressions take no complex numbers", input->name, name_of(input->dtype));
+    }
+  }
+}
+
+Expression compile(std::string_view text, std::span<const ExpressionInput> inputs, std::string_view name,
+                   std::string_view functions) {
+  check_inputs(inputs);
+  tilec::Program program;
+  // No preprocessor runs, so a directive is a mistake like any other.
+  const tilec::Tokens tokens = tokenize(program.text.keep(SourceFile{"<expression>", std::string(text)}), program.text);
+  std::vector<std::string_view> names;
+  for (const ExpressionInput& input : inputs) names.push_back(input.name);
+  return translate(*tilec::Parser(tokens, program).parse_lone_expression(names), inputs, name, functions);
+}
+
+}  // namespace
+
+ExpressionInput expression_input(const NamedOperand& operand) {
+  if (const TensorView* tensor = operand.value.tensor()) return {operand.name, tensor->dtype()};
+  const Constant::Kind kind = operand.value.number()->kind();
+  if (kind == Constant::Kind::Bool) return {operand.name, boolean, true};
+  return {operand.name, kind == Constant::Kind::Integer ? i64 : f64, true};
+}
+
+const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
+                                     std::string_view name, std::string_view functions) {
+  if (text.size() > kMaxExpressionBytes) {
+    refuse("the expression has {} bytes, and the limit is {}", text.size(), kMaxExpressionBytes);
+  }
+  std::string key;
+  const auto add = [&](std::string_view part) { key.append(std::to_string(part.size())).append(":").append(part); };
+  for (const std::string_view part : {text, name, functions}) add(part);
+  for (const ExpressionInput& input : inputs) {
+    add(input.name);
+    key.append(name_of(input.dtype)).append(input.is_weak ? "?" : "!");
+  }
+
+  static std::mutex mutex;
+  static auto* compiled = new std::unordered_map<std::string, Expression>;
+  const std::lock_guard lock(mutex);
+  if (const auto found = compiled->find(key); found != compiled->end()) return found->second;
+  return compiled->emplace(std::move(key), compile(text, inputs, name, functions)).first->second;
+}
+
+}  // namespace tw::ops
