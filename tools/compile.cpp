@@ -52,6 +52,7 @@ std::string explain_gpu_resources(const LaunchPlan& plan, const std::string& log
     text += fmt::format("persistent blocks: {} for each multiprocessor{}\n", plan.blocks_per_multiprocessor,
                         plan.pairs ? ", in pairs" : "");
   }
+  if (plan.blocks > 1) text += fmt::format("blocks for each program: {}\n", plan.blocks);
   if (!plan.tensor_maps.empty()) text += fmt::format("tensor maps: {}\n", plan.tensor_maps.size());
   const runtime::Resources used = runtime::parse_resources(log);
   return text + fmt::format("registers: {}\nspills: {} bytes stored, {} bytes loaded\nstack: {} bytes\n{}",

@@ -53,6 +53,8 @@ struct KernelOptions {
   bool fuse_multiply_add = true;
   bool force_sm80_path = false;  ///< Uses cp.async and mma.sync even where Hopper's instructions exist.
   int max_multiprocessors = 0;   ///< The most that a persistent kernel takes. 0 means all.
+  /// A hint, up to 8: on Hopper, the blocks of a cluster that share each program's tiles. 0 lets the compiler choose.
+  int num_blocks = 0;
 };
 
 struct Parameter {

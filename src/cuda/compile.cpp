@@ -2,12 +2,14 @@
 
 #include <limits>
 
+#include "cuda/lower/cluster.hpp"
 #include "cuda/lower/lowering.hpp"
 
 namespace tw::cuda {
+namespace {
 
-Compiled compile(const ir::Function& function, Facts& facts, const CodegenOptions& options, int arch,
-                 bool print_schedule) {
+Compiled compile_to_fit(const ir::Function& function, Facts& facts, const CodegenOptions& options, int arch,
+                        bool print_schedule) {
   const Target target = Target::of(arch, options);
   // What else needs shared memory is known only once the code is there, so a kernel that does not fit is redone with
   // fewer stages.
@@ -32,6 +34,21 @@ Compiled compile(const ir::Function& function, Facts& facts, const CodegenOption
               function.name, plan.shared_bytes, arch, target.shared_limit);
     }
     max_stages = schedule.stages - 1;
+  }
+}
+
+}  // namespace
+
+Compiled compile(const ir::Function& function, Facts& facts, const CodegenOptions& options, int arch,
+                 bool print_schedule) {
+  try {
+    return compile_to_fit(function, facts, options, arch, print_schedule);
+  } catch (const NeedsOneBlock& obstacle) {
+    CodegenOptions alone = options;
+    alone.num_blocks = 1;
+    Compiled compiled = compile_to_fit(function, facts, alone, arch, print_schedule);
+    compiled.remarks.push_back({obstacle.loc, "the tiles are not spread over a cluster, because " + obstacle.reason});
+    return compiled;
   }
 }
 

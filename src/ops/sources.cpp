@@ -21,8 +21,8 @@ constexpr EmbeddedFile kFiles[] = {
 std::string path_of(std::string_view file) { return fmt::format("<tilewright>/{}", file); }
 
 std::string key_of(const LibraryKernel& wanted) {
-  std::string key = fmt::format("{} {} {} {} {}\n", wanted.file, wanted.name, wanted.num_warps, wanted.num_stages,
-                                wanted.fuse_multiply_add);
+  std::string key = fmt::format("{} {} {} {} {} {}\n", wanted.file, wanted.name, wanted.num_warps, wanted.num_stages,
+                                wanted.fuse_multiply_add, wanted.num_blocks);
   for (const auto& [name, value] : wanted.constants) key.append(name).append("=").append(value.to_string()) += '\n';
   return key += wanted.generated;
 }
@@ -38,7 +38,8 @@ Kernel parse(const LibraryKernel& wanted) {
   return runtime::Access::module(std::make_shared<const runtime::Access::ModuleState>(std::move(module)))
       .kernel(wanted.name, {.num_warps = wanted.num_warps,
                             .num_stages = wanted.num_stages,
-                            .fuse_multiply_add = wanted.fuse_multiply_add});
+                            .fuse_multiply_add = wanted.fuse_multiply_add,
+                            .num_blocks = wanted.num_blocks});
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ struct LibraryKernel {
   int num_warps = 0;
   int num_stages = 0;
   bool fuse_multiply_add = true;
+  int num_blocks = 0;
 };
 
 /// Parsed on first use, and kept.

@@ -28,6 +28,8 @@ class Simplifier : public Rewriter {
 
   Values create(OpKind kind, Attrs attrs, Values operands, const std::vector<Type>& results,
                 std::vector<Block*> regions) override {
+    if (kind == OpKind::Load && !attrs.is_volatile) return load_once(std::move(attrs), std::move(operands), results);
+    if (kind > OpKind::Dot) scopes_.back().loads.clear();
     if (kind > OpKind::Dot || !regions.empty()) {
       return Builder::create(kind, std::move(attrs), std::move(operands), results, std::move(regions));
     }
@@ -56,9 +58,21 @@ class Simplifier : public Rewriter {
     Block* block;
     OpKind owner;
     std::unordered_multimap<std::size_t, const Op*> known;
+    std::unordered_multimap<std::size_t, const Op*> loads;  ///< Those since the last operation that may have effects.
 
     bool is_closed() const { return owner == OpKind::Reduce || owner == OpKind::Scan; }
   };
+
+  Values load_once(Attrs attrs, Values operands, const std::vector<Type>& results) {
+    auto& loads = scopes_.back().loads;
+    const std::size_t hash = hash_of(OpKind::Load, attrs, operands);
+    for (auto [known, end] = loads.equal_range(hash); known != end; ++known) {
+      if (known->second->attrs == attrs && known->second->operands == operands) return known->second->results;
+    }
+    Values created = Builder::create(OpKind::Load, std::move(attrs), std::move(operands), results, {});
+    loads.emplace(hash, created[0]->def);
+    return created;
+  }
 
   Scope& outermost_scope(OpKind kind, const Values& operands, const Type& result) {
     // Work on tiles stays in a branch, which may not be taken.

@@ -32,9 +32,9 @@ Registry& registry() {
 
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path] = options;
-  return fmt::format("warps {} stages {} fuse {} sm80 {}\n{}", num_warps, num_stages, fuse_multiply_add,
-                     force_sm80_path, ir::print(function));
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks] = options;
+  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {}\n{}", num_warps, num_stages, fuse_multiply_add,
+                     force_sm80_path, num_blocks, ir::print(function));
 }
 
 int checked_hint(const char* name, int of_config, int of_kernel, int most) {
@@ -50,7 +50,7 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
   constexpr int kMaxStages = 64;
   return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
           checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages), options.fuse_multiply_add,
-          options.force_sm80_path};
+          options.force_sm80_path, checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks)};
 }
 
 Statistics& statistics() {

@@ -65,6 +65,19 @@ void cluster_sync(Warp& warp) {
   synchronize_at(warp, cluster.barrier, count(cluster.blocks) * count(warp.block.warps));
 }
 
+void cluster_arrive(Warp& warp) {
+  Cluster& cluster = warp.block.cluster;
+  warp.release(kFullMask, cluster.known_at_arrival);
+  ++cluster.early_arrivals;
+}
+
+bool cluster_wait(Warp& warp) {
+  const Cluster& cluster = warp.block.cluster;
+  if (cluster.early_arrivals != count(cluster.blocks) * count(warp.block.warps)) return false;
+  warp.acquire(kFullMask, cluster.known_at_arrival);
+  return true;
+}
+
 void proxy_fence(Warp& warp, Mask lanes) {
   if (!warp.program.uses_async_proxy) return;
   Knowledge before;

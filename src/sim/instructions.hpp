@@ -33,6 +33,8 @@ void count_shared_request(Counters& counters, const Row& addresses, Mask lanes, 
 // barriers.cpp
 void barrier(Warp& warp);
 void cluster_sync(Warp& warp);
+void cluster_arrive(Warp& warp);
+bool cluster_wait(Warp& warp);
 void proxy_fence(Warp& warp, Mask lanes);
 bool resize_registers(Warp& warp);
 /// The warp's warpgroup, which must be whole.
@@ -45,6 +47,7 @@ void mbarrier_arrive(Warp& warp, Mask lanes);
 void mbarrier_expect(Warp& warp, Mask lanes);
 bool mbarrier_wait(Warp& warp, Mask lanes);
 void copy_async_arrive(Warp& warp, Mask lanes);
+void store_remote(Warp& warp, Mask lanes);
 /// The mbarrier in `owner` that lies where `address` does in the warp's own block.
 MBarrier& find_mbarrier(const Warp& warp, int lane, Block& owner, Bits address);
 /// The block of that rank, which must still be running.

@@ -71,7 +71,7 @@ Block::Block(Cluster& owner, int cluster_rank, std::array<std::uint32_t, 3> posi
 }
 
 Cluster::Cluster(Launch& owner, std::array<std::uint32_t, 3> first_block) : launch(owner), agents(1) {
-  for (int rank = 0; rank < launch.grid.cluster; ++rank, ++first_block[0])
+  for (int rank = 0; rank < launch.grid.cluster; ++rank, ++first_block[launch.grid.cluster_axis])
     blocks.emplace_back(*this, rank, first_block);
 }
 

@@ -167,7 +167,7 @@ struct Block {
   std::map<int, MBarrier> mbarriers;  ///< By offset.
   std::vector<Warpgroup> warpgroups;
   int spare_registers = 0;  ///< What setmaxnreg has released, for each thread of one warpgroup.
-  /// The last TMA load or remote arrival that each agent aimed at this block. It must know of them when it exits.
+  /// The last TMA load, store or arrival that each agent aimed at this block. It must know of them when it exits.
   std::map<int, Access> incoming;
   Knowledge known_at_exit;
 };
@@ -186,6 +186,8 @@ struct Cluster {
   std::vector<Agent> agents;
   std::deque<Block> blocks;
   Meeting barrier;
+  int early_arrivals = 0;  ///< The warps that have passed the ClusterArrive.
+  Knowledge known_at_arrival;
   /// Signals to mbarriers from asynchronous operations. The oldest is sent only when no warp can go on without it.
   std::deque<std::function<void()>> completions;
 };

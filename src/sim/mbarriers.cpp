@@ -1,4 +1,6 @@
 // An mbarrier's phase ends when no arrival and no byte is pending.
+#include <cstring>
+
 #include "sim/instructions.hpp"
 #include "sim/races.hpp"
 
@@ -116,6 +118,30 @@ void copy_async_arrive(Warp& warp, Mask lanes) {
     owner.cluster.completions.push_back([&barrier, alike, agent = warp.copies.agent, time = warp.copies.now()] {
       barrier.gathered.ordered.learn(agent, time, alike);
       barrier.pending -= std::popcount(alike);
+      end_phase_if_complete(barrier);
+    });
+  });
+}
+
+void store_remote(Warp& warp, Mask lanes) {
+  const Row addresses = addresses_of(warp);
+  const int bytes = size_of(warp.instr().in[1].type);
+  for_each_lane(lanes, [&](int lane) {
+    Block& target = peer_of(warp, warp.in(3)[lane]);
+    MBarrier& barrier = find_mbarrier(warp, lane, target, warp.in(2)[lane]);
+    if (barrier.agent == 0) barrier.agent = target.cluster.add_agent(target, -1);
+    const Access access = warp.access(barrier.agent, ++barrier.loads, lane);
+    const int offset = shared_offset(warp, addresses[lane], bytes, bytes);
+    RaceCheck(warp, Space::Shared, target).write(offset, bytes, access);
+    std::memcpy(&target.shared[offset], &warp.in(1)[lane], bytes);
+    target.incoming[barrier.agent] = access;
+    // Its completion is a release.
+    Knowledge sent;
+    warp.release(mask_of(lane), sent);
+    sent.ordered.learn(access.agent, access.time);
+    target.cluster.completions.push_back([&barrier, bytes, sent = std::move(sent)] {
+      barrier.gathered.join(sent);
+      barrier.pending_bytes -= bytes;
       end_phase_if_complete(barrier);
     });
   });

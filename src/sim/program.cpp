@@ -17,6 +17,8 @@ bool needs_whole_warp(Opcode opcode) {
     case Opcode::Barrier:
     case Opcode::WarpSync:
     case Opcode::ClusterSync:
+    case Opcode::ClusterArrive:
+    case Opcode::ClusterWait:
     case Opcode::LoadMatrix:
     case Opcode::StoreMatrix:
     case Opcode::Mma: return true;

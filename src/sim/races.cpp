@@ -10,7 +10,9 @@ bool is_async_proxy(Opcode opcode) {
   return opcode == Opcode::TensorLoad || opcode == Opcode::TensorStore || opcode == Opcode::Wgmma;
 }
 
-bool is_async(Opcode opcode) { return is_async_proxy(opcode) || opcode == Opcode::CopyAsync; }
+bool is_async(Opcode opcode) {
+  return is_async_proxy(opcode) || opcode == Opcode::CopyAsync || opcode == Opcode::StoreRemote;
+}
 
 std::string_view noun_for(Opcode opcode) {
   switch (opcode) {
@@ -21,12 +23,18 @@ std::string_view noun_for(Opcode opcode) {
     case Opcode::LoadMatrix: return "ldmatrix";
     case Opcode::StoreMatrix: return "stmatrix";
     case Opcode::CopyAsync: return "cp.async";
+    case Opcode::StoreRemote: return "st.async";
     case Opcode::TensorLoad: return "TMA load";
     case Opcode::TensorStore: return "TMA store";
     case Opcode::Wgmma: return "wgmma";
     case Opcode::BarrierInit: return "mbarrier.init";
     default: return "mbarrier operation";
   }
+}
+
+/// Global accesses must be in order within a program, which may span its cluster.
+Block& first_of_program(Block& block) {
+  return block.cluster.launch.kernel.blocks > 1 ? block.cluster.blocks[0] : block;
 }
 
 /// Neighbours that are alike stay alike, so `update` sees only the first of each run.
@@ -57,7 +65,7 @@ std::string describe(const Warp& observer, Access access) {
 RaceCheck::RaceCheck(const Warp& warp, Space space, Block& owner)
     : warp_(warp),
       space_(space),
-      shadow_(space == Space::Shared ? owner.shared_shadow : owner.global_shadow),
+      shadow_(space == Space::Shared ? owner.shared_shadow : first_of_program(owner).global_shadow),
       is_async_proxy_(is_async_proxy(warp.step().opcode)) {}
 
 bool RaceCheck::sees_value(const Cell& cell, Access access) const {

@@ -19,6 +19,7 @@ std::string describe_wait(Warp& warp) {
     case Opcode::Barrier:
       return fmt::format("barrier {}, which has {} of {} threads", instr.index,
                          warp.block.barriers[instr.index].warps.size() * kLanes, instr.amount);
+    case Opcode::ClusterWait:
     case Opcode::ClusterSync: return "the cluster's barrier";
     case Opcode::WgmmaWait: return "a wgmma that not all of its warpgroup has issued";
     case Opcode::BarrierWait: {
@@ -56,7 +57,7 @@ class Scheduler {
       : launch_(launch),
         state_(launch.options.seed),
         capacity_(std::max(1, resident_blocks / launch.grid.cluster)),
-        clusters_(std::uint64_t{launch.grid.blocks[0]} / launch.grid.cluster * launch.grid.blocks[1] *
+        clusters_(std::uint64_t{launch.grid.blocks[0]} * launch.grid.blocks[1] / launch.grid.cluster *
                   launch.grid.blocks[2]) {
     // Stepping by a number that is prime to the count visits every cluster once.
     next_ = random(clusters_);
@@ -86,12 +87,14 @@ class Scheduler {
   }
 
   void start_clusters() {
-    const auto [width, height, depth] = launch_.grid.blocks;
+    const BlockGrid& grid = launch_.grid;
+    auto sides = grid.blocks;
+    sides[grid.cluster_axis] /= grid.cluster;
     for (; started_ < clusters_ && count(live_) < capacity_; ++started_, next_ = (next_ + stride_) % clusters_) {
-      const std::uint64_t block = next_ * launch_.grid.cluster;
-      const std::array position = {static_cast<std::uint32_t>(block % width),
-                                   static_cast<std::uint32_t>(block / width % height),
-                                   static_cast<std::uint32_t>(block / width / height)};
+      std::array position = {static_cast<std::uint32_t>(next_ % sides[0]),
+                             static_cast<std::uint32_t>(next_ / sides[0] % sides[1]),
+                             static_cast<std::uint32_t>(next_ / sides[0] / sides[1])};
+      position[grid.cluster_axis] *= grid.cluster;
       Live& live = live_.emplace_back(Live{std::make_unique<Cluster>(launch_, position)});
       for (Block& member : live.cluster->blocks) {
         for (Warp& warp : member.warps) {
@@ -151,7 +154,7 @@ class Scheduler {
 Counters run(const Kernel& kernel, const LaunchPlan& plan, const GridSize& grid, std::span<const Bits> arguments,
              const Options& options) {
   ensure(arguments.size() == kernel.params.size(), "the simulator got the wrong number of arguments");
-  ensure(plan.threads == kernel.threads && plan.shared_bytes >= kernel.shared_bytes &&
+  ensure(plan.threads == kernel.threads && plan.blocks == kernel.blocks && plan.shared_bytes >= kernel.shared_bytes &&
              count(plan.tensor_maps) == kernel.tensor_maps,
          "a launch plan does not match its kernel");
   Launch launch{kernel, decode(kernel), options, arguments};
@@ -164,7 +167,7 @@ Counters run(const Kernel& kernel, const LaunchPlan& plan, const GridSize& grid,
   for (std::int64_t number = 0; const auto blocks = plan.block_grid(grid, options.multiprocessors, number); ++number) {
     launch.grid = *blocks;
     launch.grid.params.valid_maps = valid_maps;
-    Scheduler(launch, options.multiprocessors * std::max(1, plan.blocks_per_multiprocessor)).run();
+    Scheduler(launch, options.multiprocessors * std::max(plan.blocks, plan.blocks_per_multiprocessor)).run();
   }
   return launch.counters;
 }

@@ -47,6 +47,8 @@ bool execute(Warp& warp, Mask lanes) {
     case Opcode::Barrier: barrier(warp); break;
     case Opcode::WarpSync: warp.synchronize(); break;
     case Opcode::ClusterSync: cluster_sync(warp); break;
+    case Opcode::ClusterArrive: cluster_arrive(warp); break;
+    case Opcode::ClusterWait: return cluster_wait(warp);
     case Opcode::ProxyFence: proxy_fence(warp, lanes); break;
     case Opcode::LoadGlobal: load_global(warp, lanes); break;
     case Opcode::StoreGlobal: store_global(warp, lanes); break;
@@ -64,6 +66,7 @@ bool execute(Warp& warp, Mask lanes) {
     case Opcode::BarrierArrive: mbarrier_arrive(warp, lanes); break;
     case Opcode::BarrierExpect: mbarrier_expect(warp, lanes); break;
     case Opcode::BarrierWait: return mbarrier_wait(warp, lanes);
+    case Opcode::StoreRemote: store_remote(warp, lanes); break;
     case Opcode::TensorLoad: tensor_load(warp, lanes); break;
     case Opcode::TensorStore: tensor_store(warp, lanes); break;
     case Opcode::TensorStoreCommit:

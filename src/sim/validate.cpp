@@ -133,6 +133,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
     case Opcode::CopyAsyncArrive: return are_words(in, 1);
     case Opcode::BarrierArrive: return are_words(in, 1) || are_words(in, 2);
     case Opcode::BarrierWait: return are_words(in, 2);
+    case Opcode::StoreRemote: return are(in, {u32, u32, u32, u32}) || are(in, {u32, u64, u32, u32});
     case Opcode::TensorLoad: return below(kernel.tensor_maps) && in.size() >= 3 && are_words(in, count(in));
     case Opcode::TensorStore: return below(kernel.tensor_maps) && in.size() >= 2 && are_words(in, count(in));
     case Opcode::TensorPrefetch: return below(kernel.tensor_maps);
@@ -167,7 +168,8 @@ void validate(const Instr& instr, const Kernel& kernel) {
   const bool is_structured =
       instr.opcode == Opcode::If || instr.opcode == Opcode::Loop || instr.opcode == Opcode::Group;
   require(instr.guard.type == boolean && (!is_structured || instr.guard == cuda::thread::kTrue), "has a bad guard");
-  const bool needs_hopper = instr.opcode >= Opcode::BarrierInit || instr.opcode == Opcode::ClusterSync ||
+  const bool needs_hopper = instr.opcode >= Opcode::BarrierInit ||
+                            (instr.opcode >= Opcode::ClusterSync && instr.opcode <= Opcode::ClusterWait) ||
                             instr.opcode == Opcode::ProxyFence || instr.opcode == Opcode::StoreMatrix;
   require(!needs_hopper || kernel.arch == 90, "needs sm_90");
 }

@@ -45,22 +45,25 @@ std::optional<BlockGrid> LaunchPlan::block_grid(const GridSize& programs, int mu
   BlockGrid grid{.params = {.programs = programs}};
   if (blocks_per_multiprocessor > 0) {
     if (number > 0) return std::nullopt;
-    std::int64_t blocks = std::int64_t{multiprocessors} * blocks_per_multiprocessor;
-    const std::int64_t plane = std::min(blocks, std::int64_t{programs[0]} * programs[1]);
-    blocks = std::min(blocks, plane * programs[2]);
+    std::int64_t resident = std::int64_t{multiprocessors} * blocks_per_multiprocessor;
+    const std::int64_t plane = std::min(resident, std::int64_t{programs[0]} * programs[1]);
+    resident = std::min(resident, plane * programs[2]);
     const bool even = programs[0] % 2 == 0 || programs[1] % 2 == 0 || programs[2] % 2 == 0;
-    if (pairs && even && blocks > 1) grid.cluster = 2;
-    grid.blocks = {static_cast<std::uint32_t>(blocks - blocks % grid.cluster), 1, 1};
+    if (pairs && even && resident > 1) grid.cluster = 2;
+    grid.blocks = {static_cast<std::uint32_t>(resident - resident % grid.cluster), 1, 1};
     return grid;
   }
   constexpr std::int64_t kMaxSide = 65535;
-  const std::int64_t slices_y = ceil_div<std::int64_t>(programs[1], kMaxSide);
-  const std::int64_t y = number % slices_y * kMaxSide;
+  const std::int64_t most_y = kMaxSide / blocks;
+  const std::int64_t slices_y = ceil_div<std::int64_t>(programs[1], most_y);
+  const std::int64_t y = number % slices_y * most_y;
   const std::int64_t z = number / slices_y * kMaxSide;
   if (z >= programs[2]) return std::nullopt;
   grid.blocks = {static_cast<std::uint32_t>(programs[0]),
-                 static_cast<std::uint32_t>(std::min(programs[1] - y, kMaxSide)),
+                 static_cast<std::uint32_t>(std::min(programs[1] - y, most_y) * blocks),
                  static_cast<std::uint32_t>(std::min(programs[2] - z, kMaxSide))};
+  grid.cluster = blocks;
+  grid.cluster_axis = 1;
   grid.params.first_y = static_cast<std::int32_t>(y);
   grid.params.first_z = static_cast<std::int32_t>(z);
   return grid;

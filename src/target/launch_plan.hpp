@@ -71,9 +71,13 @@ struct GridParams {
 /// One hardware launch.
 struct BlockGrid {
   std::array<std::uint32_t, 3> blocks{};
-  int cluster = 1;  ///< Blocks in a cluster, along x.
+  int cluster = 1;       ///< Blocks in a cluster.
+  int cluster_axis = 0;  ///< The axis along which they lie.
   GridParams params;
 };
+
+/// The largest cluster that every GPU with clusters can start.
+inline constexpr int kMaxClusterBlocks = 8;
 
 struct LaunchPlan {
   Guard guard;
@@ -89,6 +93,7 @@ struct LaunchPlan {
   /// A persistent kernel that runs in clusters of two when the number of programs is even, and else alone.
   bool pairs = false;
   std::vector<TensorMapPlan> tensor_maps;
+  int blocks = 1;  ///< Those of a cluster, along y, that run one program together. Not for a persistent kernel.
 
   /// The hardware launches that cover `programs`, numbered from 0; empty past the last. `valid_maps` is left 0.
   std::optional<BlockGrid> block_grid(const GridSize& programs, int multiprocessors, std::int64_t number) const;

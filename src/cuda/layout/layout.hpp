@@ -72,7 +72,7 @@ inline constexpr int kLanes = 32;
 struct Layout {
   IndexSpace space;
   BitMap lane;
-  BitMap warp;
+  BitMap warp;  ///< In a cluster that runs one program, its top bits are those of the block's rank.
   BitMap step;  ///< Bits of a loop counter, for a tile that is visited piece by piece instead of being held.
 
   /// One copy of everything in every thread.

@@ -17,6 +17,11 @@ Tile::Tile(Layout layout, DType type, const Source& source) : Tile(std::move(lay
   for (const Index at : layout_.registers()) (*this)[at] = source(at);
 }
 
+Operand Emitter::thread_id() {
+  if (kernel().blocks == 1) return thread_in_block();
+  return apply(Fn::Or, thread_in_block(), apply(Fn::Mul, special(thread::Special::ClusterRank), kernel().threads));
+}
+
 Operand Emitter::spread(Operand input, const BitMap& map) {
   // Bits that move equally far move together.
   std::map<int, Index> by_distance;

@@ -41,9 +41,14 @@ class Tile {
 /// A builder that knows which part of a tile is this thread's, and keeps the list of effects.
 class Emitter : public thread::Builder {
  public:
-  using Builder::Builder;
+  explicit Emitter(thread::Kernel& kernel) : Builder(kernel), opening_(mark_site()) {}
 
-  Operand thread_id() { return special(thread::Special::Thread); }
+  /// The kernel's start.
+  Site opening() const { return opening_; }
+  /// The thread's number among those of its program. In a cluster the top `rank_bits` are its block's rank.
+  Operand thread_id();
+  Operand thread_in_block() { return special(thread::Special::Thread); }
+  int rank_bits() const { return ceil_log2(kernel().blocks); }
   Operand grid_extent(int axis) {
     return special(static_cast<thread::Special>(static_cast<int>(thread::Special::ProgramsX) + axis));
   }
@@ -80,6 +85,7 @@ class Emitter : public thread::Builder {
   const std::vector<thread::Effect>& effects() const { return effects_; }
 
  private:
+  Site opening_;
   std::vector<thread::Effect> effects_;
   Operand step_ = imm_u32(0);
 };

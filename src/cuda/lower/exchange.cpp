@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cuda/layout/shared_layout.hpp"
+#include "cuda/lower/cluster.hpp"
 #include "cuda/lower/shared_access.hpp"
 
 namespace tw::cuda {
@@ -32,9 +33,13 @@ Operand takes_part(Emitter& emitter, const Layout& layout, Index round_bits, Ind
   return emitter.apply(Fn::Eq, emitter.spread(layout, keep), round & ~layout.register_bits());
 }
 
-}  // namespace
+/// Whether each block holds all that it will hold in `to`.
+bool stays_in_blocks(const Layout& from, const Layout& to, int rank_bits) {
+  return std::equal(from.warp.end() - rank_bits, from.warp.end(), to.warp.end() - rank_bits,
+                    [](Index held, Index wanted) { return held == 0 || held == wanted; });
+}
 
-Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
+Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to) {
   const Layout& source = from.layout();
   const DType type = from.type();
   const Index round_bits = choose_round_bits(source, to, size_of(type));
@@ -43,12 +48,14 @@ Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
   const Operand base = emitter.buffer_address(buffer);
   const bool is_warp_private = source.warp == to.warp && std::count(to.warp.begin(), to.warp.end(), 0) == 0;
 
+  const Index copy_bits = source.copy_bits() % emitter.kernel().threads;
+
   Tile result(to, type);
   for (const Index round : subsets(round_bits)) {
     if (!to.space.contains(round)) continue;
     emitter.touch({.writes = true, .buffer = buffer, .is_warp_private = is_warp_private});
     const Operand writes =
-        emitter.both(emitter.thread_lacks(source.copy_bits()), takes_part(emitter, source, round_bits, round));
+        emitter.both(emitter.thread_lacks(copy_bits), takes_part(emitter, source, round_bits, round));
     SharedAccess writer(emitter, source, shared.offset, type, base, SharedAccess::Purpose::Write, writes);
     SharedAccess reader(emitter, to, shared.offset, type, base, SharedAccess::Purpose::Read,
                         takes_part(emitter, to, round_bits, round));
@@ -70,6 +77,18 @@ Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
     }
   }
   return result;
+}
+
+}  // namespace
+
+Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
+  const int rank_bits = emitter.rank_bits();
+  // A tile is asked for in its own layout to make its copies agree, in other blocks too.
+  const bool has_doubtful_copies = from.layout() == to && std::count(to.warp.end() - rank_bits, to.warp.end(), 0) > 0;
+  if (!has_doubtful_copies && stays_in_blocks(from.layout(), to, rank_bits))
+    return exchange_in_block(emitter, from, to);
+  const Tile gathered = gather_from_blocks(emitter, from);
+  return gathered.layout() == to ? gathered : exchange_in_block(emitter, gathered, to);
 }
 
 }  // namespace tw::cuda

@@ -1,6 +1,7 @@
-// Reductions and scans go through the bits of their axis: register bits within the thread, lane bits by shuffles, and
-// warp bits through shared memory. A combiner has no known identity, so padding is left out instead of being filled.
-// It lies at the high coordinates, so of two parts only the upper one can be missing.
+// Reductions and scans go through the bits of their axis: register bits within the thread, lane bits by shuffles,
+// warp bits through shared memory, and then those of the blocks of a cluster. A combiner has no known identity, so
+// padding is left out instead of being filled. It lies at the high coordinates, so of two parts only the upper one can
+// be missing.
 #include <algorithm>
 
 #include "cuda/lower/lowering.hpp"
@@ -66,15 +67,8 @@ class Fold {
     Tiles tiles(lowering_, op_);
     fold_registers(tiles);
     fold_lanes(tiles);
-    const Layout layout = tiles.layout();
-    const Index warp_bits = span(layout.warp) & layout.space.mask(axis_);
-    if (warp_bits != 0) {
-      const std::vector<Index> parts = subsets(warp_bits);
-      const auto real = std::count_if(parts.begin(), parts.end(), [&](Index at) { return layout.space.contains(at); });
-      tiles = narrowed(tiles, warp_bits, static_cast<int>(real));
-      tiles.gather_from_warps(emitter_, tiles.layout().space.mask(axis_));
-      fold_registers(tiles);
-    }
+    fold_warps(tiles, count(tiles.layout().warp) - emitter_.rank_bits());
+    fold_warps(tiles, count(tiles.layout().warp));
     tiles = narrowed(tiles, 0, 1);
     tiles.like(lowering_.layout_of(op_.result()), [&](Index at) { return tiles[at]; }).define(lowering_, op_);
   }
@@ -207,6 +201,22 @@ class Fold {
         tiles.set(at, combine_if(has_upper, lower, upper, lower));
       }
     }
+  }
+
+  /// Across the warps whose numbers differ in the lowest `bits` bits.
+  void fold_warps(Tiles& tiles, int bits) {
+    const auto along_axis = [&](int lowest) {
+      const Layout& layout = tiles.layout();
+      return span({layout.warp.begin(), layout.warp.begin() + lowest}) & layout.space.mask(axis_);
+    };
+    if (along_axis(bits) == 0) return;
+    const Index unfolded = along_axis(count(tiles.layout().warp));
+    const std::vector<Index> parts = subsets(unfolded);
+    const auto real =
+        std::count_if(parts.begin(), parts.end(), [&](Index at) { return tiles.layout().space.contains(at); });
+    tiles = narrowed(tiles, unfolded, static_cast<int>(real));
+    tiles.gather_from_warps(emitter_, along_axis(bits));
+    fold_registers(tiles);
   }
 
   RoleLowering& lowering_;

@@ -1,6 +1,7 @@
 // The frame round the roles: which program a block runs, which warps run which role, and the rings' barriers.
 #include <algorithm>
 
+#include "cuda/lower/cluster.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/thread/interleave.hpp"
 
@@ -160,12 +161,14 @@ void lower_roles(KernelContext& context) {
 
 void lower_single_role(KernelContext& context) {
   Emitter& emitter = context.emitter;
-  const auto id = [&](Special block, Special first) {
-    return emitter.cast(emitter.apply(Fn::Add, emitter.special(block), emitter.special(first)), i32);
+  const auto id = [&](Special block, int blocks, Special first) {
+    const Operand own = emitter.apply(Fn::Div, emitter.special(block), blocks);
+    return emitter.cast(emitter.apply(Fn::Add, own, emitter.special(first)), i32);
   };
   RoleLowering(context, *context.schedule.roles[0])
-      .lower_program({emitter.cast(emitter.special(Special::BlockX), i32), id(Special::BlockY, Special::FirstY),
-                      id(Special::BlockZ, Special::FirstZ)});
+      .lower_program({emitter.cast(emitter.special(Special::BlockX), i32),
+                      id(Special::BlockY, context.schedule.blocks, Special::FirstY),
+                      id(Special::BlockZ, 1, Special::FirstZ)});
 }
 
 /// Sums whose old values nobody reads give the same memory in either order.
@@ -182,7 +185,8 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   Role& first = *schedule.roles[0];
   kernel.name = first.function.name;
   kernel.arch = schedule.target.arch;
-  kernel.threads = (schedule.roles.back()->first_warp + schedule.roles.back()->warps) * kLanes;
+  kernel.threads = (schedule.roles.back()->first_warp + schedule.roles.back()->warps) * kLanes / schedule.blocks;
+  kernel.blocks = plan.blocks = schedule.blocks;
   for (const Value* argument : first.function.body().args) kernel.params.push_back(argument->type.storage());
 
   Emitter emitter(kernel);
@@ -204,10 +208,12 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   const auto conflict = [&](const Op& earlier, const Op& later) {
     return !commute(first, earlier, later) && first.analysis.may_alias(earlier.operands[0], later.operands[0]);
   };
-  const thread::Instr barrier{
-      .opcode = Opcode::Barrier, .index = schedule.has_producer() ? kRoleBarrier : 0, .amount = first.warps * kLanes};
+  const thread::Instr barrier{.opcode = Opcode::Barrier,
+                              .index = schedule.has_producer() ? kRoleBarrier : 0,
+                              .amount = first.warps * kLanes / schedule.blocks};
   thread::place_barriers(kernel, emitter.effects(), conflict, barrier);
   thread::interleave_copies(kernel.code);
+  if (schedule.blocks > 1) open_cluster(kernel);
 }
 
 }  // namespace tw::cuda

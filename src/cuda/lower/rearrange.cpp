@@ -1,4 +1,5 @@
 // Moves that are not linear in the bits of an index go through shared memory, in plain row-major order.
+#include "cuda/lower/cluster.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/lower/words.hpp"
 
@@ -21,6 +22,7 @@ Operand address_of(Emitter& emitter, int buffer, const Shape& shape, int bytes,
 
 void lower_rearrangement(RoleLowering& lowering, const Op& op) {
   Emitter& emitter = lowering.emitter;
+  if (emitter.kernel().blocks > 1) throw NeedsOneBlock{op.loc, "this may move any element to any block"};
   const Value* source = op.operands[0];
   const Shape& shape = source->type.shape;
   const DType type = source->type.storage();

@@ -52,7 +52,7 @@ class LayoutAssigner {
       if (op.kind == OpKind::Dot) beside_anchors.push_back(op.operands[2]);
       if (is_action(&op, Action::Copy)) addresses.insert(addresses.end(), op.operands.begin(), op.operands.end());
       if (op.kind == OpKind::Reduce || op.kind == OpKind::Scan)
-        folded_axes_[op.operands[0]->type.shape] = op.attrs.axis;
+        folded_axes_.try_emplace(op.operands[0]->type.shape, op.attrs.axis);
     });
     follows_users_ = mark_backwards(role_.function, beside_anchors, lazy_operands);
     in_copy_address_ = mark_backwards(role_.function, addresses, [](const Value& value) {
@@ -212,7 +212,8 @@ class LayoutAssigner {
     const Index sector = space.at(plan.axis, kSectorBytes / bytes - 1);
     const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
-    return is_small || is_efficient ? *home : blocked(shape, plan.axis, plan.length);
+    // Another layout would deal the tile out among the blocks of a cluster anew.
+    return is_small || is_efficient || schedule_.blocks > 1 ? *home : blocked(shape, plan.axis, plan.length);
   }
 
   Role& role_;

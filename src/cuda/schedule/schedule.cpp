@@ -7,6 +7,7 @@
 #include "ir/flow.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
+#include "target/launch_plan.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -17,6 +18,8 @@ constexpr int kKiB = 1024;
 constexpr int kMaxSumsInThread = 128;
 constexpr int kMaxConsumerWarps = 8;
 constexpr int kMaxDefaultStages = 8;
+/// With a tile of this size two blocks still fit a multiprocessor, so that one loads while the other computes.
+constexpr int kMaxTileInBlock = 16 * 1024;
 
 struct Census {
   int largest_tile = 1;
@@ -50,6 +53,13 @@ Census take_census(const Function& function, const Target& target) {
     census.rows_stay_in_warps = census.rows_stay_in_warps || (is_fresh && in_rows[op.result()->id]);
   });
   return census;
+}
+
+int choose_blocks(const Census& census, const CodegenOptions& options, const Target& target) {
+  if (!target.is_hopper || census.sums > 0) return 1;
+  if (options.num_blocks > 0) return static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_blocks)));
+  const int room = std::max(kMaxTileInBlock, options.num_warps * kLanes * 32);
+  return std::min(kMaxClusterBlocks, 1 << ceil_log2(ceil_div(census.largest_tile, room)));
 }
 
 int choose_warps(const Census& census, const CodegenOptions& options, bool has_producer) {
@@ -125,7 +135,9 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
                        int max_stages) {
   Schedule schedule{.target = target};
   Function function = orient_dots(input, target);
-  const Census census = take_census(function, target);
+  Census census = take_census(function, target);
+  schedule.blocks = choose_blocks(census, options, target);
+  census.largest_tile = ceil_div(census.largest_tile, schedule.blocks);
   schedule.rows_stay_in_warps = census.rows_stay_in_warps;
 
   Pipelines pipelines;
@@ -154,8 +166,8 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
     schedule.rings.clear();
   }
   if (census.sums > 0) function = stash_operands(function, facts, schedule);
-  schedule.roles.push_back(
-      std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0, warps));
+  schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
+                                                  warps * schedule.blocks));
   if (producer)
     schedule.roles.push_back(std::make_unique<Role>("producer", std::move(*producer), facts, warps, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);

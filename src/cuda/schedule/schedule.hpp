@@ -64,7 +64,7 @@ struct Role {
   analysis::IndexAnalysis analysis;
   ir::Uses uses;
   int first_warp;
-  int warps;
+  int warps;  ///< In all the blocks of the program.
   /// By value. A tile that has none is computed, or loaded, in the layout of each of its users.
   std::vector<std::optional<Layout>> homes;
   /// By value: whether it takes its layout from a dot.
@@ -89,6 +89,7 @@ struct Schedule {
   std::vector<Ring> rings;
   int stages = 0;  ///< 0 if no loop is pipelined.
   int blocks_per_multiprocessor = 1;
+  int blocks = 1;  ///< Those of a cluster that run each program together.
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;
   Remarks remarks;

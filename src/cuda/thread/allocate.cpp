@@ -45,7 +45,7 @@ void allocate_shared(Kernel& kernel, const std::vector<Effect>& effects) {
   int small_total = 0;
   for (int i = 0; i < count(buffers); ++i) {
     const bool is_small = buffers[i].bytes <= kSmallBuffer && (small_total += buffers[i].bytes) <= kSmallTotal;
-    if (is_small || lives[i].last < 0) lives[i] = {0, kForever};
+    if (is_small || buffers[i].is_remote || lives[i].last < 0) lives[i] = {0, kForever};
   }
 
   std::vector<int> order(buffers.size());

@@ -7,7 +7,7 @@
 namespace tw::cuda::thread {
 namespace {
 
-enum class Sync : std::uint8_t { None, Warp, Role };
+enum class Sync : std::uint8_t { None, Warp, Role, Cluster };
 
 /// For each unordered effect, whether at least its own warp has synchronized since.
 using Pending = std::map<int, bool>;
@@ -22,7 +22,11 @@ void merge(Pending& into, const Pending& other) {
 class BarrierPlacer {
  public:
   BarrierPlacer(const Kernel& kernel, const std::vector<Effect>& effects, const Conflict& conflict)
-      : buffers_(kernel.buffers), effects_(effects), conflict_(conflict), syncs_(effects.size(), Sync::None) {
+      : buffers_(kernel.buffers),
+        effects_(effects),
+        conflict_(conflict),
+        syncs_(effects.size(), Sync::None),
+        global_sync_(kernel.blocks > 1 ? Sync::Cluster : Sync::Role) {
     // Choices only grow stronger and loop entries only gain effects, so this ends.
     do {
       changed_ = false;
@@ -39,7 +43,9 @@ class BarrierPlacer {
       rewrite(instr.otherwise, barrier);
       if (instr.opcode != Opcode::Touch) continue;
       const Loc loc = instr.loc;
-      instr = syncs_[instr.index] == Sync::Role ? barrier : Instr{.opcode = Opcode::WarpSync};
+      const Sync sync = syncs_[instr.index];
+      instr =
+          sync == Sync::Role ? barrier : Instr{.opcode = sync == Sync::Warp ? Opcode::WarpSync : Opcode::ClusterSync};
       instr.loc = loc;
     }
   }
@@ -49,13 +55,19 @@ class BarrierPlacer {
 
   Sync needed(const Effect& earlier, bool warp_ordered, const Effect& later) const {
     if ((earlier.kind == Kind::Shared) != (later.kind == Kind::Shared)) return Sync::None;
-    if (earlier.kind == Kind::Ordering || later.kind == Kind::Ordering) return Sync::Role;
+    if (earlier.kind == Kind::Ordering || later.kind == Kind::Ordering) return global_sync_;
     if (!earlier.writes && !later.writes) return Sync::None;
-    if (later.kind == Kind::Global) return conflict_(*earlier.access, *later.access) ? Sync::Role : Sync::None;
+    if (later.kind == Kind::Global) return conflict_(*earlier.access, *later.access) ? global_sync_ : Sync::None;
     if (earlier.buffer == later.buffer && later.is_warp_private) return warp_ordered ? Sync::None : Sync::Warp;
     const Buffer& a = buffers_[earlier.buffer];
     const Buffer& b = buffers_[later.buffer];
     return a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes ? Sync::Role : Sync::None;
+  }
+
+  /// A block's barrier leaves the global accesses of a cluster unordered.
+  void order(Sync sync, Pending& pending) const {
+    std::erase_if(
+        pending, [&](const auto& entry) { return sync == global_sync_ || effects_[entry.first].kind == Kind::Shared; });
   }
 
   void touch(int index, Pending& pending) {
@@ -66,12 +78,12 @@ class BarrierPlacer {
     }
     Sync& sync = syncs_[index];
     for (const auto& [earlier, warp_ordered] : pending) {
-      if (sync == Sync::Role) break;
+      if (sync == global_sync_) break;
       const Sync need = needed(effects_[earlier], warp_ordered, effect);
       changed_ = changed_ || need > sync;
       sync = std::max(sync, need);
     }
-    if (sync == Sync::Role) pending.clear();
+    if (sync >= Sync::Role) order(sync, pending);
     if (sync == Sync::Warp) {
       for (auto& entry : pending) entry.second = true;
     }
@@ -83,7 +95,7 @@ class BarrierPlacer {
       if (instr.opcode == Opcode::Touch) {
         touch(instr.index, pending);
       } else if (instr.opcode == Opcode::Barrier) {
-        pending.clear();
+        order(Sync::Role, pending);
       } else if (instr.opcode == Opcode::Break) {
         merge(exits, pending);
         pending.clear();
@@ -113,6 +125,7 @@ class BarrierPlacer {
   const std::vector<Effect>& effects_;
   const Conflict& conflict_;
   std::vector<Sync> syncs_;
+  Sync global_sync_;
   std::map<const Instr*, Pending> back_edges_;
   bool changed_ = false;
 };

@@ -29,7 +29,8 @@ void allocate_shared(Kernel& kernel, const std::vector<Effect>& effects);
 /// Whether two global accesses of one program, at least one a write, must keep their order.
 using Conflict = std::function<bool(const ir::Op& earlier, const ir::Op& later)>;
 
-/// Replaces each Touch by `barrier`, by a WarpSync or by nothing. Only one role may have Touches and barriers.
+/// Replaces each Touch by `barrier`, by a WarpSync, by a ClusterSync or by nothing. Only one role may have Touches and
+/// barriers.
 void place_barriers(Kernel& kernel, const std::vector<Effect>& effects, const Conflict& conflict, const Instr& barrier);
 
 }  // namespace tw::cuda::thread

@@ -150,6 +150,13 @@ std::string barrier_arrive(const Instr& instr) {
                      ".reg .b32 peer; mapa.shared::cluster.u32 peer, %0, %1;");
 }
 
+std::string store_remote(const Instr& instr) {
+  return Asm(instr).effect(
+      fmt::format("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b{} [place+{}], %1, [barrier]",
+                  bits_of(instr.in[1].type), instr.offset),
+      ".reg .b32 place, barrier; mapa.shared::cluster.u32 place, %0, %3; mapa.shared::cluster.u32 barrier, %2, %3;");
+}
+
 /// PTX of several instructions, which one predicate cannot guard.
 std::string sequence(const Instr& instr, std::string_view ptx, std::string setup = "") {
   Instr unguarded = instr;
@@ -172,6 +179,7 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, Helpers& helpers
     case Opcode::TensorLoad: return tensor_load(instr);
     case Opcode::TensorStore: return tensor_store(instr);
     case Opcode::BarrierArrive: return barrier_arrive(instr);
+    case Opcode::StoreRemote: return store_remote(instr);
     case Opcode::WarpSync: return "__syncwarp();";
     case Opcode::ClusterSync: return sequence(instr, "barrier.cluster.arrive.release; barrier.cluster.wait.acquire");
     case Opcode::WgmmaFence: return Asm(instr, true).effect("wgmma.fence.sync.aligned");
@@ -185,6 +193,8 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, Helpers& helpers
     case Opcode::Barrier:
       if (instr.index == 0 && instr.amount == kernel.threads) return "__syncthreads();";
       return with_amount(fmt::format("bar.sync {},", instr.index));
+    case Opcode::ClusterArrive: return line.effect("barrier.cluster.arrive.relaxed");
+    case Opcode::ClusterWait: return line.effect("barrier.cluster.wait");
     case Opcode::Fence: return line.effect(fmt::format("fence.acq_rel.{}", scope_of(instr)));
     case Opcode::ProxyFence: return line.effect("fence.proxy.async.shared::cta");
     case Opcode::PrefetchL2: return line.effect("prefetch.global.L2 " + line.address());

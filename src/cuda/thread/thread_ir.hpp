@@ -70,11 +70,13 @@ enum class Opcode : std::uint8_t {
   Group,  ///< Runs `body`. It is a place where a compiler can add code later.
 
   // Synchronization.
-  Barrier,      ///< bar.sync on barrier `index` for `amount` threads. (warp)
-  WarpSync,     ///< __syncwarp(). (warp)
-  ClusterSync,  ///< barrier.cluster.arrive.release and wait.acquire, by every thread of the cluster.
-  Fence,        ///< fence.acq_rel at `scope`.
-  ProxyFence,   ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
+  Barrier,        ///< bar.sync on barrier `index` for `amount` threads. (warp)
+  WarpSync,       ///< __syncwarp(). (warp)
+  ClusterSync,    ///< barrier.cluster.arrive.release and wait.acquire, by every thread of the cluster.
+  ClusterArrive,  ///< The first half of a kernel's first cluster barrier. It orders only mbarriers' initialization.
+  ClusterWait,    ///< Its second half.
+  Fence,          ///< fence.acq_rel at `scope`.
+  ProxyFence,     ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
 
   // Memory.
   LoadGlobal,   ///< vector <- address; `is_volatile`, `cache`
@@ -104,6 +106,9 @@ enum class Opcode : std::uint8_t {
   BarrierArrive,     ///< <- address[, u32 rank]: on that block of the cluster if a rank is given.
   BarrierExpect,     ///< <- address: mbarrier.expect_tx of `amount` bytes. It is no arrival.
   BarrierWait,       ///< <- address, u32 parity: spins until the phase of that parity has ended.
+  /// <- address, u32 or u64 value, mbarrier address, u32 rank: st.async to that block of the cluster. The bytes count
+  /// on its mbarrier.
+  StoreRemote,
 
   // TMA on tensor map `index`; sm_90. Coordinates are i32, innermost first.
   TensorLoad,         ///< <- shared address, mbarrier address, coordinates...; a nonzero `amount` is a multicast mask.
@@ -163,6 +168,7 @@ struct Buffer {
   int bytes = 0;
   int alignment = 16;
   int offset = 0;
+  bool is_remote = false;  ///< Other blocks may write it at any time.
 };
 
 struct Kernel {
@@ -171,6 +177,7 @@ struct Kernel {
   std::vector<DType> params;
   int tensor_maps = 0;
   int threads = 32;
+  int blocks = 1;      ///< Those of a cluster that run one program together.
   int min_blocks = 0;  ///< The second launch bound; 0 for none.
   int registers = 0;   ///< Operands are numbered below this, and each number has one type.
   std::vector<Buffer> buffers;

@@ -76,7 +76,8 @@ void GpuKernel::submit(const BlockGrid& grid, cu::Handle stream, void** paramete
               "launching a kernel");
     return;
   }
-  cu::LaunchAttribute cluster{cu::kLaunchClusterDimension, {static_cast<unsigned>(grid.cluster), 1, 1}};
+  cu::LaunchAttribute cluster{cu::kLaunchClusterDimension, {1, 1, 1}};
+  cluster.value[grid.cluster_axis] = static_cast<unsigned>(grid.cluster);
   const cu::LaunchConfig config{{x, y, z}, {threads, 1, 1}, shared_bytes, stream, &cluster, 1};
   cu::check(api_.launch_with_attributes(&config, function_, parameters, nullptr), "launching a kernel in clusters");
 }

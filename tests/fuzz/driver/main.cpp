@@ -103,6 +103,7 @@ void save(const Finding& finding, const std::filesystem::path& folder) {
                                     sample.grid[0], sample.grid[1], sample.grid[2], sample.multiprocessors);
   if (options.num_warps > 0) command += fmt::format(" --num-warps {}", options.num_warps);
   if (options.num_stages > 0) command += fmt::format(" --num-stages {}", options.num_stages);
+  if (options.num_blocks > 0) command += fmt::format(" --num-blocks {}", options.num_blocks);
   if (options.force_sm80_path) command += " --force-sm80-path";
   const Image image(sample);
   for (const Argument& argument : sample.arguments) {

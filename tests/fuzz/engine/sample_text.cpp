@@ -36,10 +36,12 @@ std::string value_text(const Sample& sample, int index) {
 bool read_launch(std::istream& words, Sample& sample) {
   std::string label;
   CodegenOptions& options = sample.options;
-  return static_cast<bool>(words >> sample.grid[0] >> sample.grid[1] >> sample.grid[2] >> label >> options.num_warps >>
-                           label >> options.num_stages >> label >> options.force_sm80_path >> label >>
-                           sample.multiprocessors >> label >> sample.seed >> label >> sample.hides_facts >> label >>
-                           sample.has_open_zeros);
+  const bool is_whole = static_cast<bool>(words >> sample.grid[0] >> sample.grid[1] >> sample.grid[2] >> label >>
+                                          options.num_warps >> label >> options.num_stages >> label >>
+                                          options.force_sm80_path >> label >> sample.multiprocessors >> label >>
+                                          sample.seed >> label >> sample.hides_facts >> label >> sample.has_open_zeros);
+  if (words >> label) words >> options.num_blocks;
+  return is_whole;
 }
 
 bool read_argument(std::istream& words, DType type, Sample& sample) {
@@ -73,9 +75,11 @@ bool read_argument(std::istream& words, DType type, Sample& sample) {
 std::string to_text(const Sample& sample) {
   const CodegenOptions& options = sample.options;
   std::string text = fmt::format(
-      "{}grid {} {} {} warps {} stages {} sm80_path {:d} multiprocessors {} seed {} hides_facts {:d} open_zeros {:d}\n",
+      "{}grid {} {} {} warps {} stages {} sm80_path {:d} multiprocessors {} seed {} hides_facts {:d} open_zeros {:d} "
+      "blocks {}\n",
       kMarker, sample.grid[0], sample.grid[1], sample.grid[2], options.num_warps, options.num_stages,
-      options.force_sm80_path, sample.multiprocessors, sample.seed, sample.hides_facts, sample.has_open_zeros);
+      options.force_sm80_path, sample.multiprocessors, sample.seed, sample.hides_facts, sample.has_open_zeros,
+      options.num_blocks);
   for (int i = 0; i < count(sample.arguments); ++i) {
     const Argument& argument = sample.arguments[i];
     text += fmt::format("{}{} {} {}\n", kMarker, name_of(argument.type), argument.name, value_text(sample, i));

@@ -15,6 +15,7 @@ std::string dereference(const std::string& pointers, const std::string& mask) {
 void General::write() {
   Sample& sample = draft_.sample;
   sample.options.num_warps = choices_.pick({1, 0, 0, 0, 0, 2, 2, 4, 4, 4, 8, 8, 3, 16, 32});
+  if (sample.options.num_warps <= 4) sample.options.num_blocks = choices_.pick({0, 0, 0, 0, 2, 2, 4, 8});
   sample.grid = choices_.pick<GridSize>({{1, 1, 1}, {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {2, 2, 1}, {1, 2, 2}});
   for (int axis = 0; axis < 3; ++axis) {
     if (sample.grid[axis] > 1)
