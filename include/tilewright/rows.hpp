@@ -15,7 +15,7 @@ struct SoftmaxOptions {
   int axis = -1;
   double temperature = 1;  ///< Divides x. It is positive.
   /// Integers, with the shape of x less its axis, or one that broadcasts to that. A row ends after so many elements:
-  /// the rest of it is not read, and its results and gradients there are 0.
+  /// the rest of it is ignored, and its results and gradients there are 0.
   std::optional<TensorView> lengths;
 };
 

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "ops/rows/row_work.hpp"
+#include "ops/scratch.hpp"
+#include "ops/views.hpp"
+#include "runtime/report.hpp"
+#include "support/bits.hpp"
+#include "tilewright/rows.hpp"
+
+namespace tw {
+namespace {
+
+using ops::RowOperand;
+using enum RowOperand::Extent;
+using enum RowOperand::Use;
+
+double checked_eps(double eps) {
+  if (!(eps >= 0)) runtime::refuse("'eps' is {}, but must be 0 or more", eps);
+  return eps;
+}
+
+void forward(const Stream& stream, bool centers, const TensorView& y, const TensorView& x, const NormOptions& options) {
+  const ops::RowWork work(
+      stream.device(),
+      {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
+      options.axis, 1);
+  work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}}, {checked_eps(options.eps)});
+}
+
+/// Each program sums its rows' terms of the gradients of the weight and the bias into *parts*, which a second kernel
+/// adds up. No atomics are used, so the order is always the same.
+class Backward {
+ public:
+  Backward(Device device, const NormGradients& gradients, const TensorView& dy, const TensorView& x,
+           const NormOptions& options)
+      : gradients_(gradients),
+        eps_(checked_eps(options.eps)),
+        sums_(static_cast<int>(gradients.dweight.has_value()) + static_cast<int>(gradients.dbias.has_value())),
+        // A program's sums belong to fixed columns, which a skew would shift.
+        work_(device,
+              {{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
+              options.axis, 2 + sums_, sums_ == 0),
+        grid_(work_.grid()) {
+    work_.check({"dweight", gradients.dweight, PerColumn, Written});
+    work_.check({"dbias", gradients.dbias, PerColumn, Written});
+    if (sums_ == 2) ops::require_disjoint(*gradients.dweight, "dweight", *gradients.dbias, "dbias");
+    if (sums_ > 0) limit_programs(device);
+  }
+
+  std::size_t workspace_bytes() const { return sums_ * part_bytes(); }
+
+  void run(const Stream& stream, bool centers, const Workspace& workspace) const {
+    const ops::Scratch scratch(stream, workspace_bytes(), workspace);
+    const auto parts_of = [&](const std::optional<TensorView>& gradient, int position) {
+      return gradient ? Arg(scratch.tensor(position * part_bytes(), work_.real(), {programs(), work_.width()}))
+                      : Arg(nullptr);
+    };
+    const Arg weight_parts = parts_of(gradients_.dweight, 0);
+    const Arg bias_parts = parts_of(gradients_.dbias, sums_ - 1);
+    const Constants constants = {{"BACKWARD", true},
+                                 {"CENTERS", centers},
+                                 {"HAS_DWEIGHT", gradients_.dweight.has_value()},
+                                 {"HAS_DBIAS", gradients_.dbias.has_value()}};
+    work_.launch(stream, {"norm.tc", "norm_backward", constants}, grid_, [&](bool is_first) {
+      return std::vector<Arg>{eps_, weight_parts, bias_parts, work_.grid().x, is_first};
+    });
+    if (gradients_.dweight) add_up(stream, *gradients_.dweight, weight_parts);
+    if (gradients_.dbias) add_up(stream, *gradients_.dbias, bias_parts);
+  }
+
+ private:
+  std::int64_t programs() const { return grid_.x * grid_.y * grid_.z; }
+  std::size_t part_bytes() const {
+    return round_up<std::size_t>(programs() * work_.width() * size_of(work_.real()), 256);
+  }
+
+  /// Just enough to fill the device, as each costs a row of parts. On the CPU the sums do not depend on the threads.
+  void limit_programs(Device device) {
+    constexpr int kCpuPrograms = 64;
+    constexpr int kResidentWarps = 16;
+    const ops::RowTiling& tiling = work_.tiling();
+    const int warps = std::max(4, tiling.num_warps) * std::max(1, tiling.num_blocks);
+    std::int64_t left = device.compute_capability() == 0
+                            ? kCpuPrograms
+                            : std::max(1, device.multiprocessors() * kResidentWarps / warps);
+    for (std::int64_t* side : {&grid_.x, &grid_.y, &grid_.z}) {
+      *side = std::min(*side, left);
+      left /= std::max<std::int64_t>(1, *side);
+    }
+  }
+
+  void add_up(const Stream& stream, const TensorView& gradient, const Arg& parts) const {
+    constexpr int kColumns = 32;
+    ops::library_kernel({.file = "column_sums.tc",
+                         .name = "column_sums",
+                         .constants = {{"SUM", gradient.dtype()}, {"PART", work_.real()}, {"COLUMNS", kColumns}}})
+        .launch(stream, cdiv(work_.width(), kColumns), gradient, gradient.strides()[0], parts, programs(),
+                work_.width());
+  }
+
+  const NormGradients& gradients_;
+  double eps_;
+  int sums_;
+  ops::RowWork work_;
+  Grid grid_;
+};
+
+}  // namespace
+
+void layer_norm(const Stream& stream, const TensorView& y, const TensorView& x, const NormOptions& options) {
+  forward(stream, true, y, x, options);
+}
+
+void rms_norm(const Stream& stream, const TensorView& y, const TensorView& x, const NormOptions& options) {
+  forward(stream, false, y, x, options);
+}
+
+void layer_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy,
+                         const TensorView& x, const NormOptions& options, const Workspace& workspace) {
+  Backward(stream.device(), gradients, dy, x, options).run(stream, true, workspace);
+}
+
+void rms_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy, const TensorView& x,
+                       const NormOptions& options, const Workspace& workspace) {
+  Backward(stream.device(), gradients, dy, x, options).run(stream, false, workspace);
+}
+
+std::size_t norm_backward_workspace(Device device, const NormGradients& gradients, const TensorView& dy,
+                                    const TensorView& x, const NormOptions& options) {
+  return Backward(device, gradients, dy, x, options).workspace_bytes();
+}
+
+}  // namespace tw
