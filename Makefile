@@ -8,7 +8,7 @@ generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ni
 configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
 build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 
-.PHONY: all demo test bench install clean build-needs test-needs
+.PHONY: all demo test benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -27,8 +27,12 @@ test: test-needs
 	cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
 	@scripts/list-skipped-tests "$(BUILD)"
 
-bench: all
+benchmarks: all
 	$(build) benchmarks
+
+# Measures what this machine can, and rewrites those tables of docs/performance.md. ONLY=WORD picks some.
+bench: benchmarks
+	bench/regenerate.py --build "$(BUILD)" $(ONLY)
 
 install: all
 	cmake --install "$(BUILD)" $(if $(PREFIX),--prefix "$(PREFIX)")

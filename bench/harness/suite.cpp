@@ -6,6 +6,7 @@
 
 #include "harness/checks.hpp"
 #include "runtime/report.hpp"
+#include "runtime/tuning/choose.hpp"
 #include "tilewright/warnings.hpp"
 
 namespace tw::bench {
@@ -17,14 +18,6 @@ constexpr std::string_view kUsage = R"(Run it from the root of the repository.
   --verbose      prints every configuration, not only the best
   --kernels DIR  takes add.tc, softmax.tc and matmul.tc from there instead of from examples/
 )";
-
-std::string label_of(const Config& config) {
-  const auto assignment = [](const NamedConstant& one) { return one.name + '=' + one.value.to_string(); };
-  std::string label = runtime::join(config.constants, assignment, " ");
-  if (config.num_warps > 0) label += fmt::format(" warps={}", config.num_warps);
-  if (config.num_stages > 0) label += fmt::format(" stages={}", config.num_stages);
-  return label;
-}
 
 Work work_of(const Stream& stream, const Contest& contest, std::size_t config) {
   std::vector<Call> calls;
@@ -107,7 +100,7 @@ void Suite::run(const Stream& stream, const Contest& contest) {
   std::string best_label;
   double best_ratio = 0;
   for (std::size_t config = 0; config < configs.size(); ++config) {
-    const std::string label = label_of(configs[config]);
+    const std::string label = tuning::name_of(configs[config]);
     try {
       const Work work = compiles[config].get();
       fill_with_nan(stream, contest.output);
@@ -133,8 +126,10 @@ void Suite::run(const Stream& stream, const Contest& contest) {
 void Suite::report(double value, std::string_view unit, bool at_least, double target, std::string_view details) {
   const bool met = at_least ? value >= target : value <= target;
   ++(met ? met_ : missed_);
-  fmt::print("{:<38} {:8.3f} {:<2} {} {:<5} {:<6}  {}\n", row_, value, unit, at_least ? ">=" : "<=", target,
-             met ? "met" : "MISSED", details);
+  if (met_ + missed_ == 1)
+    fmt::print("\n| {:<38} | Result    | Target             | Details |\n|---|---|---|---|\n", "Work");
+  const std::string goal = fmt::format("{} {}{}", at_least ? ">=" : "<=", target, met ? "" : ", **missed**");
+  fmt::print("| {:<38} | {:6.3f} {:<2} | {:<18} | {} |\n", row_, value, unit, goal, details);
 }
 
 void Suite::fail(std::string_view cause) {

@@ -20,7 +20,7 @@ struct Contest {
   std::string unit;
 };
 
-/// Chooses rows by the command line, runs them, and prints a line for each.
+/// Chooses rows by the command line, runs them, and prints them as a Markdown table, which bench/regenerate.py takes.
 class Suite {
  public:
   /// What `main` does: reads the command line, calls `rows`, and returns 1 if one failed or gave a wrong result.

@@ -219,9 +219,8 @@ def main() -> int:
         partial(on_triton, runpy.run_path(str(options.kernels))),
     ]
     torch.manual_seed(0)
-    print(
-        f"{torch.cuda.get_device_name()}\n{'':28}{'ours, us':>10}{'Triton':>10}{'ratio':>7}{'target':>7}  configurations"
-    )
+    print(torch.cuda.get_device_name())
+    print("| Work | Ours, us | Triton, us | Its time over ours | Target | Configurations |\n" + "|---" * 6 + "|")
     failures = 0
     for name, target, problem in ROWS:
         if options.only and not any(word in name for word in options.only):
@@ -230,7 +229,7 @@ def main() -> int:
             (ours, theirs), configs = compare(problem, sides)
             chosen = " and ".join(",".join(map(str, config.values())) for config in configs)
             print(
-                f"{name:28}{ours * 1e6:10.1f}{theirs * 1e6:10.1f}{theirs / ours:7.2f}{target:7.2f}  {chosen}",
+                f"| {name:28} | {ours * 1e6:.1f} | {theirs * 1e6:.1f} | {theirs / ours:.2f} | {target} | {chosen} |",
                 flush=True,
             )
         except (AssertionError, RuntimeError, ValueError) as error:
