@@ -17,6 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 tilewright_dependency(fmt 9 https://github.com/fmtlib/fmt.git 10.2.1)
+tilewright_dependency(nlohmann_json 3.10 https://github.com/nlohmann/json.git v3.11.3)
 find_package(OpenMP REQUIRED)
 
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -40,7 +41,7 @@ set_source_files_properties(src/ops/sources.cpp PROPERTIES INCLUDE_DIRECTORIES $
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright_core STATIC ${sources})
 target_include_directories(tilewright_core PUBLIC include src)
-target_link_libraries(tilewright_core PUBLIC fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(tilewright_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Parsing these is a third of the build's time.
 target_precompile_headers(tilewright_core PRIVATE <algorithm> <array> <deque> <functional> <map> <memory> <optional>
   <set> <span> <string> <unordered_map> <vector> <fmt/core.h>)

@@ -30,6 +30,8 @@ struct RunRequest {
   Assignments saves;
   std::vector<std::string> prints;
   bool bench = false;
+  bool no_tuning = false;
+  bool show_tuning = false;
 };
 
 struct CompileRequest {

@@ -7,6 +7,7 @@
 #include "runtime/system.hpp"
 #include "tilewright/error.hpp"
 #include "tilewright/warnings.hpp"
+#include "values.hpp"
 
 namespace tw::tool {
 namespace {
@@ -51,6 +52,19 @@ std::string check_device(const std::string& name) {
   return "";
 }
 
+void add_configs(CLI::App& command, std::vector<Config>& configs) {
+  const auto store = [&configs](const Words& words) {
+    try {
+      for (const std::string& word : words) configs.push_back(parse_config(word));
+    } catch (const CallError& error) {
+      throw CLI::ValidationError("--config", error.what());
+    }
+  };
+  command.add_option_function<Words>("--config", store, "A configuration; of several, run takes the fastest")
+      ->type_name("NAME=VALUE,...")
+      ->allow_extra_args(false);
+}
+
 void add_source_options(CLI::App& command, KernelRequest& request) {
   add_assignments(command, "-D", request.defines, "Defines a macro", "1")
       ->type_name("NAME=TEXT")
@@ -73,6 +87,7 @@ void add_kernel_options(CLI::App& command, KernelRequest& request) {
       ->type_name("NAME=VALUE");
   command.add_option("--kernel", request.kernel, "The kernel, if the file has several");
   add_source_options(command, request);
+  add_configs(command, options.configs);
   command.add_option("--num-warps", options.num_warps, "Warps for each program: a hint")->check(CLI::Range(1, 32));
   command.add_option("--num-stages", options.num_stages, "Depth of load pipelines: a hint")->check(CLI::Range(1, 64));
   command.add_option("--num-blocks", options.num_blocks, "Blocks that share a program on Hopper: a hint")
@@ -97,6 +112,8 @@ void add_run_options(CLI::App& command, RunRequest& request) {
   command.add_option("--print", request.prints, "Prints a buffer after the run")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  command.add_flag("--no-tuning", request.no_tuning, "Takes the remembered configuration, or else the first that fits");
+  command.add_flag("--show-tuning", request.show_tuning, "Prints the time of each configuration, on standard error");
   command.add_flag("--bench", request.bench, "Then times the kernel, flushing the device's cache before each launch");
 }
 

@@ -1,7 +1,9 @@
 #include <map>
 
 #include "invocation.hpp"
+#include "progress.hpp"
 #include "runtime/report.hpp"
+#include "runtime/tuning/choose.hpp"
 #include "stray_access.hpp"
 #include "support/scalar.hpp"
 #include "tilewright/timing.hpp"
@@ -45,6 +47,28 @@ std::string listing(const std::string& name, const Array& array) {
   return text;
 }
 
+void show(const TuningProgress& progress) {
+  using Step = TuningProgress::Step;
+  if (progress.step == Step::Compiled) return;
+  const std::string outcome = progress.step == Step::Skipped
+                                  ? fmt::format("skipped: {}", progress.reason.substr(0, progress.reason.find('\n')))
+                                  : fmt::format("{:.2f} us", progress.seconds * 1e6);
+  fmt::print(stderr, "{}{}: {}\n", progress.step == Step::Chosen ? "fastest: " : "", progress.candidate, outcome);
+}
+
+/// Tunes the call if it has several configurations, and returns the one that it will run.
+const Config& tune(const Call& call, Device device, const GridFunction& grid, const RunRequest& request) {
+  TuningSettings settings = tuning_settings();
+  settings.enabled &= !request.no_tuning;
+  settings.progress = [bar = std::make_shared<ProgressBar>()](const TuningProgress& progress) {
+    bar->show(progress.fraction, fmt::format("tuning {}: {}", progress.kernel, progress.candidate));
+    if (progress.step == TuningProgress::Step::Chosen) bar->erase();
+  };
+  if (request.show_tuning) settings.progress = show;
+  set_tuning_settings(settings);
+  return call.prepare(device, grid);
+}
+
 }  // namespace
 
 void run(const KernelRequest& kernel, const RunRequest& request) {
@@ -63,23 +87,23 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
   for (const auto& save : request.saves) buffer_named(save.first);
   for (const std::string& name : request.prints) buffer_named(name);
 
-  Grid grid = 0;
-  std::optional<StrayAccessReport> stray_accesses;
-  call.launch(device, [&](const Call&, const Config& config) {
-    grid = invocation.grid(request.grid, config);
-    call.prepare(device);  // So that a fault of the compiler is not blamed on the kernel.
-    stray_accesses.emplace();
-    return grid;
-  });
+  const GridFunction grid_of = [&](const Call&, const Config& config) { return invocation.grid(request.grid, config); };
+  // Compiling comes first, so that a fault of the compiler is not blamed on the kernel.
+  grid_of(call, call.prepare(device));
+  const StrayAccessReport stray_accesses;
+  const Config& config = tune(call, device, grid_of, request);
+  const Grid grid = grid_of(call, config);
+  call.launch(device, grid);
   device.synchronize();
   for (const auto& [name, path] : request.saves) write_npy(path, buffer_named(name).download());
   for (const std::string& name : request.prints) print(listing(name, buffer_named(name).download()));
 
   if (!request.bench) return;
   const Timing timing = do_bench(device, [&] { call.launch(device, grid); });
-  print(fmt::format("{} on {}: median {:.2f} us, least {:.2f} us, p20 {:.2f} us, p80 {:.2f} us, {} runs\n",
+  print(fmt::format("{} on {}: median {:.2f} us, least {:.2f} us, p20 {:.2f} us, p80 {:.2f} us, {} runs{}\n",
                     invocation.kernel().name(), device.name(), timing.median * 1e6, timing.min * 1e6, timing.p20 * 1e6,
-                    timing.p80 * 1e6, timing.runs));
+                    timing.p80 * 1e6, timing.runs,
+                    invocation.kernel().configs().size() > 1 ? ", with " + tuning::name_of(config) : ""));
 }
 
 }  // namespace tw::tool

@@ -126,4 +126,22 @@ Value parse_value(std::string_view text) {
       text);
 }
 
+Config parse_config(std::string_view text) {
+  Config config;
+  for (const std::string_view item : tuple_items(text)) {
+    const std::size_t equals = item.find('=');
+    const std::string name(runtime::trimmed(item.substr(0, equals)));
+    if (equals == std::string_view::npos || name.empty()) refuse("'{}' should be NAME=VALUE", item);
+    const std::string value(item.substr(equals + 1));
+    if (name != "num_warps" && name != "num_stages") {
+      config.constants.push_back({name, parse_constant(value).value_or(Constant::expression(value))});
+      continue;
+    }
+    const std::optional<int> hint = parse_number<int>(runtime::trimmed(value));
+    if (!hint) refuse("{} is '{}', which is no integer", name, value);
+    (name == "num_warps" ? config.num_warps : config.num_stages) = *hint;
+  }
+  return config;
+}
+
 }  // namespace tw::tool

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "tilewright/argument.hpp"
+#include "tilewright/kernel.hpp"
 
 namespace tw::tool {
 
@@ -20,5 +20,8 @@ struct BufferValue {
 using Value = std::variant<Constant, std::uint64_t, BufferValue>;
 
 Value parse_value(std::string_view text);
+
+/// "BLOCK=128,num_warps=4".
+Config parse_config(std::string_view text);
 
 }  // namespace tw::tool

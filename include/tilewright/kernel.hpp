@@ -40,6 +40,16 @@ struct TW_API Config {
 
 using GridFunction = std::function<Grid(const Call& call, const Config& config)>;
 
+/// How the library chooses among a kernel's configurations. Each list names parameters. One that is left out is taken
+/// from `@triton.autotune`.
+struct TuningOptions {
+  /// A call with new values of these, or new types of buffers, is tuned anew. Without a key, so is a call in which an
+  /// integer reaches another power of two, or a constexpr has another value.
+  std::optional<std::vector<std::string>> key;
+  std::vector<std::string> reset_to_zero;  ///< Zeroed before each timed run, and before the first launch with a key.
+  std::vector<std::string> restore_value;  ///< Saved and restored even when other buffers are not.
+};
+
 struct KernelOptions {
   Constants constants;  ///< These override the module's.
   int num_warps = 0;    ///< A hint, up to 32. 0 lets the compiler choose.
@@ -47,7 +57,7 @@ struct KernelOptions {
   /// They must all give the kernel one signature. None means those of `@triton.autotune`, or else a single one that
   /// sets nothing.
   std::vector<Config> configs;
-  /// The index of the configuration for a call that has pinned none. Without it the library chooses: today, the first.
+  /// The index of the configuration for a call that has pinned none. Without it the library times them all.
   std::function<std::size_t(const Call&)> choose;
   Constants defaults;  ///< For parameters that a call leaves out: numbers, or None for a null pointer.
   bool fuse_multiply_add = true;
@@ -55,6 +65,7 @@ struct KernelOptions {
   int max_multiprocessors = 0;   ///< The most that a persistent kernel takes. 0 means all.
   /// A hint, up to 8: on Hopper, the blocks of a cluster that share each program's tiles. 0 lets the compiler choose.
   int num_blocks = 0;
+  TuningOptions tuning;
 };
 
 struct Parameter {
@@ -111,7 +122,7 @@ class TW_API Kernel {
   Kernel with_constants(const Constants& constants) const;
   Kernel with_configs(std::vector<Config> configs) const;
 
-  /// Compiles and loads each configuration now. The result runs on `device` alone and never compiles again; a launch
+  /// Compiles and loads each configuration now. The result runs on `device` alone and never compiles or tunes; a launch
   /// that breaks a promise, or one of the kernel's `__aligned` and `__multipleof` attributes, throws a CallError.
   /// A Triton kernel takes its constexprs from its constants, and the result has only the run-time parameters.
   Kernel precompile(Device device, const std::vector<Promise>& promises = {}) const;
@@ -144,8 +155,11 @@ class TW_API Call {
   /// Fixes the configuration, by its index in `Kernel::configs`.
   Call& pin(std::size_t config);
 
-  /// Does all that a launch would do first: chooses the configuration, which it returns, and compiles the variant.
+  /// Does all that a launch would do first: tunes, or else chooses the configuration, which it returns, and compiles.
   /// For a Triton kernel the result, which a GridFunction gets too, has the value of every constexpr.
+  const Config& prepare(const Stream& stream, const GridFunction& grid) const;
+  /// Without a grid nothing is timed. Launches of this call on a fixed Grid then keep to the result, which the grid may
+  /// have been computed from, until it is prepared again.
   const Config& prepare(const Stream& stream) const;
 
   void launch(const Stream& stream, const Grid& grid) const;

@@ -15,4 +15,5 @@
 #include "tilewright/rows.hpp"
 #include "tilewright/tensor.hpp"
 #include "tilewright/timing.hpp"
+#include "tilewright/tuning.hpp"
 #include "tilewright/warnings.hpp"

@@ -4,6 +4,7 @@
 
 #include "cuda/lower/cluster.hpp"
 #include "cuda/lower/lowering.hpp"
+#include "support/resources.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -30,8 +31,10 @@ Compiled compile_to_fit(const ir::Function& function, Facts& facts, const Codege
       return compiled;
     }
     if (schedule.stages == 0) {
-      fail_at(function.loc, "'{}' needs {} bytes of shared memory, and a block on sm_{} has {}; use smaller tiles",
-              function.name, plan.shared_bytes, arch, target.shared_limit);
+      fail_for_lack_of(
+          "shared memory", plan.shared_bytes, target.shared_limit, function.loc,
+          fmt::format("'{}' needs {} bytes of shared memory, and a block on sm_{} has {}; use smaller tiles",
+                      function.name, plan.shared_bytes, arch, target.shared_limit));
     }
     max_stages = schedule.stages - 1;
   }

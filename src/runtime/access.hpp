@@ -37,6 +37,12 @@ struct Access {
   static const Constant& constant(const Arg& arg) { return arg.parts_->constant; }
   static const std::vector<Arg>& items(const Arg& arg) { return arg.parts_->items; }
 
+  static Arg pointer(DType dtype, Bits address) {
+    Arg arg(reinterpret_cast<void*>(address));
+    arg.dtype_ = dtype;
+    return arg;
+  }
+
   /// What stands for an argument that has not been given.
   static Arg omitted() {
     Arg arg(nullptr);

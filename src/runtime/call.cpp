@@ -1,5 +1,6 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
+#include "runtime/tuning/tuner.hpp"
 
 namespace tw {
 
@@ -21,16 +22,64 @@ std::size_t checked_config(const Kernel& kernel, std::size_t config) {
   return config;
 }
 
-std::size_t choose_config(const Call& call) {
-  if (const auto pinned = Access::state(call).pinned) return *pinned;
-  const auto& choose = Access::state(call.kernel()).options.choose;
-  return choose ? checked_config(call.kernel(), choose(call)) : 0;
-}
-
 /// Null unless the kernel is one whose arguments give it its types.
 const runtime::Specialization* specialization_of(const Call& call, std::size_t config) {
   const auto& specializer = Access::state(call.kernel()).specializer;
   return specializer ? &specializer->find(Access::state(call).args, config) : nullptr;
+}
+
+/// With every constexpr of a Triton kernel. It generates no code.
+const Config& config_of(const Call& call, std::size_t config) {
+  const runtime::Specialization* found = specialization_of(call, config);
+  return found != nullptr ? found->config : call.kernel().configs()[config];
+}
+
+const Config& prepare_with(const Call& call, const Stream& stream, std::size_t config) {
+  const Access::KernelState& kernel = Access::state(call.kernel());
+  if (const runtime::Specialization* found = specialization_of(call, config)) {
+    kernel.launch(stream, nullptr, *found, Access::state(call).args);
+    return found->config;
+  }
+  kernel.executable(runtime::backend_of(stream), config, Access::state(call).arguments());
+  return kernel.options.configs[config];
+}
+
+/// `grid_of` takes the Config.
+template <class GridOf>
+void launch_with(const Call& call, const Stream& stream, std::size_t config, const GridOf& grid_of) {
+  const Access::KernelState& kernel = Access::state(call.kernel());
+  if (const runtime::Specialization* found = specialization_of(call, config)) {
+    const Grid grid = grid_of(found->config);
+    return kernel.launch(stream, &grid, *found, Access::state(call).args);
+  }
+  kernel.launch(stream, grid_of(kernel.options.configs[config]), config, Access::state(call).arguments());
+}
+
+/// A launch of no programs would time nothing, and its winner would stand for the real ones with the same key.
+bool has_no_programs(const Call& call, const GridFunction& grid) {
+  try {
+    const Grid size = grid(call, config_of(call, 0));
+    return size.x == 0 || size.y == 0 || size.z == 0;
+  } catch (const KernelError&) {
+    return false;
+  }
+}
+
+/// Calls `action` with the index of the call's configuration. It may tune, if there is a grid.
+template <class Action>
+decltype(auto) with_config(const Call& call, const Stream& stream, const GridFunction* grid, const Action& action) {
+  const Access::KernelState& kernel = Access::state(call.kernel());
+  if (const auto pinned = Access::state(call).pinned) return action(*pinned);
+  if (kernel.options.choose) return action(checked_config(call.kernel(), kernel.options.choose(call)));
+  if (!kernel.tuner) return action(0);
+  if (const auto known = kernel.tuner->find(stream, call)) {
+    try {
+      return action(*known);
+    } catch (const OutOfResources&) {
+      // Nothing has run. An argument that is not in the key has made the winner too large.
+    }
+  }
+  return action(kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, *grid) ? grid : nullptr));
 }
 
 }  // namespace
@@ -91,31 +140,36 @@ Call& Call::pin(std::size_t config) {
   return *this;
 }
 
+const Config& Call::prepare(const Stream& stream, const GridFunction& grid) const {
+  std::atomic_ref(state_->announced).store(-1, std::memory_order_relaxed);
+  return with_config(*this, stream, &grid,
+                     [&](std::size_t config) -> const Config& { return prepare_with(*this, stream, config); });
+}
+
 const Config& Call::prepare(const Stream& stream) const {
-  const std::size_t config = choose_config(*this);
-  if (const runtime::Specialization* found = specialization_of(*this, config)) {
-    Access::state(kernel()).launch(stream, nullptr, *found, state_->args);
-    return found->config;
-  }
-  Access::state(kernel()).executable(runtime::backend_of(stream), config, state_->arguments());
-  return kernel().configs()[config];
+  return with_config(*this, stream, nullptr, [&](std::size_t config) -> const Config& {
+    const Config& prepared = prepare_with(*this, stream, config);
+    if (Access::state(kernel()).tuner) {
+      std::atomic_ref(state_->announced).store(static_cast<int>(config), std::memory_order_relaxed);
+    }
+    return prepared;
+  });
 }
 
 void Call::launch(const Stream& stream, const Grid& grid) const {
-  const std::size_t config = choose_config(*this);
-  if (const runtime::Specialization* found = specialization_of(*this, config)) {
-    return Access::state(kernel()).launch(stream, &grid, *found, state_->args);
-  }
-  Access::state(kernel()).launch(stream, grid, config, state_->arguments());
+  const auto launch = [&](std::size_t config) {
+    launch_with(*this, stream, config, [&](const Config&) { return grid; });
+  };
+  const int announced = std::atomic_ref(state_->announced).load(std::memory_order_relaxed);
+  if (announced >= 0 && !state_->pinned) return launch(announced);
+  const GridFunction fixed = [&grid](const Call&, const Config&) { return grid; };
+  with_config(*this, stream, &fixed, launch);
 }
 
 void Call::launch(const Stream& stream, const GridFunction& grid) const {
-  const std::size_t config = choose_config(*this);
-  if (const runtime::Specialization* found = specialization_of(*this, config)) {
-    const Grid size = grid(*this, found->config);
-    return Access::state(kernel()).launch(stream, &size, *found, state_->args);
-  }
-  Access::state(kernel()).launch(stream, grid(*this, kernel().configs()[config]), config, state_->arguments());
+  with_config(*this, stream, &grid, [&](std::size_t config) {
+    launch_with(*this, stream, config, [&](const Config& chosen) { return grid(*this, chosen); });
+  });
 }
 
 }  // namespace tw

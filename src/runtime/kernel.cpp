@@ -3,7 +3,9 @@
 
 #include "runtime/arg.hpp"
 #include "runtime/kernel_state.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/report.hpp"
+#include "runtime/tuning/tuner.hpp"
 
 namespace tw {
 
@@ -32,6 +34,20 @@ void run(const runtime::Executable& executable, const Stream& stream, const Grid
   executable.run({stream.native(), size, arguments.values, multiprocessors});
 }
 
+/// A configuration that does not fit is left out, unless none does.
+void compile_all(const std::vector<std::shared_ptr<runtime::Program>>& programs, Access::KernelState::Frozen& frozen) {
+  frozen.executables.resize(programs.size());
+  frozen.misfits.resize(programs.size());
+  runtime::in_parallel(programs.size(), [&](std::size_t config) {
+    try {
+      frozen.executables[config] = &programs[config]->executable(*frozen.backend, frozen.promises.knowledge());
+    } catch (const OutOfResources&) {
+      frozen.misfits[config] = std::current_exception();
+    }
+  });
+  if (std::ranges::count(frozen.misfits, std::exception_ptr()) == 0) std::rethrow_exception(frozen.misfits.front());
+}
+
 }  // namespace
 
 const Constant& Config::at(std::string_view name) const {
@@ -50,6 +66,7 @@ const runtime::Executable& Kernel::State::executable(runtime::Backend& backend, 
            backend.traits.name);
   }
   frozen->promises.check(signature, arguments);
+  if (frozen->misfits[config]) std::rethrow_exception(frozen->misfits[config]);
   return *frozen->executables[config];
 }
 
@@ -83,8 +100,8 @@ Slot Kernel::slot(std::string_view parameter) const { return {state_->signature.
 std::span<const Config> Kernel::configs() const { return state_->options.configs; }
 
 void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg> args) const {
-  if (state_->options.choose) {
-    // The chooser needs a Call to look at. Each thread keeps the arrays of one, so that a warm launch allocates
+  if (state_->options.choose || state_->tuner) {
+    // Choosing needs a Call to look at. Each thread keeps the arrays of one, so that a warm launch allocates
     // nothing.
     thread_local std::unique_ptr<Call::State> spare;
     Call call(*this, std::move(spare));
@@ -161,11 +178,11 @@ Kernel Kernel::precompile(Device device, const std::vector<Promise>& promises) c
     }
   }
   State::Frozen frozen{&Access::backend(device), {state->signature, state->programs.front()->lowered(), promises}};
-  for (const auto& program : state->programs) {
-    frozen.executables.push_back(&program->executable(*frozen.backend, frozen.promises.knowledge()));
-  }
+  compile_all(state->programs, frozen);
   state->frozen = std::move(frozen);
-  return Kernel(std::move(state));
+  Kernel precompiled(state);
+  if (state->tuner) state->tuner = std::make_shared<tuning::Tuner>(*state->tuner, precompiled);
+  return precompiled;
 }
 
 }  // namespace tw

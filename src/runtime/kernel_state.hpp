@@ -8,11 +8,15 @@
 
 namespace tw {
 
+namespace tuning {
+class Tuner;
+}
+
 struct Module::State {
   SourceFile source;
   Constants constants;
   std::vector<std::string> include_dirs;
-  std::optional<triton::Unit> python;       ///< Stands for the text and the folders, if the file is Triton.
+  std::optional<triton::Unit> python;       ///< Stands for the folders, if the file is Triton.
   std::vector<SourceFile> files_in_memory;  ///< What a kernel of the library may include.
 };
 
@@ -22,6 +26,7 @@ struct Kernel::State {
     runtime::Backend* backend;
     runtime::Promises promises;
     std::vector<const runtime::Executable*> executables;  ///< For each configuration; `programs` owns them.
+    std::vector<std::exception_ptr> misfits;  ///< For each configuration without an executable, its OutOfResources.
   };
 
   Module module;
@@ -31,6 +36,7 @@ struct Kernel::State {
   std::optional<Frozen> frozen;
   /// A Triton kernel has this instead of `programs`, until it is precompiled.
   std::shared_ptr<runtime::Specializer> specializer;
+  std::shared_ptr<tuning::Tuner> tuner;  ///< Null if there is one configuration, or the caller chooses.
 
   /// Checks the arguments, and finds or makes the variant for them.
   const runtime::Executable& executable(runtime::Backend& backend, std::size_t config,
@@ -49,6 +55,8 @@ struct Call::State {
   std::vector<runtime::Extent> extents;
   std::vector<Arg> args;  ///< Of a Triton kernel, instead of the two above.
   std::optional<std::size_t> pinned;
+  /// What `prepare` last chose without a grid, or -1. Threads may share a const Call, so it is accessed atomically.
+  mutable int announced = -1;
 
   runtime::Arguments arguments() const { return {values, extents.data()}; }
   /// Sets the leading arguments, and clears the others.

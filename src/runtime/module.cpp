@@ -6,6 +6,7 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
+#include "runtime/tuning/tuner.hpp"
 
 namespace tw {
 
@@ -62,6 +63,14 @@ std::string select_kernel(const Unit& unit, std::string_view name, const std::st
   return std::string(name);
 }
 
+Kernel kernel_of(Access::KernelState made) {
+  const auto state = std::make_shared<Access::KernelState>(std::move(made));
+  Kernel kernel = Access::kernel(state);
+  if (state->options.configs.size() > 1 && !state->options.choose)
+    state->tuner = std::make_shared<tuning::Tuner>(kernel);
+  return kernel;
+}
+
 }  // namespace
 
 Module Module::load(const std::string& path, Constants constants, std::vector<std::string> include_dirs) {
@@ -72,8 +81,9 @@ Module Module::load(const std::string& path, Constants constants, std::vector<st
 
 Module Module::parse(std::string text, Constants constants, std::string path, std::vector<std::string> include_dirs) {
   if (path.ends_with(".py")) {
-    triton::Unit unit = triton::Unit({path, std::move(text)}, include_dirs).with_bindings(constants);
-    return Module(std::make_shared<const State>(State{{std::move(path)}, std::move(constants), {}, std::move(unit)}));
+    triton::Unit unit = triton::Unit({path, text}, include_dirs).with_bindings(constants);
+    return Module(std::make_shared<const State>(
+        State{{std::move(path), std::move(text)}, std::move(constants), {}, std::move(unit)}));
   }
   return Module(std::make_shared<const State>(
       State{{std::move(path), std::move(text)}, std::move(constants), std::move(include_dirs)}));
@@ -92,8 +102,8 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
     const std::string chosen = unit.defines(name) ? std::string(name) : select_kernel(unit, name, state_->source.path);
     const auto specializer = std::make_shared<runtime::Specializer>(unit, chosen, state_->constants, options);
     options.configs = specializer->configs();
-    return Access::kernel(std::make_shared<const Access::KernelState>(
-        Access::KernelState{*this, std::move(options), specializer->signature(), {}, {}, specializer}));
+    options.tuning = specializer->tuning();
+    return kernel_of({*this, std::move(options), specializer->signature(), {}, {}, specializer});
   }
   if (options.configs.empty()) options.configs.emplace_back();
 
@@ -112,8 +122,7 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
     }
     programs.push_back(runtime::Program::intern(std::move(function), codegen));
   }
-  return Access::kernel(std::make_shared<const Access::KernelState>(
-      Access::KernelState{*this, std::move(options), std::move(*signature), std::move(programs)}));
+  return kernel_of({*this, std::move(options), std::move(*signature), std::move(programs)});
 }
 
 }  // namespace tw

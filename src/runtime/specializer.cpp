@@ -91,6 +91,11 @@ Specializer::Specializer(const triton::Unit& unit, const std::string& kernel, co
   for (const NamedConstant& given : options.defaults) signature_.index_of(given.name);
   for (const triton::ParameterInfo& parameter : info_.parameters) value_matters_.push_back(parameter.is_constexpr);
 
+  TuningOptions& tuning = options_.tuning;
+  if (!tuning.key) tuning.key = info_.key;
+  if (tuning.reset_to_zero.empty()) tuning.reset_to_zero = info_.reset_to_zero;
+  if (tuning.restore_value.empty()) tuning.restore_value = info_.restore_value;
+
   // The caller's constants and hints prevail over the author's configurations.
   for (const triton::Configuration& own :
        has_authors_configs_ ? info_.configurations : std::vector<triton::Configuration>()) {

@@ -25,6 +25,7 @@ class Specializer {
   /// As the source declares it.
   const Signature& signature() const { return signature_; }
   const std::vector<Config>& configs() const { return options_.configs; }
+  const TuningOptions& tuning() const { return options_.tuning; }
   bool has_authors_configs() const { return has_authors_configs_; }
 
   /// The arguments past the end of `args` are omitted. It allocates nothing for a kind of arguments that it has seen.

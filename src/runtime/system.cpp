@@ -83,6 +83,25 @@ bool write_file(const std::string& path, std::string_view bytes) {
   return write_all(Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)), bytes);
 }
 
+bool make_private_folders(const std::string& path) {
+  if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
+  const std::size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == std::string::npos || slash == 0) return false;
+  return make_private_folders(path.substr(0, slash)) && (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+bool replace_file(const std::string& path, std::string_view bytes, unsigned permissions) {
+  std::string draft = path + ".XXXXXX";
+  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return false;
+  if (write_all(file, bytes) && fchmod(file.get(), permissions) == 0 && rename(draft.c_str(), path.c_str()) == 0)
+    return true;
+  const int error = errno;
+  unlink(draft.c_str());
+  errno = error;
+  return false;
+}
+
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   DIR* folder = opendir(path.c_str());

@@ -50,6 +50,10 @@ std::optional<std::string> read_all(const Descriptor& file, std::size_t limit);
 std::optional<std::string> read_file(const std::string& path, std::size_t limit = std::size_t{1} << 30);
 bool write_all(const Descriptor& file, std::string_view bytes);
 bool write_file(const std::string& path, std::string_view bytes);
+/// Readers see the old file or the new one, never a part.
+bool replace_file(const std::string& path, std::string_view bytes, unsigned permissions = 0600);
+/// With those that lead to it.
+bool make_private_folders(const std::string& path);
 
 /// The names in a folder, in no order.
 std::vector<std::string> list_folder(const std::string& path);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "runtime/access.hpp"
+#include "runtime/cache_flush.hpp"
 #include "runtime/report.hpp"
 
 namespace tw {
@@ -11,14 +11,7 @@ namespace tw {
 Timing do_bench(const Stream& stream, const std::function<void()>& work, const BenchOptions& options) {
   if (!(options.seconds >= 0 && options.warmup_seconds >= 0)) runtime::refuse("do_bench needs times of 0 or more");
   runtime::Backend& backend = runtime::backend_of(stream);
-
-  // A cache does not always replace its oldest line, so flushing takes more than its size. On a GPU the fill also lets
-  // the host run ahead, which keeps the launch's own latency out of the time.
-  const std::int64_t factor = backend.traits.kind == Device::Kind::Cuda ? 5 : 2;
-  const Tensor junk = Tensor::empty(stream, u8, {options.flush_cache ? factor * backend.traits.cache_bytes : 0});
-  const auto flush = [&] {
-    if (junk.size() > 0) backend.set_bytes(stream.native(), junk.data(), 0, junk.size());
-  };
+  const runtime::CacheFlush flush(stream, options.flush_cache);
 
   // The first call may compile. The second tells what a run costs, flush and all.
   backend.time(stream.native(), 1, flush, work);

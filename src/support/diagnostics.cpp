@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "support/resources.hpp"
+#include "tilewright/tuning.hpp"
+
 namespace tw {
 namespace {
 
@@ -22,6 +25,12 @@ std::string excerpt(std::string_view line, int column) {
   return shown.empty() ? "" : fmt::format("\n{}\n{}^", shown, caret);
 }
 
+KernelError error_at(const Loc& loc, std::string_view cause) {
+  std::string message = fmt::format("{}: error: {}", to_string(loc), cause);
+  if (loc.file != nullptr) message += excerpt(line_of(loc.file->text, loc.line), loc.column);
+  return {message, loc.file != nullptr ? loc.file->path : "", loc.line, loc.column};
+}
+
 }  // namespace
 
 std::string_view line_of(std::string_view text, int line) {
@@ -38,10 +47,11 @@ std::string to_string(const Loc& loc) {
   return fmt::format("{}:{}:{}", loc.file != nullptr ? loc.file->path : "<generated>", loc.line, loc.column);
 }
 
-void fail_at(const Loc& loc, std::string_view cause) {
-  std::string message = fmt::format("{}: error: {}", to_string(loc), cause);
-  if (loc.file != nullptr) message += excerpt(line_of(loc.file->text, loc.line), loc.column);
-  throw KernelError(message, loc.file != nullptr ? loc.file->path : "", loc.line, loc.column);
+void fail_at(const Loc& loc, std::string_view cause) { throw error_at(loc, cause); }
+
+void fail_for_lack_of(std::string resource, std::int64_t required, std::int64_t limit, const Loc& loc,
+                      std::string_view cause) {
+  throw OutOfResources(error_at(loc, cause), std::move(resource), required, limit);
 }
 
 void internal_error(std::string_view what) { throw InternalError(fmt::format("internal error: {}", what)); }

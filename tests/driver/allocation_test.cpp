@@ -66,6 +66,17 @@ TEST_F(WarmLaunch, OfATritonKernelAllocatesNothing) {
   EXPECT_EQ(allocations_once_warm([&] { call.set(width, 40).launch(cpu, grid); }), 0);
 }
 
+TEST_F(WarmLaunch, OfATunedKernelAllocatesNothing) {
+  const Device cpu = Device::cpu();
+  const Tensor x = Tensor::zeros(cpu, f32, {512});
+  const Kernel add = Module::load("examples/add.tc", {{"TYPE", f32}})
+                         .kernel({}, {.configs = {{{{"BLOCK", 256}}}, {{{"BLOCK", 512}}}}});
+  EXPECT_EQ(allocations_once_warm([&] { add.launch(cpu, 2, x, x, x, 500); }), 0);
+  const Kernel normalize =
+      Module::load("examples/layer_norm.py").kernel({}, {.configs = {{.num_warps = 1}, {.num_warps = 2}}});
+  EXPECT_EQ(allocations_once_warm([&] { normalize.launch(cpu, 2, x, x, 40); }), 0);
+}
+
 TEST_F(WarmLaunch, OnTheCpuAllocatesNothing) { expect_no_allocation(Device::cpu()); }
 
 TEST_F(WarmLaunch, OnAGpuAllocatesNothing) {

@@ -31,5 +31,6 @@ endfunction()
 tilewright_test_page(readme_page README.md)
 tilewright_test_page(cpp_api_page docs/cpp-api.md)
 tilewright_test_page(triton_page docs/triton.md)
+tilewright_test_page(tuning_page docs/tuning.md)
 
 tilewright_test(installed_copy ${CMAKE_CURRENT_LIST_DIR}/check-installed-copy ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})

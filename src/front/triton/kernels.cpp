@@ -56,15 +56,27 @@ std::string_view class_of(Evaluator& evaluator, const Expr& decorator, Frame& fr
   return name.ends_with("heuristics") ? "heuristics" : "";
 }
 
-/// Only the argument that matters here is evaluated, so the others may be anything.
+/// The lists of parameters that `triton.autotune` takes, with their positions among its arguments.
+constexpr std::pair<std::string_view, std::size_t> kTuningLists[] = {
+    {"key", 1}, {"reset_to_zero", 3}, {"restore_value", 4}};
+
+/// Null if it is not given, or comes from an unpacking.
+const Expr* argument_of(const Expr& call, std::string_view name, std::size_t position) {
+  if (const Expr* named = keyword_of(call, name)) return named;
+  const Expr* placed = position + 1 < call.operands.size() ? call.operands[position + 1] : nullptr;
+  const bool is_plain =
+      placed != nullptr && placed->kind != Expr::Kind::Keyword && placed->kind != Expr::Kind::DoubleStar;
+  return is_plain ? placed : nullptr;
+}
+
+/// Only the arguments that matter here are evaluated, so the others may be anything.
 Object read_decorator(Evaluator& evaluator, const Expr& decorator, std::string_view of_class, Frame& frame) {
   if (of_class == "jit") {
     return decorator.kind == Expr::Kind::Call ? evaluator.evaluate(decorator, frame) : evaluator.record("jit", {});
   }
   const std::string_view field = of_class == "autotune" ? "configs" : "values";
-  const Expr* argument = keyword_of(decorator, field);
-  if (argument == nullptr && decorator.operands.size() > 1) argument = decorator.operands[1];
-  if (argument == nullptr || argument->kind == Expr::Kind::Keyword || argument->kind == Expr::Kind::DoubleStar) {
+  const Expr* argument = argument_of(decorator, field, 0);
+  if (argument == nullptr) {
     const Object made = evaluator.evaluate(decorator, frame);
     if (!made.is_record(of_class)) evaluator.fail("this gives {}, not triton.{}", describe(made), of_class);
     return made;
@@ -73,7 +85,14 @@ Object read_decorator(Evaluator& evaluator, const Expr& decorator, std::string_v
   if (of_class == "autotune" ? !value.is_sequence() : !value.is(Kind::Dict)) {
     evaluator.fail("'{}' cannot be {}", field, describe(value));
   }
-  return evaluator.record(std::string(of_class), {{field, value}});
+  Keywords fields{{field, value}};
+  for (const auto& [name, position] : kTuningLists) {
+    const Expr* list = of_class == "autotune" ? argument_of(decorator, name, position) : nullptr;
+    if (list == nullptr) continue;
+    if (const auto names = evaluator.attempt([&] { return evaluator.evaluate(*list, frame); }))
+      fields.emplace_back(name, *names);
+  }
+  return evaluator.record(std::string(of_class), fields);
 }
 
 /// The list may name parameters, or give their positions.
@@ -119,6 +138,18 @@ Configuration read_configuration(Evaluator& evaluator, const Object& config) {
     result.constants.push_back({to_text(evaluator, values.cell->keys[i]), to_constant(evaluator, values.items()[i])});
   }
   return result;
+}
+
+/// Like Triton, it passes over names that are no parameter's.
+std::optional<std::vector<std::string>> listed_parameters(Evaluator& evaluator, const Object* list,
+                                                          const KernelInfo& info) {
+  if (list == nullptr || !list->is_sequence()) return std::nullopt;
+  std::vector<std::string> names;
+  for (int position = 0; position < count(info.parameters); ++position) {
+    const std::string& name = info.parameters[position].name;
+    if (is_listed(evaluator, list, name, position)) names.push_back(name);
+  }
+  return names;
 }
 
 void visit_parts(const Expr* expr, const std::function<void(const Expr&)>& visit) {
@@ -206,6 +237,10 @@ KernelInfo describe_kernel(Evaluator& evaluator, const Object& kernel) {
     for (const Object& config : iterate(evaluator, *tuners.front().find("configs"))) {
       info.configurations.push_back(read_configuration(evaluator, config));
     }
+    const auto listed = [&](const char* list) { return listed_parameters(evaluator, tuners.front().find(list), info); };
+    info.key = listed("key");
+    info.reset_to_zero = listed("reset_to_zero").value_or(std::vector<std::string>());
+    info.restore_value = listed("restore_value").value_or(std::vector<std::string>());
     return Object();
   };
   if (std::string mistake; !tuners.empty() && !evaluator.attempt(read_all, &mistake)) {

@@ -247,7 +247,8 @@ void add_libraries(Natives& table) {
       {"types.SimpleNamespace", {"**", record_of_call}},
       {"tensor:element_size", {"self", element_size}},
       {"triton.Config", {"kwargs, num_warps=, num_stages=, num_ctas=, maxnreg=, pre_hook=, **", config}},
-      {"triton.autotune", {"configs, key=, *more, **", record_of_call}},
+      {"triton.autotune",
+       {"configs, key=, prune_configs_by=, reset_to_zero=, restore_value=, *more, **", record_of_call}},
       {"triton.heuristics", {"values", record_of_call}},
       {"triton.jit", {"fn=, do_not_specialize=, debug=, **", jit}},
   });

@@ -46,6 +46,10 @@ struct KernelInfo {
   std::vector<ParameterInfo> parameters;
   std::vector<Configuration> configurations;  ///< Of `@triton.autotune`.
   std::vector<std::string> notices;           ///< What was passed over, each with its place.
+  /// The parameters that the arguments of `@triton.autotune` name. A key that cannot be evaluated is empty.
+  std::optional<std::vector<std::string>> key;
+  std::vector<std::string> reset_to_zero;
+  std::vector<std::string> restore_value;
 };
 
 /// The arguments of a launch after the kernel's heuristics, and its configuration's hook, have had their say.

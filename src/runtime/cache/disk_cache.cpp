@@ -59,24 +59,6 @@ std::optional<std::string> read_private_file(const std::string& path) {
   return read_all(file, kMaxEntryBytes);
 }
 
-bool make_private_folders(const std::string& path) {
-  if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
-  const std::size_t slash = path.rfind('/');
-  if (errno != ENOENT || slash == std::string::npos || slash == 0) return false;
-  return make_private_folders(path.substr(0, slash)) && (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
-}
-
-bool publish(const std::string& path, std::string_view bytes) {
-  std::string draft = path + ".XXXXXX";
-  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) return false;
-  if (write_all(file, bytes) && rename(draft.c_str(), path.c_str()) == 0) return true;
-  const int error = errno;
-  unlink(draft.c_str());
-  errno = error;
-  return false;
-}
-
 }  // namespace
 
 std::string cache_folder() {
@@ -114,7 +96,7 @@ std::optional<Variant> DiskCache::find(const std::function<bool(const Guard&)>& 
 void DiskCache::store(const Variant& variant) const {
   if (folder_.empty()) return;
   const std::string path = fmt::format("{}/{:016x}{}", folder_, checksum(variant.plan.guard), kSuffix);
-  if (make_private_folders(folder_) && publish(path, encode_entry(key_, variant))) return;
+  if (make_private_folders(folder_) && replace_file(path, encode_entry(key_, variant))) return;
   const std::string cause = last_system_error();
   static std::atomic_flag warned;
   if (!warned.test_and_set()) {

@@ -6,6 +6,16 @@
 
 namespace tw::runtime {
 
+bool is_capturing(const Stream& stream) {
+  // The legacy default stream cannot be captured.
+  if (stream.device().kind() != Device::Kind::Cuda || stream.native() == nullptr) return false;
+  const cu::Driver& api = cu::driver();
+  const cu::ContextScope scope(api, cu::primary_context(backend_of(stream).traits.memory));
+  int status = 0;
+  cu::check(api.is_capturing(stream.native(), &status), "asking whether a stream is being captured");
+  return status != 0;
+}
+
 Graph::Graph(const Stream& stream, const std::function<void()>& work)
     : stream_(stream), context_(cu::primary_context(backend_of(stream).traits.memory)) {
   const cu::ContextScope scope(api_, context_);

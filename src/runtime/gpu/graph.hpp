@@ -7,6 +7,9 @@
 
 namespace tw::runtime {
 
+/// Whether work that is queued on `stream` is being recorded into a graph, by anyone.
+bool is_capturing(const Stream& stream);
+
 /// Work on a GPU, recorded once so that it can be replayed with no host between its kernels.
 class Graph {
  public:

@@ -31,6 +31,8 @@ struct Registry {
   PrintHandler handler;
 };
 
+thread_local int mutes = 0;
+
 Registry& registry() {
   static auto* instance = new Registry;
   return *instance;
@@ -139,7 +141,7 @@ std::optional<KernelError> take_failure(Bits* log) {
 }
 
 void deliver(const std::vector<std::string>& lines, const std::optional<KernelError>& failure) {
-  if (!lines.empty()) {
+  if (!lines.empty() && mutes == 0) {
     std::unique_lock lock(registry().mutex);
     const PrintHandler handler = registry().handler;
     lock.unlock();
@@ -154,6 +156,9 @@ void deliver(const std::vector<std::string>& lines, const std::optional<KernelEr
   }
   if (failure) throw KernelError(*failure);
 }
+
+MutedPrints::MutedPrints() { ++mutes; }
+MutedPrints::~MutedPrints() { --mutes; }
 
 Bits* StreamLogs::log_of(void* stream, const std::function<void*(std::size_t)>& allocate) {
   const std::lock_guard lock(mutex_);

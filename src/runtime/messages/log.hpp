@@ -21,6 +21,15 @@ std::optional<KernelError> take_failure(Bits* log);
 /// Hands the lines to the host's handler, and then throws the failure, if there is one.
 void deliver(const std::vector<std::string>& lines, const std::optional<KernelError>& failure);
 
+/// While it lives, the prints that this thread would deliver are dropped.
+class MutedPrints {
+ public:
+  MutedPrints();
+  MutedPrints(const MutedPrints&) = delete;
+  MutedPrints& operator=(const MutedPrints&) = delete;
+  ~MutedPrints();
+};
+
 /// A log for each stream of a GPU that has needed one. They are never freed, again for the sake of graphs.
 class StreamLogs {
  public:

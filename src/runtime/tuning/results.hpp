@@ -1,0 +1,30 @@
+// The winners that are known: those of this process, and those in a JSON file that other processes may share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace tw::tuning {
+
+struct ResultKey {
+  std::string kernel;
+  std::string device;
+  std::string fingerprint;  ///< A hash of the kernel's identity and of the names of its candidates.
+  std::string key;
+
+  auto operator<=>(const ResultKey&) const = default;
+};
+
+struct Result {
+  std::string choice;
+  double microseconds = 0;
+};
+
+/// `file` is as in TuningSettings. A file that cannot be used causes one warning, and never an exception.
+std::optional<Result> recall(const std::string& file, const ResultKey& key);
+
+/// Returns the result that now stands. If another process has stored one meanwhile, that prevails, so that processes
+/// which tune side by side agree; but not if its choice is `outdated`.
+Result remember(const std::string& file, const ResultKey& key, const Result& result, const std::string& outdated);
+
+}  // namespace tw::tuning

@@ -1,0 +1,218 @@
+#include "runtime/tuning/tuner.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/arg.hpp"
+#include "runtime/cache/entry.hpp"
+#include "runtime/kernel_state.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::tuning {
+namespace {
+
+using runtime::Access;
+using Kind = Access::ArgKind;
+
+/// A key that holds a size can take any number of values.
+constexpr std::size_t kMaxChosen = 1 << 16;
+
+const runtime::Signature& signature_of(const Kernel& kernel) { return Access::state(kernel).signature; }
+
+/// What a call holds for a parameter, in either language. It allocates nothing.
+Arg argument_of(const Call& call, int param) {
+  const Access::CallState& state = Access::state(call);
+  if (Access::state(call.kernel()).specializer) return state.args[param];
+  const Parameter& parameter = call.kernel().parameters()[param];
+  const Bits bits = state.values[param];
+  if (state.extents[param].state == runtime::Extent::State::Unset) return Access::omitted();
+  if (parameter.kind == Parameter::Kind::Pointer)
+    return bits == 0 ? Arg(nullptr) : Access::pointer(*parameter.dtype, bits);
+  if (is_float(*parameter.dtype)) return to_double(*parameter.dtype, bits);
+  if (parameter.dtype == boolean) return bits != 0;
+  return is_signed(*parameter.dtype) ? Arg(static_cast<std::int64_t>(bits)) : Arg(bits);
+}
+
+bool is_integer(const Arg& arg) { return Access::kind(arg) == Kind::Signed || Access::kind(arg) == Kind::Unsigned; }
+bool has_items(const Arg& arg) { return Access::kind(arg) == Kind::Tuple || Access::kind(arg) == Kind::Descriptor; }
+bool is_buffer(const Arg& arg) { return Access::kind(arg) == Kind::Tensor || Access::kind(arg) == Kind::Pointer; }
+
+/// The power of two that the integer's size reaches, as its exponent.
+int magnitude_of(const Arg& integer) {
+  const Bits bits = Access::bits(integer);
+  const Bits size = Access::kind(integer) == Kind::Signed && bits >> 63 != 0 ? -bits : bits;
+  return size == 0 ? 0 : static_cast<int>(std::bit_width(size - 1));
+}
+
+template <class Visit>
+void for_each_buffer(const Arg& arg, const Visit& visit) {
+  if (is_buffer(arg)) visit(arg);
+  if (!has_items(arg)) return;
+  for (const Arg& item : Access::items(arg)) for_each_buffer(item, visit);
+}
+
+class Hash {
+ public:
+  void add(std::uint64_t word) {
+    value_ = (value_ ^ word) * 0x9E3779B97F4A7C15;
+    value_ ^= value_ >> 32;
+  }
+
+  /// Not the address of a buffer.
+  void add_value(const Arg& arg) {
+    add(static_cast<std::uint64_t>(Access::kind(arg)) << 8 |
+        static_cast<std::uint64_t>(Access::dtype(arg).value_or(i32)));
+    if (!is_buffer(arg)) add(Access::bits(arg));
+    if (Access::kind(arg) == Kind::Constant) add_constant(Access::constant(arg));
+    if (!has_items(arg)) return;
+    for (const Arg& item : Access::items(arg)) add_value(item);
+  }
+
+  std::uint64_t value() const { return value_; }
+
+ private:
+  void add_constant(const Constant& constant) {
+    if (constant.kind() < Constant::Kind::String) return add_value(constant);
+    if (constant.kind() != Constant::Kind::Tuple) return add(std::hash<std::string>()(constant.string()));
+    for (const Constant& item : constant.items()) add_constant(item);
+  }
+
+  std::uint64_t value_ = 1;
+};
+
+std::string text_of(const Arg& arg) {
+  if (has_items(arg)) return fmt::format("({})", runtime::join(Access::items(arg), text_of, ","));
+  if (is_buffer(arg)) return "*";
+  // A precompiled kernel holds an f32 where its original holds the caller's double.
+  if (Access::kind(arg) == Kind::Real) return fmt::format("{:g}", std::bit_cast<double>(Access::bits(arg)));
+  return runtime::as_constant(arg)->to_string();
+}
+
+/// A raw pointer has none.
+std::vector<Region> regions_of(const Call& call, const std::vector<int>& params) {
+  const Access::CallState& state = Access::state(call);
+  std::vector<Region> regions;
+  for (const int param : params) {
+    if (!Access::state(call.kernel()).specializer) {
+      regions.push_back({state.extents[param].first_byte, state.extents[param].end_byte});
+      continue;
+    }
+    for_each_buffer(state.args[param], [&](const Arg& one) {
+      regions.push_back({Access::first_byte(one), Access::end_byte(one)});
+    });
+  }
+  return regions;
+}
+
+std::vector<int> positions_of(const Kernel& kernel, const std::vector<std::string>& names) {
+  std::vector<int> positions;
+  for (const std::string& name : names) positions.push_back(kernel.slot(name).index);
+  return positions;
+}
+
+}  // namespace
+
+Tuner::Tuner(const Kernel& kernel) {
+  const KernelOptions& options = Access::state(kernel).options;
+  const Access::ModuleState& module = Access::state(Access::state(kernel).module);
+  subject_ = {kernel.name(), fmt::format("{:x} {} {} {} {} {} {}", runtime::checksum(module.source.text),
+                                         options.num_warps, options.num_stages, options.fuse_multiply_add,
+                                         options.force_sm80_path, options.max_multiprocessors, options.num_blocks)};
+  for (const Config& config : kernel.configs()) names_.push_back(name_of(config));
+  restored_ = positions_of(kernel, options.tuning.restore_value);
+  zeroed_ = positions_of(kernel, options.tuning.reset_to_zero);
+  find_key_parts(kernel, options.tuning);
+  adopt(kernel, module.constants);
+  adopt(kernel, options.constants);
+}
+
+void Tuner::find_key_parts(const Kernel& kernel, const TuningOptions& options) {
+  const std::span<const Parameter> parameters = kernel.parameters();
+  for (const int param : options.key ? positions_of(kernel, *options.key) : std::vector<int>()) {
+    key_.push_back({parameters[param].name, param, parameters[param].default_value.value_or(Constant())});
+  }
+  for (int param = 0; !options.key && param < count(parameters); ++param) {
+    const Parameter& parameter = parameters[param];
+    if (parameter.kind == Parameter::Kind::Pointer) continue;
+    key_.push_back({parameter.name, param, parameter.default_value.value_or(Constant()),
+                    parameter.kind != Parameter::Kind::Constant});
+  }
+}
+
+/// A constant that stands for an argument counts as that argument does, so a precompiled kernel finds its results.
+void Tuner::adopt(const Kernel& kernel, const Constants& constants) {
+  for (const auto& [name, value] : constants) {
+    if (!signature_of(kernel).find(name)) subject_.identity += fmt::format("\n{}={}", name, value.to_string());
+    for (KeyPart& part : key_) {
+      if (part.name == name) part.otherwise = value;
+    }
+  }
+}
+
+Tuner::Tuner(const Tuner& original, const Kernel& precompiled)
+    : subject_(original.subject_), names_(original.names_), key_(original.key_), may_measure_(false) {
+  for (KeyPart& part : key_) part.param = signature_of(precompiled).find(part.name);
+}
+
+std::uint64_t Tuner::hash_of(const Stream& stream, const Call& call) const {
+  Hash hash;
+  hash.add(reinterpret_cast<std::uintptr_t>(&runtime::backend_of(stream)));
+  for (const KeyPart& part : key_) {
+    if (!part.param) continue;
+    const Arg arg = argument_of(call, *part.param);
+    if (!part.by_magnitude) {
+      hash.add_value(arg);
+    } else {
+      hash.add(is_integer(arg) ? 1 + magnitude_of(arg) : 0);
+    }
+  }
+  for (int param = 0; param < count(call.kernel().parameters()); ++param) {
+    for_each_buffer(argument_of(call, param), [&](const Arg& buffer) {
+      hash.add(static_cast<std::uint64_t>(param) << 8 | static_cast<std::uint64_t>(Access::dtype(buffer).value_or(u8)));
+    });
+  }
+  return hash.value();
+}
+
+std::string Tuner::key_of(const Call& call) const {
+  std::vector<std::string> parts;
+  for (const KeyPart& part : key_) {
+    Arg arg = part.param ? argument_of(call, *part.param) : Access::omitted();
+    if (Access::kind(arg) == Kind::Omitted) arg = part.otherwise;
+    if (!part.by_magnitude && Access::kind(arg) != Kind::Null) parts.push_back(part.name + '=' + text_of(arg));
+    if (part.by_magnitude && is_integer(arg)) parts.push_back(fmt::format("{}<=2^{}", part.name, magnitude_of(arg)));
+  }
+  for (int param = 0; param < count(call.kernel().parameters()); ++param) {
+    for_each_buffer(argument_of(call, param), [&](const Arg& buffer) {
+      parts.push_back(fmt::format("{}:{}", call.kernel().parameters()[param].name,
+                                  tw::name_of(Access::dtype(buffer).value_or(u8))));
+    });
+  }
+  return runtime::join(parts, std::identity(), " ");
+}
+
+std::optional<std::size_t> Tuner::find(const Stream& stream, const Call& call) const {
+  const std::uint64_t hash = hash_of(stream, call);
+  const std::shared_lock lock(mutex_);
+  const auto found = chosen_.find(hash);
+  return found != chosen_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunction* grid) {
+  Problem problem{.subject = {subject_.kernel, subject_.identity, key_of(call)},
+                  .restored = regions_of(call, restored_),
+                  .zeroed = grid != nullptr ? regions_of(call, zeroed_) : std::vector<Region>(),
+                  .may_measure = may_measure_ && grid != nullptr};
+  for (std::size_t config = 0; config < names_.size(); ++config) {
+    problem.candidates.push_back(
+        candidate_of(names_[config], stream, Call(call).pin(config), grid != nullptr ? *grid : GridFunction()));
+  }
+  const Choice choice = tuning::choose(stream, problem);
+  if (choice.origin == Choice::Origin::Provisional || (grid == nullptr && may_measure_)) return choice.index;
+  const std::uint64_t hash = hash_of(stream, call);
+  const std::lock_guard lock(mutex_);
+  if (chosen_.size() >= kMaxChosen) chosen_.clear();
+  return chosen_[hash] = choice.index;
+}
+
+}  // namespace tw::tuning
