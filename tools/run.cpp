@@ -88,8 +88,10 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
   for (const std::string& name : request.prints) buffer_named(name);
 
   const GridFunction grid_of = [&](const Call&, const Config& config) { return invocation.grid(request.grid, config); };
+  // A wrong --grid is told before all else. That of a Triton kernel may need constants that its arguments decide.
+  if (!kernel.file.ends_with(".py")) grid_of(call, invocation.kernel().configs().front());
   // Compiling comes first, so that a fault of the compiler is not blamed on the kernel.
-  grid_of(call, call.prepare(device));
+  call.prepare(device);
   const StrayAccessReport stray_accesses;
   const Config& config = tune(call, device, grid_of, request);
   const Grid grid = grid_of(call, config);
