@@ -1,0 +1,121 @@
+#include "ops/map/fold.hpp"
+
+#include <algorithm>
+
+#include "ops/map/tiling.hpp"
+#include "support/bits.hpp"
+
+namespace tw::ops {
+namespace {
+
+/// The most terms that one accumulator adds in a row, which bounds the rounding error of a sum.
+constexpr std::int64_t kLongestChain = 512;
+
+struct FoldPlan {
+  Walk walk = Walk::Tiles;
+  TileShape tile;
+  bool along_columns = true;
+  int kept_rank = 0;
+  std::int64_t results = 1;
+  std::int64_t terms = 1;
+  std::int64_t programs = 1;  ///< For each split.
+  std::int64_t steps = 1;     ///< Of all splits together.
+
+  int column_axis() const { return along_columns ? kept_rank : 0; }
+  int row_axis() const { return along_columns ? 0 : kept_rank; }
+  double lanes() const { return static_cast<double>(programs) * static_cast<double>(steps) * tile.rows * tile.columns; }
+};
+
+int largest_input(const Space& space) {
+  const auto bytes = [](const Port& port) {
+    return port.role == Role::Input ? port.tensor->size() * size_of(port.dtype) : 0;
+  };
+  return static_cast<int>(std::ranges::max_element(space.ports, {}, bytes) - space.ports.begin());
+}
+
+/// Leaves at least one kept axis, and after them at least one reduced one.
+FoldPlan arrange(Space& space) {
+  FoldPlan plan;
+  space.simplify(largest_input(space));
+  plan.along_columns = space.rank == 0 || space.axes[0].is_reduced;
+  for (const bool is_reduced : {false, true}) {
+    if (std::ranges::count(space.axes.begin(), space.axes.begin() + space.rank, is_reduced, &Axis::is_reduced) == 0) {
+      space.add_axis(is_reduced);
+    }
+  }
+  for (int axis = 0; axis < space.rank; ++axis) {
+    (space.axes[axis].is_reduced ? plan.terms : plan.results) *= space.axes[axis].extent;
+    if (!space.axes[axis].is_reduced) space.move_axis(axis, plan.kept_rank++);
+  }
+  return plan;
+}
+
+TileFamily tiles_for(Device device, const Space& space, const FoldPlan& plan, bool merges) {
+  const bool transposes = std::ranges::any_of(space.ports, [&](const Port& port) {
+    return port.role == Role::Input && port.strides[plan.row_axis()] == 1 && port.strides[plan.column_axis()] > 1;
+  });
+  if (!is_gpu(device)) return transposes ? TileFamily{4096, 64, 0} : TileFamily{1024, 1024, 0};
+  // There are few results and little memory to read, so what counts is to keep the loop short.
+  if (merges) return {2048, plan.along_columns ? 2048 : 4, 4};
+  const int elements = element_sizes(space, plan.column_axis()).second <= 2 ? 4096 : 2048;
+  if (transposes) return {elements, 64, 4};
+  return {elements, plan.along_columns ? elements : elements / 8, 4};
+}
+
+/// Fits a tile to `kept` results by `reduced` terms, which are the first of each kind if there are more.
+FoldPlan tiled(FoldPlan plan, const TileFamily& family, std::int64_t kept, std::int64_t reduced) {
+  plan.tile = plan.along_columns ? family.fit(kept, reduced) : family.fit(reduced, kept);
+  const int tile_kept = plan.along_columns ? plan.tile.rows : plan.tile.columns;
+  plan.programs = cdiv(kept, tile_kept) * (plan.results / kept);
+  plan.steps = plan.terms == 0 ? 0 : cdiv(reduced, family.elements / tile_kept) * (plan.terms / reduced);
+  return plan;
+}
+
+FoldPlan plan_fold(Device device, Space& space, bool merges) {
+  const FoldPlan arranged = arrange(space);
+  const TileFamily family = tiles_for(device, space, arranged, merges);
+  const FoldPlan plan = tiled(arranged, family, space.axes[0].extent, space.axes[arranged.kept_rank].extent);
+  if (space.rank == 2) return plan;
+  FoldPlan flat = tiled(arranged, family, arranged.results, arranged.terms);
+  flat.walk = Walk::Flat;
+  // What dividing to find coordinates, and going without vectors, costs.
+  const double flat_cost = is_gpu(device) ? 4 : 24;
+  return flat.lanes() * flat_cost < plan.lanes() ? flat : plan;
+}
+
+}  // namespace
+
+std::int64_t choose_splits(Device device, Space inputs) {
+  const FoldPlan plan = plan_fold(device, inputs, false);
+  // These are constants, so that results do not depend on the number of threads or multiprocessors.
+  const std::int64_t enough_programs = is_gpu(device) ? 2048 : 128;
+  const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
+  const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
+  const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
+  return splits <= 1 ? 1 : cdiv(plan.steps, cdiv(plan.steps, splits));
+}
+
+void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments) {
+  const FoldPlan plan = plan_fold(stream.device(), space, fold.merges);
+  Form form = general_form(space);
+  form.walk = plan.walk;
+  form.tile = plan.tile;
+  form.fold = fold;
+  form.fold.splits = arguments.splits > 1;
+  form.fold.along_columns = plan.along_columns;
+  form.fold.reduced_rank = space.rank - plan.kept_rank;
+  form.has_aliases = space.has_aliases();
+  if (plan.walk == Walk::Tiles) {
+    learn_steps(space, plan.column_axis(), plan.row_axis(), form);
+    if (is_gpu(stream.device())) learn_alignment(space, form);
+  }
+
+  std::vector<Arg> args = {plan.results,      plan.terms,     plan.steps, cdiv(plan.steps, arguments.splits),
+                           arguments.divisor, arguments.order};
+  args.reserve(args.size() + 2 * Dims::kMaxRank + space.ports.size() * (1 + space.rank));
+  append_extents(args, space, 0, plan.kept_rank);
+  append_extents(args, space, plan.kept_rank, space.rank);
+  launch_form(stream, form, space, arguments.functions, {plan.programs, arguments.splits}, std::move(args));
+}
+
+}  // namespace tw::ops

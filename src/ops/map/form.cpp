@@ -1,0 +1,70 @@
+#include "ops/map/form.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "runtime/access.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::ops {
+namespace {
+
+/// An expression's address stands for its text, its types and `functions`, since compiled expressions are kept.
+const Kernel& kernel_for(Device device, const Form& form, std::string_view functions) {
+  static std::mutex mutex;
+  static auto* kernels = new std::map<const runtime::Backend*, std::map<Form, Kernel>>;
+  std::unique_lock lock(mutex);
+  std::map<Form, Kernel>& of_device = (*kernels)[&runtime::Access::backend(device)];
+  if (const auto found = of_device.find(form); found != of_device.end()) return found->second;
+  lock.unlock();
+  const Kernel kernel = make_kernel(form, functions).precompile(device);
+  lock.lock();
+  return of_device.emplace(form, kernel).first->second;
+}
+
+Arg number_argument(const Port& port) {
+  if (port.dtype == f64) return port.number->real();
+  return port.dtype == boolean ? Arg(port.number->integer() != 0) : Arg(port.number->integer());
+}
+
+}  // namespace
+
+Form general_form(const Space& space) {
+  Form form{.rank = space.rank};
+  form.ports.reserve(space.ports.size());
+  for (const Port& port : space.ports) {
+    PortForm& known = form.ports.emplace_back(PortForm{.role = port.role, .dtype = port.dtype, .formula = port.formula});
+    for (int axis = 0; axis < space.rank && port.role > Role::Number; ++axis) {
+      const bool lacks_axis = space.axes[axis].is_reduced ? port.is_output() : port.role == Role::Index;
+      known.steps[axis] = lacks_axis ? Step::Zero : Step::Any;
+    }
+  }
+  return form;
+}
+
+std::string function_name(int output) { return "tw_output_" + std::to_string(output); }
+
+void append_extents(std::vector<Arg>& args, const Space& space, int first, int end) {
+  for (int axis = first; axis < first + Dims::kMaxRank; ++axis) args.emplace_back(axis < end ? space.axes[axis].extent : 1);
+}
+
+void launch_form(const Stream& stream, const Form& form, const Space& space, std::string_view functions,
+                 const Grid& grid, std::vector<Arg> args) {
+  args.reserve(args.size() + space.ports.size() * (1 + space.rank));
+  for (std::size_t i = 0; i < space.ports.size(); ++i) {
+    const Port& port = space.ports[i];
+    if (port.role == Role::Number) args.push_back(number_argument(port));
+    if (port.role == Role::Index) args.emplace_back(port.offset);
+    if (port.tensor != nullptr) args.emplace_back(*port.tensor, port.offset);
+    for (int axis = 0; axis < space.rank; ++axis) {
+      if (form.ports[i].steps[axis] == Step::Any) args.emplace_back(port.strides[axis]);
+    }
+  }
+  if (args.size() > runtime::kMaxParameters) {
+    runtime::refuse("there are too many operands: with their strides, these {} need {} arguments, and the limit is {}",
+                    space.ports.size(), args.size(), runtime::kMaxParameters);
+  }
+  kernel_for(stream.device(), form, functions).launch(stream, grid, args);
+}
+
+}  // namespace tw::ops
