@@ -190,7 +190,8 @@ void LayoutTensor::check_fits() const {
   bool runs_forwards = true;
   for (int axis = 0; axis < shape().rank(); ++axis) {
     if (shape()[axis] == 0) return;
-    last += std::max<std::int64_t>(offset(axis, shape()[axis] - 1), std::min<std::int64_t>(interleave(axis), shape()[axis]) - 1);
+    last += std::max<std::int64_t>(offset(axis, shape()[axis] - 1),
+                                   std::min<std::int64_t>(interleave(axis), shape()[axis]) - 1);
     runs_forwards &= offset(axis, interleave(axis)) >= 0;
   }
   if (runs_forwards && last < storage_.size()) return;

@@ -33,7 +33,8 @@ Form general_form(const Space& space) {
   Form form{.rank = space.rank};
   form.ports.reserve(space.ports.size());
   for (const Port& port : space.ports) {
-    PortForm& known = form.ports.emplace_back(PortForm{.role = port.role, .dtype = port.dtype, .formula = port.formula});
+    PortForm& known =
+        form.ports.emplace_back(PortForm{.role = port.role, .dtype = port.dtype, .formula = port.formula});
     for (int axis = 0; axis < space.rank && port.role > Role::Number; ++axis) {
       const bool lacks_axis = space.axes[axis].is_reduced ? port.is_output() : port.role == Role::Index;
       known.steps[axis] = lacks_axis ? Step::Zero : Step::Any;
@@ -45,7 +46,8 @@ Form general_form(const Space& space) {
 std::string function_name(int output) { return "tw_output_" + std::to_string(output); }
 
 void append_extents(std::vector<Arg>& args, const Space& space, int first, int end) {
-  for (int axis = first; axis < first + Dims::kMaxRank; ++axis) args.emplace_back(axis < end ? space.axes[axis].extent : 1);
+  for (int axis = first; axis < first + Dims::kMaxRank; ++axis)
+    args.emplace_back(axis < end ? space.axes[axis].extent : 1);
 }
 
 void launch_form(const Stream& stream, const Form& form, const Space& space, std::string_view functions,

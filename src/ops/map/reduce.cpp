@@ -27,7 +27,8 @@ class Problem {
     mark_axes();
     for (int axis = 0; axis < shape_.rank(); ++axis) {
       std::int64_t& product = is_reduced_[axis] ? terms_ : results_;
-      if (__builtin_mul_overflow(product, shape_[axis], &product)) refuse("the shape {} is too large", to_string(shape_));
+      if (__builtin_mul_overflow(product, shape_[axis], &product))
+        refuse("the shape {} is too large", to_string(shape_));
     }
     reducer_ = choose_reducer(kind, term_.type, options.order, terms_);
     if (terms_ == 0 && reducer_.needs_elements) {
@@ -86,7 +87,8 @@ class Problem {
   void mark_axes() {
     for (const std::int64_t given : options_.axes) {
       const int axis = checked_axis(given, shape_.rank());
-      if (std::exchange(is_reduced_[axis], true)) refuse("the axis {} is named twice in {}", axis, to_string(options_.axes));
+      if (std::exchange(is_reduced_[axis], true))
+        refuse("the axis {} is named twice in {}", axis, to_string(options_.axes));
     }
     if (!options_.exclude && options_.axes.rank() > 0) return;
     for (bool& is_reduced : is_reduced_) is_reduced = !is_reduced;
@@ -123,7 +125,8 @@ class Problem {
   Space input_space(const Stream& stream) const {
     Space space = empty_space();
     space.add_inputs(stream, x_.inputs, term_.reads);
-    if (reducer_.reads_index) space.ports.push_back({.role = Role::Index, .dtype = i64, .strides = dense_strides(true)});
+    if (reducer_.reads_index)
+      space.ports.push_back({.role = Role::Index, .dtype = i64, .strides = dense_strides(true)});
     return space;
   }
 
@@ -184,7 +187,8 @@ void reduce(const Stream& stream, const TensorView& out, Reduction kind, const R
 }
 
 Tensor reduce(const Stream& stream, Reduction kind, const Reducible& x, const ReduceOptions& options) {
-  if (options.write != Write::Overwrite) refuse("a new tensor can only be overwritten: pass 'out' to accumulate or skip");
+  if (options.write != Write::Overwrite)
+    refuse("a new tensor can only be overwritten: pass 'out' to accumulate or skip");
   const Problem problem(kind, x, options);
   const ResultType result = problem.result();
   Tensor out = Tensor::empty(stream, result.dtype, result.shape);

@@ -10,9 +10,9 @@ namespace tw {
 namespace {
 
 /// In the order of the enumerators.
-constexpr std::array<std::string_view, 16> kNames = {"sum",    "mean",   "prod",   "min",     "max",     "argmin",
-                                                     "argmax", "norm",   "nansum", "nanmean", "nanprod", "nanmin",
-                                                     "nanmax", "all",    "any",    "count_nonzero"};
+constexpr std::array<std::string_view, 16> kNames = {"sum",    "mean", "prod",   "min",          "max",     "argmin",
+                                                     "argmax", "norm", "nansum", "nanmean",      "nanprod", "nanmin",
+                                                     "nanmax", "all",  "any",    "count_nonzero"};
 
 }  // namespace
 

@@ -1,5 +1,5 @@
-// Spells out the parts of kernels/map.tc and kernels/reduce.tc that depend on the number of operands. Port 2 becomes the
-// parameters p2, p2_0, p2_1 and so on, its address and strides, and the variable v2.
+// Spells out the parts of kernels/map.tc and kernels/reduce.tc that depend on the number of operands. Port 2 becomes
+// the parameters p2, p2_0, p2_1 and so on, its address and strides, and the variable v2.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -128,12 +128,9 @@ class SourceWriter {
 Constants constants_of(const Form& form) {
   const SourceWriter writer(form);
   const FoldForm& fold = form.fold;
-  Constants constants = {{"TW_OPERANDS", writer.parameters()},
-                         {"TW_READ_INPUTS", writer.reads()},
-                         {"TW_WRITE_OUTPUTS", writer.writes()},
-                         {"TW_RANK", form.rank - fold.reduced_rank},
-                         {"TW_ROWS", form.tile.rows},
-                         {"TW_COLUMNS", form.tile.columns},
+  Constants constants = {{"TW_OPERANDS", writer.parameters()},  {"TW_READ_INPUTS", writer.reads()},
+                         {"TW_WRITE_OUTPUTS", writer.writes()}, {"TW_RANK", form.rank - fold.reduced_rank},
+                         {"TW_ROWS", form.tile.rows},           {"TW_COLUMNS", form.tile.columns},
                          {"TW_FLAT", form.walk == Walk::Flat}};
   if (form.peels) constants.push_back({"TW_PEELED_LINE", writer.first_output_line()});
   if (fold.kind.empty()) return constants;

@@ -40,7 +40,8 @@ TileShape TileFamily::fit(std::int64_t rows, std::int64_t columns) const {
   };
   offer(best_columns);
   for (int factor = 4; factor < 4 * elements; factor *= 4) {
-    if (best_columns < elements && best_columns * factor / 4 < elements) offer(std::min(best_columns * factor, elements));
+    if (best_columns < elements && best_columns * factor / 4 < elements)
+      offer(std::min(best_columns * factor, elements));
     if (best_columns > 1 && factor / 4 < best_columns) offer(std::max(best_columns / factor, 1));
   }
   double least = covered(choices[0], rows, columns);
