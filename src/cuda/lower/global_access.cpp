@@ -100,7 +100,6 @@ Operand GlobalAccess::is_within(int axis, Index at) {
                        emitter_.negation(emitter_.is_below(layout_, axis, at, lower_[axis])));
 }
 
-/// Every condition but the bounds along the vector.
 Operand GlobalAccess::is_live_across(Index first) {
   Operand live = kTrue;
   for (const Atom& other : access_.mask.others) live = emitter_.both(live, lowering_.element(other, layout_, first));
@@ -129,15 +128,22 @@ Operand GlobalAccess::live_length(Index first) {
 
 Operand GlobalAccess::has_cut_vector() {
   if (!may_cut_) return kFalse;
+  const Operand at_lower = is_cut_at(lower_[axis_]);
+  return emitter_.either(at_lower, is_cut_at(upper_[axis_]));
+}
+
+Operand GlobalAccess::is_cut_at(Operand limit) {
   const int own_bits = layout_.space.coordinate(~layout_.register_bits(), axis_);
-  Operand any = kFalse;
-  for (const Operand limit : {lower_[axis_], upper_[axis_]}) {
-    const Operand is_inside_vector = emitter_.apply(Fn::Ne, emitter_.apply(Fn::And, limit, length_ - 1), 0);
-    const Operand differing = emitter_.apply(Fn::Xor, limit, emitter_.coordinate(layout_, axis_, 0));
-    const Operand is_own = emitter_.apply(Fn::Eq, emitter_.apply(Fn::And, differing, own_bits), 0);
-    any = emitter_.either(any, emitter_.both(is_inside_vector, is_own));
-  }
-  return any;
+  const Operand is_inside_vector = emitter_.apply(Fn::Ne, emitter_.apply(Fn::And, limit, length_ - 1), 0);
+  const Operand differing = emitter_.apply(Fn::Xor, limit, emitter_.coordinate(layout_, axis_, 0));
+  return emitter_.both(is_inside_vector, emitter_.apply(Fn::Eq, emitter_.apply(Fn::And, differing, own_bits), 0));
+}
+
+bool GlobalAccess::has_plain_rows() const {
+  const auto varies = [&](const auto& part) { return part.varies_along(axis_); };
+  return length_ > 1 && layout_.step.empty() && strides_[axis_] == imm64(bytes_) && !varies(access_.base) &&
+         std::none_of(irregular_.terms().begin(), irregular_.terms().end(), varies) &&
+         std::none_of(access_.mask.others.begin(), access_.mask.others.end(), varies);
 }
 
 }  // namespace tw::cuda

@@ -28,9 +28,18 @@ class GlobalAccess {
   Operand live_length(Index first);
   /// Whether a bound ends inside one of this thread's vectors.
   Operand has_cut_vector();
+  Operand is_cut_at(Operand limit);
+  /// Every condition but the bounds along the vector.
+  Operand is_live_across(Index first);
+
+  const Layout& layout() const { return layout_; }
+  int axis() const { return axis_; }
+  /// The lower and the upper one along the vector, as i32.
+  std::pair<Operand, Operand> bounds() const { return {lower_[axis_], upper_[axis_]}; }
+  /// Whether each row is one run in memory, which only its bounds mask in part.
+  bool has_plain_rows() const;
 
  private:
-  Operand is_live_across(Index first);
   Operand is_within(int axis, Index at);
   bool may_cut();
 

@@ -1,5 +1,6 @@
 // Loads, stores and atomics on global memory. Whole vectors go first, without a branch; the one thread in whose vector
 // a bound ends then makes up the rest element by element.
+#include "cuda/lower/cut_vectors.hpp"
 #include "cuda/lower/global_access.hpp"
 #include "cuda/lower/words.hpp"
 #include "cuda/schedule/access_plan.hpp"
@@ -95,7 +96,14 @@ Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
     emit_load(emitter, load, words.back(), vectors.address(first), is_whole);
   }
 
-  emitter.branch(emitter.either(emitter.negation(as_planned), vectors.has_cut_vector()), [&] {
+  CutVectors cuts(emitter, vectors, form);
+  const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
+  const bool seeks_cuts = plan.provisos.empty() && uniform_fill && cuts.is_suitable();
+  if (seeks_cuts) {
+    cuts.load(words, Operand::immediate(type, *uniform_fill),
+              [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
+  }
+  emitter.branch(seeks_cuts ? kFalse : emitter.either(emitter.negation(as_planned), vectors.has_cut_vector()), [&] {
     GlobalAccess singles(lowering, access, layout, plan.axis, 1);
     for (int v = 0; v < count(firsts); ++v) {
       const Operand is_left = emitter.negation(emitter.both(as_planned, vectors.is_whole(firsts[v])));
@@ -148,6 +156,11 @@ void store_tile(RoleLowering& lowering, const Op& store, const Layout& layout, c
     emit_store(emitter, store, words.back(), vectors.address(first), emitter.both(is_first_copy, is_whole));
   }
 
+  if (CutVectors cuts(emitter, vectors, form); plan.provisos.empty() && cuts.is_suitable()) {
+    return cuts.store(words, [&](Operand value, const Address& where, Operand guard) {
+      emit_store(emitter, store, {value}, where, emitter.both(is_first_copy, guard));
+    });
+  }
   const Operand has_rest = emitter.either(emitter.negation(as_planned), vectors.has_cut_vector());
   emitter.branch(emitter.both(is_first_copy, has_rest), [&] {
     GlobalAccess singles(lowering, access, layout, plan.axis, 1);
