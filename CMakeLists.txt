@@ -61,6 +61,7 @@ target_link_libraries(tilewright_shared PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${CM
 target_link_options(tilewright_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 include(cmake/install.cmake)
 
+add_subdirectory(tools/measure EXCLUDE_FROM_ALL)
 if(TILEWRIGHT_TOOL)
   add_subdirectory(tools)
 endif()

@@ -1,7 +1,7 @@
 file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
 add_library(bench_harness STATIC ${harness_sources})
 target_include_directories(bench_harness PUBLIC .)
-target_link_libraries(bench_harness PUBLIC tilewright_core)
+target_link_libraries(bench_harness PUBLIC tilewright_measure)
 
 # Each other folder that holds a main.cpp is one program: gpu/ becomes gpu_bench.
 add_custom_target(benchmarks)

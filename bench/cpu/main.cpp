@@ -6,6 +6,7 @@
 #include "cpu/peers.hpp"
 #include "harness/checks.hpp"
 #include "harness/compile_times.hpp"
+#include "measure/blas.hpp"
 
 namespace tw::bench {
 namespace {
@@ -48,10 +49,11 @@ void measure_softmax(Suite& suite, std::int64_t rows, std::int64_t width, std::i
 Config tile(int tm, int tn, int tk) { return {{{"TM", tm}, {"TN", tn}, {"TK", tk}}}; }
 
 void measure_matmul(Suite& suite, int size, bool b_by_columns) {
-  const OpenBlas blas;
   const Tensor a = normal({size, size}, 1), b = normal({size, size}, 2), c = Tensor::like(a),
                expected = Tensor::like(a);
-  blas.multiply(floats(expected), floats(a), floats(b), size, b_by_columns);
+  const TensorView right(b.device(), b.data(), f32, b.shape(), b_by_columns ? Dims{1, size} : Dims{size, 1});
+  const measure::BlasProduct blas({expected, a, right});
+  blas.run();
   // Both sides sum in f32, and the typical element is the root of the size.
   const Tolerance tolerance{0, 64 * epsilon_of(f32) * std::sqrt(size)};
   const KernelOptions options{
@@ -65,8 +67,8 @@ void measure_matmul(Suite& suite, int size, bool b_by_columns) {
              .grid = grid,
              .output = c,
              .check = [&] { check_on_device(Device::cpu(), c, expected, tolerance); },
-             .peer_name = blas.name(),
-             .peer = [&](int) { blas.multiply(floats(expected), floats(a), floats(b), size, b_by_columns); },
+             .peer_name = measure::BlasProduct::library_name(),
+             .peer = [&](int) { blas.run(); },
              .target = 0.85,
              .amount = 2e-9 * std::pow(size, 3),
              .unit = "GFLOP/s"});

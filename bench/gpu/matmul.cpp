@@ -5,14 +5,25 @@
 #include <numeric>
 #include <random>
 
-#include "gpu/cublas_lt.hpp"
 #include "gpu/rows.hpp"
 #include "harness/checks.hpp"
 #include "harness/compile_times.hpp"
+#include "measure/cublas_lt.hpp"
 #include "support/scalar.hpp"
 
 namespace tw::bench {
 namespace {
+
+/// c[m, n] = a[m, k] b[k, n], with a and c in row-major order.
+struct Product {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  bool b_by_columns;  ///< NT: k is contiguous in b too. Otherwise NN: b is in row-major order.
+
+  std::int64_t b_stride_k() const { return b_by_columns ? 1 : n; }
+  std::int64_t b_stride_n() const { return b_by_columns ? k : 1; }
+};
 
 enum class Path { Plain, Gathered, Sm80 };
 
@@ -74,14 +85,20 @@ class Operands {
   std::vector<std::pair<std::int64_t, std::vector<double>>> columns_;
 };
 
-void measure(Suite& suite, const Stream& stream, const Product& product, Path path, double target) {
+void measure_product(Suite& suite, const Stream& stream, const Product& product, Path path, double target) {
   const Operands operands(stream, product);
-  const CublasProduct cublas(stream, product);
   const Tensor peer_c = Tensor::like(operands.c);
+  const auto matrix = [](const Tensor& tensor, const Dims& shape, const Dims& strides) {
+    return TensorView(tensor.device(), tensor.data(), bf16, shape, strides);
+  };
+  const auto [m, n, k, b_by_columns] = product;
+  const measure::CublasProduct cublas(stream,
+                                      {matrix(peer_c, {m, n}, {n, 1}), matrix(operands.a, {m, k}, {k, 1}),
+                                       matrix(operands.b, {k, n}, {product.b_stride_k(), product.b_stride_n()})});
   std::vector<std::int32_t> picks(product.m);
   std::iota(picks.begin(), picks.end(), 0);
   fill_with_nan(stream, peer_c);
-  cublas.run(peer_c, operands.a, operands.b);
+  cublas.run();
   stream.synchronize();
   operands.check_samples(peer_c, picks);
 
@@ -105,7 +122,7 @@ void measure(Suite& suite, const Stream& stream, const Product& product, Path pa
                      .output = operands.c,
                      .check = check,
                      .peer_name = "cuBLASLt",
-                     .peer = [&](int) { cublas.run(peer_c, operands.a, operands.b); },
+                     .peer = [&](int) { cublas.run(); },
                      .target = target,
                      .amount = 2e-12 * static_cast<double>(product.m * product.n * product.k),
                      .unit = "TFLOP/s"});
@@ -116,7 +133,7 @@ void measure(Suite& suite, const Stream& stream, const Product& product, Path pa
 void matmul_rows(Suite& suite, const Stream& stream) {
   const auto row = [&](const char* kind, const Product& product, Path path, double target) {
     suite.row(fmt::format("{} {} {}x{}x{}", kind, product.b_by_columns ? "NT" : "NN", product.m, product.n, product.k),
-              [&] { measure(suite, stream, product, path, target); });
+              [&] { measure_product(suite, stream, product, path, target); });
   };
   const Product cube{4096, 4096, 4096, true};
 

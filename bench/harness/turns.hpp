@@ -1,18 +1,14 @@
-// Clocks drift with power and heat, so a result is a ratio to a peer that was timed in turns with it.
+// A benchmark's result is a ratio to one peer that was timed in turns with it.
 #pragma once
 
-#include <functional>
-#include <vector>
-
-#include "tilewright/device.hpp"
+#include "measure/turns.hpp"
 
 namespace tw::bench {
 
-/// Queues one call. Successive calls get successive numbers, by which they choose among copies of their inputs.
-using Work = std::function<void(int call)>;
-
-/// Runs some calls, and returns the seconds that each took.
-using Burst = std::function<double()>;
+using measure::Burst;
+using measure::median;
+using measure::seconds_of;
+using measure::Work;
 
 /// Median seconds for one call.
 struct Times {
@@ -29,10 +25,5 @@ Times compare(const Stream& stream, const Work& ours, const Work& peer, int copi
 
 /// How many copies of `bytes` of inputs make three times the device's last cache, so that no call finds its own there.
 int copies_to_outrun_cache(Device device, double bytes);
-
-/// By the host's clock.
-double seconds_of(const std::function<void()>& action);
-
-double median(std::vector<double> values);
 
 }  // namespace tw::bench
