@@ -1,19 +1,18 @@
 #pragma once
 
-#include "tilewright/operand.hpp"
+#include "tilewright/reduce.hpp"
 
 namespace tw {
 
 /// A further result of an epilogue, such as the value before the activation, the sums of the rows, or amax.
 struct EpilogueOutput {
-  enum class Reduction { None, Sum, Max, Min };
-
   /// Over `acc` and the inputs, as the epilogue is.
   std::string expression;
   /// Of the main output's shape. With a reduction: of a shape that broadcasts to that, and each axis that it lacks or
   /// has once is reduced.
   TensorView tensor;
-  Reduction reduction = Reduction::None;
+  /// Sum, Min, Max, NanMin or NanMax.
+  std::optional<Reduction> reduction;
 };
 
 }  // namespace tw

@@ -1,0 +1,239 @@
+#include <algorithm>
+
+#include "ops/gemm/problem.hpp"
+#include "ops/views.hpp"
+#include "runtime/report.hpp"
+#include "support/bits.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+using runtime::refuse;
+
+/// Kernels count rows and columns in 32 bits, up to the end of the last tile.
+constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - (1 << 16);
+
+using NamedTensors = std::vector<std::pair<std::string_view, TensorView>>;
+
+int elements_in_byte(GemmPacking packing) {
+  if (packing == GemmPacking::Bits) return 8;
+  return packing == GemmPacking::Nibbles ? 2 : 1;
+}
+
+bool is_byte(DType type) { return type == i8 || type == u8; }
+
+void check_matrices(const Stream& stream, const TensorView& tensor, std::string_view name) {
+  require_device(stream, tensor, name);
+  if (tensor.shape().rank() < 2) refuse("'{}' has the shape {}, which is no matrix", name, to_string(tensor.shape()));
+}
+
+Factor factor_of(const TensorView& view, GemmPacking packing, bool is_conjugate, std::string_view name) {
+  if (packing != GemmPacking::None && !is_byte(view.dtype())) {
+    refuse("'{}' is packed, so it must have the type i8 or u8, not {}", name, name_of(view.dtype()));
+  }
+  if (view.dtype() == boolean) refuse("'{}' has the type bool, which has no product", name);
+  const DType type = packing == GemmPacking::None ? real_type_of(view.dtype()) : i8;
+  return {view, packing, is_conjugate && is_complex(view.dtype()), type};
+}
+
+/// Gives both one type, and says whether B holds weights that become A's type.
+bool agree_on_types(Factor& a, Factor& b) {
+  const DType a_type = a.view.dtype();
+  const DType b_type = b.view.dtype();
+  if ((a.packing == GemmPacking::Bits) != (b.packing == GemmPacking::Bits)) {
+    refuse("only one of 'a' and 'b' is packed as bits");
+  }
+  const bool are_weights = (a_type == f16 || a_type == bf16 || a_type == f32) && size_of(b_type) == 1;
+  if (are_weights) {
+    b.multiplied_as = a_type;
+  } else if (is_byte(a_type) && is_byte(b_type)) {
+    if (a.multiplied_as != b.multiplied_as) a.multiplied_as = b.multiplied_as = i16;
+  } else if (a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))) {
+    refuse("'b' has the type {}, but 'a' has {}", name_of(b_type), name_of(a_type));
+  }
+  return are_weights;
+}
+
+DType sum_type_of(DType factor) {
+  if (size_of(factor) >= 4) return factor;
+  return is_float(factor) ? f32 : i32;
+}
+
+std::int64_t depth_of(const Factor& a, const Factor& b) {
+  const std::int64_t depth = columns_of(a.view) * elements_in_byte(a.packing);
+  const std::int64_t wanted = cdiv(depth, elements_in_byte(b.packing));
+  if (columns_of(b.view) == wanted) return depth;
+  refuse("'b' has the shape {}, but needs {} rows to meet 'a', whose shape is {}", to_string(transposed(b.view).shape()),
+         wanted, to_string(a.view.shape()));
+}
+
+void check_table(const Stream& stream, const TensorView& table, DType type, const Dims& shape, std::string_view name) {
+  require_device(stream, table, name);
+  require_dtype(table, type, name);
+  require_shape(table, shape, name);
+  if (!table.is_contiguous()) refuse("'{}' must be contiguous", name);
+}
+
+/// Returns the number of products.
+std::int64_t check_arrays(const Stream& stream, const GemmProblem& problem, const GemmOptions& options) {
+  const GemmArrays& arrays = *options.arrays;
+  const std::int64_t products = arrays.d.size();
+  check_table(stream, arrays.d, u64, {products}, "arrays.d");
+  check_table(stream, arrays.a, u64, {products}, "arrays.a");
+  check_table(stream, arrays.b, u64, {products}, "arrays.b");
+  const bool reads_c = options.beta.real != 0 || options.beta.imaginary != 0;
+  if (reads_c && !arrays.c) refuse("beta is not 0, but 'arrays.c' is missing");
+  if (arrays.c) check_table(stream, *arrays.c, u64, {products}, "arrays.c");
+  if (arrays.sizes) check_table(stream, *arrays.sizes, i32, {products, 3}, "arrays.sizes");
+  if (arrays.pitches) check_table(stream, *arrays.pitches, i64, {products, 4}, "arrays.pitches");
+  if (!is_power_of_two(arrays.alignment)) refuse("'arrays.alignment' is {}, not a power of two", arrays.alignment);
+  if (options.group_sizes) refuse("'group_sizes' and 'arrays' exclude each other");
+  if (problem.a.view.shape().rank() > 2 || problem.b.view.shape().rank() > 2) {
+    refuse("with 'arrays', 'a' and 'b' must be single matrices");
+  }
+  if (problem.is_complex() && (arrays.sizes || arrays.pitches)) {
+    refuse("a complex product takes no 'arrays.sizes' or 'arrays.pitches'");
+  }
+  return products;
+}
+
+std::int64_t check_group_sizes(const Stream& stream, const GemmProblem& problem, const TensorView& sizes) {
+  require_device(stream, sizes, "group_sizes");
+  if (sizes.dtype() != i64) require_dtype(sizes, i32, "group_sizes");
+  if (problem.a.view.shape().rank() != 2 || problem.b.view.shape().rank() != 3) {
+    refuse("with 'group_sizes', 'a' must be [m, k] and 'b' [groups, k, n], but their shapes are {} and {}",
+           to_string(problem.a.view.shape()), to_string(transposed(problem.b.view).shape()));
+  }
+  require_shape(sizes, {problem.b.view.shape()[0]}, "group_sizes");
+  return sizes.size();
+}
+
+std::int64_t groups_in(const TensorView& scale) { return scale.shape().rank() < 2 ? 1 : rows_of(scale); }
+
+TensorView take_scale(const Stream& stream, const TensorView& scale, const Dims& shape, std::string_view name) {
+  require_device(stream, scale, name);
+  if (is_complex(scale.dtype())) refuse("'{}' is complex, but must be real", name);
+  return broadcast_to(scale, shape, name);
+}
+
+Quantization quantization_of(const Stream& stream, const GemmProblem& problem, const Dims& batch,
+                             const GemmOptions& options) {
+  if (!options.b_scale) refuse("'b_zero' needs a 'b_scale'");
+  if (options.b_group < 0) refuse("'b_group' is {}, which is negative", options.b_group);
+  const std::int64_t groups = groups_in(*options.b_scale);
+  if (problem.k == 0) return {};
+  if (options.b_group == 0 && (groups == 0 || problem.k % groups != 0)) {
+    refuse("'b_scale' has {} rows, which do not divide k = {}; say how long a group is in 'b_group'", groups, problem.k);
+  }
+  const std::int64_t group = options.b_group > 0 ? std::min(options.b_group, problem.k) : problem.k / groups;
+  const Dims shape = with_matrix(batch, cdiv(problem.k, group), problem.n);
+  Quantization result{transposed(take_scale(stream, *options.b_scale, shape, "b_scale")), std::nullopt, group};
+  if (options.b_zero) result.zero = transposed(take_scale(stream, *options.b_zero, shape, "b_zero"));
+  return result;
+}
+
+void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, const GemmOptions& options) {
+  const auto add_scale = [&](const TensorView& scale, std::int64_t rows, std::int64_t columns, std::string_view name) {
+    const TensorView vectors = take_scale(stream, scale, with_matrix(batch, rows, columns), name);
+    problem.epilogue.scales.push_back(broadcast_to(vectors, with_matrix(batch, problem.m, problem.n), name));
+  };
+  if (options.a_scale) add_scale(*options.a_scale, problem.m, 1, "a_scale");
+  if (options.b_zero || (options.b_scale && groups_in(*options.b_scale) != 1)) {
+    if (!problem.weights) refuse("'b_zero', and a 'b_scale' of several rows, are for a 'b' of bytes and a float 'a'");
+    problem.weights = quantization_of(stream, problem, batch, options);
+  } else if (options.b_scale) {
+    add_scale(*options.b_scale, 1, problem.n, "b_scale");
+  }
+}
+
+void take_alpha(GemmProblem& problem, const GemmOptions& options) {
+  const DType d_type = problem.epilogue.d.dtype();
+  if (is_complex(d_type) != problem.is_complex()) {
+    refuse("'out' has the type {}, but 'a' has {}", name_of(d_type), name_of(problem.a.view.dtype()));
+  }
+  if (!problem.is_complex() && (options.alpha.imaginary != 0 || options.beta.imaginary != 0)) {
+    refuse("'{}' is complex, but the product is real", options.alpha.imaginary != 0 ? "alpha" : "beta");
+  }
+  if (options.alpha.imaginary == 0) return;
+  problem.b_factor = {options.alpha.real, options.alpha.imaginary};
+  problem.epilogue.alpha = 1;
+}
+
+/// What no output may overlap.
+NamedTensors factors_of(const TensorView& a, const TensorView& b, const GemmOptions& options) {
+  if (options.arrays) return {};
+  NamedTensors factors = {{"a", a}, {"b", b}};
+  if (options.a_scale) factors.emplace_back("a_scale", *options.a_scale);
+  if (options.b_scale) factors.emplace_back("b_scale", *options.b_scale);
+  if (options.b_zero) factors.emplace_back("b_zero", *options.b_zero);
+  if (options.group_sizes) factors.emplace_back("group_sizes", *options.group_sizes);
+  return factors;
+}
+
+Epilogue epilogue_of(const TensorView& d, DType sum_type, const GemmOptions& options) {
+  return {.d = d,
+          .sum_type = sum_type,
+          .alpha = options.alpha.real,
+          .beta = {options.beta.real, options.beta.imaginary},
+          .c = options.c,
+          .expression = options.epilogue,
+          .functions = options.functions,
+          .inputs = options.inputs,
+          .outputs = options.outputs};
+}
+
+/// Checks the shapes of the whole, and gives every tensor the batch.
+void take_batch(const Stream& stream, GemmProblem& problem, const GemmOptions& options) {
+  const TensorView a = problem.a.view;
+  const TensorView b = problem.b.view;
+  std::optional<std::int64_t> groups;
+  if (options.arrays) {
+    groups = check_arrays(stream, problem, options);
+  } else if (options.group_sizes) {
+    groups = check_group_sizes(stream, problem, *options.group_sizes);
+  }
+  const Dims batch = groups ? Dims{*groups} : broadcast_shape(batch_of(a.shape()), batch_of(b.shape()), "b");
+  require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n), "out");
+  problem.a.view = broadcast_to(a, with_matrix(batch, rows_of(a), columns_of(a)), "a");
+  problem.b.view = broadcast_to(b, with_matrix(batch, rows_of(b), columns_of(b)), "b");
+  take_scales(stream, problem, batch, options);
+  problem.epilogue.check_and_broadcast(stream, factors_of(a, b, options), "out", groups);
+}
+
+}  // namespace
+
+GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+                       const GemmOptions& options) {
+  check_matrices(stream, a, "a");
+  check_matrices(stream, b, "b");
+  Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
+  Factor right = factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
+  const bool has_weights = agree_on_types(left, right);
+  GemmProblem problem{.device = stream.device(),
+                      .m = rows_of(a),
+                      .n = columns_of(b),
+                      .k = depth_of(left, right),
+                      .a = left,
+                      .b = right,
+                      .epilogue = epilogue_of(d, sum_type_of(left.multiplied_as), options),
+                      .weights = has_weights ? std::optional(Quantization{}) : std::nullopt,
+                      .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
+                      .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
+                      .is_row_invariant = options.row_invariant,
+                      .group_sizes = options.group_sizes,
+                      .arrays = options.arrays};
+  take_alpha(problem, options);
+  take_batch(stream, problem, options);
+  if (problem.is_complex()) {
+    problem.n *= 2;
+    problem.k *= 2;
+  }
+  if (std::max({problem.m, problem.n, problem.k}) > kLongestSide) {
+    refuse("'a' and 'b' make a real product of {} x {} x {}, and no side may pass {}", problem.m, problem.n, problem.k,
+           kLongestSide);
+  }
+  return problem;
+}
+
+}  // namespace tw::ops

@@ -1,0 +1,149 @@
+#include "ops/gemm/planner.hpp"
+
+#include <algorithm>
+
+#include "runtime/report.hpp"
+#include "support/bits.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+using runtime::refuse;
+
+constexpr std::int64_t kMostSlices = 1024;
+constexpr int kLongestTileSide = 4096;
+
+const CostModel& model_for(const GemmProblem& problem) {
+  return problem.is_for_gpu() ? gpu_cost_model() : cpu_cost_model();
+}
+
+std::int64_t alignment_of(const GemmProblem& problem, const TensorView& view, std::int64_t pitch) {
+  if (problem.arrays && problem.arrays->pitches) return problem.arrays->alignment;
+  std::int64_t bits = pitch * size_of(view.dtype());
+  for (const std::int64_t stride : batch_of(view.strides())) bits |= stride * size_of(view.dtype());
+  bits |= problem.arrays ? problem.arrays->alignment : reinterpret_cast<std::int64_t>(view.data());
+  return bits & -bits;
+}
+
+class Search {
+ public:
+  Search(const GemmProblem& problem, const GemmOptions& options, bool is_tuning)
+      : problem_(problem), options_(options), model_(model_for(problem)), is_tuning_(is_tuning) {
+    if (options.split_k < 0) refuse("'split_k' is {}, which is negative", options.split_k);
+  }
+
+  template <class Visit>
+  void run(Visit visit) const {
+    for (const bool repacks_b : repackings(problem_.b)) {
+      for (const GemmTile& tile : model_.tiles(problem_, problem_.weights && !repacks_b, is_tuning_)) {
+        for (const bool repacks_a : repackings(problem_.a)) {
+          for_each_split({.tile = tile, .repacks_a = repacks_a, .repacks_b = repacks_b},
+                         [&](const GemmConfig& config) { visit(Estimate{config, model_.seconds(problem_, config)}); });
+        }
+      }
+    }
+  }
+
+ private:
+  std::span<const bool> repackings(const Factor& factor) const {
+    static constexpr bool kChoices[] = {false, true};
+    if (must_repack(problem_, factor)) return std::span(kChoices).last(1);
+    const bool may_gain = feed_of(problem_, factor) != Feed::Best || factor.view.dtype() != factor.multiplied_as;
+    return std::span(kChoices).first(may_gain ? 2 : 1);
+  }
+
+  template <class Visit>
+  void for_each_split(GemmConfig config, Visit visit) const {
+    // A reduction in the epilogue needs whole tiles.
+    config.split_k_mode = problem_.epilogue.has_reductions() ? SplitKMode::Serial : options_.split_k_mode;
+    config.split_k = problem_.is_grouped() ? 1 : std::max(1, options_.split_k);
+    const Division whole(problem_, config);
+    config.split_k = static_cast<int>(whole.slices);
+    visit(config);
+    if (options_.split_k > 0 || options_.row_invariant || problem_.is_grouped()) return;
+
+    const std::int64_t wave = model_.wave(problem_, config.tile);
+    const std::int64_t tiles = whole.tiles_down * whole.tiles_across * problem_.batches();
+    config.splits_last_wave = tiles > wave && problem_.batches() == 1 && config.split_k_mode == SplitKMode::Parallel;
+    const std::int64_t split = config.splits_last_wave ? tiles % wave : tiles;
+    if (split == 0) return;
+    // The counts worth trying fill one or two waves, or else half of one.
+    std::int64_t previous = 1;
+    for (const std::int64_t programs : {wave / 2, wave, 2 * wave}) {
+      const std::int64_t wanted = std::min(programs / split, whole.steps / 2);
+      const std::int64_t slices = wanted > 1 ? cdiv(whole.steps, cdiv(whole.steps, wanted)) : 1;
+      if (slices <= previous) continue;
+      config.split_k = static_cast<int>(previous = slices);
+      visit(config);
+    }
+  }
+
+  const GemmProblem& problem_;
+  const GemmOptions& options_;
+  const CostModel& model_;
+  bool is_tuning_;
+};
+
+}  // namespace
+
+Division::Division(const GemmProblem& problem, const GemmConfig& config)
+    : tiles_down(cdiv(problem.m, config.tile.m)),
+      tiles_across(cdiv(problem.n, config.tile.n)),
+      steps(cdiv(problem.k, config.tile.k)),
+      slice_steps(cdiv(steps, std::min<std::int64_t>(config.split_k, kMostSlices))),
+      slices(steps == 0 ? 1 : cdiv(steps, slice_steps)) {
+  const std::int64_t tiles = tiles_down * tiles_across;
+  split_tiles = slices > 1 ? tiles : 0;
+  if (config.splits_last_wave) split_tiles %= model_for(problem).wave(problem, config.tile);
+  whole_tiles = tiles - split_tiles;
+}
+
+Feed feed_of(const GemmProblem& problem, const Factor& factor) {
+  const bool is_along_k = column_stride_of(factor.view) == 1;
+  if (!is_along_k && row_stride_of(factor.view) != 1) return Feed::Gathered;
+  // The CPU's micro-kernel takes A by rows and B by columns.
+  if (!problem.is_for_gpu()) return is_along_k == (&factor == &problem.a) ? Feed::Best : Feed::Crosswise;
+  if (!is_along_k && (size_of(factor.multiplied_as) == 1 || problem.allows_tf32)) return Feed::Crosswise;
+  const std::int64_t pitch = is_along_k ? row_stride_of(factor.view) : column_stride_of(factor.view);
+  return pitch > 0 && alignment_of(problem, factor.view, pitch) >= 16 ? Feed::Best : Feed::Unaligned;
+}
+
+bool must_repack(const GemmProblem& problem, const Factor& factor) {
+  const bool is_b = &factor == &problem.b;
+  if (problem.is_complex()) return is_b || column_stride_of(factor.view) != 1;
+  return factor.needs_conversion() && !(is_b && problem.can_unpack_in_loop());
+}
+
+std::vector<Estimate> rank_configs(const GemmProblem& problem, const GemmOptions& options, bool is_tuning) {
+  std::vector<Estimate> estimates;
+  Search(problem, options, is_tuning).run([&](const Estimate& estimate) { estimates.push_back(estimate); });
+  std::stable_sort(estimates.begin(), estimates.end(),
+                   [](const Estimate& a, const Estimate& b) { return a.seconds < b.seconds; });
+  return estimates;
+}
+
+GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options) {
+  std::optional<Estimate> best;
+  Search(problem, options, false).run([&](const Estimate& estimate) {
+    if (!best || estimate.seconds < best->seconds) best = estimate;
+  });
+  return best->config;
+}
+
+GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
+  const auto fits = [](int side, int multiple) { return side > 0 && side <= kLongestTileSide && side % multiple == 0; };
+  if (!fits(config.tile.m, 1) || !fits(config.tile.n, 16) || !fits(config.tile.k, 8)) {
+    refuse("'config' is {}, but a tile's sides are from 1 to {}, with n a multiple of 16 and k of 8", config.to_string(),
+           kLongestTileSide);
+  }
+  if (config.split_k < 1) refuse("'config' has {} slices of k, but needs at least one", config.split_k);
+  config.repacks_a = config.repacks_a || must_repack(problem, problem.a);
+  config.repacks_b = config.repacks_b || must_repack(problem, problem.b);
+  if (problem.epilogue.has_reductions()) config.split_k_mode = SplitKMode::Serial;
+  config.split_k = problem.is_grouped() ? 1 : static_cast<int>(Division(problem, config).slices);
+  config.splits_last_wave = config.splits_last_wave && config.split_k > 1 && config.split_k_mode == SplitKMode::Parallel;
+  return config;
+}
+
+}  // namespace tw::ops

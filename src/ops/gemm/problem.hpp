@@ -1,0 +1,65 @@
+// A call of gemm, checked and in one standard form.
+#pragma once
+
+#include "ops/epilogue.hpp"
+#include "ops/matrices.hpp"
+#include "tilewright/gemm.hpp"
+
+namespace tw::ops {
+
+/// A or B, as [..., outer, inner, rows, k]: so B is transposed, and its rows are the result's columns.
+struct Factor {
+  TensorView view;  ///< Its columns count stored elements: bytes if it is packed.
+  GemmPacking packing = GemmPacking::None;
+  bool is_conjugate = false;
+  DType multiplied_as = f32;
+
+  /// Whether the stored elements are not those that are multiplied.
+  bool needs_conversion() const { return packing != GemmPacking::None || view.dtype() != multiplied_as; }
+};
+
+/// What turns B's integers into weights. The tensors are [..., n, groups].
+struct Quantization {
+  std::optional<TensorView> scale;
+  std::optional<TensorView> zero;
+  std::int64_t group = 1;
+};
+
+struct GemmProblem {
+  Device device;
+  /// Of the real product that the kernels compute: a complex one has twice the n and k.
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  Factor a;
+  Factor b;
+  Epilogue epilogue;
+  std::optional<Quantization> weights;  ///< If B is of a narrower type than A.
+  Epilogue::Number b_factor{1, 0};      ///< A complex alpha, which B takes on as it is repacked.
+  bool allows_tf32 = false;
+  bool counts_different_bits = false;
+  bool is_row_invariant = false;
+  bool is_transposed = false;  ///< It is the transpose of the call's product.
+  /// With either of these, the batch axis `inner` counts the groups.
+  std::optional<TensorView> group_sizes;
+  std::optional<GemmArrays> arrays;
+
+  std::int64_t batches() const { return product_of(batch_of(epilogue.d.shape())); }
+  bool is_grouped() const { return group_sizes || arrays; }
+  bool is_complex() const;
+  bool is_for_gpu() const { return device.compute_capability() > 0; }
+  /// Whether a kernel can read B's weights where they lie, as words.
+  bool can_unpack_in_loop() const;
+  /// The same product with only the first rows of the call's A.
+  GemmProblem with_rows(std::int64_t rows) const;
+};
+
+/// Throws a CallError that names the operand which is wrong.
+GemmProblem make_problem(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+                         const GemmOptions& options);
+
+/// Its part that checks the call, and leaves the tensors as they are given but for broadcasts.
+GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+                       const GemmOptions& options);
+
+}  // namespace tw::ops

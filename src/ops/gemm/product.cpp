@@ -1,0 +1,193 @@
+#include "ops/gemm/product.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/sources.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+/// The piece of a tile that one program of gemm_finish adds up.
+constexpr GemmTile kPiece{.m = 8, .n = 64, .k = 8, .num_warps = 4};
+
+void append(Constants& constants, const Constants& more) { constants.insert(constants.end(), more.begin(), more.end()); }
+
+Constants tile_constants(const GemmTile& tile) { return {{"TM", tile.m}, {"TN", tile.n}, {"TK", tile.k}}; }
+
+/// The same bytes as elements of another size. The columns are contiguous.
+TensorView reinterpreted(const TensorView& view, DType type) {
+  const auto scaled = [&](std::int64_t elements) { return elements * size_of(view.dtype()) / size_of(type); };
+  std::vector<std::int64_t> strides(view.strides().begin(), view.strides().end());
+  std::transform(strides.begin(), strides.end() - 1, strides.begin(), scaled);
+  return {view.device(), view.data(), type, with_matrix(batch_of(view.shape()), rows_of(view), scaled(columns_of(view))),
+          strides};
+}
+
+}  // namespace
+
+Product::Product(const GemmProblem& problem, const GemmConfig& config)
+    : problem_(problem),
+      config_(config),
+      division_(problem, config),
+      epilogue_(problem.epilogue, config.tile.m, config.tile.n, layout_) {
+  if (config.repacks_a) repacked_a_.emplace(problem, problem.a, layout_);
+  if (config.repacks_b) repacked_b_.emplace(problem, problem.b, layout_);
+  if (division_.split_tiles > 0) {
+    const Grid grid = batch_grid(division_.split_tiles, problem.epilogue.d);
+    const std::int64_t tiles = grid.x * grid.y * grid.z;
+    parts_ = tiles * division_.slices * config.tile.m * config.tile.n;
+    parts_offset_ = layout_.add(parts_ * size_of(problem.epilogue.sum_type));
+    arrivals_ = is_split(SplitKMode::Serial) ? tiles : 0;
+    arrivals_offset_ = layout_.add(arrivals_ * size_of(i32));
+  }
+  const std::string epilogue = problem.epilogue.source();
+  kernel_ = make_kernel(epilogue);
+  if (is_split(SplitKMode::Parallel)) finish_ = make_finish(epilogue);
+}
+
+Constants Product::type_constants() const {
+  return {{"A_TYPE", repacked_a_ ? repacked_a_->type() : problem_.a.multiplied_as},
+          {"B_TYPE", repacked_b_ ? repacked_b_->type() : problem_.b.multiplied_as},
+          {"SUM", problem_.epilogue.sum_type},
+          {"TF32", problem_.allows_tf32},
+          {"XOR_BITS", problem_.counts_different_bits},
+          {"BATCHED", problem_.batches() > 1}};
+}
+
+Constants Product::array_forms() const {
+  const GemmArrays& arrays = *problem_.arrays;
+  const Epilogue& epilogue = problem_.epilogue;
+  Constants constants = array_constants(arrays);
+  append(constants, {{"A_FORM", repacked_a_ ? "STRIDED" : array_form(arrays, problem_.a.view, "a")},
+                     {"B_FORM", repacked_b_ ? "STRIDED" : array_form(arrays, problem_.b.view, "b")},
+                     {"C_FORM", epilogue.c ? array_form(arrays, with_usual_strides(*epilogue.c), "c") : "STRIDED"},
+                     {"D_FORM", array_form(arrays, with_usual_strides(epilogue.d), "out")}});
+  return constants;
+}
+
+Kernel Product::make_kernel(const std::string& epilogue) const {
+  LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
+  wanted.num_warps = config_.tile.num_warps;
+  wanted.num_stages = config_.tile.num_stages;
+  append(wanted.constants, tile_constants(config_.tile));
+  if (unpacks_in_loop()) {
+    append(wanted.constants, {{"WEIGHT_BITS", problem_.b.packing == GemmPacking::Nibbles ? 4 : 8},
+                              {"IS_SIGNED", problem_.b.view.dtype() == i8},
+                              {"SPAN", std::gcd(problem_.weights->group, config_.tile.k)}});
+    append_scale_constants(wanted.constants, *problem_.weights);
+  }
+  if (problem_.is_grouped()) {
+    wanted.file = "gemm_groups.tc";
+    wanted.name = problem_.arrays ? "gemm_arrays" : "gemm_row_groups";
+    append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"SIZE_TYPE", problem_.group_sizes->dtype()}});
+  } else if (is_split(SplitKMode::Serial)) {
+    wanted.constants.push_back({"SPLIT", "SERIAL"});
+  } else {
+    // On a GPU one kernel serves with and without a split, which halves those that a server compiles.
+    wanted.constants.push_back({"SPLIT", problem_.is_for_gpu() || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
+  }
+  return library_kernel(wanted);
+}
+
+Kernel Product::make_finish(const std::string& epilogue) const {
+  Constants constants = type_constants();
+  append(constants, tile_constants(kPiece));
+  return library_kernel({.file = "gemm.tc",
+                         .name = "gemm_finish",
+                         .constants = constants,
+                         .generated = epilogue,
+                         .num_warps = kPiece.num_warps});
+}
+
+void Product::launch(const Stream& stream, const Workspace& workspace) const {
+  const Scratch scratch(stream, workspace_bytes(), workspace);
+  // Each tile's last slice leaves its counter at 0 again.
+  scratch.clear(arrivals_offset_, arrivals_ * size_of(i32));
+  run(scratch, [&](const Kernel& kernel, const Grid& grid, std::span<const Arg> args) { kernel.launch(stream, grid, args); });
+  epilogue_.finish(stream, scratch);
+}
+
+void Product::prepare() const {
+  // A kernel is compiled for the alignment of its pointers and for their overlaps, so any far address will do.
+  void* const nowhere = reinterpret_cast<void*>(std::uintptr_t{1} << 60);
+  run(Scratch(problem_.device, workspace_bytes(), {nowhere, workspace_bytes()}),
+      [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) { kernel.bind(args).prepare(problem_.device); });
+}
+
+void Product::run(const Scratch& scratch, const Launcher& launch) const {
+  if (problem_.epilogue.d.size() == 0) return;
+  Operands operands{problem_.a.view, problem_.b.view};
+  if (repacked_a_) {
+    operands.a = repacked_a_->run(scratch, launch);
+  } else if (problem_.is_complex()) {
+    operands.a = reinterpreted(operands.a, problem_.a.multiplied_as);
+  }
+  if (repacked_b_) {
+    operands.b = repacked_b_->run(scratch, launch);
+  } else if (unpacks_in_loop()) {
+    operands.b = reinterpreted(operands.b, u32);
+  }
+  if (problem_.is_grouped()) return run_groups(operands, scratch, launch);
+  for (std::int64_t number = 0; number < launches_for(problem_.epilogue.d); ++number) {
+    run_tiles(operands, number, scratch, launch);
+  }
+}
+
+std::vector<Arg> Product::operand_arguments(const Operands& operands, std::int64_t number) const {
+  std::vector<Arg> args;
+  args.reserve(48);
+  append_matrices(args, operands.a, number);
+  append_matrices(args, operands.b, number);
+  if (unpacks_in_loop()) append_scale_arguments(args, *problem_.weights, number);
+  return args;
+}
+
+void Product::run_tiles(const Operands& operands, std::int64_t number, const Scratch& scratch,
+                        const Launcher& launch) const {
+  const Division& at = division_;
+  const TensorView& d = problem_.epilogue.d;
+  const Arg parts = parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
+  const Arg arrivals = arrivals_ > 0 ? Arg(scratch.tensor(arrivals_offset_, i32, {arrivals_})) : nullptr;
+  const auto append_tiles = [&](std::vector<Arg>& args, std::int64_t first, std::int64_t tiles, std::int64_t slices) {
+    args.insert(args.end(), {problem_.m, problem_.n, problem_.k, at.tiles_down, at.tiles_across, first, tiles, slices});
+  };
+  const auto multiply = [&](std::int64_t first, std::int64_t tiles, std::int64_t slices, std::int64_t steps) {
+    if (tiles == 0) return;
+    std::vector<Arg> args = operand_arguments(operands, number);
+    append_tiles(args, first, tiles, slices);
+    args.insert(args.end(), {steps, parts, arrivals});
+    epilogue_.append_arguments(args, scratch, number);
+    launch(*kernel_, batch_grid(tiles * slices, d), args);
+  };
+  multiply(0, at.whole_tiles, 1, at.steps);
+  multiply(at.whole_tiles, at.split_tiles, at.slices, at.slice_steps);
+  if (!finish_) return;
+
+  std::vector<Arg> args;
+  append_tiles(args, at.whole_tiles, at.split_tiles, at.slices);
+  args.insert(args.end(), {config_.tile.m, config_.tile.n, parts});
+  epilogue_.append_arguments(args, scratch, number);
+  const std::int64_t pieces = at.split_tiles * cdiv(config_.tile.m, kPiece.m) * cdiv(config_.tile.n, kPiece.n);
+  launch(*finish_, batch_grid(pieces, d), args);
+}
+
+void Product::run_groups(const Operands& operands, const Scratch& scratch, const Launcher& launch) const {
+  const std::int64_t groups = problem_.batches();
+  std::vector<Arg> args = operand_arguments(operands, 0);
+  args.insert(args.end(), {problem_.m, problem_.n, problem_.k});
+  std::int64_t tiles_down = division_.tiles_down * groups;
+  if (const auto& arrays = problem_.arrays) {
+    args.insert(args.end(), {arrays->a, arrays->b, pointer_to(arrays->c), arrays->d, pointer_to(arrays->sizes),
+                             pointer_to(arrays->pitches), groups});
+  } else {
+    args.insert(args.end(), {*problem_.group_sizes, problem_.group_sizes->strides()[0], groups});
+    // Each group that has rows may end in a tile with one.
+    tiles_down = division_.tiles_down + std::min(groups, problem_.m) - 1;
+  }
+  epilogue_.append_arguments(args, scratch);
+  launch(*kernel_, tiles_down * division_.tiles_across, args);
+}
+
+}  // namespace tw::ops

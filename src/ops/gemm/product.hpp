@@ -1,0 +1,55 @@
+#pragma once
+
+#include "ops/gemm/planner.hpp"
+#include "ops/gemm/repack.hpp"
+
+namespace tw::ops {
+
+/// The kernels and the scratch memory that compute a problem in one configuration.
+class Product {
+ public:
+  /// `problem` must outlive this.
+  Product(const GemmProblem& problem, const GemmConfig& config);
+
+  const GemmConfig& config() const { return config_; }
+  std::size_t workspace_bytes() const { return layout_.bytes(); }
+
+  void launch(const Stream& stream, const Workspace& workspace) const;
+  /// Compiles and loads the kernels.
+  void prepare() const;
+
+ private:
+  /// A and B as the kernels read them.
+  struct Operands {
+    TensorView a;
+    TensorView b;
+  };
+
+  bool unpacks_in_loop() const { return problem_.weights && !config_.repacks_b; }
+  bool is_split(SplitKMode mode) const { return division_.split_tiles > 0 && config_.split_k_mode == mode; }
+  Constants type_constants() const;
+  Constants array_forms() const;
+  Kernel make_kernel(const std::string& epilogue) const;
+  Kernel make_finish(const std::string& epilogue) const;
+
+  void run(const Scratch& scratch, const Launcher& launch) const;
+  std::vector<Arg> operand_arguments(const Operands& operands, std::int64_t number) const;
+  void run_tiles(const Operands& operands, std::int64_t number, const Scratch& scratch, const Launcher& launch) const;
+  void run_groups(const Operands& operands, const Scratch& scratch, const Launcher& launch) const;
+
+  const GemmProblem& problem_;
+  GemmConfig config_;
+  Division division_;
+  ScratchLayout layout_;
+  EpilogueLaunch epilogue_;
+  std::optional<Repacking> repacked_a_;
+  std::optional<Repacking> repacked_b_;
+  std::int64_t parts_ = 0;     ///< Elements.
+  std::int64_t arrivals_ = 0;  ///< Counters.
+  std::size_t parts_offset_ = 0;
+  std::size_t arrivals_offset_ = 0;
+  std::optional<Kernel> kernel_;
+  std::optional<Kernel> finish_;
+};
+
+}  // namespace tw::ops

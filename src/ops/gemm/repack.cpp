@@ -1,0 +1,133 @@
+#include "ops/gemm/repack.hpp"
+
+#include "ops/sources.hpp"
+#include "ops/views.hpp"
+#include "runtime/report.hpp"
+#include "support/bits.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+/// TMA fetches whole lines of the cache only from rows that are aligned to them.
+constexpr int kPitchBytes = 128;
+
+bool is_read_along_k(const TensorView& view) { return std::abs(column_stride_of(view)) <= std::abs(row_stride_of(view)); }
+
+bool is_written_along_k(const GemmProblem& problem, const Factor& factor) {
+  if (!problem.is_for_gpu()) return &factor == &problem.a;
+  const bool takes_either = size_of(factor.multiplied_as) > 1 && !problem.allows_tf32;
+  return !takes_either || is_read_along_k(factor.view);
+}
+
+Dims distinct_batch(const GemmProblem& problem, const Factor& factor) {
+  const Dims& shape = factor.view.shape();
+  std::vector<std::int64_t> batch(shape.begin(), shape.end() - 2);
+  const auto varies = [](const std::optional<TensorView>& tensor, int axis) {
+    return tensor && tensor->strides()[axis] != 0;
+  };
+  const bool has_scales = problem.weights && &factor == &problem.b;
+  for (int axis = 0; axis < count(batch) && !problem.arrays; ++axis) {
+    const bool scales_vary = has_scales && (varies(problem.weights->scale, axis) || varies(problem.weights->zero, axis));
+    if (factor.view.strides()[axis] == 0 && !scales_vary) batch[axis] = 1;
+  }
+  return batch;
+}
+
+}  // namespace
+
+Constants array_constants(const GemmArrays& arrays) {
+  return {{"ALIGNMENT", std::min(arrays.alignment, 16)}, {"HAS_SIZES", arrays.sizes.has_value()}};
+}
+
+Constant array_form(const GemmArrays& arrays, const TensorView& matrices, std::string_view name) {
+  if (!arrays.pitches) return "IN_ARRAY";
+  if (column_stride_of(matrices) == 1) return "WITH_ROW_PITCH";
+  if (row_stride_of(matrices) == 1) return "WITH_COLUMN_PITCH";
+  runtime::refuse("with 'arrays.pitches', '{}' must have a stride of 1", name);
+}
+
+void append_scale_constants(Constants& constants, const Quantization& weights) {
+  if (weights.scale) constants.push_back({"SCALE_TYPE", weights.scale->dtype()});
+  if (weights.zero) constants.push_back({"ZERO_TYPE", weights.zero->dtype()});
+}
+
+void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights, std::int64_t launch) {
+  if (!weights.scale) return;
+  args.emplace_back(weights.group);
+  append_matrices(args, *weights.scale, launch);
+  if (weights.zero) append_matrices(args, *weights.zero, launch);
+}
+
+std::int64_t distinct_matrices(const GemmProblem& problem, const Factor& factor) {
+  return product_of(distinct_batch(problem, factor));
+}
+
+Repacking::Repacking(const GemmProblem& problem, const Factor& factor, ScratchLayout& layout)
+    : problem_(problem),
+      factor_(factor),
+      is_b_(&factor == &problem.b),
+      type_(factor.multiplied_as),
+      rows_(is_b_ ? problem.n : problem.m),
+      is_along_k_(is_written_along_k(problem, factor)),
+      padded_shape_(with_matrix(distinct_batch(problem, factor), is_along_k_ ? rows_ : problem.k,
+                                round_up<std::int64_t>(is_along_k_ ? problem.k : rows_, kPitchBytes / size_of(type_)))),
+      tile_rows_(is_along_k_ != is_read_along_k(factor.view) ? 64 : (is_along_k_ ? 16 : 256)),
+      tile_columns_(4096 / tile_rows_),
+      offset_(layout.add(product_of(padded_shape_) * size_of(type_))),
+      kernel_(make_kernel()) {}
+
+Kernel Repacking::make_kernel() const {
+  Constants constants = {
+      {"FROM", real_type_of(factor_.view.dtype())}, {"TO", type_}, {"TM", tile_rows_}, {"TN", tile_columns_}};
+  if (problem_.arrays) {
+    for (const NamedConstant& constant : array_constants(*problem_.arrays)) constants.push_back(constant);
+    constants.push_back({"FORM", array_form(*problem_.arrays, factor_.view, is_b_ ? "b" : "a")});
+    constants.push_back({"OPERAND", is_b_ ? 1 : 0});
+  } else {
+    constants.push_back({"FORM", "STRIDED"});
+  }
+  if (factor_.packing == GemmPacking::Nibbles) constants.push_back({"NIBBLES", true});
+  if (factor_.packing == GemmPacking::Bits) {
+    constants.insert(constants.end(), {{"BITS", true}, {"XOR_BITS", problem_.counts_different_bits}});
+  }
+  if (problem_.is_complex() && !is_b_) constants.push_back({"PAIRS", true});
+  if (problem_.is_complex() && is_b_) {
+    constants.insert(constants.end(),
+                     {{"BLOCKS", true}, {"CONJUGATE_A", problem_.a.is_conjugate}, {"CONJUGATE_B", factor_.is_conjugate}});
+  }
+  if (problem_.weights && is_b_) append_scale_constants(constants, *problem_.weights);
+  return library_kernel({.file = "gemm_pack.tc", .name = "gemm_pack", .constants = constants});
+}
+
+TensorView Repacking::distinct(const TensorView& tensor) const {
+  return {tensor.device(), tensor.data(), tensor.dtype(),
+          with_matrix(batch_of(padded_shape_), rows_of(tensor), columns_of(tensor)), tensor.strides()};
+}
+
+TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const {
+  const TensorView padded = scratch.tensor(offset_, type_, padded_shape_);
+  const std::int64_t pitch = columns_of(padded);
+  const TensorView copy = reshaped(padded, rows_, problem_.k, is_along_k_ ? pitch : 1, is_along_k_ ? 1 : pitch);
+  const Grid grid = batch_grid(cdiv(rows_, tile_rows_) * cdiv(problem_.k, tile_columns_), copy);
+  for (std::int64_t number = 0; number < launches_for(copy); ++number) {
+    std::vector<Arg> args;
+    append_matrices(args, copy, number);
+    append_matrices(args, distinct(factor_.view), number);
+    args.insert(args.end(), {rows_, problem_.k});
+    if (const auto& arrays = problem_.arrays) {
+      args.insert(args.end(), {is_b_ ? arrays->b : arrays->a, pointer_to(arrays->sizes), pointer_to(arrays->pitches)});
+    }
+    if (problem_.is_complex() && is_b_) args.insert(args.end(), {problem_.b_factor.real, problem_.b_factor.imaginary});
+    if (problem_.weights && is_b_) {
+      Quantization weights = *problem_.weights;
+      if (weights.scale) weights.scale = distinct(*weights.scale);
+      if (weights.zero) weights.zero = distinct(*weights.zero);
+      append_scale_arguments(args, weights, number);
+    }
+    launch(kernel_, grid, args);
+  }
+  return with_usual_strides(broadcast_to(copy, with_matrix(batch_of(factor_.view.shape()), rows_, problem_.k), ""));
+}
+
+}  // namespace tw::ops

@@ -1,0 +1,50 @@
+// Tensors as batches of matrices: the last two axes are rows and columns. kernels/matrices.tc is the other side.
+#pragma once
+
+#include "tilewright/kernel.hpp"
+
+namespace tw::ops {
+
+inline std::int64_t rows_of(const TensorView& matrices) { return matrices.shape()[matrices.shape().rank() - 2]; }
+inline std::int64_t columns_of(const TensorView& matrices) { return matrices.shape()[matrices.shape().rank() - 1]; }
+inline std::int64_t row_stride_of(const TensorView& matrices) {
+  return matrices.strides()[matrices.shape().rank() - 2];
+}
+inline std::int64_t column_stride_of(const TensorView& matrices) {
+  return matrices.strides()[matrices.shape().rank() - 1];
+}
+
+/// All but the last two of `dims`.
+Dims batch_of(const Dims& dims);
+/// `batch`, and then these two.
+Dims with_matrix(const Dims& batch, std::int64_t rows, std::int64_t columns);
+std::int64_t product_of(const Dims& dims);
+
+/// The same memory and batch, with other matrices.
+TensorView reshaped(const TensorView& matrices, std::int64_t rows, std::int64_t columns, std::int64_t row_stride,
+                    std::int64_t column_stride);
+TensorView transposed(const TensorView& matrices);
+/// Gives an axis of one element the stride that it would have in a well aligned matrix, so that it meets the kernels
+/// of one.
+TensorView with_usual_strides(const TensorView& matrices);
+
+/// Leaves tensors of one batch shape as few batch axes as all their strides allow, but at least two.
+class BatchMerger {
+ public:
+  explicit BatchMerger(std::span<const TensorView> tensors);
+  TensorView operator()(const TensorView& tensor) const;
+
+ private:
+  Dims batch_;
+  Dims innermost_;  ///< The old axis whose stride each new one takes, or -1.
+};
+
+/// A grid's y and z cover the last two batch axes. Any others take a launch for each of their indices.
+std::int64_t launches_for(const TensorView& matrices);
+Grid batch_grid(std::int64_t programs_for_each, const TensorView& matrices);
+
+/// Appends the arguments of `MATRICES` for one of those launches. There are at least two batch axes. A complex tensor
+/// goes as its parts.
+void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::int64_t launch = 0);
+
+}  // namespace tw::ops
