@@ -1,0 +1,77 @@
+#include "gemm/matrices.hpp"
+
+namespace tw::test {
+namespace {
+
+class GemmGroups : public OnEachDevice {};
+TW_ON_EACH_DEVICE(GemmGroups);
+
+TensorView as_table(const Tensor& values, std::int64_t columns) {
+  return {values.device(), values.data(), values.dtype(), {values.size() / columns, columns}};
+}
+
+Tensor addresses_of(const std::vector<Data>& matrices) {
+  std::vector<std::uint64_t> addresses;
+  for (const Data& matrix : matrices) addresses.push_back(reinterpret_cast<std::uintptr_t>(matrix.view().data()));
+  return Tensor::from(matrices.front().view().device(), addresses);
+}
+
+TEST_P(GemmGroups, EachMatrixOfBTakesTheNextRows) {
+  // A negative size counts as none, and the last five rows belong to no group.
+  const std::vector<std::int32_t> sizes = {0, 70, 1, -4, 33, 0};
+  const Data a(device(), bf16, {109, 72}), b(device(), bf16, {6, 72, 80}, {.by_columns = true}), bias(device(), f32, {6, 1, 80});
+  Data d(device(), bf16, {109, 80});
+  const Tensor on_device = Tensor::from(device(), sizes);
+  gemm(device(), d, a, b, {.epilogue = "acc + bias", .inputs = {{"bias", bias.view()}}, .group_sizes = on_device});
+  expect_result(d, [&](const Index& at) {
+    const Index in_group = {at[0] < 70 ? 1 : (at[0] < 71 ? 2 : 4), at[0], at[1]};
+    return at[0] < 104 ? product_at(a, b, in_group) + bias.at(in_group) : d.at(at);
+  });
+}
+
+TEST_P(GemmGroups, ArraysOfAddresses) {
+  for (const DType type : {f16, cf32}) {
+    std::vector<Data> a, b, d;
+    for (const int i : {0, 1, 2}) {
+      a.emplace_back(device(), type, Index{33, 40}, Placement{.offset = i});
+      b.emplace_back(device(), type, Index{40, 24}, Placement{.offset = 2 * i});
+      d.emplace_back(device(), type, Index{33, 24}, Placement{.offset = 3 * i});
+    }
+    const Tensor as = addresses_of(a), bs = addresses_of(b), ds = addresses_of(d);
+    gemm(device(), d[0], a[0], b[0], {.beta = 2, .c = d[0], .arrays = GemmArrays{ds, as, bs, ds}});
+    for (const int i : {0, 1, 2}) {
+      expect_result(d[i], [&](const Index& at) { return product_at(a[i], b[i], at) + 2.0 * d[i].at(at); });
+    }
+  }
+}
+
+TEST_P(GemmGroups, EachProductHasItsOwnSizesAndPitches) {
+  const std::vector<std::int32_t> sizes = {70, 16, 40, 0, 8, 8, 9, 136, 72, 20, 24, 0};
+  std::vector<Data> a, b, d;
+  std::vector<std::int64_t> pitches;
+  for (std::size_t i = 0; i < sizes.size(); i += 3) {
+    const std::int64_t m = sizes[i], n = sizes[i + 1], k = sizes[i + 2];
+    a.emplace_back(device(), bf16, Index{m, k});
+    b.emplace_back(device(), bf16, Index{k, n}, Placement{.by_columns = true, .padding = 8});
+    d.emplace_back(device(), f32, Index{m, n});
+    pitches.insert(pitches.end(), {k, k + 8, 0, n});
+  }
+  const Tensor as = addresses_of(a), bs = addresses_of(b), ds = addresses_of(d);
+  const Tensor size_table = Tensor::from(device(), sizes), pitch_table = Tensor::from(device(), pitches);
+  GemmOptions options{.arrays = GemmArrays{ds, as, bs, {}, as_table(size_table, 3), as_table(pitch_table, 4), 16}};
+  const TensorView most_d(device(), nullptr, f32, {70, 136}), most_a(device(), nullptr, bf16, {70, 72});
+  const TensorView most_b(device(), nullptr, bf16, {72, 136}, {1, 72});
+  for (const bool repacks : {false, true}) {
+    for (const Data& output : d) output.upload();
+    options.config = GemmPlan(device(), most_d, most_a, most_b, options).config();
+    options.config->repacks_a = options.config->repacks_b = repacks;
+    gemm(device(), most_d, most_a, most_b, options);
+    for (std::size_t i = 0; i < d.size(); ++i) {
+      Data expected = d[i];
+      expect_product(expected, a[i], b[i]);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tw::test
