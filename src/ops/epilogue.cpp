@@ -128,8 +128,9 @@ EpilogueLaunch::EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows,
     std::optional<Partial>& partial = partials_.emplace_back();
     if (!output.reduction) continue;
     const TensorView& tensor = output.tensor;
-    const Dims shape = with_matrix(batch_of(tensor.shape()), cdiv(rows_of(tensor), row_stride_of(tensor) == 0 ? tile_rows : 1),
-                                   cdiv(columns_of(tensor), column_stride_of(tensor) == 0 ? tile_columns : 1));
+    const Dims shape =
+        with_matrix(batch_of(tensor.shape()), cdiv(rows_of(tensor), row_stride_of(tensor) == 0 ? tile_rows : 1),
+                    cdiv(columns_of(tensor), column_stride_of(tensor) == 0 ? tile_columns : 1));
     std::vector<std::int64_t> kept_axes;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (tensor.strides()[axis] != 0) kept_axes.push_back(axis);
@@ -137,8 +138,8 @@ EpilogueLaunch::EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows,
     const DType type = epilogue.partial_type(output);
     const ReduceOptions options{.axes = kept_axes, .exclude = !kept_axes.empty(), .keep_dims = true};
     const std::size_t offset = layout.add(product_of(shape) * size_of(type));
-    const std::size_t bytes =
-        reduce_workspace(tensor.device(), *output.reduction, TensorView(tensor.device(), nullptr, type, shape), options);
+    const std::size_t bytes = reduce_workspace(tensor.device(), *output.reduction,
+                                               TensorView(tensor.device(), nullptr, type, shape), options);
     partial = {type, shape, options, offset, layout.add(bytes), bytes};
   }
 }
@@ -182,7 +183,8 @@ void EpilogueLaunch::finish(const Stream& stream, const Scratch& scratch) const 
     }
     ReduceOptions options = partial.options;
     options.workspace = {scratch.tensor(partial.workspace_offset, u8, {0}).data(), partial.workspace_bytes};
-    reduce(stream, {output.tensor.device(), output.tensor.data(), output.tensor.dtype(), shape, output.tensor.strides()},
+    reduce(stream,
+           {output.tensor.device(), output.tensor.data(), output.tensor.dtype(), shape, output.tensor.strides()},
            *output.reduction, scratch.tensor(partial.offset, partial.type, partial.shape), options);
   }
 }

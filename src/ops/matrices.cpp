@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/views.hpp"
+#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
 
@@ -16,6 +18,22 @@ constexpr int kGridAxes = 2;
 Dims first_of(const Axes& axes, int rank) { return std::span<const std::int64_t>(axes.data(), rank); }
 
 }  // namespace
+
+void require_matrices(const TensorView& tensor, std::string_view name) {
+  if (tensor.shape().rank() >= 2) return;
+  runtime::refuse("'{}' has the shape {}, which is no matrix", name, to_string(tensor.shape()));
+}
+
+Dims broadcast_batch(const TensorView& a, const TensorView& b) {
+  for (int back = 3; back <= std::min(a.shape().rank(), b.shape().rank()); ++back) {
+    const std::int64_t first = a.shape().end()[-back];
+    const std::int64_t second = b.shape().end()[-back];
+    if (first == second || first == 1 || second == 1) continue;
+    runtime::refuse("'b' has the shape {}, whose batch does not broadcast with that of 'a', {}", to_string(b.shape()),
+                    to_string(a.shape()));
+  }
+  return broadcast_shape(batch_of(a.shape()), batch_of(b.shape()), "b");
+}
 
 Dims batch_of(const Dims& dims) { return std::span(dims.begin(), dims.end() - 2); }
 

@@ -14,6 +14,10 @@ inline std::int64_t column_stride_of(const TensorView& matrices) {
   return matrices.strides()[matrices.shape().rank() - 1];
 }
 
+/// Both throw a CallError that names the operand.
+void require_matrices(const TensorView& tensor, std::string_view name);
+Dims broadcast_batch(const TensorView& a, const TensorView& b);
+
 /// All but the last two of `dims`.
 Dims batch_of(const Dims& dims);
 /// `batch`, and then these two.

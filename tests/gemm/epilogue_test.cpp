@@ -30,11 +30,13 @@ TEST_P(GemmEpilogue, NeverReadsCWhenBetaIsZero) {
 }
 
 TEST_P(GemmEpilogue, CallsTheUsersFunctionsOnInputsOfEveryShape) {
-  const Data row(device(), f16, {88}), column(device(), i32, {2, 70, 1}), one(device(), f32, {}), all(device(), bf16, {70, 88});
+  const Data row(device(), f16, {88}), column(device(), i32, {2, 70, 1}), one(device(), f32, {}),
+      all(device(), bf16, {70, 88});
   Data d(device(), f32, {2, 70, 88});
   gemm(device(), d, a(), b(),
        {.epilogue = "leaky(acc + row, slope) * column + one - all",
-        .inputs = {{"row", row.view()}, {"slope", 0.25}, {"column", column.view()}, {"one", one.view()}, {"all", all.view()}},
+        .inputs =
+            {{"row", row.view()}, {"slope", 0.25}, {"column", column.view()}, {"one", one.view()}, {"all", all.view()}},
         .functions = "__device__ auto leaky(auto v, float slope) { return v > 0 ? v : slope * v; }",
         .split_k = 2});
   expect_result(d, [&](const Index& at) {
@@ -51,10 +53,13 @@ TEST_P(GemmEpilogue, RoundsAndSaturatesNarrowOutputs) {
 }
 
 TEST_P(GemmEpilogue, GivesSumsAndAmaxBesideTheResult) {
-  Data d(device(), f16, {2, 70, 88}), by_row(device(), f32, {2, 70, 1}), by_column(device(), f32, {88}), amax(device(), f32, {});
+  Data d(device(), f16, {2, 70, 88}), by_row(device(), f32, {2, 70, 1}), by_column(device(), f32, {88}),
+      amax(device(), f32, {});
   gemm(device(), d, a(), b(),
        {.epilogue = "relu(acc)",
-        .outputs = {{"acc + 1", by_row, Reduction::Sum}, {"acc - 500", by_column, Reduction::Max}, {"abs(acc)", amax, Reduction::NanMax}},
+        .outputs = {{"acc + 1", by_row, Reduction::Sum},
+                    {"acc - 500", by_column, Reduction::Max},
+                    {"abs(acc)", amax, Reduction::NanMax}},
         .split_k = 2});
   expect_result(d, [&](const Index& at) { return std::max(0.0, product(at)); });
   for_each_index(d.view().shape(), [&](const Index& at) {

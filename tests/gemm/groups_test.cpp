@@ -19,7 +19,8 @@ Tensor addresses_of(const std::vector<Data>& matrices) {
 TEST_P(GemmGroups, EachMatrixOfBTakesTheNextRows) {
   // A negative size counts as none, and the last five rows belong to no group.
   const std::vector<std::int32_t> sizes = {0, 70, 1, -4, 33, 0};
-  const Data a(device(), bf16, {109, 72}), b(device(), bf16, {6, 72, 80}, {.by_columns = true}), bias(device(), f32, {6, 1, 80});
+  const Data a(device(), bf16, {109, 72}), b(device(), bf16, {6, 72, 80}, {.by_columns = true}),
+      bias(device(), f32, {6, 1, 80});
   Data d(device(), bf16, {109, 80});
   const Tensor on_device = Tensor::from(device(), sizes);
   gemm(device(), d, a, b, {.epilogue = "acc + bias", .inputs = {{"bias", bias.view()}}, .group_sizes = on_device});

@@ -24,7 +24,8 @@ class Draw {
   }
 
   Data data(DType type, const Index& shape) {
-    const Placement placement{below(2) == 0, pick({0, 0, 0, 1, 8}), pick({0, 0, 0, 1, 4}), pick({1, 1, 1, 1, 1, 2, -1})};
+    const Placement placement{below(2) == 0, pick({0, 0, 0, 1, 8}), pick({0, 0, 0, 1, 4}),
+                              pick({1, 1, 1, 1, 1, 2, -1})};
     story_ += fmt::format("{} {} ({}, {}, {}, {}); ", name_of(type), fmt::join(shape, "x"), placement.by_columns,
                           placement.padding, placement.offset, placement.step);
     return {device_, type, shape, placement, 2};
@@ -56,7 +57,8 @@ void check_random_product(Device device, int seed) {
   const DType out = is_complex(type) ? type : draw.pick({gemm_result_type(type, type), f32, bf16, i8});
   const auto batch = draw.pick<Index>({{}, {}, {}, {3}, {2, 2}, {2, 1, 2, 2}});
   const std::int64_t shrink = batch.size() > 1 ? 3 : 1;
-  const std::int64_t m = cdiv(draw.side(), shrink), n = cdiv(draw.side(), shrink), k = draw.side() * draw.pick({1, 1, 4});
+  const std::int64_t m = cdiv(draw.side(), shrink), n = cdiv(draw.side(), shrink),
+                     k = draw.side() * draw.pick({1, 1, 4});
   const bool a_is_whole = draw.below(2) == 0;
   const Index a_shape = with_sides(batch, m, k), b_shape = with_sides(batch, k, n), shape = with_sides(batch, m, n);
   const Data a = draw.data(type, a_is_whole ? a_shape : draw.broadcast(a_shape, 2));

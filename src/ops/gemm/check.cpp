@@ -25,7 +25,7 @@ bool is_byte(DType type) { return type == i8 || type == u8; }
 
 void check_matrices(const Stream& stream, const TensorView& tensor, std::string_view name) {
   require_device(stream, tensor, name);
-  if (tensor.shape().rank() < 2) refuse("'{}' has the shape {}, which is no matrix", name, to_string(tensor.shape()));
+  require_matrices(tensor, name);
 }
 
 Factor factor_of(const TensorView& view, GemmPacking packing, bool is_conjugate, std::string_view name) {
@@ -64,8 +64,8 @@ std::int64_t depth_of(const Factor& a, const Factor& b) {
   const std::int64_t depth = columns_of(a.view) * elements_in_byte(a.packing);
   const std::int64_t wanted = cdiv(depth, elements_in_byte(b.packing));
   if (columns_of(b.view) == wanted) return depth;
-  refuse("'b' has the shape {}, but needs {} rows to meet 'a', whose shape is {}", to_string(transposed(b.view).shape()),
-         wanted, to_string(a.view.shape()));
+  refuse("'b' has the shape {}, but needs {} rows to meet 'a', whose shape is {}",
+         to_string(transposed(b.view).shape()), wanted, to_string(a.view.shape()));
 }
 
 void check_table(const Stream& stream, const TensorView& table, DType type, const Dims& shape, std::string_view name) {
@@ -124,7 +124,8 @@ Quantization quantization_of(const Stream& stream, const GemmProblem& problem, c
   const std::int64_t groups = groups_in(*options.b_scale);
   if (problem.k == 0) return {};
   if (options.b_group == 0 && (groups == 0 || problem.k % groups != 0)) {
-    refuse("'b_scale' has {} rows, which do not divide k = {}; say how long a group is in 'b_group'", groups, problem.k);
+    refuse("'b_scale' has {} rows, which do not divide k = {}; say how long a group is in 'b_group'", groups,
+           problem.k);
   }
   const std::int64_t group = options.b_group > 0 ? std::min(options.b_group, problem.k) : problem.k / groups;
   const Dims shape = with_matrix(batch, cdiv(problem.k, group), problem.n);
@@ -193,7 +194,7 @@ void take_batch(const Stream& stream, GemmProblem& problem, const GemmOptions& o
   } else if (options.group_sizes) {
     groups = check_group_sizes(stream, problem, *options.group_sizes);
   }
-  const Dims batch = groups ? Dims{*groups} : broadcast_shape(batch_of(a.shape()), batch_of(b.shape()), "b");
+  const Dims batch = groups ? Dims{*groups} : broadcast_batch(a, transposed(b));
   require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n), "out");
   problem.a.view = broadcast_to(a, with_matrix(batch, rows_of(a), columns_of(a)), "a");
   problem.b.view = broadcast_to(b, with_matrix(batch, rows_of(b), columns_of(b)), "b");
@@ -210,19 +211,20 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
   Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
   Factor right = factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
   const bool has_weights = agree_on_types(left, right);
-  GemmProblem problem{.device = stream.device(),
-                      .m = rows_of(a),
-                      .n = columns_of(b),
-                      .k = depth_of(left, right),
-                      .a = left,
-                      .b = right,
-                      .epilogue = epilogue_of(d, sum_type_of(left.multiplied_as), options),
-                      .weights = has_weights ? std::optional(Quantization{}) : std::nullopt,
-                      .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
-                      .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
-                      .is_row_invariant = options.row_invariant,
-                      .group_sizes = options.group_sizes,
-                      .arrays = options.arrays};
+  GemmProblem problem{
+      .device = stream.device(),
+      .m = rows_of(a),
+      .n = columns_of(b),
+      .k = depth_of(left, right),
+      .a = left,
+      .b = right,
+      .epilogue = epilogue_of(d, sum_type_of(left.multiplied_as), options),
+      .weights = has_weights ? std::optional(Quantization{}) : std::nullopt,
+      .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
+      .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
+      .is_row_invariant = options.row_invariant,
+      .group_sizes = options.group_sizes,
+      .arrays = options.arrays};
   take_alpha(problem, options);
   take_batch(stream, problem, options);
   if (problem.is_complex()) {

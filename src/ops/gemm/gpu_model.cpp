@@ -12,7 +12,8 @@ class GpuModel final : public CostModel {
     const int k = 128 / size_of(type);
     if (unpacks_in_loop) return {{16, 64, 128}};
     if (size_of(type) == 8) return {{32, 32, 16}, {64, 64, 16}, {128, 64, 16}};
-    if ((size_of(type) == 4 && !problem.allows_tf32) || type == i16) return {{32, 32, 32}, {64, 64, 32}, {128, 128, 32}};
+    if ((size_of(type) == 4 && !problem.allows_tf32) || type == i16)
+      return {{32, 32, 32}, {64, 64, 32}, {128, 128, 32}};
     return {{16, 64, 2 * k}, {64, 64, k}, {64, 128, k}, {128, 128, k}, {128, 256, k}};
   }
 

@@ -38,8 +38,9 @@ class Search {
     for (const bool repacks_b : repackings(problem_.b)) {
       for (const GemmTile& tile : model_.tiles(problem_, problem_.weights && !repacks_b, is_tuning_)) {
         for (const bool repacks_a : repackings(problem_.a)) {
-          for_each_split({.tile = tile, .repacks_a = repacks_a, .repacks_b = repacks_b},
-                         [&](const GemmConfig& config) { visit(Estimate{config, model_.seconds(problem_, config)}); });
+          for_each_split({.tile = tile, .repacks_a = repacks_a, .repacks_b = repacks_b}, [&](const GemmConfig& config) {
+            visit(Estimate{config, model_.seconds(problem_, config)});
+          });
         }
       }
     }
@@ -134,15 +135,16 @@ GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options)
 GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
   const auto fits = [](int side, int multiple) { return side > 0 && side <= kLongestTileSide && side % multiple == 0; };
   if (!fits(config.tile.m, 1) || !fits(config.tile.n, 16) || !fits(config.tile.k, 8)) {
-    refuse("'config' is {}, but a tile's sides are from 1 to {}, with n a multiple of 16 and k of 8", config.to_string(),
-           kLongestTileSide);
+    refuse("'config' is {}, but a tile's sides are from 1 to {}, with n a multiple of 16 and k of 8",
+           config.to_string(), kLongestTileSide);
   }
   if (config.split_k < 1) refuse("'config' has {} slices of k, but needs at least one", config.split_k);
   config.repacks_a = config.repacks_a || must_repack(problem, problem.a);
   config.repacks_b = config.repacks_b || must_repack(problem, problem.b);
   if (problem.epilogue.has_reductions()) config.split_k_mode = SplitKMode::Serial;
   config.split_k = problem.is_grouped() ? 1 : static_cast<int>(Division(problem, config).slices);
-  config.splits_last_wave = config.splits_last_wave && config.split_k > 1 && config.split_k_mode == SplitKMode::Parallel;
+  config.splits_last_wave =
+      config.splits_last_wave && config.split_k > 1 && config.split_k_mode == SplitKMode::Parallel;
   return config;
 }
 

@@ -12,7 +12,9 @@ namespace {
 /// The piece of a tile that one program of gemm_finish adds up.
 constexpr GemmTile kPiece{.m = 8, .n = 64, .k = 8, .num_warps = 4};
 
-void append(Constants& constants, const Constants& more) { constants.insert(constants.end(), more.begin(), more.end()); }
+void append(Constants& constants, const Constants& more) {
+  constants.insert(constants.end(), more.begin(), more.end());
+}
 
 Constants tile_constants(const GemmTile& tile) { return {{"TM", tile.m}, {"TN", tile.n}, {"TK", tile.k}}; }
 
@@ -21,8 +23,8 @@ TensorView reinterpreted(const TensorView& view, DType type) {
   const auto scaled = [&](std::int64_t elements) { return elements * size_of(view.dtype()) / size_of(type); };
   std::vector<std::int64_t> strides(view.strides().begin(), view.strides().end());
   std::transform(strides.begin(), strides.end() - 1, strides.begin(), scaled);
-  return {view.device(), view.data(), type, with_matrix(batch_of(view.shape()), rows_of(view), scaled(columns_of(view))),
-          strides};
+  return {view.device(), view.data(), type,
+          with_matrix(batch_of(view.shape()), rows_of(view), scaled(columns_of(view))), strides};
 }
 
 }  // namespace
@@ -86,7 +88,8 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
   } else {
     // On a GPU one kernel serves with and without a split, which halves those that a server compiles.
-    wanted.constants.push_back({"SPLIT", problem_.is_for_gpu() || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
+    wanted.constants.push_back(
+        {"SPLIT", problem_.is_for_gpu() || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
   }
   return library_kernel(wanted);
 }
@@ -105,7 +108,8 @@ void Product::launch(const Stream& stream, const Workspace& workspace) const {
   const Scratch scratch(stream, workspace_bytes(), workspace);
   // Each tile's last slice leaves its counter at 0 again.
   scratch.clear(arrivals_offset_, arrivals_ * size_of(i32));
-  run(scratch, [&](const Kernel& kernel, const Grid& grid, std::span<const Arg> args) { kernel.launch(stream, grid, args); });
+  run(scratch,
+      [&](const Kernel& kernel, const Grid& grid, std::span<const Arg> args) { kernel.launch(stream, grid, args); });
   epilogue_.finish(stream, scratch);
 }
 
@@ -113,7 +117,9 @@ void Product::prepare() const {
   // A kernel is compiled for the alignment of its pointers and for their overlaps, so any far address will do.
   void* const nowhere = reinterpret_cast<void*>(std::uintptr_t{1} << 60);
   run(Scratch(problem_.device, workspace_bytes(), {nowhere, workspace_bytes()}),
-      [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) { kernel.bind(args).prepare(problem_.device); });
+      [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) {
+        kernel.bind(args).prepare(problem_.device);
+      });
 }
 
 void Product::run(const Scratch& scratch, const Launcher& launch) const {

@@ -12,7 +12,9 @@ namespace {
 /// TMA fetches whole lines of the cache only from rows that are aligned to them.
 constexpr int kPitchBytes = 128;
 
-bool is_read_along_k(const TensorView& view) { return std::abs(column_stride_of(view)) <= std::abs(row_stride_of(view)); }
+bool is_read_along_k(const TensorView& view) {
+  return std::abs(column_stride_of(view)) <= std::abs(row_stride_of(view));
+}
 
 bool is_written_along_k(const GemmProblem& problem, const Factor& factor) {
   if (!problem.is_for_gpu()) return &factor == &problem.a;
@@ -28,7 +30,8 @@ Dims distinct_batch(const GemmProblem& problem, const Factor& factor) {
   };
   const bool has_scales = problem.weights && &factor == &problem.b;
   for (int axis = 0; axis < count(batch) && !problem.arrays; ++axis) {
-    const bool scales_vary = has_scales && (varies(problem.weights->scale, axis) || varies(problem.weights->zero, axis));
+    const bool scales_vary =
+        has_scales && (varies(problem.weights->scale, axis) || varies(problem.weights->zero, axis));
     if (factor.view.strides()[axis] == 0 && !scales_vary) batch[axis] = 1;
   }
   return batch;
@@ -93,8 +96,9 @@ Kernel Repacking::make_kernel() const {
   }
   if (problem_.is_complex() && !is_b_) constants.push_back({"PAIRS", true});
   if (problem_.is_complex() && is_b_) {
-    constants.insert(constants.end(),
-                     {{"BLOCKS", true}, {"CONJUGATE_A", problem_.a.is_conjugate}, {"CONJUGATE_B", factor_.is_conjugate}});
+    constants.insert(
+        constants.end(),
+        {{"BLOCKS", true}, {"CONJUGATE_A", problem_.a.is_conjugate}, {"CONJUGATE_B", factor_.is_conjugate}});
   }
   if (problem_.weights && is_b_) append_scale_constants(constants, *problem_.weights);
   return library_kernel({.file = "gemm_pack.tc", .name = "gemm_pack", .constants = constants});
