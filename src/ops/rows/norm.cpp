@@ -10,6 +10,7 @@
 namespace tw {
 namespace {
 
+using ops::RowMemory;
 using ops::RowOperand;
 using enum RowOperand::Extent;
 using enum RowOperand::Use;
@@ -23,7 +24,7 @@ void forward(const Stream& stream, bool centers, const TensorView& y, const Tens
   const ops::RowWork work(
       stream.device(),
       {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
-      options.axis, 1);
+      options.axis, RowMemory::OneTile);
   work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}}, {checked_eps(options.eps)});
 }
 
@@ -36,10 +37,9 @@ class Backward {
       : gradients_(gradients),
         eps_(checked_eps(options.eps)),
         sums_(static_cast<int>(gradients.dweight.has_value()) + static_cast<int>(gradients.dbias.has_value())),
-        // A program's sums belong to fixed columns, which a skew would shift.
         work_(device,
               {{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
-              options.axis, 2 + sums_, sums_ == 0),
+              options.axis, sums_ > 0 ? RowMemory::ColumnSums : RowMemory::TwoTiles),
         grid_(work_.grid()) {
     work_.check({"dweight", gradients.dweight, PerColumn, Written});
     work_.check({"dbias", gradients.dbias, PerColumn, Written});
@@ -74,15 +74,9 @@ class Backward {
     return round_up<std::size_t>(programs() * work_.width() * size_of(work_.real()), 256);
   }
 
-  /// Just enough to fill the device, as each costs a row of parts. On the CPU the sums do not depend on the threads.
+  /// Just enough to fill the device, as each costs a row of parts.
   void limit_programs(Device device) {
-    constexpr int kCpuPrograms = 64;
-    constexpr int kResidentWarps = 16;
-    const ops::RowTiling& tiling = work_.tiling();
-    const int warps = std::max(4, tiling.num_warps) * std::max(1, tiling.num_blocks);
-    std::int64_t left = device.compute_capability() == 0
-                            ? kCpuPrograms
-                            : std::max(1, device.multiprocessors() * kResidentWarps / warps);
+    std::int64_t left = ops::resident_programs(device, work_.tiling());
     for (std::int64_t* side : {&grid_.x, &grid_.y, &grid_.z}) {
       *side = std::min(*side, left);
       left /= std::max<std::int64_t>(1, *side);

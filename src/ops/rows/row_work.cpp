@@ -42,7 +42,7 @@ std::string in_capitals(std::string_view name) {
 
 }  // namespace
 
-RowWork::RowWork(Device device, std::vector<RowOperand> operands, int axis, int tiles, bool may_skew)
+RowWork::RowWork(Device device, std::vector<RowOperand> operands, int axis, RowMemory memory)
     : device_(device),
       operands_(std::move(operands)),
       leader_(static_cast<int>(std::find_if(operands_.begin(), operands_.end(), is_matrix) - operands_.begin())),
@@ -57,14 +57,17 @@ RowWork::RowWork(Device device, std::vector<RowOperand> operands, int axis, int 
     if (operand->tensor->dtype() == f64) real_ = f64;
   }
   find_axes();
-  if (may_skew && device.compute_capability() > 0) choose_skew();
+  // Column sums belong to fixed columns, which a skew would shift.
+  if (memory != RowMemory::ColumnSums && device.compute_capability() > 0) choose_skew();
   const bool has_planes = rows_[1].extent > 1;
   tiling_ = choose_row_tiling(
       device, {.width = width() + vector_ - 1,
+               .rows = rows_[0].extent * rows_[1].extent * rows_[2].extent,
                .most_rows = has_planes ? cdiv(rows_[0].extent, vector_) : std::numeric_limits<int>::max(),
                .lies_crosswise = lies_crosswise_,
                .element_bytes = size_of(operands_[leader_].tensor->dtype()),
-               .words = tiles * size_of(real_) / 4});
+               .real = real_,
+               .memory = memory});
 }
 
 void RowWork::check(const RowOperand& operand) const {

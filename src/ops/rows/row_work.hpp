@@ -27,8 +27,8 @@ struct RowKernel {
 
 class RowWork {
  public:
-  /// `operands` are in the kernel's order, and the last matrix gives the shape. The kernel holds `tiles` of reals.
-  RowWork(Device device, std::vector<RowOperand> operands, int axis, int tiles, bool may_skew = true);
+  /// `operands` are in the kernel's order, and the last matrix gives the shape.
+  RowWork(Device device, std::vector<RowOperand> operands, int axis, RowMemory memory);
 
   /// Checks a tensor that the kernel does not take against those that it does.
   void check(const RowOperand& operand) const;

@@ -9,6 +9,7 @@
 namespace tw {
 namespace {
 
+using ops::RowMemory;
 using ops::RowOperand;
 using enum RowOperand::Extent;
 using enum RowOperand::Use;
@@ -26,7 +27,8 @@ double inverse_of(double temperature, DType real) {
 void run(const Stream& stream, Form form, std::vector<RowOperand> operands, const SoftmaxOptions& options) {
   const int inputs = static_cast<int>(operands.size()) - 1;
   operands.push_back({"lengths", options.lengths, PerRow, ReadIntegers, true});
-  const ops::RowWork work(stream.device(), std::move(operands), options.axis, inputs);
+  const ops::RowWork work(stream.device(), std::move(operands), options.axis,
+                          inputs == 1 ? RowMemory::OneTile : RowMemory::TwoTiles);
   work.launch(
       stream,
       {"softmax.tc",
@@ -49,7 +51,8 @@ void run_cross_entropy(const Stream& stream, bool is_backward, std::vector<RowOp
   const double smoothing = options.label_smoothing;
   if (!(smoothing >= 0 && smoothing <= 1))
     runtime::refuse("'label_smoothing' is {}, but must be from 0 to 1", smoothing);
-  ops::RowWork(stream.device(), std::move(operands), options.axis, 1)
+  ops::RowWork(stream.device(), std::move(operands), options.axis,
+               is_backward ? RowMemory::OneTile : RowMemory::Nothing)
       .launch(stream,
               {"cross_entropy.tc",
                is_backward ? "cross_entropy_backward" : "cross_entropy",

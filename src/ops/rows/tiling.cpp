@@ -1,3 +1,4 @@
+// Sizes count *words*: the 32-bit registers that hold a program's tiles. They come from measurements on an H100.
 #include "ops/rows/tiling.hpp"
 
 #include <algorithm>
@@ -8,56 +9,90 @@
 namespace tw::ops {
 namespace {
 
-/// Words in a program's tiles: enough to outweigh its start, and what a block holds if another is to fit beside it.
-constexpr int kUsualWords = 4096;
-constexpr int kMostWordsInBlock = 16384;
-constexpr int kLeastBlock = 4;
-
-/// Powers of two, and for long rows the sizes halfway between. That keeps variants few and two thirds of a tile busy.
-int block_for(std::int64_t width) {
-  const int power = std::max(kLeastBlock, 1 << ceil_log2(width));
-  return power > 1024 && width <= power / 4 * 3 ? power / 4 * 3 : power;
-}
+constexpr int kWordsInWarp = 32 * 64;
+constexpr int kLeastWarps = 4;
+/// Enough work to outweigh a program's start.
+constexpr int kLeastWords = 4096;
+/// Two blocks of this size share a multiprocessor, so that one loads while the other computes.
+constexpr int kWordsInBlock = 8 * kWordsInWarp;
+constexpr int kMostWordsInBlock = 2 * kWordsInBlock;
 
 int power_above(int value) { return 1 << ceil_log2(value); }
 
-/// A tile spans enough rows to use whole sectors and cache lines.
-RowTiling crosswise_tiling(const RowShape& shape) {
-  const int least_rows = 64 / shape.element_bytes;
-  const int most_block = kMostWordsInBlock / power_above(shape.words) / least_rows;
-  if (shape.width > most_block) return {.rows = 2 * least_rows, .block = most_block / 4, .streams = true};
-  const int block = block_for(shape.width);
-  return {.rows = std::max(least_rows, kUsualWords / power_above(shape.words * block)), .block = block};
+int words_for_element(const RowShape& shape) {
+  const int tiles = shape.memory == RowMemory::ColumnSums ? 4 : shape.memory == RowMemory::TwoTiles ? 2 : 1;
+  return tiles * size_of(shape.real) / 4;
 }
 
-/// A row stays in the second-level cache between passes, and a tile that is larger than its row costs little.
+/// Powers of two keep the variants few. Long rows also get sizes between them, since idle registers limit their speed.
+int block_for(std::int64_t width) {
+  const int power = std::max(4, 1 << ceil_log2(width));
+  const int step = power > 32768 ? power / 8 : power > 1024 ? power / 4 : power;
+  return round_up(std::max(1, static_cast<int>(width)), step);
+}
+
+/// A row stays in the cache between passes, and a tile that is larger than its row costs little.
 RowTiling cpu_tiling(const RowShape& shape) {
   constexpr int kMostBlock = 16384;
-  if (shape.width > kMostBlock) return {.block = kUsualWords, .streams = true};
+  if (shape.width > kMostBlock) return {.block = kMostBlock / 4, .streams = true};
   const int block = std::max(16, 1 << ceil_log2(shape.width));
   return {.rows = std::max(1, 512 / block), .block = block};
 }
 
-RowTiling gpu_tiling(Device device, const RowShape& shape) {
-  const int words = power_above(shape.words);
-  const int most_blocks = device.compute_capability() == 90 ? kMaxClusterBlocks : 1;
-  if (shape.width * words > std::int64_t{2} * kMostWordsInBlock * most_blocks)
-    return {.block = kMostWordsInBlock / 2 / words, .streams = true, .num_warps = 8};
+/// A tile spans enough rows to use whole cache lines.
+RowTiling crosswise_tiling(const RowShape& shape, int most_blocks) {
+  const int words = words_for_element(shape);
+  const int least_rows = 64 / shape.element_bytes;
+  const int room = kWordsInBlock / words / least_rows;
+  if (shape.memory == RowMemory::Nothing || shape.memory == RowMemory::ColumnSums) most_blocks = 1;
+  if (shape.width > std::int64_t{room} * most_blocks)
+    return {.rows = 2 * least_rows, .block = room / 4, .streams = true};
   const int block = block_for(shape.width);
-  const int rows = std::max(1, kUsualWords / power_above(words * block));
-  const int blocks = std::min(most_blocks, power_above(ceil_div(words * block, kMostWordsInBlock)));
-  const int warps = std::max(4, power_above(words * block / blocks) / (32 * 64));
-  return {.rows = rows, .block = block, .num_warps = warps, .num_blocks = blocks};
+  return {.rows = std::max(least_rows, kLeastWords / power_above(words * block)),
+          .block = block,
+          .num_blocks = power_above(ceil_div(block, room))};
+}
+
+RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors) {
+  const int words = words_for_element(shape);
+  const bool has_many_rows = shape.rows >= std::int64_t{4} * multiprocessors;
+  if (shape.memory == RowMemory::Nothing && has_many_rows && shape.width * words > 2 * std::int64_t{kLeastWords})
+    return {.block = kLeastWords / words, .streams = true, .num_warps = kLeastWarps};
+  if (shape.width * words > std::int64_t{kMostWordsInBlock} * most_blocks)
+    return {.block = kWordsInBlock / words, .streams = true, .num_warps = 8};
+
+  const int block = block_for(shape.width);
+  const int in_row = power_above(words * block);
+  // Small blocks fill a multiprocessor most evenly. A loop over rows, though, pays for a cluster's barrier each time.
+  const bool loops = shape.memory == RowMemory::ColumnSums;
+  const int wanted = loops ? in_row / kMostWordsInBlock : in_row > kWordsInBlock ? 2 * in_row / kWordsInBlock : 1;
+  const int blocks = std::clamp(wanted, 1, most_blocks);
+  return {.rows = std::max(1, (loops ? 2 : 1) * kLeastWords / in_row),
+          .block = block,
+          .num_warps = std::max(kLeastWarps, in_row / blocks / kWordsInWarp),
+          .num_blocks = blocks};
 }
 
 }  // namespace
 
 RowTiling choose_row_tiling(Device device, const RowShape& shape) {
-  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape)
+  const int most_blocks = device.compute_capability() == 90 ? kMaxClusterBlocks : 1;
+  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape, most_blocks)
                      : device.compute_capability() == 0 ? cpu_tiling(shape)
-                                                        : gpu_tiling(device, shape);
+                                                        : gpu_tiling(shape, most_blocks, device.multiprocessors());
   while (tiling.rows / 2 >= std::max<std::int64_t>(1, shape.most_rows)) tiling.rows /= 2;
   return tiling;
+}
+
+int resident_programs(Device device, const RowTiling& tiling) {
+  // A fixed number keeps the sums on a CPU the same for any number of threads.
+  constexpr int kOnCpu = 64;
+  constexpr int kResidentWarps = 16;
+  if (device.compute_capability() == 0) return kOnCpu;
+  const int blocks = std::max(1, tiling.num_blocks);
+  // A cluster lies within one group of multiprocessors, so large ones leave some over.
+  const int usable = blocks > 2 ? device.multiprocessors() * 7 / 8 : device.multiprocessors();
+  return std::max(1, usable * kResidentWarps / std::max(kLeastWarps, tiling.num_warps) / blocks);
 }
 
 }  // namespace tw::ops

@@ -1,16 +1,27 @@
 #pragma once
 
 #include "tilewright/device.hpp"
+#include "tilewright/dtype.hpp"
 
 namespace tw::ops {
+
+/// What a kernel keeps while it works on a row.
+enum class RowMemory : std::uint8_t {
+  Nothing,  ///< It makes one pass, so streaming costs no second read.
+  OneTile,
+  TwoTiles,
+  ColumnSums,  ///< Two tiles, and up to two more that it sums over many rows.
+};
 
 /// What a tiling depends on.
 struct RowShape {
   std::int64_t width = 0;       ///< With room for the skew.
+  std::int64_t rows = 0;        ///< In all.
   std::int64_t most_rows = 0;   ///< A tile of more would be partly idle in every program.
   bool lies_crosswise = false;  ///< Neighbours in memory belong to different rows.
   int element_bytes = 0;
-  int words = 1;  ///< The 32-bit registers that the kernel holds for each element of its tile.
+  DType real = f32;
+  RowMemory memory = RowMemory::OneTile;
 };
 
 /// The constants of kernels/rows.tc, and the hints that go with them.
@@ -23,5 +34,8 @@ struct RowTiling {
 };
 
 RowTiling choose_row_tiling(Device device, const RowShape& shape);
+
+/// How many programs with column sums a device runs at once, or a few less.
+int resident_programs(Device device, const RowTiling& tiling);
 
 }  // namespace tw::ops
