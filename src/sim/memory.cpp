@@ -68,6 +68,21 @@ void note_poll(Warp& warp, Bits address) {
   warp.wants_to_yield = true;
 }
 
+/// Leaves rubbish in the other bytes, and does not look at their memory.
+void load_wanted_bytes(const Warp& warp, int lane, const Vector& vector, Bits address, const RaceCheck& check) {
+  const Bits wanted = warp.in(1)[lane];
+  const int first = std::countr_zero(wanted);
+  const int end = static_cast<int>(std::bit_width(wanted));
+  if (wanted == 0 || end > vector.bytes() || address % vector.bytes() != 0) {
+    warp.fail(fmt::format("a load wants the bytes {:#b} of {} at {:#x}", wanted, vector.bytes(), address));
+  }
+  std::array<std::uint8_t, 16> bytes;
+  bytes.fill(0xA5);
+  std::memcpy(&bytes[first], global_pointer(warp, address + first, end - first, 1), end - first);
+  check.read(address + first, end - first, warp.access(lane));
+  vector.load(lane, bytes.data());
+}
+
 Bits flush_subnormal(Bits value) { return (value & 0x7F800000) == 0 ? value & 0x80000000 : value; }
 
 Bits combine(ir::AtomicKind kind, DType type, Bits old, Bits value, Bits expected) {
@@ -141,6 +156,7 @@ void load_global(Warp& warp, Mask lanes) {
   const RaceCheck check(warp, Space::Global);
   const bool is_volatile = warp.instr().is_volatile;
   for_each_lane(lanes, [&](int lane) {
+    if (warp.step().inputs > 1) return load_wanted_bytes(warp, lane, vector, addresses[lane], check);
     vector.load(lane, global_pointer(warp, addresses[lane], vector.bytes(), vector.bytes()));
     if (!is_volatile) check.read(addresses[lane], vector.bytes(), warp.access(lane));
   });

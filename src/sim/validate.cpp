@@ -116,7 +116,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
     case Opcode::If: return are(in, {boolean});
     case Opcode::Barrier:
       return below(16) && instr.amount > 0 && instr.amount % kLanes == 0 && instr.amount <= kernel.threads;
-    case Opcode::LoadGlobal: return are(in, {u64}) && is_vector(out);
+    case Opcode::LoadGlobal: return (are(in, {u64}) || are(in, {u64, u32})) && is_vector(out);
     case Opcode::StoreGlobal: return !in.empty() && in[0].type == u64 && is_vector(in.subspan(1));
     case Opcode::Atomic: return is_atomic(instr);
     case Opcode::PrefetchL2: return are(in, {u64});

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/schedule/access_plan.hpp"
-
 namespace tw::cuda {
 namespace {
 
@@ -56,6 +54,33 @@ GlobalAccess::GlobalAccess(RoleLowering& lowering, const analysis::Access& acces
                 ? limit
                 : emitter_.apply(bound.is_upper ? Fn::Min : Fn::Max, known, limit);
   }
+}
+
+GlobalAccess::GlobalAccess(RoleLowering& lowering, const analysis::Access& access, const Layout& layout,
+                           const VectorPlan& plan)
+    : GlobalAccess(lowering, access, layout, plan.axis, plan.length) {
+  as_planned_ = lowering.holds(plan.provisos);
+}
+
+void GlobalAccess::for_each_leftover(Operand condition,
+                                     const std::function<void(int, const std::vector<Single>&)>& visit) {
+  emitter_.branch(emitter_.both(condition, emitter_.either(emitter_.negation(as_planned_), has_cut_vector())), [&] {
+    // Where a proviso fails, the elements of a vector need not be neighbours, nor have one mask.
+    GlobalAccess apart(lowering_, access_, layout_, axis_, 1);
+    const std::vector<Index> firsts = vectors();
+    for (int v = 0; v < count(firsts); ++v) {
+      const Operand is_left = emitter_.negation(is_whole(firsts[v]));
+      if (is_left == kFalse) continue;
+      std::vector<Single> singles;
+      for (int i = 0; i < length_; ++i) {
+        const Index at = member(firsts[v], i);
+        singles.push_back(as_planned_ == kTrue ? Single{address(firsts[v], i), is_live(firsts[v], i)}
+                                               : Single{apart.address(at), apart.is_live(at, 0)});
+        singles.back().guard = emitter_.both(is_left, singles.back().guard);
+      }
+      visit(v, singles);
+    }
+  });
 }
 
 bool GlobalAccess::may_cut() {
@@ -115,15 +140,28 @@ Operand GlobalAccess::is_live(Index first, int position) {
 }
 
 Operand GlobalAccess::is_whole(Index first) {
-  if (!may_cut_) return is_live(first, 0);
+  if (!may_cut_) return emitter_.both(as_planned_, is_live(first, 0));
   const Operand starts_before = emitter_.is_below(layout_, axis_, first, lower_[axis_]);
-  return emitter_.both(is_live(first, length_ - 1), emitter_.negation(starts_before));
+  return emitter_.both(as_planned_, emitter_.both(is_live(first, length_ - 1), emitter_.negation(starts_before)));
 }
 
 Operand GlobalAccess::live_length(Index first) {
   if (!may_cut_) return emitter_.select(is_live(first, 0), imm32(length_), imm32(0));
   const Operand room = emitter_.apply(Fn::Sub, upper_[axis_], emitter_.coordinate(layout_, axis_, first));
   return emitter_.select(is_live(first, 0), emitter_.apply(Fn::Min, room, length_), imm32(0));
+}
+
+Operand GlobalAccess::bytes_within_bounds(Index first) {
+  const Operand all = imm_u32((1 << length_ * bytes_) - 1);
+  if (!may_cut_) return emitter_.select(is_within(axis_, first), all, imm_u32(0));
+  const auto bytes_below = [&](Operand limit) {
+    if (limit == imm32(0)) return imm_u32(0);
+    const Operand room = emitter_.apply(Fn::Sub, limit, emitter_.coordinate(layout_, axis_, first));
+    const Operand elements = emitter_.apply(Fn::Min, emitter_.apply(Fn::Max, room, 0), length_);
+    return emitter_.apply(Fn::Sub, emitter_.apply(Fn::Shl, imm_u32(1), emitter_.apply(Fn::Mul, elements, bytes_)), 1);
+  };
+  const Operand below_upper = bytes_below(upper_[axis_]);
+  return emitter_.apply(Fn::And, below_upper, emitter_.negation(bytes_below(lower_[axis_])));
 }
 
 Operand GlobalAccess::has_cut_vector() {
@@ -141,7 +179,7 @@ Operand GlobalAccess::is_cut_at(Operand limit) {
 
 bool GlobalAccess::has_plain_rows() const {
   const auto varies = [&](const auto& part) { return part.varies_along(axis_); };
-  return length_ > 1 && layout_.step.empty() && strides_[axis_] == imm64(bytes_) && !varies(access_.base) &&
+  return length_ > 1 && as_planned_ == kTrue && layout_.step.empty() && strides_[axis_] == imm64(bytes_) && !varies(access_.base) &&
          std::none_of(irregular_.terms().begin(), irregular_.terms().end(), varies) &&
          std::none_of(access_.mask.others.begin(), access_.mask.others.end(), varies);
 }

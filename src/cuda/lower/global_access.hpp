@@ -2,6 +2,7 @@
 
 #include "cuda/lower/lowering.hpp"
 #include "cuda/lower/shared_access.hpp"
+#include "cuda/schedule/access_plan.hpp"
 
 namespace tw::cuda {
 
@@ -11,6 +12,16 @@ class GlobalAccess {
  public:
   /// Registers go in vectors of `length` along `axis`, over which the mask's other conditions are constant.
   GlobalAccess(RoleLowering& lowering, const analysis::Access& access, const Layout& layout, int axis, int length);
+  /// Its vectors are whole only where the plan's provisos hold.
+  GlobalAccess(RoleLowering& lowering, const analysis::Access& access, const Layout& layout, const VectorPlan& plan);
+
+  /// One element's access.
+  struct Single {
+    Address where;
+    Operand guard;
+  };
+  /// Where `condition` holds, visits the vectors that are not whole, by their number and with each of their elements.
+  void for_each_leftover(Operand condition, const std::function<void(int, const std::vector<Single>&)>& visit);
 
   /// The first register of each vector.
   std::vector<Index> vectors() const;
@@ -26,6 +37,9 @@ class GlobalAccess {
   Operand is_whole(Index first);
   /// How many elements at the start of the vector are live, as an i32. There must be no lower bound along it.
   Operand live_length(Index first);
+  /// A u32 with a bit for each byte of the vector that the bounds along it let through.
+  Operand bytes_within_bounds(Index first);
+  bool is_ever_cut() const { return may_cut_; }
   /// Whether a bound ends inside one of this thread's vectors.
   Operand has_cut_vector();
   Operand is_cut_at(Operand limit);
@@ -34,6 +48,7 @@ class GlobalAccess {
 
   const Layout& layout() const { return layout_; }
   int axis() const { return axis_; }
+  int length() const { return length_; }
   /// The lower and the upper one along the vector, as i32.
   std::pair<Operand, Operand> bounds() const { return {lower_[axis_], upper_[axis_]}; }
   /// Whether each row is one run in memory, which only its bounds mask in part.
@@ -51,6 +66,7 @@ class GlobalAccess {
   int length_;
   int bytes_;
   bool may_cut_;
+  Operand as_planned_ = kTrue;
   Operands strides_;  ///< In bytes.
   Operands lower_;
   Operands upper_;

@@ -2,8 +2,8 @@
 // a bound ends then makes up the rest element by element.
 #include "cuda/lower/cut_vectors.hpp"
 #include "cuda/lower/global_access.hpp"
+#include "cuda/lower/shifted_load.hpp"
 #include "cuda/lower/words.hpp"
-#include "cuda/schedule/access_plan.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
@@ -14,19 +14,34 @@ using analysis::Access;
 using analysis::Reach;
 using thread::Effect;
 
-VectorPlan plan_in(RoleLowering& lowering, const Access& access, const Layout& layout) {
-  if (layout.space.rank() == 0) return {};
-  const int axis = fast_axis(lowering.role.analysis, access, layout.shape());
-  return plan_vectors(lowering.role.analysis, access, layout.shape(), layout.run_length(axis));
-}
+/// A load or a store, and how it goes in one layout.
+struct PlannedAccess {
+  PlannedAccess(RoleLowering& lowering, const Op& of, const Layout& in)
+      : op(of),
+        layout(in),
+        is_store(op.kind == OpKind::Store),
+        access(lowering.role.analysis.access(op.operands[0], op.operands[is_store ? 2 : 1], Reach::Certain)) {
+    if (layout.space.rank() == 0) return;
+    analysis::IndexAnalysis& analysis = lowering.role.analysis;
+    const int run = layout.run_length(fast_axis(analysis, access, layout.shape()));
+    plan = is_store || op.attrs.is_volatile ? plan_vectors(analysis, access, layout.shape(), run)
+                                            : plan_load(analysis, access, layout.shape(), run);
+  }
 
-void remark_on(RoleLowering& lowering, const Op& op, const Layout& layout) {
+  const Op& op;
+  const Layout& layout;
+  bool is_store;
+  Access access;
+  VectorPlan plan;
+};
+
+void remark_on(RoleLowering& lowering, const PlannedAccess& planned) {
+  const auto& [op, layout, is_store, access, plan] = planned;
   if (layout.space.rank() == 0) return;
-  const Access access = lowering.role.analysis.access(op, Reach::Certain);
-  const VectorPlan plan = plan_in(lowering, access, layout);
-  const std::string why = explain_short_vectors(lowering.role.analysis, access, layout.shape(), plan);
-  lowering.remark(fmt::format("{}: {} bytes a thread along axis {}{}{}", op.kind == OpKind::Load ? "load" : "store",
+  const std::string why = plan.is_shifted ? "" : explain_short_vectors(lowering.role.analysis, access, layout.shape(), plan);
+  lowering.remark(fmt::format("{}: {} bytes a thread along axis {}{}{}{}", is_store ? "store" : "load",
                               plan.length * element_bytes(access), plan.axis,
+                              plan.is_shifted ? ", shifted out of two aligned vectors" : "",
                               plan.provisos.empty() ? "" : ", in tiles whose indices do not wrap",
                               why.empty() ? "" : "; no wider, because " + why));
 }
@@ -53,13 +68,12 @@ void emit_store(Emitter& emitter, const Op& op, Operands words, const Address& w
 
 /// Loads into `words`, which hold the fill, one element at a time.
 void patch_vector(Emitter& emitter, const Op& op, const Words& form, const Operands& words,
-                  const std::function<std::pair<Address, Operand>(int)>& element_at) {
+                  const std::vector<GlobalAccess::Single>& singles) {
   const Words stored(memory_type(form.element), form.number * size_of(form.type) / size_of(form.element));
   Operands parts = stored.unpack(emitter, words);
   for (int i = 0; i < count(parts); ++i) {
     parts[i] = emitter.variable(parts[i]);
-    const auto [where, guard] = element_at(i);
-    emit_load(emitter, op, {parts[i]}, where, guard);
+    emit_load(emitter, op, {parts[i]}, singles[i].where, singles[i].guard);
   }
   const Operands patched = stored.pack(emitter, parts);
   for (int i = 0; i < count(words); ++i) emitter.assign(words[i], patched[i]);
@@ -70,54 +84,54 @@ Tile share(Emitter& emitter, const Tile& tile) {
   return tile.layout().copy_bits() == 0 ? tile : exchange(emitter, tile, tile.layout());
 }
 
-}  // namespace
+Operands fill_words(RoleLowering& lowering, const Op& load, const GlobalAccess& vectors, const Words& form, Index first) {
+  Operands fill;
+  for (int i = 0; i < vectors.length(); ++i) {
+    fill.push_back(lowering.element(load.operands[2], vectors.layout(), vectors.member(first, i)));
+  }
+  return form.pack(lowering.emitter, fill);
+}
 
-Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
+/// The words of each vector.
+std::vector<Operands> load_aligned(RoleLowering& lowering, const Op& load, GlobalAccess& vectors, const Words& form) {
   Emitter& emitter = lowering.emitter;
-  const Access access = lowering.role.analysis.access(load.operands[0], load.operands[1], Reach::Certain);
-  const VectorPlan plan = plan_in(lowering, access, layout);
-  const DType type = load.operands[2]->type.storage();
-  const Words form(type, plan.length);
-  GlobalAccess vectors(lowering, access, layout, plan.axis, plan.length);
-  const std::vector<Index> firsts = vectors.vectors();
-  const Operand as_planned = lowering.holds(plan.provisos);
-
   std::vector<Operands> words;
-  for (const Index first : firsts) {
-    const Operand is_whole = emitter.both(as_planned, vectors.is_whole(first));
+  for (const Index first : vectors.vectors()) {
+    const Operand is_whole = vectors.is_whole(first);
     words.push_back(emitter.fresh(form.type, form.number));
     if (is_whole != kTrue) {
-      Operands fill;
-      for (int i = 0; i < plan.length; ++i)
-        fill.push_back(lowering.element(load.operands[2], layout, vectors.member(first, i)));
-      fill = form.pack(emitter, fill);
+      const Operands fill = fill_words(lowering, load, vectors, form, first);
       for (int i = 0; i < form.number; ++i) emitter.assign(words.back()[i], fill[i]);
     }
     emit_load(emitter, load, words.back(), vectors.address(first), is_whole);
   }
 
-  CutVectors cuts(emitter, vectors, form);
   const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
-  const bool seeks_cuts = plan.provisos.empty() && uniform_fill && cuts.is_suitable();
-  if (seeks_cuts) {
-    cuts.load(words, Operand::immediate(type, *uniform_fill),
+  if (CutVectors cuts(emitter, vectors, form); uniform_fill && cuts.is_suitable()) {
+    cuts.load(words, Operand::immediate(form.element, *uniform_fill),
               [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
+  } else {
+    vectors.for_each_leftover(kTrue, [&](int v, const auto& singles) { patch_vector(emitter, load, form, words[v], singles); });
   }
-  emitter.branch(seeks_cuts ? kFalse : emitter.either(emitter.negation(as_planned), vectors.has_cut_vector()), [&] {
-    GlobalAccess singles(lowering, access, layout, plan.axis, 1);
-    for (int v = 0; v < count(firsts); ++v) {
-      const Operand is_left = emitter.negation(emitter.both(as_planned, vectors.is_whole(firsts[v])));
-      if (is_left == kFalse) continue;
-      patch_vector(emitter, load, form, words[v], [&](int i) -> std::pair<Address, Operand> {
-        if (plan.provisos.empty())
-          return {vectors.address(firsts[v], i), emitter.both(is_left, vectors.is_live(firsts[v], i))};
-        const Index at = vectors.member(firsts[v], i);
-        return {singles.address(at), emitter.both(is_left, singles.is_live(at, 0))};
-      });
-    }
-  });
+  return words;
+}
 
-  Tile result(layout, type);
+Tile load_planned(RoleLowering& lowering, const PlannedAccess& planned) {
+  const auto& [load, layout, is_store, access, plan] = planned;
+  Emitter& emitter = lowering.emitter;
+  const Words form(load.operands[2]->type.storage(), plan.length);
+  GlobalAccess vectors(lowering, access, layout, plan);
+  const std::vector<Index> firsts = vectors.vectors();
+  std::vector<Operands> words;
+  if (plan.is_shifted) {
+    for (const Index first : firsts) {
+      words.push_back(load_shifted(emitter, vectors, first, fill_words(lowering, load, vectors, form, first), load.attrs.cache));
+    }
+  } else {
+    words = load_aligned(lowering, load, vectors, form);
+  }
+
+  Tile result(layout, form.element);
   for (int v = 0; v < count(firsts); ++v) {
     const Operands elements = form.unpack(emitter, words[v]);
     for (int i = 0; i < plan.length; ++i) {
@@ -127,63 +141,61 @@ Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
   return result;
 }
 
+void store_planned(RoleLowering& lowering, const PlannedAccess& planned, const Tile::Source& source) {
+  Emitter& emitter = lowering.emitter;
+  const Op& store = planned.op;
+  const Words form(store.operands[1]->type.storage(), planned.plan.length);
+  GlobalAccess vectors(lowering, planned.access, planned.layout, planned.plan);
+  const Operand is_first_copy = emitter.thread_lacks(planned.layout.copy_bits());
+
+  std::vector<Operands> words;
+  for (const Index first : vectors.vectors()) {
+    Operands elements;
+    for (int i = 0; i < vectors.length(); ++i) elements.push_back(source(vectors.member(first, i)));
+    words.push_back(form.pack(emitter, elements));
+    const Operand is_whole = vectors.is_whole(first);
+    emit_store(emitter, store, words.back(), vectors.address(first), emitter.both(is_first_copy, is_whole));
+  }
+
+  if (CutVectors cuts(emitter, vectors, form); cuts.is_suitable()) {
+    return cuts.store(words, [&](Operand value, const Address& where, Operand guard) {
+      emit_store(emitter, store, {value}, where, emitter.both(is_first_copy, guard));
+    });
+  }
+  vectors.for_each_leftover(is_first_copy, [&](int v, const auto& singles) {
+    const Operands parts = Words(memory_type(form.element), vectors.length()).unpack(emitter, words[v]);
+    for (int i = 0; i < count(parts); ++i) emit_store(emitter, store, {parts[i]}, singles[i].where, singles[i].guard);
+  });
+}
+
+}  // namespace
+
+Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
+  return load_planned(lowering, {lowering, load, layout});
+}
+
 Tile lower_load(RoleLowering& lowering, const Op& load, const Layout& layout) {
   // The producer's loads are ordered by the schedule, which starts them only where no write can matter.
   if (lowering.role.first_warp == 0) lowering.emitter.touch({.kind = Effect::Kind::Global, .access = &load});
-  remark_on(lowering, load, layout);
-  const Tile loaded = load_tile(lowering, load, layout);
+  const PlannedAccess planned(lowering, load, layout);
+  remark_on(lowering, planned);
+  const Tile loaded = load_planned(lowering, planned);
   // Memory that changes under it must not give threads different ideas of one element.
   return load.attrs.is_volatile ? share(lowering.emitter, loaded) : loaded;
 }
 
 void store_tile(RoleLowering& lowering, const Op& store, const Layout& layout, const Tile::Source& source) {
-  Emitter& emitter = lowering.emitter;
-  const Access access = lowering.role.analysis.access(store, Reach::Certain);
-  const VectorPlan plan = plan_in(lowering, access, layout);
-  const DType type = store.operands[1]->type.storage();
-  GlobalAccess vectors(lowering, access, layout, plan.axis, plan.length);
-  const std::vector<Index> firsts = vectors.vectors();
-  const Operand as_planned = lowering.holds(plan.provisos);
-  const Operand is_first_copy = emitter.thread_lacks(layout.copy_bits());
-
-  std::vector<Operands> words;
-  const Words form(type, plan.length);
-  for (const Index first : firsts) {
-    Operands elements;
-    for (int i = 0; i < plan.length; ++i) elements.push_back(source(vectors.member(first, i)));
-    words.push_back(form.pack(emitter, elements));
-    const Operand is_whole = emitter.both(as_planned, vectors.is_whole(first));
-    emit_store(emitter, store, words.back(), vectors.address(first), emitter.both(is_first_copy, is_whole));
-  }
-
-  if (CutVectors cuts(emitter, vectors, form); plan.provisos.empty() && cuts.is_suitable()) {
-    return cuts.store(words, [&](Operand value, const Address& where, Operand guard) {
-      emit_store(emitter, store, {value}, where, emitter.both(is_first_copy, guard));
-    });
-  }
-  const Operand has_rest = emitter.either(emitter.negation(as_planned), vectors.has_cut_vector());
-  emitter.branch(emitter.both(is_first_copy, has_rest), [&] {
-    GlobalAccess singles(lowering, access, layout, plan.axis, 1);
-    for (int v = 0; v < count(firsts); ++v) {
-      const Operand is_left = emitter.negation(emitter.both(as_planned, vectors.is_whole(firsts[v])));
-      const Operands parts = Words(memory_type(type), plan.length).unpack(emitter, words[v]);
-      for (int i = 0; i < plan.length; ++i) {
-        const Index at = vectors.member(firsts[v], i);
-        const Address where = plan.provisos.empty() ? vectors.address(firsts[v], i) : singles.address(at);
-        const Operand is_live = plan.provisos.empty() ? vectors.is_live(firsts[v], i) : singles.is_live(at, 0);
-        emit_store(emitter, store, {parts[i]}, where, emitter.both(is_left, is_live));
-      }
-    }
-  });
+  store_planned(lowering, {lowering, store, layout}, source);
 }
 
 void lower_store(RoleLowering& lowering, const Op& store) {
   const Value* value = store.operands[1];
   if (try_staged_store(lowering, store)) return;
   const Layout layout = value->type.is_scalar() ? lowering.layout_of(value) : lowering.role.operand_layouts.at(&store);
-  remark_on(lowering, store, layout);
+  const PlannedAccess planned(lowering, store, layout);
+  remark_on(lowering, planned);
   lowering.emitter.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store});
-  store_tile(lowering, store, layout, [&](Index at) { return lowering.element(value, layout, at); });
+  store_planned(lowering, planned, [&](Index at) { return lowering.element(value, layout, at); });
 }
 
 void lower_atomic(RoleLowering& lowering, const Op& atomic) {

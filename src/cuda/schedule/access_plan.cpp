@@ -60,6 +60,18 @@ VectorPlan plan_vectors(IndexAnalysis& analysis, const Access& access, const ir:
   return {axis, 1, {}};
 }
 
+VectorPlan plan_load(IndexAnalysis& analysis, const Access& access, const ir::Shape& shape, int limit) {
+  VectorPlan plan = plan_vectors(analysis, access, shape, limit);
+  const int bytes = element_bytes(access);
+  if (shape.empty() || plan.length > 1 || bytes >= 4) return plan;
+  const int length = std::min({limit, kVectorBytes / bytes, 1 << ceil_log2(shape[plan.axis])});
+  std::vector<Proviso> provisos;
+  const bool shifts = length * bytes >= 8 && analysis.is_contiguous(access.offset, plan.axis, length, nullptr) &&
+                      analysis.is_constant(Poly(access.base), plan.axis, length, nullptr) &&
+                      masks_whole_runs(analysis, access, plan.axis, length, provisos) && provisos.empty();
+  return shifts ? VectorPlan{plan.axis, length, {}, true} : plan;
+}
+
 std::string explain_short_vectors(IndexAnalysis& analysis, const Access& access, const ir::Shape& shape,
                                   const VectorPlan& plan) {
   const int bytes = element_bytes(access);

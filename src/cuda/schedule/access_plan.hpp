@@ -11,6 +11,7 @@ struct VectorPlan {
   int axis = 0;                             ///< Where neighbours in memory lie, as far as is known.
   int length = 1;                           ///< Elements to a vector.
   std::vector<analysis::Proviso> provisos;  ///< Where one fails, elements go one at a time.
+  bool is_shifted = false;                  ///< Vectors may start at any address.
 };
 
 int element_bytes(const analysis::Access& access);
@@ -21,6 +22,10 @@ int fast_axis(analysis::IndexAnalysis& analysis, const analysis::Access& access,
 /// The longest vectors of at most `limit` elements. A bound may still cut one short.
 VectorPlan plan_vectors(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
                         int limit);
+
+/// The same for a load that is not volatile, whose vectors of narrow elements need not be aligned.
+VectorPlan plan_load(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
+                     int limit);
 
 /// Why vectors are shorter than 16 bytes, for the kernel's author.
 std::string explain_short_vectors(analysis::IndexAnalysis& analysis, const analysis::Access& access,

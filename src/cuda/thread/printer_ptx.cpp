@@ -22,7 +22,8 @@ std::string vector_type(DType type, int length) {
   return length == 1 ? element : fmt::format("v{}.{}", length, element);
 }
 
-std::string load(const Instr& instr, std::string_view space) {
+std::string load(Instr instr, std::string_view space) {
+  instr.in.resize(1);  // The hardware reads all bytes, wanted or not.
   Asm line(instr);
   const int length = count(instr.out);
   return line.effect(fmt::format("ld.{}.{} {}, {}", space, vector_type(instr.out[0].type, length),

@@ -79,7 +79,9 @@ enum class Opcode : std::uint8_t {
   ProxyFence,     ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
 
   // Memory.
-  LoadGlobal,   ///< vector <- address; `is_volatile`, `cache`
+  /// vector <- address[, u32 wanted]; `is_volatile`, `cache`. `wanted` has a bit for each byte, in one run. The other
+  /// bytes may hold anything, belong to nobody and be written meanwhile.
+  LoadGlobal,
   StoreGlobal,  ///< <- address, vector; `is_volatile`, `cache`
   Atomic,       ///< [old] <- address, value[, expected]; `atomic`, `memory_order`, `scope`. Types as in tile IR.
   PrefetchL2,   ///< <- address. Any address is allowed.

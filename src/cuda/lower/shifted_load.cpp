@@ -1,0 +1,73 @@
+#include "cuda/lower/shifted_load.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using ir::Fn;
+
+constexpr int kWordBytes = 4;
+
+/// The words that start `skew` bytes into `words`, which are twice as many.
+Operands shifted(Emitter& emitter, Operands words, Operand skew) {
+  const int number = count(words) / 2;
+  // Registers cannot be indexed, so whole words move in one round for each bit of the distance.
+  for (int distance = number / 2; distance > 0; distance /= 2) {
+    const Operand moves = emitter.apply(Fn::Ne, emitter.apply(Fn::And, skew, distance * kWordBytes), 0);
+    for (int i = 0; i < number + distance; ++i) words[i] = emitter.select(moves, words[i + distance], words[i]);
+  }
+  const Operand bits = emitter.apply(Fn::Mul, emitter.apply(Fn::And, skew, kWordBytes - 1), 8);
+  Operands result;
+  for (int i = 0; i < number; ++i) {
+    result.push_back(emitter.cast(emitter.apply(Fn::Shr, emitter.pack({words[i], words[i + 1]}), bits), u32));
+  }
+  return result;
+}
+
+/// Widens the four bits of that word's bytes to a byte each.
+Operand byte_mask(Emitter& emitter, Operand live_bytes, int word) {
+  const Operand nibble = emitter.apply(Fn::And, emitter.apply(Fn::Shr, live_bytes, kWordBytes * word), 0xF);
+  return emitter.apply(Fn::Mul, emitter.apply(Fn::And, emitter.apply(Fn::Mul, nibble, 0x204081), 0x01010101), 0xFF);
+}
+
+}  // namespace
+
+Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache) {
+  const int bytes = count(fill) * kWordBytes;
+  const Operand all = imm_u32((1 << bytes) - 1);
+  const Operand live_bytes = vectors.bytes_within_bounds(first);
+  const Operand is_live = vectors.is_live_across(first);
+
+  // Vectors a multiple of their size apart share this arithmetic.
+  const Address where = vectors.address(first);
+  const int odd_offset = where.offset & (bytes - 1);
+  const Operand start = emitter.apply(Fn::Add, where.base, odd_offset);
+  const Operand skew = emitter.apply(Fn::And, emitter.cast(start, u32), bytes - 1);
+  const Operand wanted = emitter.apply(Fn::Shl, live_bytes, skew);
+
+  Operands words;
+  for (const int half : {0, 1}) {
+    const Operand own = emitter.apply(Fn::And, emitter.apply(Fn::Shr, wanted, half * bytes), all);
+    Operands loaded(fill.size());
+    for (Operand& word : loaded) word = emitter.variable(imm_u32(0));
+    emitter.emit({.opcode = Opcode::LoadGlobal,
+                  .out = loaded,
+                  .in = {emitter.apply(Fn::And, start, -bytes), own},
+                  .guard = emitter.both(is_live, emitter.apply(Fn::Ne, own, 0)),
+                  .cache = cache,
+                  .offset = where.offset - odd_offset + half * bytes});
+    words.insert(words.end(), loaded.begin(), loaded.end());
+  }
+
+  words = shifted(emitter, words, skew);
+  for (int i = 0; i < count(words); ++i) {
+    const Operand kept = vectors.is_ever_cut() ? byte_mask(emitter, live_bytes, i) : imm_u32(-1);
+    const Operand filled = emitter.apply(Fn::And, fill[i], emitter.negation(kept));
+    words[i] = emitter.apply(Fn::Or, emitter.apply(Fn::And, words[i], kept), filled);
+    // What was not read is 0.
+    if (fill[i] == imm_u32(0)) continue;
+    words[i] = emitter.select(vectors.is_ever_cut() ? is_live : vectors.is_live(first, 0), words[i], fill[i]);
+  }
+  return words;
+}
+
+}  // namespace tw::cuda

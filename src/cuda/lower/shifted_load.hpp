@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cuda/lower/global_access.hpp"
+
+namespace tw::cuda {
+
+/// The words of a vector at any address: the two aligned ones that it lies in, shifted together. Neither is read unless
+/// it holds a live element. There is no branch, so the assembler can start all of a kernel's loads before it needs one.
+Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache);
+
+}  // namespace tw::cuda
