@@ -50,6 +50,12 @@ TEST(Traffic, AMisalignedAddIsStillCoalesced) {
   EXPECT_EQ(counters.global_sectors, 3 * counters.global_requests);
 }
 
+TEST(Traffic, MisalignedInputsOfAnAlignedOutputAreShiftedOutOfVectors) {
+  const sim::Counters counters = simulate(kAdd, {{"n", 4096}, {"x", 2}, {"y", 6}}, 90, 4);
+  EXPECT_EQ(counters.global_requests, (2 + 2 + 1) * 4096 / 256);
+  EXPECT_EQ(counters.barriers + counters.shared_requests, 0);
+}
+
 TEST(Traffic, AWrappedIndexKeepsItsVectors) {
   const sim::Counters counters = simulate(R"(__global__ void k(float* y, float* x, int width) {
     int i[1024] = get_program_id(0) * 1024 + 0 ... 1024;

@@ -179,8 +179,8 @@ Operand GlobalAccess::is_cut_at(Operand limit) {
 
 bool GlobalAccess::has_plain_rows() const {
   const auto varies = [&](const auto& part) { return part.varies_along(axis_); };
-  return length_ > 1 && as_planned_ == kTrue && layout_.step.empty() && strides_[axis_] == imm64(bytes_) && !varies(access_.base) &&
-         std::none_of(irregular_.terms().begin(), irregular_.terms().end(), varies) &&
+  return length_ > 1 && as_planned_ == kTrue && layout_.step.empty() && strides_[axis_] == imm64(bytes_) &&
+         !varies(access_.base) && std::none_of(irregular_.terms().begin(), irregular_.terms().end(), varies) &&
          std::none_of(access_.mask.others.begin(), access_.mask.others.end(), varies);
 }
 

@@ -38,7 +38,8 @@ struct PlannedAccess {
 void remark_on(RoleLowering& lowering, const PlannedAccess& planned) {
   const auto& [op, layout, is_store, access, plan] = planned;
   if (layout.space.rank() == 0) return;
-  const std::string why = plan.is_shifted ? "" : explain_short_vectors(lowering.role.analysis, access, layout.shape(), plan);
+  const std::string why =
+      plan.is_shifted ? "" : explain_short_vectors(lowering.role.analysis, access, layout.shape(), plan);
   lowering.remark(fmt::format("{}: {} bytes a thread along axis {}{}{}{}", is_store ? "store" : "load",
                               plan.length * element_bytes(access), plan.axis,
                               plan.is_shifted ? ", shifted out of two aligned vectors" : "",
@@ -84,7 +85,8 @@ Tile share(Emitter& emitter, const Tile& tile) {
   return tile.layout().copy_bits() == 0 ? tile : exchange(emitter, tile, tile.layout());
 }
 
-Operands fill_words(RoleLowering& lowering, const Op& load, const GlobalAccess& vectors, const Words& form, Index first) {
+Operands fill_words(RoleLowering& lowering, const Op& load, const GlobalAccess& vectors, const Words& form,
+                    Index first) {
   Operands fill;
   for (int i = 0; i < vectors.length(); ++i) {
     fill.push_back(lowering.element(load.operands[2], vectors.layout(), vectors.member(first, i)));
@@ -111,7 +113,8 @@ std::vector<Operands> load_aligned(RoleLowering& lowering, const Op& load, Globa
     cuts.load(words, Operand::immediate(form.element, *uniform_fill),
               [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
   } else {
-    vectors.for_each_leftover(kTrue, [&](int v, const auto& singles) { patch_vector(emitter, load, form, words[v], singles); });
+    vectors.for_each_leftover(
+        kTrue, [&](int v, const auto& singles) { patch_vector(emitter, load, form, words[v], singles); });
   }
   return words;
 }
@@ -125,7 +128,8 @@ Tile load_planned(RoleLowering& lowering, const PlannedAccess& planned) {
   std::vector<Operands> words;
   if (plan.is_shifted) {
     for (const Index first : firsts) {
-      words.push_back(load_shifted(emitter, vectors, first, fill_words(lowering, load, vectors, form, first), load.attrs.cache));
+      words.push_back(
+          load_shifted(emitter, vectors, first, fill_words(lowering, load, vectors, form, first), load.attrs.cache));
     }
   } else {
     words = load_aligned(lowering, load, vectors, form);

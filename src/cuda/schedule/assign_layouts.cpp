@@ -89,6 +89,10 @@ class LayoutAssigner {
     // Vectors are not worth idle threads.
     const int share = std::max(1, (1 << IndexSpace(shape).bits()) / (role_.warps * kLanes));
     const analysis::Access access = role_.analysis.access(op, analysis::Reach::Certain);
+    // Shifting costs about as many instructions as loading 2-byte elements singly, so only bytes ask for it.
+    if (op.kind == OpKind::Load && !op.attrs.is_volatile && element_bytes(access) == 1) {
+      return plan_load(role_.analysis, access, shape, share);
+    }
     return plan_vectors(role_.analysis, access, shape, op.kind == OpKind::Atomic ? 1 : share);
   }
 
