@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -85,3 +88,10 @@ def test_losses_may_be_wider_than_logits():
 def test_mistakes_are_named(call, words):
     with pytest.raises(ValueError, match=words):
         call(np.ones((2, 4), np.float32))
+
+
+def test_the_example_of_the_manual(torch):
+    page = (Path(__file__).parents[2] / "docs/rows.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["weight"].grad.isfinite().all()

@@ -23,6 +23,8 @@ Writer atomics_case(int arch);
 Writer matrices_case();
 Writer copy_async_case();
 Writer tma_case();
+/// Two blocks send each other a word and a double word for each thread.
+Writer remote_stores_case(bool awaits_start = true, bool awaits_words = true);
 
 Writer mma_case();
 Writer tall_mma_case();

@@ -188,4 +188,33 @@ Writer tma_case() {
   return w;
 }
 
+Writer remote_stores_case(bool awaits_start, bool awaits_words) {
+  constexpr int kThreads = 64;
+  Writer w(90, kThreads, 2);
+  w.pair_blocks();
+  const Operand barrier = w.shared(8, 8);
+  const Operand own = w.indexed(w.shared(16 * kThreads), w.thread, 16);
+  w.when(w.thread_below(1), [&] {
+    w.emit(Opcode::BarrierInit, {}, {barrier}, 1);
+    w.emit(Opcode::BarrierInitFence);
+  });
+  w.emit(Opcode::ClusterArrive);
+  const Operand narrow = w.input(u32, [](int thread) { return canonical(u32, scramble(1, thread)); });
+  const Operand wide = w.input(u64, [](int thread) { return scramble(2, thread); });
+  if (awaits_start) w.emit(Opcode::ClusterWait);
+
+  w.when(w.thread_below(1), [&] {
+    w.emit(Opcode::BarrierExpect, {}, {barrier}, 12 * kThreads);
+    w.emit(Opcode::BarrierArrive, {}, {barrier});
+  });
+  const Operand peer = w.compute(Fn::Xor, {w.special(Special::ClusterRank), word(1)});
+  w.emit(Opcode::StoreRemote, {}, {own, wide, barrier, peer});
+  w.emit(Opcode::StoreRemote, {}, {own, narrow, barrier, peer}).offset = 8;
+  if (awaits_words) w.emit(Opcode::BarrierWait, {}, {barrier, word(0)});
+  w.expect("double words", w.load_shared(u64, own), [](int thread) { return scramble(2, thread ^ kThreads); });
+  w.expect("words", w.load_shared(u32, w.add(own, word(8))),
+           [](int thread) { return canonical(u32, scramble(1, thread ^ kThreads)); });
+  return w;
+}
+
 }  // namespace tw::test

@@ -25,6 +25,7 @@ std::vector<Case> all_cases() {
                              {"matrices", matrices_case},
                              {"copy_async", copy_async_case},
                              {"tma", tma_case},
+                             {"remote_stores", [] { return remote_stores_case(); }},
                              {"mma", mma_case},
                              {"tall_mma", tall_mma_case},
                              {"ring", [] { return ring_case(RingFault::None); }}};

@@ -244,6 +244,11 @@ TEST(Reports, FaultsInARing) {
   expect_report(ring_case(RingFault::GreedyConsumer), AllOf(HasSubstr("deadlock"), HasSubstr("setmaxnreg to 240")));
 }
 
+TEST(Reports, RemoteStoresThatAreNotAwaited) {
+  expect_report(remote_stores_case(false, true), "mbarrier at");
+  expect_report(remote_stores_case(true, false), testing::AnyOf(HasSubstr("not awaited"), HasSubstr("nothing wrote")));
+}
+
 TEST(Reports, MisalignedAndStrayAccesses) {
   const auto loading = [](Opcode opcode, int offset) {
     Writer w(80, 32);

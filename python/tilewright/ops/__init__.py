@@ -1,9 +1,9 @@
 """The library's operators. A result is in the framework of the inputs, and on their device."""
 
 from ._gemm import gemm as gemm
-from .rows import cross_entropy as cross_entropy
-from .rows import layer_norm as layer_norm
-from .rows import log_softmax as log_softmax
-from .rows import rms_norm as rms_norm
-from .rows import softmax as softmax
-from .rows import softmin as softmin
+from ._rows import cross_entropy as cross_entropy
+from ._rows import layer_norm as layer_norm
+from ._rows import log_softmax as log_softmax
+from ._rows import rms_norm as rms_norm
+from ._rows import softmax as softmax
+from ._rows import softmin as softmin
