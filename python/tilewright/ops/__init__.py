@@ -1,6 +1,8 @@
 """The library's operators. A result is in the framework of the inputs, and on their device."""
 
 from ._gemm import gemm as gemm
+from ._map import map as map
+from ._map import reduce as reduce
 from ._rows import cross_entropy as cross_entropy
 from ._rows import layer_norm as layer_norm
 from ._rows import log_softmax as log_softmax

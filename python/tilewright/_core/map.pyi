@@ -1,0 +1,17 @@
+from .._frameworks import Tensor
+
+def apply(
+    wanted: tuple[tuple[object, object, bool, object], ...], functions: str, any_layout: bool, inputs: dict[str, object]
+) -> list[Tensor]: ...
+def fold(
+    kind: str,
+    expression: str,
+    axis: object,
+    keepdims: bool,
+    order: float,
+    out: Tensor | None,
+    accumulate: bool,
+    out_dtype: object,
+    functions: str,
+    inputs: dict[str, object],
+) -> Tensor: ...

@@ -1,0 +1,85 @@
+"""Fused elementwise operators and reductions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _autograd
+from .._core import map as _native
+from .._frameworks import Tensor
+from ..errors import CallError
+
+
+def map(
+    expression: str | Sequence[str | None],
+    *,
+    out: Tensor | Sequence[Tensor | None] | None = None,
+    accumulate: bool | Sequence[bool] = False,
+    out_dtype: object = None,
+    functions: str = "",
+    any_layout: bool = False,
+    **inputs: Any,
+) -> Any:
+    """One kernel that evaluates `expression` over `inputs`: numbers, and tensors that broadcast together.
+
+    `out` may be one of the inputs. With `accumulate` the result is added to it. A tuple of expressions gives a tuple of
+    results; `out`, `accumulate` and `out_dtype` may then be tuples too, and an expression of None is skipped.
+    `functions` is Tile-C that the expressions may call. `any_layout` asks for the slower, general kernel, one compile
+    of which serves all shapes and strides of a rank.
+    """
+    is_many = isinstance(expression, (tuple, list))
+    if is_many:
+        outs, adds, types = (
+            _one_each(value, name, len(expression))
+            for name, value in (("out", out), ("accumulate", accumulate), ("out_dtype", out_dtype))
+        )
+        wanted = tuple(zip(expression, outs, [bool(flag) for flag in adds], types, strict=True))
+    elif expression is None:
+        raise CallError("'expression' must be a string, not None")
+    else:
+        wanted = ((expression, out, bool(accumulate), out_dtype),)
+
+    def compute() -> Any:
+        results = _native.apply(wanted, functions, bool(any_layout), inputs)
+        return tuple(results) if is_many else results[0]
+
+    return _autograd.without_backward("map", compute, *inputs.values())
+
+
+def _one_each(value: object, name: str, count: int) -> Sequence[object]:
+    if not isinstance(value, (tuple, list)):
+        return [value] * count
+    if len(value) != count:
+        raise CallError(f"there are {count} expressions, but '{name}' has {len(value)} items")
+    return value
+
+
+def reduce(
+    kind: str,
+    x: Tensor,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+    *,
+    expression: str = "x",
+    order: float = 2,
+    out: Tensor | None = None,
+    accumulate: bool = False,
+    out_dtype: object = None,
+    functions: str = "",
+    **inputs: Any,
+) -> Tensor:
+    """Reduces `x` along `axis`, with the same bits on every run. Or else `expression`, of `x` and further `inputs`.
+
+    `kind` is "sum", "mean", "prod", "min", "max", "argmin", "argmax" or "norm", which keep NaN; "nansum", "nanmean",
+    "nanprod", "nanmin" or "nanmax", which skip it; or "all", "any" or "count_nonzero". `order` is that of a norm.
+    The other keywords are those of `map`.
+    """
+    if inputs and expression == "x":
+        raise CallError(f"'{next(iter(inputs))}' is no option of reduce, and there is no expression to read it")
+    operands = {"x": x, **inputs}
+
+    def compute() -> Tensor:
+        return _native.fold(
+            kind, expression, axis, bool(keepdims), order, out, bool(accumulate), out_dtype, functions, operands
+        )
+
+    return _autograd.without_backward("reduce", compute, *operands.values())
