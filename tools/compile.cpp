@@ -105,8 +105,8 @@ void compile(const KernelRequest& kernel, const CompileRequest& request) {
   const runtime::Program& program = bound.program();
   const runtime::Knowledge knowledge = bound.knowledge();
 
-  log.dump("the front end", program.lowered());
-  const ir::Function optimized = passes::optimize(passes::finish(program.lowered(), log.observer()), log.observer());
+  log.dump("the front end", program.to_compile());
+  const ir::Function optimized = passes::optimize(passes::finish(program.to_compile(), log.observer()), log.observer());
 
   const bool for_gpu = request.arch != 0;
   const runtime::Target target = for_gpu ? runtime::Target{Device::Kind::Cuda, request.arch}

@@ -92,6 +92,7 @@ void add_kernel_options(CLI::App& command, KernelRequest& request) {
   command.add_option("--num-stages", options.num_stages, "Depth of load pipelines: a hint")->check(CLI::Range(1, 64));
   command.add_option("--num-blocks", options.num_blocks, "Blocks that share a program on Hopper: a hint")
       ->check(CLI::Range(1, 8));
+  command.add_flag("--checked", options.checked, "Reports accesses outside a buffer, and on interp races too");
   command.add_flag("--force-sm80-path", options.force_sm80_path, "Uses cp.async and mma.sync on Hopper too");
   command.add_flag_callback(
       "--no-fma", [&options] { options.fuse_multiply_add = false; }, "Rounds every multiplication");

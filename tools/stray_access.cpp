@@ -10,7 +10,8 @@ namespace {
 
 void report(int /*signal*/) {
   static constexpr std::string_view kMessage =
-      "error: the kernel touched memory outside its buffers; check its masks, the sizes and strides, and --grid\n";
+      "error: the kernel touched memory outside its buffers; check its masks, the sizes and strides, and --grid, "
+      "or find the access with --checked\n";
   // Several threads may fault together. One speaks, and its exit ends the others.
   static std::atomic_flag is_reported;
   while (is_reported.test_and_set()) pause();

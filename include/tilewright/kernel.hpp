@@ -66,6 +66,9 @@ struct KernelOptions {
   /// A hint, up to 8: on Hopper, the blocks of a cluster that share each program's tiles. 0 lets the compiler choose.
   int num_blocks = 0;
   TuningOptions tuning;
+  /// An access outside its tensor is not made, and is reported as a failed assert is. On `interp`, so is a race between
+  /// programs. TILEWRIGHT_CHECKED=1 sets this for every kernel.
+  bool checked = false;
 };
 
 struct Parameter {

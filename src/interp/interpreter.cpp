@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "interp/races.hpp"
 #include "interp/tiles.hpp"
 #include "ir/evaluate.hpp"
 
@@ -47,14 +48,15 @@ bool is_lane_wise(const ir::Block& combiner) {
 
 class Interpreter {
  public:
-  Interpreter(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments)
-      : function_(function), grid_(grid), values_(function.value_count()) {
+  Interpreter(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments, RaceFinder* races)
+      : function_(function), grid_(grid), races_(races), values_(function.value_count()) {
     ensure(arguments.size() >= function.body().args.size(), "the interpreter was given too few arguments");
     for (const ir::Value* param : function.body().args) at(param) = {arguments[param->position]};
   }
 
   void run_program(const GridSize& program) {
     program_ = program;
+    if (races_ != nullptr) races_->start_program(program);
     for (const Op* op : function_.body().ops) execute(*op);
   }
 
@@ -133,6 +135,7 @@ class Interpreter {
     for (int i = 0; i < count(result); ++i) {
       if (mask[i] != 0) result[i] = read_scalar(type, address(op, pointers[i]));
     }
+    if (races_ != nullptr) races_->note(op, pointers, mask);
   }
 
   void store(const Op& op) {
@@ -140,6 +143,10 @@ class Interpreter {
     const Tile& pointers = operand(op, 0);
     const Tile& values = operand(op, 1);
     const Tile& mask = operand(op, 2);
+    if (races_ != nullptr) {
+      const auto is_there = [&](int i) { return read_scalar(type, address(op, pointers[i])) == values[i]; };
+      races_->note(op, pointers, mask, is_there);
+    }
     for (int i = 0; i < count(values); ++i) {
       if (mask[i] != 0) write_scalar(type, address(op, pointers[i]), values[i]);
     }
@@ -156,6 +163,7 @@ class Interpreter {
       result[i] = read_scalar(type, place);
       write_scalar(type, place, atomic_update(op.attrs.atomic, type, result[i], operand(op, 1)[i], expected));
     }
+    if (races_ != nullptr) races_->note(op, pointers, operand(op, 2));
   }
 
   /// Combines `size` elements of `tiles` from `left` on with as many from `right` on, and writes them from `to` on.
@@ -225,6 +233,7 @@ class Interpreter {
 
   const ir::Function& function_;
   GridSize grid_;
+  RaceFinder* races_;
   GridSize program_{};
   Tiles values_;
   int lanes_ = 1;  ///< How many elements each scalar of a combiner stands for.
@@ -232,8 +241,11 @@ class Interpreter {
 
 }  // namespace
 
-void run(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments) {
-  Interpreter interpreter(function, grid, arguments);
+void run(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments,
+         const std::function<std::string(Bits address)>* name_of_address) {
+  const auto races =
+      name_of_address != nullptr ? std::make_unique<RaceFinder>(function.name, *name_of_address) : nullptr;
+  Interpreter interpreter(function, grid, arguments, races.get());
   for (std::int32_t z = 0; z < grid[2]; ++z) {
     for (std::int32_t y = 0; y < grid[1]; ++y) {
       for (std::int32_t x = 0; x < grid[0]; ++x) interpreter.run_program({x, y, z});

@@ -7,7 +7,9 @@
 
 namespace tw::interp {
 
-/// Runs every program of the grid on host memory, one after another, on the calling thread.
-void run(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments);
+/// Runs every program of the grid on host memory, one after another, on the calling thread. Given a way to name
+/// addresses, it throws a KernelError at the first race between two programs.
+void run(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments,
+         const std::function<std::string(Bits address)>* name_of_address = nullptr);
 
 }  // namespace tw::interp

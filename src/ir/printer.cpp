@@ -41,6 +41,7 @@ std::string attribute_text(const Op& op) {
   if (op.kind == OpKind::MultipleOf) text += fmt::format(" divisor={}", attrs.bits);
   if (op.kind == OpKind::Permute) text += " order=" + to_string(attrs.order);
   if (spelling::has_axis(op.kind) || attrs.axis != 0) text += fmt::format(" axis={}", attrs.axis);
+  if (op.kind == OpKind::Assert && attrs.bits != 0) text += fmt::format(" bits={}", attrs.bits);
   if (op.kind == OpKind::Target) text += fmt::format(" code={} bits={}", attrs.code, attrs.bits);
   if (op.kind == OpKind::Atomic) {
     text += fmt::format(" kind={} memory={} scope={}", spelling::kAtomicKinds[static_cast<int>(attrs.atomic)],

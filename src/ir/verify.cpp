@@ -155,9 +155,12 @@ void check_access(const Op& op) {
 }
 
 void check_message(const Op& op) {
-  require_counts(op, op.kind == OpKind::Assert || op.operands.empty() ? 1 : count(op.operands), 0);
+  require_counts(op, std::max(1, count(op.operands)), 0);
   require(operand(op, 0).storage() == boolean, "the first operand is not bool");
-  for (const Value* value : op.operands) require(value->type.shape == operand(op, 0).shape, "shapes differ");
+  for (const Value* value : op.operands) {
+    const bool is_scalar_detail = op.kind == OpKind::Assert && value->type.is_scalar();
+    require(is_scalar_detail || value->type.shape == operand(op, 0).shape, "shapes differ");
+  }
 }
 
 void check_inline_ptx(const Op& op) {

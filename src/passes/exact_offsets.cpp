@@ -1,8 +1,8 @@
 // Each value that an address or a mask depends on gets an i64 twin, computed next to it. Loops and branches carry the
 // twins as further slots. Whichever of the two ends up unused is dead code.
 #include "ir/flow.hpp"
-#include "ir/rewriter.hpp"
 #include "passes/passes.hpp"
+#include "passes/twins.hpp"
 
 namespace tw::passes {
 namespace {
@@ -39,10 +39,9 @@ std::vector<bool> find_masks(const Function& function) {
   });
 }
 
-class ExactOffsets : public Rewriter {
+class ExactOffsets : public TwinRewriter {
  public:
-  explicit ExactOffsets(const Function& function)
-      : Rewriter(function), masks_(find_masks(function)), twins_(function.value_count()) {
+  explicit ExactOffsets(const Function& function) : TwinRewriter(function, i64), masks_(find_masks(function)) {
     Values roots;
     walk(function.body(), [&](const Op& op) {
       if (op.is(Fn::AddPtr) && is_signed_number(op.operands[1])) roots.push_back(op.operands[1]);
@@ -56,76 +55,28 @@ class ExactOffsets : public Rewriter {
  private:
   bool is_exact_comparison(const Op& op) const { return compares_signed(op) && masks_[op.result()->id]; }
 
-  Value* exact(const Value* value) {
-    return twins_[value->id] != nullptr ? twins_[value->id] : cast(mapped(value), i64);
-  }
-
-  Values exact(const Values& values) {
-    Values wide;
-    for (const Value* value : values) wide.push_back(exact(value));
-    return wide;
-  }
+  bool needs_twin(const Value* value) const override { return needs_twin_[value->id]; }
+  Value* default_twin(const Value* value) override { return cast(mapped(value), i64); }
 
   void rewrite(const Op& op) override {
     if (is_control_flow(op)) {
-      rewrite_control_flow(op);
+      copy_with_twins(op);
     } else if (op.is(Fn::AddPtr)) {
-      map(op.result(), apply(Fn::AddPtr, {mapped(op.operands[0]), exact(op.operands[1])}));
+      map(op.result(), apply(Fn::AddPtr, {mapped(op.operands[0]), twin(op.operands[1])}));
     } else if (is_exact_comparison(op)) {
       map(op.results,
-          create(op.kind, {.fn = op.attrs.fn, .exact = true}, exact(op.operands), types_of(op.results), {}));
+          create(op.kind, {.fn = op.attrs.fn, .exact = true}, twins(op.operands), types_of(op.results), {}));
     } else {
       copy(op);
       if (!keeps_exactness(op) || !needs_twin_[op.result()->id]) return;
-      twins_[op.result()->id] =
-          op.is(Fn::Cast) ? exact(op.operands[0])
-                          : create(op.kind, op.attrs, exact(op.operands), {op.result()->type.with_dtype(i64)}, {})[0];
+      set_twin(op.result(), op.is(Fn::Cast) ? twin(op.operands[0])
+                                            : create(op.kind, op.attrs, twins(op.operands),
+                                                     {op.result()->type.with_dtype(i64)}, {})[0]);
     }
-  }
-
-  void rewrite_control_flow(const Op& op) {
-    std::vector<int> slots;
-    for (const Value* result : op.results) {
-      if (needs_twin_[result->id]) slots.push_back(result->position);
-    }
-    // Every list of a slot's values ends with the slots, so they are found from its end.
-    const auto twinned = [&](const Values& list) {
-      Values chosen;
-      for (const int slot : slots) chosen.push_back(list[count(list) - count(op.results) + slot]);
-      return chosen;
-    };
-    const auto widened_types = [&](const Values& list) {
-      std::vector<Type> types = types_of(list);
-      for (const Value* value : twinned(list)) types.push_back(value->type.with_dtype(i64));
-      return types;
-    };
-    const auto with_twins = [&](const Values& list) {
-      Values values = mapped(list);
-      for (const Value* value : twinned(list)) values.push_back(exact(value));
-      return values;
-    };
-    const auto bind = [&](const Values& list, const Values& replacements) {
-      map(list, replacements);
-      int next = count(list);
-      for (const Value* value : twinned(list)) twins_[value->id] = replacements[next++];
-    };
-
-    std::vector<Block*> regions;
-    for (const Block* old : op.regions) {
-      const bool is_condition = op.kind == OpKind::While && old == op.regions[0];
-      regions.push_back(region(is_loop(op) ? widened_types(old->args) : std::vector<Type>{}, [&](const Values& args) {
-        if (is_loop(op)) bind(old->args, args);
-        rewrite_ops(*old);
-        return is_condition ? mapped(old->yields) : with_twins(old->yields);
-      }));
-    }
-    Values operands = is_loop(op) ? with_twins(op.operands) : mapped(op.operands);
-    bind(op.results, create(op.kind, op.attrs, std::move(operands), widened_types(op.results), std::move(regions)));
   }
 
   std::vector<bool> masks_;
   std::vector<bool> needs_twin_;
-  Values twins_;
 };
 
 }  // namespace

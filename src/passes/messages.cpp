@@ -26,18 +26,27 @@ class MessageLowering : public Rewriter {
     const int size = chosen->type.size();
     Value* first = reduce(select(chosen, iota(size), integer({i32, {size}}, size)), 0, Fn::Min);
     when(apply(Fn::Lt, {first, integer({i32}, size)}), [&] {
-      if (op.kind == OpKind::Assert) return record_failure(first);
+      if (op.kind == OpKind::Assert) return record_failure(first, mapped(op.operands));
       record_print(mapped(op.operands));
     });
     ++sites_;
   }
 
-  void record_failure(Value* element) {
+  void record_failure(Value* element, const Values& operands) {
     when(apply(Fn::Eq, {count_up(kFailures, 1), word(0)}), [&] {
       Value* record = advanced(log_, kFirstFailure);
       store(advanced(record, kHeaderWords), cast(element, i64));
+      for (int i = 1; i < count(operands); ++i)
+        store(advanced(record, kHeaderWords + i), word_at(operands[i], element));
       write_header(record);
     });
+  }
+
+  Value* word_at(Value* value, Value* element) {
+    if (value->type.is_scalar()) return cast(value, i64);
+    const int size = value->type.size();
+    Value* is_chosen = apply(Fn::Eq, {iota(size), broadcast(element, {size})});
+    return reduce(select(is_chosen, cast(flat(value), i64), integer({i64, {size}}, 0)), 0, Fn::Add);
   }
 
   void record_print(const Values& operands) {

@@ -16,11 +16,12 @@ inline constexpr int kSite = 0;
 inline constexpr int kProgram = 1;
 inline constexpr int kHeaderWords = 4;
 
-inline constexpr int kFailures = 0;      ///< How often a program has failed an assert.
-inline constexpr int kFirstFailure = 1;  ///< A record, which ends with the position of the first false element.
-inline constexpr int kClaimed = 6;       ///< The words that prints have asked for, whether or not they fitted.
-inline constexpr int kDropped = 7;       ///< The prints that did not fit.
-inline constexpr int kPrints = 8;        ///< Records, which end with all the elements of each operand in turn.
+inline constexpr int kFailures = 0;  ///< How often a program has failed an assert.
+inline constexpr int kFirstFailure =
+    1;  ///< A record, then the position of the first false element, then the details there.
+inline constexpr int kClaimed = 10;  ///< The words that prints have asked for, whether or not they fitted.
+inline constexpr int kDropped = 11;  ///< The prints that did not fit.
+inline constexpr int kPrints = 12;   ///< Records, which end with all the elements of each operand in turn.
 inline constexpr int kWords = 1 << 19;
 
 }  // namespace message_log

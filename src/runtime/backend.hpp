@@ -14,11 +14,16 @@ inline constexpr int kMaxParameters = 256;
 /// Names the host's memory where a GPU's index would name its own.
 inline constexpr int kHostMemory = -1;
 
+struct Extent;
+
 struct Launch {
   void* stream = nullptr;
   GridSize grid{};
   std::span<const Bits> arguments;
-  int multiprocessors = 0;  ///< How many a persistent kernel may take.
+  int multiprocessors = 0;          ///< How many a persistent kernel may take.
+  const Extent* extents = nullptr;  ///< Of the kernel's own arguments. A checked kernel needs them.
+  /// If set, the interpreter looks for races between programs, and names their addresses with this.
+  const std::function<std::string(Bits address)>* name_of_address = nullptr;
 };
 
 /// A variant, loaded on one device.

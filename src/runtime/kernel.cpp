@@ -31,7 +31,7 @@ void run(const runtime::Executable& executable, const Stream& stream, const Grid
          const KernelOptions& options, const runtime::Arguments& arguments) {
   const int all = runtime::backend_of(stream).traits.multiprocessors;
   const int multiprocessors = options.max_multiprocessors > 0 ? std::min(options.max_multiprocessors, all) : all;
-  executable.run({stream.native(), size, arguments.values, multiprocessors});
+  executable.run({stream.native(), size, arguments.values, multiprocessors, arguments.extents});
 }
 
 /// A configuration that does not fit is left out, unless none does.

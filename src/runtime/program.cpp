@@ -7,6 +7,7 @@
 #include "passes/pipeline.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/cache/entry.hpp"
+#include "runtime/checked.hpp"
 #include "runtime/codegen.hpp"
 #include "runtime/messages/launch.hpp"
 #include "runtime/report.hpp"
@@ -32,9 +33,9 @@ Registry& registry() {
 
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks] = options;
-  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {}\n{}", num_warps, num_stages, fuse_multiply_add,
-                     force_sm80_path, num_blocks, ir::print(function));
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked] = options;
+  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}\n{}", num_warps, num_stages,
+                     fuse_multiply_add, force_sm80_path, num_blocks, checked, ir::print(function));
 }
 
 int checked_hint(const char* name, int of_config, int of_kernel, int most) {
@@ -49,8 +50,11 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
   constexpr int kMaxWarps = 32;
   constexpr int kMaxStages = 64;
   return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
-          checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages), options.fuse_multiply_add,
-          options.force_sm80_path, checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks)};
+          checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages),
+          options.fuse_multiply_add,
+          options.force_sm80_path,
+          checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks),
+          options.checked || checks_every_kernel()};
 }
 
 Statistics& statistics() {
@@ -85,6 +89,11 @@ std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOpti
   return program;
 }
 
+Program::Program(ir::Function lowered, const CodegenOptions& options, std::string identity)
+    : lowered_(std::move(lowered)), options_(options), identity_(std::move(identity)) {
+  if (options.checked) with_checks_ = with_checks(lowered_);
+}
+
 const Executable& Program::executable(Backend& backend, const Knowledge& knowledge) {
   const Target target = backend.target();
   const std::lock_guard lock(mutex_);
@@ -117,8 +126,9 @@ const Executable& Program::executable(Backend& backend, const Knowledge& knowled
 }
 
 const Executable& Program::load(Backend& backend, const std::shared_ptr<const Variant>& variant) {
-  loaded_.push_back({&backend, variant->plan.guard, with_message_log(backend.load(variant), backend, lowered_),
-                     newest_.load(std::memory_order_relaxed)});
+  std::unique_ptr<Executable> executable = with_message_log(backend.load(variant), backend, to_compile());
+  if (options_.checked) executable = with_bounds(std::move(executable), lowered_);
+  loaded_.push_back({&backend, variant->plan.guard, std::move(executable), newest_.load(std::memory_order_relaxed)});
   newest_.store(&loaded_.back(), std::memory_order_release);
   return *loaded_.back().executable;
 }
@@ -126,7 +136,7 @@ const Executable& Program::load(Backend& backend, const std::shared_ptr<const Va
 Variant Program::compile(const Target& target, const Knowledge& knowledge) {
   ++statistics().compiles;
   check_portable(lowered_, target);
-  if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(lowered_));
+  if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(to_compile()));
   if (target.kind == Device::Kind::Interpreter) return {.function = reference_};
 
   if (!optimized_) optimized_ = std::make_shared<const ir::Function>(passes::optimize(*reference_));

@@ -16,10 +16,11 @@ class Program {
   static std::shared_ptr<Program> intern(ir::Function lowered, const CodegenOptions& options);
 
   /// `identity` is the text of `lowered` and `options`.
-  Program(ir::Function lowered, const CodegenOptions& options, std::string identity)
-      : lowered_(std::move(lowered)), options_(options), identity_(std::move(identity)) {}
+  Program(ir::Function lowered, const CodegenOptions& options, std::string identity);
 
   const ir::Function& lowered() const { return lowered_; }
+  /// What the passes take: `lowered`, with its checks if it is checked.
+  const ir::Function& to_compile() const { return with_checks_ ? *with_checks_ : lowered_; }
   const CodegenOptions& options() const { return options_; }
 
   /// Takes no lock and allocates nothing if the variant is loaded.
@@ -53,6 +54,7 @@ class Program {
   const ir::Function lowered_;
   const CodegenOptions options_;
   const std::string identity_;
+  std::optional<ir::Function> with_checks_;
 
   /// The head of a list through `loaded_`, which only grows, so launches can read it while a compile runs.
   std::atomic<const Loaded*> newest_ = nullptr;

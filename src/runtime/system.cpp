@@ -22,6 +22,14 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+bool environment_switch(const char* name, bool if_unset) {
+  const std::string text = environment(name);
+  if (text.empty()) return if_unset;
+  if (text == "0" || text == "off" || text == "false") return false;
+  if (text == "1" || text == "on" || text == "true") return true;
+  throw CallError(fmt::format("{} is '{}', but must be 0 or 1", name, text));
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (true) {

@@ -12,6 +12,9 @@ namespace tw::runtime {
 /// The variable's value, or "".
 std::string environment(const char* name);
 
+/// A variable that is 0 or 1, or else unset. Throws a CallError for any other value.
+bool environment_switch(const char* name, bool if_unset);
+
 /// The number that is the whole of `text`.
 template <class T>
 std::optional<T> parse_number(std::string_view text) {

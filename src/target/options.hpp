@@ -14,6 +14,7 @@ struct CodegenOptions {
   bool fuse_multiply_add = true;
   bool force_sm80_path = false;  ///< Uses cp.async and mma.sync even where Hopper's instructions exist.
   int num_blocks = 0;            ///< A hint, 1 to 8: the blocks that share a program. 0 lets the compiler choose.
+  bool checked = false;          ///< The kernel goes through passes::check_accesses.
 
   bool operator==(const CodegenOptions&) const = default;
 };

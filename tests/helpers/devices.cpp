@@ -59,7 +59,7 @@ void assemble_if_asked(Device device, const Call& call) {
   const runtime::BoundProgram bound(call);
   const runtime::Program& program = bound.program();
   const runtime::Target target{Device::Kind::Cuda, device.compute_capability()};
-  const runtime::Generated generated = runtime::generate(passes::optimize(passes::finish(program.lowered())),
+  const runtime::Generated generated = runtime::generate(passes::optimize(passes::finish(program.to_compile())),
                                                          bound.knowledge(), program.options(), target);
   static std::set<std::pair<int, std::string>> assembled;
   if (assembled.emplace(target.arch, generated.source).second)

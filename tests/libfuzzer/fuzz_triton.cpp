@@ -10,7 +10,8 @@ using Kind = Argument::Kind;
 /// A capital letter is a pointer, a small one a scalar, and a digit a power of two.
 Argument argument_for(char letter) {
   const auto type_of = [](int index) { return kAllDTypes[index % std::size(kAllDTypes)]; };
-  if (letter >= 'A' && letter <= 'Z') return {Kind::Pointer, letter == 'F' ? f32 : letter == 'I' ? i32 : type_of(letter)};
+  if (letter >= 'A' && letter <= 'Z')
+    return {Kind::Pointer, letter == 'F' ? f32 : letter == 'I' ? i32 : type_of(letter)};
   if (letter >= 'a' && letter <= 'z') return {Kind::Scalar, letter == 'i' ? i32 : type_of(letter), 64};
   if (letter >= '0' && letter <= '9') return {.kind = Kind::Constant, .value = 1 << (letter - '0')};
   if (letter == '(') return {.kind = Kind::Tuple, .items = {argument_for('F'), argument_for('i')}};

@@ -27,7 +27,7 @@ class Emulated final : public Executable {
       sim::run(*variant_->threads, variant_->plan, launch.grid, launch.arguments,
                {.multiprocessors = launch.multiprocessors});
     } else {
-      interp::run(*variant_->function, launch.grid, launch.arguments);
+      interp::run(*variant_->function, launch.grid, launch.arguments, launch.name_of_address);
     }
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/builder.hpp"
+#include "runtime/messages/places.hpp"
 #include "runtime/report.hpp"
 #include "tilewright/prints.hpp"
 
@@ -22,6 +23,8 @@ struct Site {
   std::string text;
   bool hex = false;
   std::vector<ir::Type> operands;
+  std::shared_ptr<const Pointees> pointees;  ///< Only for the check of an access.
+  int width = 0;                             ///< Of that access, in bytes.
 };
 
 struct Registry {
@@ -80,20 +83,38 @@ void add_lines(const Site& site, const Bits* record, std::vector<std::string>& l
   }
 }
 
+std::string cause_of_failure(const Site& site, const Bits* record) {
+  std::string where = fmt::format("in program ({}) of '{}'", program_of(record), site.kernel);
+  const ir::Shape& shape = site.operands[0].shape;
+  if (!shape.empty()) where += fmt::format(" at element ({})", coordinates_of(record[kHeaderWords], shape));
+  if (site.pointees == nullptr)
+    return fmt::format("assertion failed {}{}{}", where, site.text.empty() ? "" : ": ", site.text);
+  const auto* details = reinterpret_cast<const std::int64_t*>(record + kHeaderWords + 1);
+  const passes::StrayAccess access{details[0], details[1], details[2], details[3]};
+  return fmt::format("{} out of bounds {}: {}", site.text, where, describe(access, site.width, *site.pointees));
+}
+
 }  // namespace
 
 Bits register_sites(const ir::Function& lowered) {
   std::vector<Site> sites;
+  const auto pointees = std::make_shared<const Pointees>(pointees_of(lowered));
   std::string key = lowered.name;
+  for (const Pointee& pointee : *pointees) key += fmt::format(" {} {}", pointee.name, pointee.bytes);
   for (const ir::Op* op : passes::message_sites(lowered)) {
     Site site{lowered.name, nullptr, op->loc, op->attrs.text, op->attrs.hex, ir::types_of(op->operands)};
     for (const auto& source : lowered.sources) {
       if (source.get() == op->loc.file) site.source = source;
     }
     site.loc.file = site.source.get();
-    key += fmt::format("\n{} {} {} {} {} {}", to_string(site.loc),
-                       site.source ? line_of(site.source->text, site.loc.line) : "", site.hex, site.text.size(),
-                       site.text, join(site.operands, [](const ir::Type& type) { return ir::to_string(type); }));
+    if (op->kind == ir::OpKind::Assert && count(op->operands) > 1) {
+      site.pointees = pointees;
+      site.width = static_cast<int>(op->attrs.bits);
+    }
+    key += fmt::format("\n{} {} {} {} {} {} {}", to_string(site.loc),
+                       site.source ? line_of(site.source->text, site.loc.line) : "", site.hex, site.width,
+                       site.text.size(), site.text,
+                       join(site.operands, [](const ir::Type& type) { return ir::to_string(type); }));
     sites.push_back(std::move(site));
   }
   if (sites.empty()) return 0;
@@ -127,10 +148,7 @@ std::optional<KernelError> take_failure(Bits* log) {
   const Bits* record = log + kFirstFailure;
   const Site* site = log[kFailures] != 0 ? find_site(record[kSite]) : nullptr;
   if (site == nullptr) return std::nullopt;
-  std::string cause = fmt::format("assertion failed in program ({}) of '{}'", program_of(record), site->kernel);
-  const ir::Shape& shape = site->operands[0].shape;
-  if (!shape.empty()) cause += fmt::format(" at element ({})", coordinates_of(record[kHeaderWords], shape));
-  if (!site->text.empty()) cause += ": " + site->text;
+  std::string cause = cause_of_failure(*site, record);
   if (log[kFailures] > 1) cause += fmt::format(" (the first of {} failures)", log[kFailures]);
   std::fill(log, log + kClaimed, 0);
   try {

@@ -4,6 +4,7 @@
 
 #include "runtime/access.hpp"
 #include "runtime/cache/entry.hpp"
+#include "runtime/checked.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/report.hpp"
 #include "runtime/tuning/backup.hpp"
@@ -69,7 +70,9 @@ Choice decide(const Stream& stream, const Problem& problem, bool is_captured) {
   const ResultKey key = key_of(stream.device(), problem);
   const std::optional<Result> known = recall(settings.file, key);
   if (const auto index = usable(problem, known)) return {*index, Origin::Remembered};
-  if (!settings.enabled || !problem.may_measure) return {first_that_fits(problem), Origin::Untimed};
+  // The times of checked kernels would mislead every later run.
+  const bool may_measure = settings.enabled && problem.may_measure && !runtime::checks_every_kernel();
+  if (!may_measure) return {first_that_fits(problem), Origin::Untimed};
   if (is_captured) return {first_that_fits(problem), Origin::Provisional};
   return measure(stream, problem, settings, key, known ? known->choice : "");
 }

@@ -8,16 +8,9 @@
 namespace tw {
 namespace {
 
-bool switch_named(const char* variable) {
-  const std::string text = runtime::environment(variable);
-  if (text == "0" || text == "off" || text == "false") return false;
-  if (text.empty() || text == "1" || text == "on" || text == "true") return true;
-  runtime::refuse("{} is '{}', but must be 0 or 1", variable, text);
-}
-
 TuningSettings from_environment() {
-  TuningSettings settings{.enabled = switch_named("TILEWRIGHT_TUNING"),
-                          .save_buffers = switch_named("TILEWRIGHT_TUNING_SAVE_BUFFERS"),
+  TuningSettings settings{.enabled = runtime::environment_switch("TILEWRIGHT_TUNING", true),
+                          .save_buffers = runtime::environment_switch("TILEWRIGHT_TUNING_SAVE_BUFFERS", true),
                           .file = runtime::environment("TILEWRIGHT_TUNING_FILE")};
   if (const std::string text = runtime::environment("TILEWRIGHT_TUNING_CPU_SECONDS"); !text.empty()) {
     settings.cpu_seconds = runtime::parse_number<double>(text).value_or(-1);

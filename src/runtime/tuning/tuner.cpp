@@ -112,7 +112,7 @@ std::vector<int> positions_of(const Kernel& kernel, const std::vector<std::strin
 
 }  // namespace
 
-Tuner::Tuner(const Kernel& kernel) {
+Tuner::Tuner(const Kernel& kernel) : may_measure_(!Access::state(kernel).options.checked) {
   const KernelOptions& options = Access::state(kernel).options;
   const Access::ModuleState& module = Access::state(Access::state(kernel).module);
   subject_ = {kernel.name(), fmt::format("{:x} {} {} {} {} {} {}", runtime::checksum(module.source.text),
