@@ -31,6 +31,7 @@ Arguments Evaluator::evaluate_arguments(const Expr& call, Frame& frame) {
 Object Evaluator::call(const Object& callee, Arguments arguments) {
   if (callee.is(Kind::Path)) refuse_unknown(*this, callee);
   if (callee.is(Kind::Function)) return call_function(callee, std::move(arguments));
+  if (callee.is(Kind::Scope) && callee.cell->scope->hosted) return call_host(callee, arguments);
   if (callee.is(Kind::Scope) && callee.cell->definition != nullptr) return instantiate(callee, std::move(arguments));
   if (callee.is(Kind::Native)) {
     arguments.positional.insert(arguments.positional.begin(), callee.items().begin(), callee.items().end());
@@ -94,7 +95,7 @@ Frame& Evaluator::bind_arguments(const Object& function, Arguments arguments) {
       variable = keyword->second;
       arguments.keywords.erase(keyword);
     } else if (formal.default_value != nullptr) {
-      variable = evaluate(*formal.default_value, *function.cell->closure);
+      variable = default_of(function, formal);
       at(site);
     } else {
       fail("argument '{}' of '{}' is missing", formal.name, name);

@@ -41,7 +41,8 @@ void Evaluator::at(const Loc& loc) {
   loc_ = loc;
   // What an expression from a table builds is shown at its use. Such text is named in brackets, and is none of
   // `files_`.
-  if (lowering != nullptr && (loc.file == files_.front().get() || !loc.file->path.starts_with('<'))) {
+  const auto is_its = [&](const auto& file) { return file.get() == loc.file; };
+  if (lowering != nullptr && (!loc.file->path.starts_with('<') || std::any_of(files_.begin(), files_.end(), is_its))) {
     lowering->emit().set_loc(loc);
   }
 }
@@ -76,7 +77,7 @@ Object Evaluator::lookup(std::string_view name, Frame& frame) {
     return Object();
   };
   std::string mistake;
-  if (!frame.is_kernel && !is_dialect) {
+  if ((!frame.is_kernel && !is_dialect) || sources_.host() != nullptr) {
     search();
   } else if (!attempt(search, &mistake) && !is_dialect) {
     fail("'{}' cannot be evaluated without running Python; bind it (--bind {}=...). The cause:\n{}", name, name,
@@ -138,7 +139,8 @@ std::optional<Object> Evaluator::find_bound(std::string_view name) {
 
 std::optional<Object> Evaluator::find_global(Scope& scope, std::string_view name) {
   if (const auto known = scope.finals.find(name); known != scope.finals.end()) return known->second;
-  std::optional<Object> value = scope.outer == nullptr ? find_bound(name) : std::nullopt;
+  std::optional<Object> value;
+  if (scope.outer == nullptr) value = scope.hosted ? find_in_host(*scope.hosted, name) : find_bound(name);
   if (!value) value = find_in_suite(scope, name, body_of(scope));
   // While a statement runs, the search steps over it, so the answer may not be the final one.
   if (value && scope.running.empty()) scope.finals.emplace(name, *value);

@@ -21,6 +21,8 @@ struct Scope {
   std::map<const Stmt*, Variables> effects;
   std::set<const Stmt*> running;
   std::map<std::string, Object, std::less<>> finals;
+  std::optional<int> hosted;  ///< The Host's number for it, if the host has its names.
+  const Stmt* hosted_function = nullptr;
 };
 
 struct Arguments {
@@ -76,6 +78,10 @@ class Evaluator : public Heap {
   /// The frame of a call of `function`, with no variable yet.
   Frame& frame_for(const Object& function);
 
+  // evaluate_host.cpp
+  Object host_object(int number, std::string name, bool is_function);
+  Object default_of(const Object& function, const Formal& formal);
+
   // evaluate_statements.cpp
   void assign(const Expr& target, const Object& value, Frame& frame);
 
@@ -108,6 +114,10 @@ class Evaluator : public Heap {
   Object call_function(const Object& function, Arguments arguments);
   Object instantiate(const Object& of_class, Arguments arguments);
 
+  // evaluate_host.cpp
+  std::optional<Object> find_in_host(int object, std::string_view name);
+  Object call_host(const Object& callee, const Arguments& arguments);
+
   // evaluate_statements.cpp
   Signal execute(const Suite& suite, Frame& frame, Object& result);
   Signal execute(const Stmt& stmt, Frame& frame, Object& result);
@@ -119,6 +129,7 @@ class Evaluator : public Heap {
   std::deque<Scope> scopes_;
   std::map<std::string, Object> modules_;  ///< By their files or folders.
   std::map<std::string, Object> library_objects_;
+  std::map<int, Object> host_objects_;
   std::vector<std::shared_ptr<const SourceFile>> files_;
 };
 

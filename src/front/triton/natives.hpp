@@ -60,6 +60,7 @@ void add_math(Natives& table);
 void add_folds(Natives& table);
 void add_memory(Natives& table);
 void add_debugging(Natives& table);
+void add_host(Natives& table);
 
 const Natives& natives();
 const Native* find_native(std::string_view name);
@@ -79,6 +80,11 @@ bool is_library_path(std::string_view path);
 
 /// The Python expression that stands for part of a library, or "".
 std::string_view library_definition(std::string_view path);
+
+// evaluate_host.cpp
+
+/// A launch makes its tuple a named one by putting `__fields__(names...)` before the items.
+Object tuple_of_arguments(Heap& heap, Objects items);
 
 // language/types.cpp
 

@@ -45,6 +45,8 @@ Sources::Sources(SourceFile root, const std::vector<std::string>& search_path) :
   search_path_.insert(is_package(own) ? search_path_.end() : search_path_.begin(), own);
 }
 
+Sources::Sources(std::shared_ptr<const Host> host) : root_(parse_module({"<python>", ""})), host_(std::move(host)) {}
+
 std::optional<ModulePlace> Sources::find_in(const std::string& folder, std::string_view name) {
   const std::string path = joined(folder, name);
   if (std::string file = joined(path, "__init__.py"); has_type(file, S_IFREG))
@@ -79,6 +81,15 @@ const Tree& Sources::expression(std::string origin, std::string_view text) const
   const std::lock_guard lock(mutex_);
   std::shared_ptr<const Tree>& tree = trees_[fmt::format("{}\n{}", origin, text)];
   if (tree == nullptr) tree = parse_expression(std::move(origin), text);
+  return *tree;
+}
+
+const Tree& Sources::host_function(int number) const {
+  // The host takes a lock of its own, so it is asked outside ours.
+  SourceFile source = host_->source(number);
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Tree>& tree = trees_[fmt::format("\n{}", number)];
+  if (tree == nullptr) tree = parse_module(std::move(source));
   return *tree;
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "front/triton/host.hpp"
 #include "front/triton/python/ast.hpp"
 
 namespace tw::triton {
@@ -18,8 +19,12 @@ struct ModulePlace {
 class Sources {
  public:
   Sources(SourceFile root, const std::vector<std::string>& search_path);
+  /// With an empty root file.
+  explicit Sources(std::shared_ptr<const Host> host);
 
   const Tree& root() const { return *root_; }
+  /// Null unless there is one.
+  const Host* host() const { return host_.get(); }
 
   /// A top-level module: beside the root file, then on the search path, then beside the packages that hold it.
   std::optional<ModulePlace> find(std::string_view name) const;
@@ -28,10 +33,12 @@ class Sources {
   /// `wanted_at` is the place of errors that have none in the file itself.
   const Tree& file(const std::string& path, const Loc& wanted_at) const;
   const Tree& expression(std::string origin, std::string_view text) const;
+  const Tree& host_function(int number) const;
 
  private:
   std::shared_ptr<const Tree> root_;
   std::vector<std::string> search_path_;
+  std::shared_ptr<const Host> host_;
 
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::shared_ptr<const Tree>> trees_;

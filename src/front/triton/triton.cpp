@@ -6,6 +6,7 @@
 #include "front/triton/kernels.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/lowering.hpp"
+#include "front/triton/natives.hpp"
 #include "ir/verify.hpp"
 #include "support/nesting.hpp"
 
@@ -39,7 +40,7 @@ Object declare(Evaluator& evaluator, const std::string& name, const Argument& ar
   Objects items;
   for (const Argument& item : argument.items)
     items.push_back(declare(evaluator, fmt::format("{}_{}", name, items.size()), item));
-  if (argument.kind == Kind::Tuple) return evaluator.tuple(std::move(items));
+  if (argument.kind == Kind::Tuple) return tuple_of_arguments(evaluator, std::move(items));
   return make_descriptor(evaluator, items[0], items[1], items[2], evaluator.from_constant(argument.value, name),
                          argument.pads_with_nan);
 }
@@ -98,6 +99,8 @@ void apply_heuristics(Evaluator& evaluator, const Object& kernel, const Object& 
 
 Unit::Unit(SourceFile source, const std::vector<std::string>& search_path)
     : sources_(std::make_shared<const Sources>(std::move(source), search_path)) {}
+
+Unit::Unit(std::shared_ptr<const Host> host) : sources_(std::make_shared<const Sources>(std::move(host))) {}
 
 Unit Unit::with_bindings(const Constants& bindings) const {
   Unit bound = *this;
@@ -196,7 +199,7 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
     }
     if (argument.kind == Kind::Omitted && formal.default_value == nullptr)
       evaluator.fail("argument '{}' is missing", formal.name);
-    variable = argument.kind == Kind::Omitted ? evaluator.evaluate(*formal.default_value, *kernel.cell->closure)
+    variable = argument.kind == Kind::Omitted ? evaluator.default_of(kernel, formal)
                                               : evaluator.from_constant(argument.value, formal.name);
     if (!is_constexpr(formal.annotation))
       variable = typed_as_argument(evaluator, variable, annotated_type(evaluator, kernel, formal));

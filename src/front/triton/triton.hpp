@@ -9,6 +9,7 @@
 
 namespace tw::triton {
 
+class Host;
 class Sources;
 
 /// What a launch gives one parameter, as far as that shapes the kernel.
@@ -79,6 +80,8 @@ struct Finding {
 class Unit {
  public:
   Unit(SourceFile source, const std::vector<std::string>& search_path);
+  /// It has no names until some are bound, to expressions over the host's objects.
+  explicit Unit(std::shared_ptr<const Host> host);
 
   /// The same file with more names bound. A plain name stands for that top-level name in every module. A dotted one,
   /// such as "torch.version.hip", stands for part of a library.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <memory>
+#include <mutex>
 
 #include "runtime/gpu/library.hpp"
 #include "runtime/system.hpp"
@@ -30,9 +31,16 @@ struct Nvrtc {
   int minor;
 };
 
+std::mutex added_mutex;
+std::vector<std::string> added_folders;
+
 std::vector<std::string> candidates() {
   if (std::string named = environment("TILEWRIGHT_NVRTC"); !named.empty()) return {named};
   std::vector<std::string> folders = {""};
+  {
+    const std::lock_guard lock(added_mutex);
+    for (const std::string& folder : added_folders) folders.push_back(folder + '/');
+  }
   for (const std::string& root : {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (!root.empty()) folders.insert(folders.end(), {root + "/lib64/", root + "/lib/"});
   }
@@ -98,6 +106,11 @@ int number_before(std::string_view line, std::string_view unit) {
 }
 
 }  // namespace
+
+void add_nvrtc_folder(const std::string& folder) {
+  const std::lock_guard lock(added_mutex);
+  added_folders.push_back(folder);
+}
 
 std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
 
