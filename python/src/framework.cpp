@@ -43,14 +43,27 @@ Device device_of(const dl::Tensor& tensor, std::string_view name) {
          static_cast<int>(tensor.device_type));
 }
 
-TensorView view_of(const dl::Tensor& tensor, DType dtype, std::string_view name) {
-  if (tensor.rank < 0 || tensor.rank > Dims::kMaxRank) {
-    refuse("'{}' has {} axes, and the most is {}", name, tensor.rank, Dims::kMaxRank);
+/// One axis that runs from the tensor's first element, and one that runs back from it, as far as the tensor reaches.
+TensorView span_of(const dl::Tensor& tensor, Device device, void* data, DType dtype) {
+  std::int64_t forward = 1;
+  std::int64_t backward = 1;
+  std::int64_t size = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; size *= tensor.shape[axis--]) {
+    const std::int64_t reach = (tensor.shape[axis] - 1) * (tensor.strides != nullptr ? tensor.strides[axis] : size);
+    (reach < 0 ? backward : forward) += std::abs(reach);
   }
+  return {device, data, dtype, {size == 0 ? 0 : forward, size == 0 ? 0 : backward}, {1, -1}};
+}
+
+TensorView view_of(const dl::Tensor& tensor, DType dtype, std::string_view name, Framework::Axes axes) {
   const auto dims = [&](const std::int64_t* values) { return Dims(std::span(values, tensor.rank)); };
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
   void* data = reinterpret_cast<void*>(address);
   const Device device = device_of(tensor, name);
+  if (tensor.rank < 0 || tensor.rank > Dims::kMaxRank) {
+    if (axes == Framework::Axes::Any) return span_of(tensor, device, data, dtype);
+    refuse("'{}' has {} axes, and the most is {}", name, tensor.rank, Dims::kMaxRank);
+  }
   const TensorView view = tensor.strides != nullptr
                               ? TensorView(device, data, dtype, dims(tensor.shape), dims(tensor.strides))
                               : TensorView(device, data, dtype, dims(tensor.shape));
@@ -79,26 +92,33 @@ const Framework* Framework::of(nb::handle object) {
   const nb::handle type = object.type();
   auto found = known.find(type.ptr());
   if (found == known.end()) {
-    nb::object adapter = from_package("_frameworks", "adapter_for")(type);
+    static constinit FromPackage adapter_for("_frameworks", "adapter_for");
+    nb::object adapter = adapter_for(type);
     const auto framework = adapter.is_none() ? std::nullopt : std::optional(Framework(type, adapter.release()));
     found = known.emplace(type.inc_ref().ptr(), framework).first;
   }
   return found->second ? &*found->second : nullptr;
 }
 
-Borrowed Framework::borrow(nb::handle tensor, std::string_view name) const {
+const Framework& Framework::required(nb::handle tensor, std::string_view name) {
+  const Framework* framework = of(tensor);
+  if (framework == nullptr) refuse("'{}' must be a tensor that speaks DLPack, not {}", name, class_of(tensor));
+  return *framework;
+}
+
+Borrowed Framework::borrow(nb::handle tensor, std::string_view name, Axes axes) const {
   try {
-    if (exchange_ == nullptr) return borrow_capsule(tensor, name);
+    if (exchange_ == nullptr) return borrow_capsule(tensor, name, axes);
     dl::Tensor described{};
     if (exchange_->describe(tensor.ptr(), &described) != 0) throw nb::python_error();
-    return {view_of(described, dtype_of(described.dtype, name), name), this};
+    return {view_of(described, dtype_of(described.dtype, name), name, axes), this};
   } catch (const nb::python_error& error) {
     refuse_export(error, name);
   }
 }
 
 /// The capsule keeps its name, so it still owns the export and ends it when it dies.
-Borrowed Framework::borrow_capsule(nb::handle tensor, std::string_view name) const {
+Borrowed Framework::borrow_capsule(nb::handle tensor, std::string_view name, Axes axes) const {
   const nb::object exported = adapter_.attr("export")(tensor);
   nb::object capsule = exported[0];
   const dl::Tensor* described = nullptr;
@@ -113,7 +133,7 @@ Borrowed Framework::borrow_capsule(nb::handle tensor, std::string_view name) con
     if (described == nullptr) throw nb::python_error();
   }
   const std::optional<DType> true_type = to_optional_dtype(exported[1], name);
-  const TensorView view = view_of(*described, true_type ? *true_type : dtype_of(described->dtype, name), name);
+  const TensorView view = view_of(*described, true_type ? *true_type : dtype_of(described->dtype, name), name, axes);
   return {view, this, (flags & (dl::kReadOnly | dl::kIsCopied)) != 0, std::move(capsule)};
 }
 
@@ -130,7 +150,7 @@ Stream Framework::current_stream(Device device) const {
 }
 
 DType to_dtype(nb::handle type, std::string_view name) {
-  static const nb::handle short_name = from_package("_dtypes", "short_name");
+  static constinit FromPackage short_name("_dtypes", "short_name");
   const nb::object found = short_name(type);
   if (found.is_none()) refuse("'{}' is {}, which is no supported element type", name, nb::repr(type).c_str());
   return *parse_dtype(nb::str(found).c_str());

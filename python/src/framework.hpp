@@ -24,9 +24,12 @@ class Framework {
  public:
   /// Null if the object is no tensor.
   static const Framework* of(nb::handle object);
-
   /// Errors call the tensor `name`.
-  Borrowed borrow(nb::handle tensor, std::string_view name) const;
+  static const Framework& required(nb::handle tensor, std::string_view name);
+
+  /// With Any, a tensor of more axes than a view has gets one that only covers the same memory.
+  enum class Axes { Exact, Any };
+  Borrowed borrow(nb::handle tensor, std::string_view name, Axes axes = Axes::Exact) const;
 
   Stream current_stream(Device device) const;
   /// Waits for `stream` if the framework's later work would not.
@@ -40,7 +43,7 @@ class Framework {
 
  private:
   Framework(nb::handle type, nb::handle adapter);
-  Borrowed borrow_capsule(nb::handle tensor, std::string_view name) const;
+  Borrowed borrow_capsule(nb::handle tensor, std::string_view name, Axes axes) const;
 
   nb::handle adapter_;
   const dl::ExchangeApi* exchange_ = nullptr;

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "tilewright/error.hpp"
 #include "tilewright/prints.hpp"
+#include "tilewright/tuning.hpp"
 #include "tilewright/warnings.hpp"
 
 namespace tw::python {
@@ -25,6 +25,11 @@ void raise(const char* name, const Error& error, const Details&... details) {
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const OutOfResources& error) {
+    const nb::object type = nb::module_::import_("tilewright.errors").attr("OutOfResources");
+    const nb::object made = type(error.required(), error.limit(), to_str(error.resource()), to_str(error.what()),
+                                 to_str(error.file()), error.line(), error.column());
+    PyErr_SetObject(type.ptr(), made.ptr());
   } catch (const KernelError& error) {
     raise("KernelError", error, to_str(error.file()), error.line(), error.column());
   } catch (const CallError& error) {
@@ -38,7 +43,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 /// The library may call from any thread and under its own locks, so no caller may hold the GIL while it compiles.
 auto forward_to(const char* name) {
-  return [function = from_package("errors", name)](std::string_view text) {
+  return [function = FromPackage("errors", name).get()](std::string_view text) {
     const nb::gil_scoped_acquire gil;
     try {
       function(to_str(text));
@@ -61,9 +66,10 @@ void forward_messages() {
 
 Submodule::Submodule(const char* name, Define* define) { submodules().emplace_back(name, define); }
 
-nb::handle from_package(const char* module, const char* name) {
-  nb::object found = nb::module_::import_(fmt::format("tilewright.{}", module).c_str()).attr(name);
-  return found.release();
+nb::handle FromPackage::get() const {
+  if (found_ == nullptr)
+    found_ = nb::getattr(nb::module_::import_(fmt::format("tilewright.{}", module_).c_str()), name_).release().ptr();
+  return found_;
 }
 
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }

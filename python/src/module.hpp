@@ -14,8 +14,23 @@ struct Submodule {
   Submodule(const char* name, Define* define);
 };
 
-/// Something that the package's Python source defines. It is never released, so a static variable can keep it.
-nb::handle from_package(const char* module, const char* name);
+/// Something that the package's Python source defines, found at first use. A function's static variable would not do:
+/// Python may switch threads while one is initialized, and the other thread would wait for it with the GIL held.
+class FromPackage {
+ public:
+  constexpr FromPackage(const char* module, const char* name) : module_(module), name_(name) {}
+
+  nb::handle get() const;
+  template <class... Args>
+  nb::object operator()(const Args&... args) const {
+    return get()(args...);
+  }
+
+ private:
+  const char* module_;
+  const char* name_;
+  mutable PyObject* found_ = nullptr;  ///< Never released.
+};
 
 /// For messages: "list", "torch.dtype".
 std::string class_of(nb::handle object);

@@ -14,7 +14,7 @@ std::optional<Constant> to_number(nb::handle object, std::string_view name) {
     if (overflow != 0) runtime::refuse("'{}' is an integer that does not fit i64", name);
     return Constant(value);
   }
-  static const nb::handle plain_number = from_package("_dtypes", "plain_number");
+  static constinit FromPackage plain_number("_dtypes", "plain_number");
   const nb::object plain = plain_number(object);
   return plain.is_none() ? std::nullopt : to_number(plain, name);
 }

@@ -9,12 +9,6 @@ using runtime::refuse;
 
 namespace {
 
-const Framework& framework_of(nb::handle tensor, std::string_view name) {
-  const Framework* framework = Framework::of(tensor);
-  if (framework == nullptr) refuse("'{}' must be a tensor that speaks DLPack, not {}", name, class_of(tensor));
-  return *framework;
-}
-
 bool is_lazy(const Borrowed& borrowed, nb::handle tensor) {
   if (!borrowed.framework->has_lazy_views()) return false;
   const bool is_complex = borrowed.view.dtype() == cf32 || borrowed.view.dtype() == cf64;
@@ -24,7 +18,7 @@ bool is_lazy(const Borrowed& borrowed, nb::handle tensor) {
 }  // namespace
 
 Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
-  Borrowed borrowed = framework_of(tensor, name).borrow(tensor, name);
+  Borrowed borrowed = Framework::required(tensor, name).borrow(tensor, name);
   kept_.push_back(borrowed.capsule ? borrowed.capsule : nb::borrow(tensor));
   const Device device = borrowed.view.device();
   if (framework_ == nullptr) {

@@ -1,8 +1,68 @@
 """Tile kernels, compiled at run time for NVIDIA GPUs and CPUs."""
 
-from . import _core, ops
-from .errors import BackendError, CallError, Error, InternalError, KernelError, TilewrightWarning
+import importlib
+from typing import TYPE_CHECKING
+
+from . import _core, language, ops, tuning
+from ._arithmetic import cdiv, next_power_of_2
+from ._autotuner import Autotuner, Heuristics, autotune, heuristics
+from ._compiled import CompiledKernel
+from ._config import Config
+from ._driver import devices, synchronize
+from ._jit import JITFunction, KernelInterface, constexpr_function, jit
+from ._tile_c import config, kernel, read
+from ._wrappers import TensorDescriptor, reinterpret
+from .errors import BackendError, CallError, Error, InternalError, KernelError, OutOfResources, TilewrightWarning
+
+if TYPE_CHECKING:
+    from . import testing
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "testing":
+            return importlib.import_module(".testing", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def install_as_triton() -> None:
+    """From now on `import triton` gives this package, here and in the processes that multiprocessing starts."""
+    from ._dropin import install
+
+    install()
+
 
 __version__ = _core.version
 
-__all__ = ["BackendError", "CallError", "Error", "InternalError", "KernelError", "TilewrightWarning", "ops"]
+__all__ = [
+    "Autotuner",
+    "BackendError",
+    "CallError",
+    "CompiledKernel",
+    "Config",
+    "Error",
+    "Heuristics",
+    "InternalError",
+    "JITFunction",
+    "KernelError",
+    "KernelInterface",
+    "OutOfResources",
+    "TensorDescriptor",
+    "TilewrightWarning",
+    "autotune",
+    "cdiv",
+    "config",
+    "constexpr_function",
+    "devices",
+    "heuristics",
+    "install_as_triton",
+    "jit",
+    "kernel",
+    "language",
+    "next_power_of_2",
+    "ops",
+    "read",
+    "reinterpret",
+    "synchronize",
+    "testing",
+    "tuning",
+]

@@ -138,3 +138,35 @@ def adapter_for(tensor_type: type) -> Adapter | None:
         if issubclass(tensor_type, getattr(sys.modules.get(module), name, ())):
             return adapter()
     return Adapter() if hasattr(tensor_type, "__dlpack__") else None
+
+
+def _torch_with_cuda_started() -> Any:
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and torch.cuda.is_initialized() else None
+
+
+def current_device() -> str:
+    """For work that has no tensor to say where it runs: the GPU that a framework has started, or else the host."""
+    if torch := _torch_with_cuda_started():
+        return f"cuda:{torch.cuda.current_device()}"
+    if (cupy := sys.modules.get("cupy")) is not None and cupy.cuda.is_available():
+        return f"cuda:{cupy.cuda.get_device_id()}"
+    return "host"
+
+
+def current_stream(device: int) -> int:
+    """Likewise, on that GPU."""
+    if _torch_with_cuda_started():
+        return PyTorch().current_stream(device)
+    return CuPy().current_stream(device) if "cupy" in sys.modules else 0
+
+
+def is_pinned_at(tensor: Tensor, address: int) -> bool:
+    return hasattr(tensor, "is_pinned") and tensor.data_ptr() == address and bool(tensor.is_pinned())
+
+
+def fill_with_zeros(tensor: Tensor) -> None:
+    if hasattr(tensor, "zero_"):
+        tensor.detach().zero_()
+    else:
+        tensor[...] = 0

@@ -22,6 +22,23 @@ class KernelError(Error, ValueError):
         self.column = column
 
 
+class OutOfResources(KernelError):
+    """A kernel that is sound, but needs more of the resource `name` than the device has. The tuner skips it."""
+
+    def __init__(
+        self, required: int, limit: int, name: str, message: str = "", file: str = "", line: int = 0, column: int = 0
+    ) -> None:
+        super().__init__(
+            message or f"out of {name}: {required} is needed, and the limit is {limit}", file, line, column
+        )
+        self.required = required
+        self.limit = limit
+        self.name = name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.required, self.limit, self.name, str(self), self.file, self.line, self.column)
+
+
 class BackendError(Error, RuntimeError):
     """A fault of the driver or the toolchain."""
 

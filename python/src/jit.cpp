@@ -1,0 +1,213 @@
+// The launch of a @jit function.
+#include <nanobind/stl/string.h>
+
+#include "arguments.hpp"
+#include "front/triton/natives.hpp"
+#include "launch.hpp"
+#include "python_host.hpp"
+#include "runtime/kernel_state.hpp"
+#include "runtime/report.hpp"
+
+namespace tw::python {
+namespace {
+
+using runtime::Access;
+using runtime::refuse;
+
+struct Hints {
+  int num_warps = 0;
+  int num_stages = 0;
+  bool fuse_multiply_add = true;
+
+  bool operator==(const Hints&) const = default;
+};
+
+/// The values of `_OPTIONS` in _jit.py.
+enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd };
+
+int hint_of(nb::handle value, nb::handle name) {
+  static constinit FromPackage unstated("_config", "Unstated");
+  if (value.is_none() || value.type().is(unstated.get())) return 0;
+  const long hint = PyLong_AsLong(value.ptr());
+  if (hint >= 0 && hint <= INT32_MAX) return static_cast<int>(hint);
+  PyErr_Clear();
+  refuse("{} is {}, but must be a positive integer", nb::str(name).c_str(), nb::repr(value).c_str());
+}
+
+/// Each watch is (holder, key, value, is_item). Whether every holder still has that very value.
+bool are_unchanged(const nb::list& watches) {
+  for (std::size_t index = 0; index < watches.size(); ++index) {
+    const nb::object watch = watches[index];
+    const auto part = [&](int place) { return PyTuple_GET_ITEM(watch.ptr(), place); };
+    const nb::object now =
+        nb::steal(part(3) == Py_True ? PyObject_GetItem(part(0), part(1)) : PyObject_GetAttr(part(0), part(1)));
+    if (now.ptr() == part(2)) continue;
+    PyErr_Clear();
+    return false;
+  }
+  return true;
+}
+
+/// One function, as it stands with the values that its globals have now. Its `Binding` in _jit.py owns it.
+class Launcher {
+ public:
+  Launcher(nb::handle binding, const std::string& name, const std::string& expression, nb::dict options)
+      : binding_(binding),
+        translate_(nb::object(binding.attr("translate"))),
+        defaults_(nb::object(binding.attr("defaults"))),
+        compiled_(nb::object(binding.attr("compiled"))),
+        options_(std::move(options)),
+        module_(module_of(binding.attr("translator"), name, expression)) {
+    kernels_.emplace_back(Hints(), module_.kernel(name));
+    for (const Parameter& parameter : parameters()) {
+      names_.push_back(nb::steal(PyUnicode_InternFromString(parameter.name.c_str())));
+      positions_[names_.back()] = names_.size() - 1;
+    }
+  }
+
+  /// Returns the CompiledKernel.
+  nb::object launch(const nb::tuple& positional, const nb::dict& named, nb::handle grid, bool only_compile) {
+    const Values values = match(positional, named);
+    Arguments arguments = convert(values);
+    const Stream stream = arguments.finish();
+    const Grid size = only_compile ? Grid(0) : grid_for(grid, values, named);
+    const Kernel& kernel = kernel_for(values.hints);
+    const runtime::Specialization* found = nullptr;
+    {
+      const nb::gil_scoped_release released;
+      if (arguments.has_read_only()) arguments.check_writes(kernel.bind(arguments.args()));
+      const Access::KernelState& state = Access::state(kernel);
+      found = &state.specializer->find(arguments.args(), 0);
+      state.launch(stream, only_compile ? nullptr : &size, *found, arguments.args());
+      arguments.hand_back(stream);
+    }
+    const nb::int_ key(reinterpret_cast<std::uintptr_t>(found));
+    if (PyObject* known = PyDict_GetItem(compiled_.ptr(), key.ptr())) return nb::borrow(known);
+    return binding_.attr("remember")(key, Launch{kernel.bind(arguments.args()), stream, size}, by_name(values, named));
+  }
+
+  Launch plan(const nb::tuple& positional, const nb::dict& named, nb::handle grid) {
+    const Values values = match(positional, named);
+    Arguments arguments = convert(values);
+    const Stream stream = arguments.finish();
+    Launch planned{kernel_for(values.hints).bind(arguments.args()), stream, grid_for(grid, values, named)};
+    const nb::gil_scoped_release released;
+    try {
+      if (arguments.has_read_only()) arguments.check_writes(planned.call);
+    } catch (const KernelError&) {
+      // The tuner meets it again, and passes over this candidate.
+    }
+    return planned;
+  }
+
+ private:
+  struct Values {
+    std::vector<nb::handle> of_parameters;
+    Hints hints;
+  };
+
+  static Module module_of(nb::handle translator, const std::string& name, const std::string& expression) {
+    const triton::Unit unit(std::make_shared<const PythonHost>(translator));
+    return Access::module(std::make_shared<const Access::ModuleState>(Access::ModuleState{
+        .source = {"<python>"}, .python = unit.with_bindings({{name, Constant::expression(expression)}})}));
+  }
+
+  const Kernel& first() const { return kernels_.front().second; }
+  std::span<const Parameter> parameters() const { return first().parameters(); }
+
+  const Kernel& kernel_for(const Hints& hints) {
+    for (const auto& [its_hints, kernel] : kernels_) {
+      if (its_hints == hints) return kernel;
+    }
+    const KernelOptions options{
+        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .fuse_multiply_add = hints.fuse_multiply_add};
+    return kernels_.emplace_back(hints, module_.kernel(first().name(), options)).second;
+  }
+
+  Values match(const nb::tuple& positional, const nb::dict& named) const {
+    const runtime::Signature& signature = Access::state(first()).signature;
+    signature.check_count(positional.size());
+    Values values{std::vector<nb::handle>(names_.size())};
+    std::copy(positional.begin(), positional.end(), values.of_parameters.begin());
+    for (const auto& [name, value] : named) {
+      const bool is_option = take_option(name, value, values.hints);
+      if (PyObject* position = PyDict_GetItem(positions_.ptr(), name.ptr())) {
+        const int index = nb::cast<int>(nb::handle(position));
+        if (values.of_parameters[index]) signature.reject(index, "it is given twice");
+        values.of_parameters[index] = value;
+      } else if (!is_option) {
+        signature.index_of(nb::str(name).c_str());
+      }
+    }
+    for (int index = 0; index < count(names_); ++index) {
+      nb::handle& value = values.of_parameters[index];
+      if (!value) value = PyDict_GetItem(defaults_.ptr(), names_[index].ptr());
+      if (!value) signature.reject_missing(index);
+    }
+    return values;
+  }
+
+  bool take_option(nb::handle name, nb::handle value, Hints& hints) const {
+    PyObject* option = PyDict_GetItem(options_.ptr(), name.ptr());
+    if (option == nullptr) return false;
+    switch (static_cast<Option>(PyLong_AsLong(option))) {
+      case Option::NumWarps: hints.num_warps = hint_of(value, name); break;
+      case Option::NumStages: hints.num_stages = hint_of(value, name); break;
+      case Option::FuseMultiplyAdd: hints.fuse_multiply_add = static_cast<bool>(nb::bool_(value)); break;
+      case Option::Ignored: break;
+    }
+    return true;
+  }
+
+  Arguments convert(const Values& values) const {
+    const std::span<const Parameter> all = parameters();
+    Arguments arguments(translate_, all.size());
+    for (int index = 0; index < count(all); ++index) {
+      arguments.add(values.of_parameters[index], all[index].name, all[index].kind == Parameter::Kind::Constant);
+    }
+    return arguments;
+  }
+
+  nb::dict by_name(const Values& values, const nb::dict& named) const {
+    auto all = nb::steal<nb::dict>(PyDict_Copy(named.ptr()));
+    for (int index = 0; index < count(names_); ++index) all[names_[index]] = values.of_parameters[index];
+    return all;
+  }
+
+  Grid grid_for(nb::handle grid, const Values& values, const nb::dict& named) const {
+    return PyCallable_Check(grid.ptr()) != 0 ? to_grid(grid(by_name(values, named))) : to_grid(grid);
+  }
+
+  // The binding holds these for as long as it holds this.
+  nb::handle binding_;
+  nb::handle translate_;
+  nb::handle defaults_;
+  nb::handle compiled_;
+
+  nb::dict options_;
+  std::vector<nb::object> names_;
+  nb::dict positions_;
+  Module module_;
+  std::deque<std::pair<Hints, Kernel>> kernels_;  ///< The GIL guards it. It only grows, and its elements never move.
+};
+
+nb::list dialect_names() {
+  nb::list names;
+  for (const auto& [name, native] : triton::natives()) names.append(to_str(name));
+  return names;
+}
+
+const Submodule kJit("jit", [](nb::module_& module) {
+  nb::class_<Launch>(module, "Launch").def("inspect", inspect).def_prop_ro("has_programs", [](const Launch& launch) {
+    return launch.grid.x != 0 && launch.grid.y != 0 && launch.grid.z != 0;
+  });
+  nb::class_<Launcher>(module, "Launcher")
+      .def(nb::init<nb::handle, const std::string&, const std::string&, nb::dict>())
+      .def("launch", &Launcher::launch, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("plan", &Launcher::plan, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("are_unchanged", are_unchanged);
+  module.def("dialect_names", dialect_names);
+});
+
+}  // namespace
+}  // namespace tw::python

@@ -1,0 +1,257 @@
+"""`@autotune` and `@heuristics`. Python prunes and plans the candidates; C++ compiles, times and remembers them."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from ._config import Config, Unstated
+from ._core import tuning as _native
+from ._frameworks import fill_with_zeros
+from ._jit import PLAN, JITFunction, KernelInterface
+from ._wrappers import TensorDescriptor
+from .errors import CallError, OutOfResources
+
+Named: TypeAlias = dict[str, Any]
+
+
+def _innermost(kernel: Any) -> Any:
+    while not isinstance(kernel, JITFunction) and hasattr(kernel, "fn"):
+        kernel = kernel.fn
+    return kernel
+
+
+def _stable_text(value: object) -> str:
+    """The same in every process, where the value allows."""
+    return str(getattr(value, "__qualname__", value))
+
+
+def _name_of(config: Config) -> str:
+    stated = {name: value for name, value in config.all_kwargs().items() if type(value) is not Unstated}
+    return (
+        " ".join(f"{name}={_stable_text(value)}" for name, value in stated.items() if name != "num_ctas") or "default"
+    )
+
+
+class Autotuner(KernelInterface):
+    """Launches `fn` in the fastest of `configs`, which is found once for each value of the arguments named in `key`.
+
+    What the candidates write is saved and restored. `warmup`, `rep`, `use_cuda_graph`, `do_bench` and `cache_results`
+    are accepted and unused: the library times in its own way, and always keeps the results.
+    """
+
+    def __init__(
+        self,
+        fn: Any,
+        arg_names: Sequence[str],
+        configs: Iterable[Config],
+        key: Sequence[str],
+        reset_to_zero: Iterable[str] | None = None,
+        restore_value: Iterable[str] | None = None,
+        pre_hook: Callable[..., object] | None = None,
+        post_hook: Callable[..., object] | None = None,
+        prune_configs_by: Named | None = None,
+        warmup: object = None,
+        rep: object = None,
+        use_cuda_graph: bool = False,
+        do_bench: object = None,
+        cache_results: bool = False,
+    ) -> None:
+        self.fn = fn
+        self.base_fn = getattr(_innermost(fn), "fn", fn)
+        self.arg_names = arg_names
+        self.configs = list(configs or ()) or [Config({})]
+        self.keys = key
+        self.reset_to_zero = list(reset_to_zero or ())
+        self.restore_value = list(restore_value or ())
+        self.pre_hook: Callable[..., object] = pre_hook or self._reset
+        self.post_hook: Callable[..., object] = post_hook or (lambda named, exception: None)
+        self.user_defined_pre_hook = pre_hook is not None
+        self.user_defined_post_hook = post_hook is not None
+        pruning = prune_configs_by or {}
+        self.early_config_prune = pruning.get("early_config_prune")
+        self.perf_model = pruning.get("perf_model")
+        self.configs_top_k = pruning.get("top_k", 1.0)
+        self.num_warmups, self.num_reps, self.use_cuda_graph, self.cache_results = (
+            warmup,
+            rep,
+            use_cuda_graph,
+            cache_results,
+        )
+        self.cache: dict[tuple[object, ...], Config] = {}
+        self.configs_timings: dict[Config, list[float]] = {}
+        self.best_config: Config | None = None
+        self.bench_time = 0.0
+        self.nargs: Named | None = None
+
+    def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
+        if len(self.configs) == 1:
+            return self._run_with(self.configs[0], args, named, grid, warmup)
+        key = self._key_of(dict(zip(self.arg_names, args), **named))
+        if (config := self.cache.get(key)) is not None:
+            # An argument that is not in the key may have made the winner too large. Nothing has run then.
+            with contextlib.suppress(OutOfResources):
+                return self._run_with(config, args, named, grid, warmup)
+        config = self._candidates(args, named)[0] if warmup else self._tune(key, args, named, grid)
+        return self._run_with(config, args, named, grid, warmup)
+
+    def warmup(self, *args: Any, grid: Any, **named: Any) -> list[Any]:
+        """Compiles each configuration that is left after pruning."""
+        return [
+            self.fn.warmup(*args, grid=grid, **named, **config.all_kwargs()) for config in self._candidates(args, named)
+        ]
+
+    def prune_configs(self, kwargs: Named) -> list[Config]:
+        """For the positional arguments in `nargs`, and those by name in `kwargs`."""
+        configs = self.configs
+        if self.early_config_prune is not None:
+            configs = list(self.early_config_prune(configs, self.nargs, **kwargs))
+        if self.perf_model is None:
+            return configs
+        top_k = self.configs_top_k
+        most = max(int(len(self.configs) * top_k), 1) if isinstance(top_k, float) and top_k <= 1 else int(top_k)
+        model, positional = self.perf_model, self.nargs or {}
+        return sorted(configs, key=lambda config: model(**positional, **kwargs, **config.all_kwargs()))[:most]
+
+    def _key_of(self, arguments: Named) -> tuple[object, ...]:
+        """Laid out as Triton's, since subclasses fill the cache themselves."""
+        key = [arguments[name] for name in self.keys if name in arguments]
+        for value in arguments.values():
+            if type(value) is not int and hasattr(value, "dtype"):
+                key.append(_dtype_text(value.dtype))
+            elif type(value) is TensorDescriptor:
+                key.append(_dtype_text(value.base.dtype))
+        return tuple(key)
+
+    def _candidates(self, args: tuple[Any, ...], named: Named) -> list[Config]:
+        self.nargs = dict(zip(self.arg_names, args))
+        try:
+            configs = self.prune_configs(named)
+        finally:
+            self.nargs = None
+        if not configs:
+            raise CallError(f"pruning left no configuration of {_innermost(self.fn).__name__}")
+        return configs
+
+    def _run_with(self, config: Config, args: tuple[Any, ...], named: Named, grid: Any, warmup: Any) -> Any:
+        self.best_config = config
+        chosen = config.all_kwargs()
+        for name in named.keys() & chosen.keys():
+            if name in config.kwargs:
+                raise CallError(f"'{name}' is given both in the call and by the autotuner's configurations")
+        chosen.update(named)
+        if config.pre_hook is not None:
+            config.pre_hook(dict(zip(self.arg_names, args), **chosen))
+        return self.fn.run(*args, grid=grid, warmup=warmup, **chosen)
+
+    def _tune(self, key: tuple[object, ...], args: tuple[Any, ...], named: Named, grid: Any) -> Config:
+        configs = self._candidates(args, named)
+        # Each launch comes with the binding that keeps its kernel alive.
+        plans = [self._run_with(config, args, named, grid, PLAN) for config in configs]
+        if not plans[0][1].has_programs:
+            return configs[0]
+        kernel = plans[0][0].kernel
+        hooks = _Hooks(self, configs, dict(zip(self.arg_names, args), **named))
+        restored = [hooks.arguments.get(name) for name in self.restore_value]
+        start = time.perf_counter()
+        try:
+            winner, is_final, seconds = _native.choose(
+                kernel.__name__,
+                kernel.cache_key,
+                " ".join(map(_stable_text, key)),
+                _unique([_name_of(config) for config in configs]),
+                [launch for _, launch in plans],
+                hooks.before_run,
+                restored,
+            )
+        finally:
+            hooks.after_run()
+        self.pre_hook(hooks.arguments_for(winner), reset_only=True)
+        self.bench_time = time.perf_counter() - start
+        self.configs_timings = {
+            config: [1e3 * each] * 3 for config, each in zip(configs, seconds or [math.inf] * len(configs))
+        }
+        if is_final:
+            self.cache[key] = configs[winner]
+        if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
+            print(f"{kernel.__name__} with the key {key}: chose {configs[winner]} in {self.bench_time:.2f} s")
+        return configs[winner]
+
+    def _reset(self, arguments: Named, reset_only: bool = False) -> None:
+        for name in self.reset_to_zero:
+            if arguments.get(name) is not None:
+                fill_with_zeros(arguments[name])
+
+
+_dtype_texts: dict[object, str] = {}
+
+
+def _dtype_text(dtype: object) -> str:
+    """NumPy takes microseconds to spell one."""
+    return _dtype_texts.get(dtype) or _dtype_texts.setdefault(dtype, str(dtype))
+
+
+def _unique(names: list[str]) -> list[str]:
+    return [name if names.index(name) == index else f"{name} #{index}" for index, name in enumerate(names)]
+
+
+class _Hooks:
+    """Calls the hooks round each timed run. The one that follows a run waits for the next, so that it is not timed."""
+
+    def __init__(self, tuner: Autotuner, configs: list[Config], arguments: Named) -> None:
+        self.arguments = arguments
+        self._tuner = tuner
+        self._configs = configs
+        self._running: Named | None = None
+
+    def arguments_for(self, index: int) -> Named:
+        return self._configs[index].all_kwargs() | self.arguments
+
+    def before_run(self, index: int) -> None:
+        self.after_run()
+        arguments = self.arguments_for(index)
+        if (hook := self._configs[index].pre_hook) is not None:
+            hook(arguments)
+        self._tuner.pre_hook(arguments)
+        self._running = arguments
+
+    def after_run(self) -> None:
+        finished, self._running = self._running, None
+        if finished is not None:
+            self._tuner.post_hook(finished, exception=None)
+
+
+class Heuristics(KernelInterface):
+    """Computes each of `values` from the arguments, and launches `fn` with them."""
+
+    def __init__(self, fn: Any, arg_names: Sequence[str], values: dict[str, Callable[[Named], object]]) -> None:
+        self.fn = fn
+        self.arg_names = arg_names
+        self.values = values
+
+    def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
+        arguments = dict(zip(self.arg_names, args), grid=grid, **named)
+        for name, heuristic in self.values.items():
+            arguments[name] = named[name] = heuristic(arguments)
+        return self.fn.run(*args, grid=grid, warmup=warmup, **named)
+
+
+def autotune(
+    configs: Iterable[Config],
+    key: Sequence[str],
+    prune_configs_by: Named | None = None,
+    reset_to_zero: Iterable[str] | None = None,
+    restore_value: Iterable[str] | None = None,
+    **options: Any,
+) -> Callable[[Any], Autotuner]:
+    """A decorator that makes an `Autotuner`, which describes the arguments."""
+    return lambda fn: Autotuner(
+        fn, fn.arg_names, configs, key, reset_to_zero, restore_value, prune_configs_by=prune_configs_by, **options
+    )
+
+
+def heuristics(values: dict[str, Callable[[Named], object]]) -> Callable[[Any], Heuristics]:
+    """A decorator: each function gets the arguments by name, and gives the argument that it is listed under."""
+    return lambda fn: Heuristics(fn, fn.arg_names, values)

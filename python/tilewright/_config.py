@@ -1,0 +1,53 @@
+from collections.abc import Callable
+from typing import Any
+
+
+class Unstated(int):
+    """Triton's default for a hint. Host code reads the number, and the compiler makes its own choice."""
+
+
+class Config:
+    """One candidate for the autotuner: values of constexprs, and hints. `pre_hook` gets each launch's arguments."""
+
+    def __init__(
+        self,
+        kwargs: dict[str, Any],
+        num_warps: int = Unstated(4),
+        num_stages: int = Unstated(3),
+        num_ctas: int = 1,
+        maxnreg: int | None = None,
+        pre_hook: Callable[[dict[str, Any]], object] | None = None,
+        ir_override: str | None = None,
+    ) -> None:
+        self.kwargs = kwargs
+        self.num_warps = num_warps
+        self.num_stages = num_stages
+        self.num_ctas = num_ctas
+        self.maxnreg = maxnreg
+        self.pre_hook = pre_hook
+        self.ir_override = ir_override
+
+    def all_kwargs(self) -> dict[str, Any]:
+        hints = (
+            ("num_warps", self.num_warps),
+            ("num_ctas", self.num_ctas),
+            ("num_stages", self.num_stages),
+            ("maxnreg", self.maxnreg),
+        )
+        named = dict(self.kwargs)
+        for name, value in hints:
+            if value is not None and not (type(value) is Unstated and name in named):
+                named[name] = value
+        return named
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and (self.all_kwargs(), self.pre_hook) == (other.all_kwargs(), other.pre_hook)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.kwargs), self.num_warps, self.num_stages))
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}: {value}" for name, value in self.all_kwargs().items())
+
+    def __repr__(self) -> str:
+        return f"Config({self.kwargs}, num_warps={self.num_warps}, num_stages={self.num_stages})"

@@ -1,0 +1,21 @@
+"""Makes `import triton` give this package."""
+
+import os
+import sys
+
+from . import modules, pytorch
+
+PATH = os.path.join(os.path.dirname(__file__), "path")
+"""It holds a module and a distribution named "triton"."""
+
+
+def install() -> None:
+    if getattr(sys.modules.get("triton"), "__tilewright__", False):
+        return
+    for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
+        del sys.modules[name]
+    sys.modules.update(modules.make_all(os.path.join(PATH, "triton.py")))
+    # The children that multiprocessing spawns inherit the path, and importlib.metadata reads it.
+    if PATH not in sys.path:
+        sys.path.insert(min(1, len(sys.path)), PATH)
+    pytorch.keep_away()

@@ -1,0 +1,106 @@
+"""Triton's tree of modules, filled with Tilewright's objects."""
+
+import importlib.machinery
+import types
+from typing import Any
+
+import tilewright as tw
+
+from .. import _autotuner, _driver, _jit, _values, _wrappers, errors, language, testing
+from ..language import extra, math, target_info
+from . import knobs
+
+VERSION = "3.6.0"
+
+
+class Backend(types.SimpleNamespace):
+    """An entry of `triton.backends.backends`."""
+
+
+class NeverMade:
+    """For `isinstance` tests against classes of Triton that have no counterpart here."""
+
+
+class NeverRaised(errors.Error):
+    """Likewise, for `except`."""
+
+
+def set_allocator(allocator: object) -> None:
+    """Triton takes memory from it for descriptors that are made in kernels. Tilewright needs none."""
+
+
+def _named(module: object, names: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+def _contents() -> dict[str, dict[str, Any]]:
+    compile_errors = dict.fromkeys(
+        ("CompilationError", "CompileTimeAssertionFailure", "UnsupportedLanguageConstruct"), errors.KernelError
+    )
+    run_errors = {
+        "TritonError": errors.Error,
+        "OutOfResources": errors.OutOfResources,
+        "PTXASError": errors.BackendError,
+        "InterpreterError": NeverRaised,
+    }
+    jit = (
+        _named(_jit, "jit JITFunction KernelInterface KernelParam constexpr_function")
+        | _named(_wrappers, "MockTensor TensorWrapper reinterpret")
+        | {"JITCallable": _values.JITCallable, "ConstexprFunction": NeverMade, "driver": _driver.driver}
+    )
+    autotuner = _named(_autotuner, "Autotuner Config Heuristics KernelInterface autotune heuristics") | run_errors
+    compiler = {"CompiledKernel": tw.CompiledKernel} | compile_errors
+    of_2021 = _named(tw, "kernel config read")
+    top = _named(tw, "cdiv next_power_of_2") | {
+        "__version__": VERSION,
+        "__tilewright__": True,
+        "set_allocator": set_allocator,
+    }
+    return {
+        "triton": jit | autotuner | compile_errors | of_2021 | top,
+        "triton.backends": {"backends": {"nvidia": Backend(compiler=NeverMade, driver=_driver.Driver)}},
+        "triton.backends.compiler": {"GPUTarget": _driver.GPUTarget},
+        "triton.compiler": compiler,
+        "triton.compiler.compiler": compiler,
+        "triton.compiler.errors": compile_errors,
+        "triton.errors": {"TritonError": errors.Error},
+        "triton.runtime": jit | autotuner,
+        "triton.runtime._allocation": {"set_allocator": set_allocator, "NullAllocator": NeverMade},
+        "triton.runtime.autotuner": autotuner | {"driver": _driver.driver},
+        "triton.runtime.driver": {"driver": _driver.driver, "active": _driver.driver.active},
+        "triton.runtime.errors": run_errors,
+        "triton.runtime.interpreter": {"InterpretedFunction": NeverMade},
+        "triton.runtime.jit": jit,
+        "triton.tools": {},
+        "triton.tools.tensor_descriptor": {"TensorDescriptor": tw.TensorDescriptor},
+    }
+
+
+_ALIASES = {
+    "triton.knobs": knobs,
+    "triton.ops": tw.ops,
+    "triton.testing": testing,
+    **dict.fromkeys(
+        ("triton.language", "triton.language.core", "triton.language.standard", "triton.language.random"), language
+    ),
+    "triton.language.math": math,
+    "triton.language.target_info": target_info,
+    "triton.language.extra": extra,
+    "triton.language.extra.libdevice": extra.libdevice,
+    "triton.language.extra.cuda": extra.cuda,
+    "triton.language.extra.cuda.libdevice": extra.libdevice,
+}
+
+
+def make_all(origin: str) -> dict[str, types.ModuleType]:
+    """For `sys.modules`. The packages have no folders, so importing any other part of Triton fails as it should."""
+    made: dict[str, types.ModuleType] = {}
+    for name, contents in _contents().items():
+        spec = importlib.machinery.ModuleSpec(name, None, origin=origin, is_package=True)
+        made[name] = types.ModuleType(name)
+        vars(made[name]).update(contents, __spec__=spec, __path__=[], __file__=origin, __package__=name)
+    for name, module in (made | _ALIASES).items():
+        parent, _, own = name.rpartition(".")
+        if parent in made and name != "triton.runtime.driver":
+            setattr(made[parent], own, module)
+    return made | _ALIASES

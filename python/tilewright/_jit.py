@@ -1,0 +1,218 @@
+"""`@jit`. A launch is matched, converted and queued in C++; this file holds what happens once."""
+
+import functools
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar, overload
+
+from . import _source, language
+from ._compiled import CompiledKernel
+from ._core import jit as _native
+from ._values import JITCallable, Translator
+from ._wrappers import MockTensor
+from .errors import CallError
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+PLAN = "plan"
+"""As `warmup`, makes `run` return the launch that it would have made."""
+
+# What a launch may name beside the kernel's parameters. The numbers are those of `Option` in jit.cpp.
+_OPTIONS = {"num_warps": 1, "num_stages": 2, "enable_fp_fusion": 3} | dict.fromkeys(
+    "num_ctas maxnreg debug extern_libs launch_cooperative_grid launch_pdl sanitize_overflow enable_reflect_ftz "
+    "ptx_options waves_per_eu matrix_instr_nonkdim kpack".split(),
+    0,
+)
+
+
+class KernelInterface:
+    """`kernel[grid](...)` calls `kernel.run(..., grid=grid, warmup=False)`."""
+
+    def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
+        raise NotImplementedError
+
+    def warmup(self, *args: Any, grid: Any, **named: Any) -> Any:
+        """Compiles without launching. A PyTorch dtype may stand for a tensor."""
+        return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **named)
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return functools.partial(self.run, grid=grid, warmup=False)
+
+    def __class_getitem__(cls, item: object) -> type["KernelInterface"]:
+        return cls
+
+
+class KernelParam(NamedTuple):
+    num: int
+    name: str
+    annotation: str
+    is_constexpr: bool
+    do_not_specialize: bool
+    do_not_specialize_on_alignment: bool
+    has_default: bool
+    default: object
+
+
+class Binding:
+    """A kernel with the values that its globals had when it was compiled, and all that has been made of it since."""
+
+    def __init__(self, kernel: "JITFunction") -> None:
+        kernel.file()  # If it is missing, the front end would have no place for the error.
+        self.kernel = kernel
+        self.translator = Translator()
+        self.translate = self.translator.argument
+        self.watches = self.translator.watches
+        self.defaults = _source.defaults_of(kernel.function)
+        self.compiled: dict[int, CompiledKernel] = {}
+        express = self.translator.express
+        expression = (
+            f"triton.jit({express(kernel)}, debug={bool(kernel.debug)}, "
+            f"do_not_specialize={express(tuple(kernel.do_not_specialize))}, "
+            f"do_not_specialize_on_alignment={express(tuple(kernel.do_not_specialize_on_alignment))})"
+        )
+        self.launcher = _native.Launcher(self, kernel.function.__code__.co_name, expression, _OPTIONS)
+
+    def remember(self, key: int, launch: _native.Launch, arguments: dict[str, object]) -> CompiledKernel:
+        return self.compiled.setdefault(key, CompiledKernel(self, launch, arguments))
+
+
+class JITFunction(JITCallable, KernelInterface):
+    """A kernel, or a function that kernels call."""
+
+    def __init__(
+        self,
+        fn: Any,
+        version: object = None,
+        do_not_specialize: Iterable[int | str] | None = None,
+        do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+        debug: bool | None = None,
+        noinline: bool | None = None,
+        repr: object = None,
+        launch_metadata: object = None,
+    ) -> None:
+        function = fn
+        while hasattr(function, "__wrapped__") or isinstance(function, JITFunction):
+            function = function.function if isinstance(function, JITFunction) else function.__wrapped__
+        if not isinstance(function, types.FunctionType):
+            raise CallError(f"@jit takes a function, not {type(fn).__name__}")
+        self.fn = fn
+        self.function = function
+        self.arg_names = _source.parameters_of(function)
+        self.do_not_specialize = list(do_not_specialize or ())
+        self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
+        self.debug = debug
+        self.noinline = noinline
+        self.launch_metadata = launch_metadata
+        self.pre_run_hooks: list[Callable[..., object]] = []
+        self.module = self.__module__ = function.__module__
+        self.__name__ = function.__name__
+        self.__qualname__ = function.__qualname__
+        self.__doc__ = function.__doc__
+        self.__globals__ = function.__globals__
+        self._source = _source.Source(function)
+        self._binding: Binding | None = None
+
+    def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
+        for hook in self.pre_run_hooks:
+            hook(*args, **named)
+        binding = self._binding
+        if binding is None or not (_native.are_unchanged(binding.watches) or binding.translator.are_values_the_same()):
+            binding = self._binding = Binding(self)
+        if warmup is PLAN:
+            return binding, binding.launcher.plan(args, named, grid)
+        return binding.launcher.launch(args, named, grid, bool(warmup))
+
+    def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
+        self.pre_run_hooks.append(hook)
+
+    def file(self) -> tuple[str, str]:
+        line, text = self._source.definition
+        return self._source.path, _source.placed_at(line, self._edited or text)
+
+    @property
+    def src(self) -> str:
+        """The definition, without decorators. Another may be assigned, with the same parameters."""
+        return self._edited or self._source.dedented()
+
+    @src.setter
+    def src(self, text: str) -> None:
+        self._edited = text
+
+    def _unsafe_update_src(self, text: str) -> None:
+        self._edited = text
+
+    @property
+    def raw_src(self) -> list[str]:
+        return self._source.lines
+
+    @property
+    def starting_line_number(self) -> int:
+        return self._source.first_line
+
+    @property
+    def cache_key(self) -> str:
+        """A hash of the source, with that of the functions and the constants that it names."""
+        import hashlib
+
+        texts, reached = [], [self]
+        for kernel in reached:
+            texts.append(kernel.src)
+            for name, value in _source.named_values(kernel.function):
+                if isinstance(value, JITFunction) and value not in reached:
+                    reached.append(value)
+                elif isinstance(value, (language.constexpr, int, float, str)):
+                    texts.append(f"{name}={value!r}")
+        return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+
+    @functools.cached_property
+    def signature(self) -> Any:
+        import inspect
+
+        return inspect.signature(self.function)
+
+    @functools.cached_property
+    def params(self) -> list[KernelParam]:
+        return [self._describe(*entry) for entry in enumerate(self.signature.parameters.values())]
+
+    @property
+    def constexprs(self) -> list[int]:
+        return [param.num for param in self.params if param.is_constexpr]
+
+    def _describe(self, position: int, parameter: Any) -> KernelParam:
+        annotation = "" if parameter.annotation is parameter.empty else parameter.annotation
+        text = getattr(annotation, "__name__", None) or str(annotation)
+        keys = {position, parameter.name}
+        return KernelParam(
+            position,
+            parameter.name,
+            text,
+            "constexpr" in str(annotation),
+            not keys.isdisjoint(self.do_not_specialize),
+            not keys.isdisjoint(self.do_not_specialize_on_alignment),
+            parameter.default is not parameter.empty,
+            parameter.default,
+        )
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        raise RuntimeError(f"only a kernel can call '{self.__name__}'; launch it as {self.__name__}[grid](...)")
+
+    def __reduce__(self) -> str:
+        """Pickled and copied by name, as a function is."""
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"JITFunction({self.module}:{self.__qualname__})"
+
+
+@overload
+def jit(fn: Callable[..., Any], **options: Any) -> JITFunction: ...
+@overload
+def jit(fn: None = None, **options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Makes a kernel of a function in Triton's dialect. The options are those of `JITFunction`."""
+    return JITFunction(fn, **options) if fn is not None else functools.partial(JITFunction, **options)
+
+
+def constexpr_function(function: _Function) -> _Function:
+    """Marks a function that kernels call with constants while they are compiled. Any Python function may be one."""
+    return function

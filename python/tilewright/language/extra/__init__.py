@@ -1,0 +1,2 @@
+from . import cuda as cuda
+from . import libdevice as libdevice

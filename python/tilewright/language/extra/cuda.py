@@ -1,0 +1,5 @@
+from .._builtins import Builtin as _Builtin
+from . import libdevice as libdevice
+
+gdc_wait = _Builtin("tl.extra.cuda.gdc_wait")
+gdc_launch_dependents = _Builtin("tl.extra.cuda.gdc_launch_dependents")

@@ -1,0 +1,16 @@
+"""Timing, reports and comparisons, as `triton.testing` spells them today and spelled them in 2021."""
+
+from ._compare import allclose, assert_close
+from ._report import Benchmark, Mark, perf_report
+from ._timing import do_bench, do_bench_cudagraph, get_dram_gbps
+
+__all__ = [
+    "Benchmark",
+    "Mark",
+    "allclose",
+    "assert_close",
+    "do_bench",
+    "do_bench_cudagraph",
+    "get_dram_gbps",
+    "perf_report",
+]

@@ -1,0 +1,105 @@
+"""`import triton` as Tilewright. Each case runs in a process of its own."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+DROP_IN = ["-m", "tilewright"]
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def test_the_surface_that_code_bases_use(run_python):
+    run_python(
+        """
+        import importlib.metadata, importlib.util, sys
+        import tilewright as tw
+        import triton, triton.language as tl, triton.language.extra.libdevice as libdevice, triton.testing
+        from triton.backends import backends
+        from triton.compiler.errors import CompilationError
+        from triton.language import core, math
+        from triton.language.extra.cuda.libdevice import rsqrt
+        from triton.language.math import tanh
+        from triton.runtime import Autotuner, JITFunction, driver
+        from triton.runtime.autotuner import OutOfResources
+        from triton.runtime.driver import driver as same
+        from triton.tools.tensor_descriptor import TensorDescriptor
+
+        assert sys.argv[1:] == ["--flag", "a b"] and __name__ == "__main__"
+        assert triton.jit is tw.jit and tl is tw.language and Autotuner is tw.Autotuner and same is driver
+        assert triton.__version__ == importlib.metadata.version("triton") == "3.6.0"
+        assert all(importlib.util.find_spec(name) for name in ("triton", "triton.language", "triton.runtime.jit"))
+        assert importlib.util.find_spec("triton.experimental") is None and not hasattr(tl, "no_such_function")
+        assert triton.runtime.jit.JITFunction is JITFunction and rsqrt is libdevice.rsqrt and core.load is tl.load
+        assert [backend.driver.is_active() for backend in backends.values()] == [True]
+        has_gpu = tw.devices()[0].startswith("cuda")
+        assert triton.runtime.driver.active.get_current_target().backend == ("cuda" if has_gpu else "cpu")
+        assert driver.active.utils.get_device_properties(0)["multiprocessor_count"] > 0
+        assert not triton.knobs.runtime.interpret
+        triton.set_allocator(lambda size, alignment, stream: None)
+        """,
+        launcher=DROP_IN,
+        arguments=["--flag", "a b"],
+    )
+
+
+CHILDREN = """
+    import multiprocessing, subprocess, sys
+
+    def check():
+        import triton.language as tl
+        assert tl.__name__ == "tilewright.language"
+
+    if __name__ == "__main__":
+        {start}
+        child = multiprocessing.get_context("spawn").Process(target=check)
+        child.start()
+        child.join()
+        sys.exit(child.exitcode)
+"""
+
+
+def test_child_processes_get_it_too(run_python):
+    run_python(CHILDREN.format(start="import tilewright; tilewright.install_as_triton()"))
+    command = "subprocess.run([sys.executable, '-c', 'import triton; triton.kernel'], check=True)"
+    run_python(CHILDREN.format(start=command), launcher=DROP_IN)
+
+
+def test_the_command_line(run_python, tmp_path):
+    (tmp_path / "beside.py").write_text("STATUS = 3")
+    run_python("import beside; raise SystemExit(beside.STATUS)", launcher=DROP_IN, status=3)
+    assert "no file" in run_python("", launcher=[*DROP_IN, "absent.py"], status=2).stderr
+    assert "usage" in run_python("", launcher=[*DROP_IN, "--what"], status=2).stderr
+    assert "NAME" in run_python("word", launcher=[*DROP_IN, "-m", "tokenize"]).stdout
+
+
+@pytest.fixture(params=["Triton present", "Triton absent"])
+def triton_environment(request, tmp_path):
+    """The interpreter's options and environment. Triton is made absent by links to all that is installed beside it."""
+    installed = importlib.util.find_spec("triton")
+    if request.param == "Triton present" and installed is None:
+        pytest.skip("Triton is not installed")
+    if request.param == "Triton present" or installed is None:
+        return [], {}
+    site, others = Path(installed.origin).parents[1], tmp_path / "site-packages"
+    others.mkdir()
+    for entry in site.iterdir():
+        if not entry.name.startswith(("triton", "pytorch_triton")):
+            (others / entry.name).symlink_to(entry)
+    return ["-S"], {"PYTHONPATH": os.pathsep.join(str(others) if Path(each) == site else each for each in sys.path)}
+
+
+def test_pytorch_keeps_working(torch_device, triton_environment, run_python):
+    options, env = triton_environment
+    run_python(
+        (PROGRAMS / "beside_pytorch.py").read_text(), launcher=[*options, *DROP_IN], arguments=[torch_device], env=env
+    )
+
+
+def test_liger_kernel(torch_device, run_python):
+    if importlib.util.find_spec("liger_kernel") is None:
+        pytest.skip("liger-kernel is not installed")
+    done = run_python((PROGRAMS / "liger.py").read_text(), launcher=DROP_IN, arguments=[torch_device])
+    assert done.stdout.count("matches") == 12

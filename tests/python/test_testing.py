@@ -1,0 +1,112 @@
+"""`tw.testing`, in today's spellings and those of 2021."""
+
+import csv
+import itertools
+import types
+
+import numpy as np
+import pytest
+import tilewright as tw
+
+
+def test_the_forms_of_do_bench():
+    calls = itertools.count()
+
+    def bench(**options):
+        return tw.testing.do_bench(lambda: next(calls), warmup=0, rep=1, device="cpu", **options)
+
+    mean = bench()
+    median, low, high = mean
+    assert isinstance(mean, float) and np.array([mean]).shape == (1,) and low <= median <= high
+    assert len(bench(percentiles=[0.2, 0.8])) == 3 and len(bench(return_mode="all")) >= 3
+    least, most = bench(quantiles=[0, 1])
+    assert least <= most and isinstance(bench(quantiles=[0.5]), float) and next(calls) > 20
+    for wrong in ({"quantiles": [2]}, {"return_mode": "mode"}):
+        with pytest.raises(ValueError):
+            bench(**wrong)
+
+
+def test_gradients_are_dropped_before_each_run():
+    tensor, seen = types.SimpleNamespace(grad=None), []
+
+    def step():
+        seen.append(tensor.grad)
+        tensor.grad = 1
+
+    tw.testing.do_bench(step, warmup=0, rep=1, grad_to_none=[tensor], device="cpu")
+    assert set(seen) == {None}
+
+
+LINES = ['a, "b"', "$x_{ <é>"]
+
+
+def figure(m, n, line, scale):
+    return (m * n * line * scale, 0.0, 100.0) if line == 2 else m * n * line * scale
+
+
+@pytest.mark.parametrize(
+    "benchmark, run",
+    [
+        (
+            lambda: tw.testing.Benchmark(
+                x_names=["m", "n"],
+                x_vals=[1, (2, 2)],
+                line_arg="line",
+                line_vals=[1, 2],
+                line_names=LINES,
+                plot_name="a/<b> #1",
+                args={"scale": 0.5},
+                styles=[("red", "-"), ("blue", "--")],
+            ),
+            lambda mark, folder: mark.run(save_path=folder, print_data=True),
+        ),
+        (
+            lambda: tw.testing.Benchmark(
+                x_names=["m", "n"],
+                x_vals=[1, 2],
+                y_name="line",
+                y_vals=[1, 2],
+                y_lines=LINES,
+                plot_name="a/<b> #1",
+                args={},
+                x_log=True,
+            ),
+            lambda mark, folder: mark.run(False, False, str(folder), scale=0.5),
+        ),
+        (
+            lambda: [
+                tw.testing.Benchmark(
+                    ["m", "n"], [1, 2], "line", [1, 2], LINES, "GB/s", True, "a/<b> #1", {"scale": 0.5}
+                )
+            ],
+            lambda mark, folder: mark.run(str(folder), True),
+        ),
+    ],
+    ids=["today", "late March 2021", "early March 2021"],
+)
+def test_a_report(benchmark, run, tmp_path):
+    pytest.importorskip("matplotlib")
+    folder = tmp_path / "new folder"
+    run(tw.testing.perf_report(benchmark())(figure), folder)
+    with open(folder / "a_<b> #1.csv", encoding="utf-8") as file:
+        assert list(csv.reader(file)) == [
+            ["m", "n", *LINES],
+            ["1", "1", "0.500000", "1.000000"],
+            ["2", "2", "2.000000", "4.000000"],
+        ]
+    assert (folder / "a_<b> #1.png").read_bytes().startswith(b"\x89PNG")
+    assert '<img src="a_%3Cb%3E%20%231.png" alt="a_&lt;b&gt; #1">' in (folder / "results.html").read_text()
+
+
+def test_comparisons():
+    x = np.array([100.0, 0.0])
+    assert tw.testing.allclose(x, x + 0.9) and tw.testing.allclose(0 * x, 0 * x)
+    assert not tw.testing.allclose(x, x + 2) and not tw.testing.allclose(x, x * np.nan)
+    tw.testing.assert_close(x, x + 0.005)
+    with pytest.raises(AssertionError):
+        tw.testing.assert_close(x, x + 0.005, atol=lambda dtype: 1e-3)
+
+
+def test_do_bench_cudagraph(torch, torch_device):
+    x = torch.zeros(16, device=torch_device)
+    assert tw.testing.do_bench_cudagraph(lambda: x.add_(1), rep=1) > 0 and x[0] > 3
