@@ -12,6 +12,13 @@ inline bool is_shape_op(const Op& op) {
   return op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
 }
 
+/// Each element of its result comes from one element of each operand, so it can be worked out wherever it is needed.
+inline bool is_lazy(const Op& op) {
+  return is_shape_op(op) || op.kind == OpKind::Elementwise || op.kind == OpKind::MultipleOf;
+}
+/// That, or a value that needs no operand.
+inline bool is_formula_step(const Op& op) { return is_lazy(op) || (is_pure(op) && op.operands.empty()); }
+
 struct Slot {
   const Op* op;
   int index;

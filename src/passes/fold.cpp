@@ -102,6 +102,7 @@ Value* fold_elementwise(Builder& builder, const Attrs& attrs, const Values& oper
   const Fn fn = attrs.fn;
   Value* folded = fold_constants(builder, fn, operands, result);
   if (folded == nullptr && fn == Fn::Cast) folded = fold_cast(builder, operands[0], result.dtype);
+  if (folded == nullptr && fn == Fn::Rem && is_integer_constant(operands[1], 1)) folded = builder.constant(result, 0);
   if (folded == nullptr && fn == Fn::Select) folded = fold_select(operands);
   if (folded == nullptr && count(operands) == 2) folded = fold_identity(fn, operands[0], operands[1]);
   const bool commutes = fn == Fn::Add || fn == Fn::Mul || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;

@@ -2,6 +2,7 @@
 #include "cuda/lower/lowering.hpp"
 #include "cuda/lower/shared_access.hpp"
 #include "cuda/schedule/access_plan.hpp"
+#include "cuda/schedule/dot_plan.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -35,7 +36,8 @@ Operand wait_for_stage(RoleLowering& lowering, int ring, bool until_full) {
   Emitter& emitter = lowering.emitter;
   const Operand stage = emitter.variable(lowering.cursors[ring].stage);
   const Operand barrier = until_full ? full_barrier(lowering, ring, stage) : empty_barrier(lowering, ring, stage);
-  emitter.emit({.opcode = Opcode::BarrierWait, .in = {barrier, lowering.cursors[ring].parity}});
+  lowering.cursors[ring].awaited = {barrier, emitter.variable(lowering.cursors[ring].parity)};
+  emitter.emit({.opcode = Opcode::BarrierWait, .in = lowering.cursors[ring].awaited});
   return stage;
 }
 
@@ -90,8 +92,27 @@ void settle(RoleLowering& lowering, const Op& op) {
     for (const Index at : layout.registers()) sums.push_back(lowering.element(value, layout, at));
   }
   lowering.emitter.emit({.opcode = Opcode::WgmmaWait, .out = sums, .amount = op.attrs.axis});
-  // A conversion goes where its tile was defined, which must be after the wait.
-  for (const Value* value : op.operands) lowering.define(value, lowering.tile(value, lowering.layout_of(value)));
+  for (const Value* value : op.operands) {
+    if (defined_by(value, OpKind::Dot) != nullptr) touch_stashes(lowering, *value->def);
+    // A conversion goes where its tile was defined, which must be after the wait.
+    lowering.define(value, lowering.tile(value, lowering.layout_of(value)));
+  }
+}
+
+/// Each warpgroup waits on its own barrier, and then arrives on the other's. The first starts on the parity that
+/// passes.
+void in_turn(RoleLowering& lowering, int ring, const Emitter::Action& action) {
+  if (ring == kNoRing) return action();
+  Emitter& emitter = lowering.emitter;
+  const Operand own = emitter.apply(Fn::Shr, lowering.context.uniform_thread, ceil_log2(kWarpgroupWarps * kLanes));
+  const Operand other = emitter.apply(Fn::Xor, own, 1);
+  const Operand parity = emitter.variable(lowering.cursors[ring].parity);
+  emitter.emit({.opcode = Opcode::BarrierWait,
+                .in = {full_barrier(lowering, ring, own), emitter.apply(Fn::Xor, parity, other)}});
+  action();
+  emitter.emit(
+      {.opcode = Opcode::BarrierArrive, .in = {full_barrier(lowering, ring, other)}, .guard = emitter.is_first_lane()});
+  emitter.assign(lowering.cursors[ring].parity, emitter.apply(Fn::Xor, parity, 1));
 }
 
 }  // namespace
@@ -117,6 +138,7 @@ void lower_action(RoleLowering& lowering, const Op& op) {
       if (lowering.context.rings[number].has_thread_copies) emitter.emit({.opcode = Opcode::ProxyFence});
       return advance_cursor(lowering, number);
     case Action::Peek: wait_for_stage(lowering, number, true); return;
+    case Action::Recheck: return emitter.emit({.opcode = Opcode::BarrierWait, .in = lowering.cursors[number].awaited});
     case Action::Release: return release(lowering, number);
     case Action::Reserve:
       emitter.touch({.kind = thread::Effect::Kind::Ordering});
@@ -127,6 +149,8 @@ void lower_action(RoleLowering& lowering, const Op& op) {
       if (lowering.context.schedule.target.is_hopper) emitter.emit({.opcode = Opcode::ProxyFence});
       return emitter.emit({.opcode = Opcode::Barrier, .amount = lowering.role.warps * kLanes});
     case Action::Retire: return emitter.touch_buffer(number, false);
+    case Action::Launch:
+      return launch_wgmmas(lowering, op, [&](const Emitter::Action& issue) { in_turn(lowering, number, issue); });
     case Action::Settle: return settle(lowering, op);
   }
 }

@@ -38,13 +38,12 @@ void RoleLowering::lower_block(const Block& block) {
   for (const Op* op : block.ops) {
     const bool needs_waiting = std::any_of(op->operands.begin(), op->operands.end(),
                                            [&](const Value* operand) { return is_waiting.contains(operand->def); });
-    const bool is_formula_step = op->kind < OpKind::Gather;
-    if (is_formula_step && (needs_waiting || role.homes[op->result()->id])) {
+    if (is_formula_step(*op) && (needs_waiting || role.homes[op->result()->id])) {
       waiting.push_back(op);
       is_waiting.insert(op);
       continue;
     }
-    if (!is_formula_step && (op->kind != OpKind::Load || needs_waiting)) catch_up();
+    if (!is_formula_step(*op) && (op->kind != OpKind::Load || needs_waiting)) catch_up();
     lower(*op);
   }
   catch_up();
@@ -76,7 +75,7 @@ void RoleLowering::lower(const Op& op) {
     lower_scalar(op);
   } else if (is_shape_op(op)) {
     if (!operand_index_map(op)) lower_rearrangement(*this, op);
-  } else if (has_place) {
+  } else if (has_place && !try_masking_sums(*this, op)) {
     const Layout layout = layout_of(result);
     define(result, Tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); }));
   }

@@ -42,7 +42,8 @@ class CopyLowering {
       raised = raise_to_tensor_map(lowering_.role.analysis, copy_.operands[0], copy_.operands[1], shared_.inner_axis,
                                    false, refusal);
     }
-    if (raised) test_ranges_once(*raised, *copy_.parent->parent);
+    const Op* loop = copy_.parent->parent;
+    if (raised && loop != nullptr && loop->kind == OpKind::For) test_ranges_once(*raised, *loop);
     std::string how = raised ? by_tensor_map(*raised) : by_threads(Use::Always);
     if (!refusal.empty()) how += "; no TMA, because " + refusal;
     lowering_.remark(fmt::format("load: {} stages of {} bytes, filled by {}", buffer_.stages, shared_.bytes(), how));

@@ -158,6 +158,7 @@ void remark_on(RoleLowering& lowering, const Op& dot, DotUnit unit) {
     text += fmt::format("; {} {}", side == 0 ? "a" : "b", place);
   }
   if (dot.attrs.code == kBackgroundDot) text += "; stays in flight across iterations";
+  if (dot.attrs.code == kLaunchedDot) text += "; runs beside other work";
   const std::string why = explain_unit(dot, schedule.target);
   lowering.remark(why.empty() ? text : text + "; nothing faster, because " + why);
 }
@@ -181,13 +182,18 @@ Operand fragment_word(RoleLowering& lowering, const Op& dot, int side, const Lay
   return type == f64 ? parts[0] : emitter.pack(parts);
 }
 
-void lower_dot(RoleLowering& lowering, const Op& dot) {
-  const DotUnit unit = choose_unit(dot, lowering.context.schedule.target);
-  remark_on(lowering, dot, unit);
+void touch_stashes(RoleLowering& lowering, const Op& dot) {
   for (int side = 0; side < 2; ++side) {
     const Op* source = dot.operands[side]->def;
     if (is_action(source, Action::Stash)) lowering.emitter.touch_buffer(source->attrs.axis, false);
   }
+}
+
+void lower_dot(RoleLowering& lowering, const Op& dot) {
+  const DotUnit unit = choose_unit(dot, lowering.context.schedule.target);
+  remark_on(lowering, dot, unit);
+  if (dot.attrs.code == kLaunchedDot) return;
+  touch_stashes(lowering, dot);
   if (unit == DotUnit::Wgmma) return lowering.define(dot.result(), lower_wgmma(lowering, dot));
   lowering.define(dot.result(), unit == DotUnit::Mma ? MmaLowering(lowering, dot).run() : lower_fma(lowering, dot));
 }

@@ -106,6 +106,10 @@ void initialize_rings(KernelContext& context) {
                       .offset = 8 * position});
       };
       // One lane of each warp arrives.
+      if (schedule.rings[ring].passes_turns) {
+        for (int group = 0; group < 2; ++group) initialize(group, schedule.roles[0]->warps / 2, kTrue);
+        continue;
+      }
       for (int stage = 0; stage < stages; ++stage) {
         initialize(stage, schedule.roles[1]->warps * (context.rings[ring].has_thread_copies ? 1 + kLanes : 1), kTrue);
         initialize(stages + stage, schedule.roles[0]->warps, emitter.negation(is_paired));

@@ -84,6 +84,7 @@ class RoleLowering {
     Operand stage;
     Operand parity;
     Operand oldest;
+    Operands awaited;  ///< The barrier and the parity of the last Await.
   };
   std::vector<Cursor> cursors;
   /// Elements are being asked for as a tensor core's a. It decides only the order in which they are read.
@@ -153,6 +154,13 @@ void lower_dot(RoleLowering& lowering, const ir::Op& dot);
 /// The word of a tensor-core operand that starts at `at`, with zeros for the padding of k.
 Operand fragment_word(RoleLowering& lowering, const ir::Op& dot, int side, const Layout& layout, Index at);
 Tile lower_wgmma(RoleLowering& lowering, const ir::Op& dot);
+/// Announces that the dot reads those of its operands that were stashed.
+void touch_stashes(RoleLowering& lowering, const ir::Op& dot);
+/// Starts the dots of a Launch. It calls `in_turn` with the code that issues them, once their registers are ready.
+void launch_wgmmas(RoleLowering& lowering, const ir::Op& launch, const std::function<void(Emitter::Action)>& in_turn);
+
+// masked_sums.cpp. False, with nothing emitted, unless `op` masks a dot's sums in a way that scalars can test.
+bool try_masking_sums(RoleLowering& lowering, const ir::Op& op);
 
 // copy.cpp
 void lower_copy(RoleLowering& lowering, const ir::Op& copy);

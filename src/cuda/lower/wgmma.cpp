@@ -56,23 +56,52 @@ class WgmmaLowering {
         b_layout_(fragment_layout(dot, DotUnit::Wgmma, layout_, 1)),
         a_(shared_operand(dot.operands[0], 0, lowering.context.schedule.buffers)),
         b_(*shared_operand(dot.operands[1], 1, lowering.context.schedule.buffers)),
-        depth_(kDotStepBytes / size_of(type_)) {
+        depth_(kDotStepBytes / size_of(type_)),
+        sums_(lowering.tile(dot.operands[2], layout_)) {
     if (a_ && !suits_wgmma(*a_, type_)) a_.reset();
   }
 
+  /// Runs the dot to its end, unless it is a background one.
   Tile run() {
-    Tile sums = lowering_.tile(dot_.operands[2], layout_);
-    const std::vector<Block> blocks = split_result();
     if (!is_fp8(type_)) {
-      const bool starts_at_zero = constant_bits(dot_.operands[2]) == Bits{0};
-      const std::vector<Operands> results = multiply(blocks, starts_at_zero ? nullptr : &sums);
-      for (int i = 0; i < count(blocks); ++i) take(sums, blocks[i], results[i], false);
-      return sums;
+      complete(prepare());
+      return sums_;
     }
     // The fp8 units keep about 14 bits of a sum, so each product is added to the running one outside them.
-    for (const Block& block : blocks) take(sums, block, multiply({block}, nullptr)[0], true);
-    return sums;
+    for (const Block& block : split_result()) {
+      complete(prepare({block}, false));
+      take(block, registers_[0], true);
+    }
+    return sums_;
   }
+
+  /// Readies all that the instructions read from registers, and lists it. `sums` then names the result's registers.
+  Operands prepare() {
+    Operands fenced = prepare(split_result(), constant_bits(dot_.operands[2]) != Bits{0});
+    for (int i = 0; i < count(blocks_); ++i) take(blocks_[i], registers_[i], false);
+    return fenced;
+  }
+
+  /// After a fence.
+  void issue() {
+    for (int k = 0; k < a_layout_.shape()[1]; k += depth_) {
+      for (int i = 0; i < count(blocks_); ++i) {
+        Operands in = a_operands_[{blocks_[i].row, k}];
+        in.push_back(b_descriptors_->at(b_layout_.space.at(0, k) | b_layout_.space.at(1, blocks_[i].column)));
+        in.push_back(adds_ || k > 0 ? kTrue : kFalse);
+        emitter_.emit({.opcode = Opcode::Wgmma,
+                       .out = registers_[i],
+                       .in = in,
+                       .type = type_,
+                       .type_b = dot_.operands[1]->type.dtype,
+                       .transpose_a = a_ && !a_->is_k_major,
+                       .transpose_b = !b_.is_k_major});
+      }
+    }
+    emitter_.emit({.opcode = Opcode::WgmmaCommit});
+  }
+
+  const Tile& sums() const { return sums_; }
 
  private:
   /// The part of the result that one instruction covers.
@@ -101,10 +130,10 @@ class WgmmaLowering {
     return blocks;
   }
 
-  void take(Tile& sums, const Block& block, const Operands& results, bool adds) {
+  void take(const Block& block, const Operands& results, bool adds) {
     for (int i = 0; i < count(results); ++i) {
       const Index at = block.registers[i];
-      if (layout_.space.contains(at)) sums[at] = adds ? emitter_.apply(Fn::Add, sums[at], results[i]) : results[i];
+      if (layout_.space.contains(at)) sums_[at] = adds ? emitter_.apply(Fn::Add, sums_[at], results[i]) : results[i];
     }
   }
 
@@ -119,54 +148,45 @@ class WgmmaLowering {
     return words;
   }
 
-  /// Adds the product to `start`, or to zero if that is null, and gives each block's registers.
-  std::vector<Operands> multiply(const std::vector<Block>& blocks, const Tile* start) {
-    const bool in_place = dot_.attrs.code == kBackgroundDot;
-    const int extent = a_layout_.shape()[1];
-    std::vector<Operands> sums;
-    Operands in_flight;
-    for (const Block& block : blocks) {
-      Operands& own = sums.emplace_back();
+  /// Gives each block its registers, which start from `sums_` if the product `adds`.
+  Operands prepare(std::vector<Block> blocks, bool adds) {
+    blocks_ = std::move(blocks);
+    adds_ = adds;
+    registers_.clear();
+    a_operands_.clear();
+    for (const Block& block : blocks_) {
+      Operands& own = registers_.emplace_back();
       for (const Index at : block.registers) {
-        own.push_back(in_place ? (*start)[at] : emitter_.fresh(dot_.result()->type.dtype));
-        if (start != nullptr) emitter_.assign(own.back(), (*start)[at]);
+        own.push_back(dot_.attrs.code == kBackgroundDot ? sums_[at] : emitter_.fresh(dot_.result()->type.dtype));
+        if (adds) emitter_.assign(own.back(), sums_[at]);
       }
-      in_flight.insert(in_flight.end(), own.begin(), own.end());
     }
 
-    // Whatever the instructions read from registers is ready before the fence.
-    std::map<std::pair<int, int>, Operands> a_operands;
-    Operands fenced = in_flight;
+    Operands fenced = in_flight();
     const std::optional<Descriptors> a = a_ ? std::optional(Descriptors(lowering_, *a_, a_layout_)) : std::nullopt;
-    for (int k = 0; k < extent; k += depth_) {
-      for (const Block& block : blocks) {
-        Operands& operands = a_operands[{block.row, k}];
+    for (int k = 0; k < a_layout_.shape()[1]; k += depth_) {
+      for (const Block& block : blocks_) {
+        Operands& operands = a_operands_[{block.row, k}];
         if (!operands.empty()) continue;
         operands =
             a ? Operands{a->at(a_layout_.space.at(0, block.row) | a_layout_.space.at(1, k))} : a_fragment(block.row, k);
         if (!a) fenced.insert(fenced.end(), operands.begin(), operands.end());
       }
     }
-    const Descriptors b(lowering_, b_, b_layout_);
+    b_descriptors_.emplace(lowering_, b_, b_layout_);
+    return fenced;
+  }
 
+  void complete(const Operands& fenced) {
     emitter_.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
-    for (int k = 0; k < extent; k += depth_) {
-      for (int i = 0; i < count(blocks); ++i) {
-        Operands in = a_operands[{blocks[i].row, k}];
-        in.push_back(b.at(b_layout_.space.at(0, k) | b_layout_.space.at(1, blocks[i].column)));
-        in.push_back(start != nullptr || k > 0 ? kTrue : kFalse);
-        emitter_.emit({.opcode = Opcode::Wgmma,
-                       .out = sums[i],
-                       .in = in,
-                       .type = type_,
-                       .type_b = dot_.operands[1]->type.dtype,
-                       .transpose_a = a_ && !a_->is_k_major,
-                       .transpose_b = !b_.is_k_major});
-      }
-    }
-    emitter_.emit({.opcode = Opcode::WgmmaCommit});
-    if (!in_place) emitter_.emit({.opcode = Opcode::WgmmaWait, .out = in_flight});
-    return sums;
+    issue();
+    if (dot_.attrs.code != kBackgroundDot) emitter_.emit({.opcode = Opcode::WgmmaWait, .out = in_flight()});
+  }
+
+  Operands in_flight() const {
+    Operands all;
+    for (const Operands& own : registers_) all.insert(all.end(), own.begin(), own.end());
+    return all;
   }
 
   RoleLowering& lowering_;
@@ -179,10 +199,37 @@ class WgmmaLowering {
   std::optional<SharedOperand> a_;
   SharedOperand b_;
   int depth_;
+  Tile sums_;
+
+  // What `prepare` leaves for `issue`.
+  std::vector<Block> blocks_;
+  std::vector<Operands> registers_;
+  std::map<std::pair<int, int>, Operands> a_operands_;
+  std::optional<Descriptors> b_descriptors_;
+  bool adds_ = false;
 };
 
 }  // namespace
 
 Tile lower_wgmma(RoleLowering& lowering, const Op& dot) { return WgmmaLowering(lowering, dot).run(); }
+
+void launch_wgmmas(RoleLowering& lowering, const Op& launch, const std::function<void(Emitter::Action)>& in_turn) {
+  std::deque<WgmmaLowering> dots;
+  Operands fenced;
+  for (const Value* sums : launch.operands) {
+    lowering.emitter.set_loc(sums->def->loc);
+    touch_stashes(lowering, *sums->def);
+    const Operands own = dots.emplace_back(lowering, *sums->def).prepare();
+    fenced.insert(fenced.end(), own.begin(), own.end());
+  }
+  // The first fence keeps the work on those registers out of the turn. The assembler wants another after the wait for
+  // it.
+  if (launch.attrs.axis != kNoRing) lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
+  in_turn([&] {
+    lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
+    for (WgmmaLowering& dot : dots) dot.issue();
+  });
+  for (int i = 0; i < count(dots); ++i) lowering.define(launch.operands[i], dots[i].sums());
+}
 
 }  // namespace tw::cuda

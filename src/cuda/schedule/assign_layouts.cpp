@@ -18,9 +18,7 @@ constexpr int kMaxFormulaDepth = 96;
 
 Values lazy_operands(const Value& value) {
   const Op* op = value.def;
-  const bool is_lazy =
-      op != nullptr && (is_shape_op(*op) || op->kind == OpKind::Elementwise || op->kind == OpKind::MultipleOf);
-  return is_lazy && !value.type.is_scalar() ? op->operands : Values{};
+  return op != nullptr && is_lazy(*op) && !value.type.is_scalar() ? op->operands : Values{};
 }
 
 class LayoutAssigner {
@@ -42,7 +40,11 @@ class LayoutAssigner {
  private:
   void survey() {
     const Block& body = role_.function.body();
-    for (int round = 0; round < 2; ++round) walk(body, [&](const Op& op) { trace_dots(op); });
+    // Each round takes a sum out through one more loop or branch.
+    for (std::vector<bool> before; before != from_dot_;) {
+      before = from_dot_;
+      walk(body, [&](const Op& op) { trace_dots(op); });
+    }
     Values beside_anchors;
     Values addresses;
     walk(body, [&](const Op& op) {

@@ -58,7 +58,7 @@ class PipelineFinder {
       const auto is_nested = [outer = loop](const auto& other) { return is_inside(other.second->parent, *outer); };
       std::string refusal = std::any_of(candidates.begin(), candidates.end(), is_nested)
                                 ? "a loop inside its own is pipelined instead"
-                                : trace_address(*stream.load, *loop, reads);
+                                : trace_address(*stream.load, loop, reads);
       if (refusal.empty()) refusal = check_order(*stream.load, reads);
       if (refusal.empty()) refusal = choose_layout(stream);
       if (!refusal.empty()) {
@@ -68,6 +68,9 @@ class PipelineFinder {
       note_late_writes(reads);
       pipeline_of(loop).streams.push_back(stream);
     }
+    for (const Op* op : ops_) {
+      if (op->kind == OpKind::Load && fetcher_ == Fetcher::Producer) try_resident(*op);
+    }
     return std::move(found_);
   }
 
@@ -75,6 +78,41 @@ class PipelineFinder {
   void refuse(const Op& load, const std::string& reason) {
     found_.refusals.push_back({load.loc, "this load is not started ahead of its iteration: " + reason});
   }
+
+  void try_resident(const Op& load) {
+    Stream stream{&load, nullptr, nullptr, nullptr, {}};
+    std::vector<const Op*> reads;
+    if (!feeds_later_loops(load.result(), stream) || stream.first_dot == nullptr) return;
+    if (!trace_address(load, load.parent->parent, reads).empty() || !check_order(load, reads).empty()) return;
+    // wgmma could not read others in either direction.
+    if (!choose_layout(stream).empty() || stream.layout.element_bytes != 2) return;
+    note_late_writes(reads);
+    found_.residents.push_back(stream);
+    std::erase_if(found_.refusals, [&](const Remark& remark) { return to_string(remark.loc) == to_string(load.loc); });
+  }
+
+  /// Whether the tile, transposed or not, is only ever multiplied, in pipelined loops that its load is outside of.
+  bool feeds_later_loops(const Value* tile, Stream& stream) const {
+    const std::vector<const Op*>& users = uses_.users(tile);
+    return std::all_of(users.begin(), users.end(), [&](const Op* user) {
+      if (user->kind == OpKind::Permute) {
+        note_use(stream, user);
+        return feeds_later_loops(user->result(), stream);
+      }
+      if (user->kind != OpKind::Dot || user->operands[2] == tile || user->parent == stream.load->parent) return false;
+      note_use(stream, user);
+      stream.first_dot = user;
+      return found_.of(user->parent->parent) != nullptr;
+    });
+  }
+
+  void note_use(Stream& stream, const Op* user) const {
+    while (user->parent != stream.load->parent) user = user->parent->parent;
+    if (stream.first_use == nullptr || is_before(user, stream.first_use)) stream.first_use = user;
+    if (stream.last_use == nullptr || is_before(stream.last_use, user)) stream.last_use = user;
+  }
+
+  bool is_before(const Op* a, const Op* b) const { return positions_.at(a) < positions_.at(b); }
 
   Pipeline& pipeline_of(const Op* loop) {
     auto& loops = found_.loops;
@@ -95,7 +133,6 @@ class PipelineFinder {
   /// Follows the loaded tile through the operations that can work on it where it lies. Empty if it meets no dot.
   std::optional<Stream> trace_uses(const Op& load, const Op& loop, std::string& refusal) const {
     Stream stream{&load, nullptr, nullptr, nullptr, {}};
-    const auto is_before = [&](const Op* a, const Op* b) { return positions_.at(a) < positions_.at(b); };
     std::unordered_set<const Op*> seen;
     std::vector<std::pair<const Value*, bool>> pending = {{load.result(), true}};
     bool is_carried = false;
@@ -105,18 +142,13 @@ class PipelineFinder {
       for (const Op* user : uses_.users(value)) {
         is_carried = is_carried || user == &loop;
         if (user == &loop) continue;
-        const Op* outer = user;
-        while (outer->parent != load.parent) outer = outer->parent->parent;
-        if (stream.first_use == nullptr || is_before(outer, stream.first_use)) stream.first_use = outer;
-        if (stream.last_use == nullptr || is_before(stream.last_use, outer)) stream.last_use = outer;
+        note_use(stream, user);
         const bool multiplies = user->kind == OpKind::Dot && (user->operands[0] == value || user->operands[1] == value);
         if (multiplies && is_whole && (stream.first_dot == nullptr || is_before(user, stream.first_dot))) {
           stream.first_dot = user;
         }
-        const bool is_lazy =
-            is_shape_op(*user) || user->kind == OpKind::Elementwise || user->kind == OpKind::MultipleOf;
         const bool stays_whole = is_whole && user->kind != OpKind::Broadcast && !user->is(Fn::AddPtr);
-        if (is_lazy && !joins_held_tile(*user) && seen.insert(user).second)
+        if (is_lazy(*user) && !joins_held_tile(*user) && seen.insert(user).second)
           pending.emplace_back(user->result(), stays_whole);
         // A load is made when its own value is first needed, which may be long after the stage is freed.
         if (user->kind == OpKind::Load) is_carried = true;
@@ -141,21 +173,21 @@ class PipelineFinder {
   }
 
   /// Checks that the fetcher can work out the load's operands, and lists the other loads that this takes.
-  std::string trace_address(const Op& load, const Op& loop, std::vector<const Op*>& reads) const {
+  std::string trace_address(const Op& load, const Op* round_it, std::vector<const Op*>& reads) const {
     Values pending = load.operands;
     const auto need_control = [&](const Op* op) {
       for (; op != nullptr && fetcher_ == Fetcher::Producer; op = op->parent->parent) {
         pending.push_back(op->kind == OpKind::While ? op->regions[0]->yields[0] : op->operands[0]);
       }
     };
-    need_control(&loop);
+    need_control(round_it);
     std::unordered_set<const Value*> seen;
     int tiles = 0;
     while (!pending.empty()) {
       const Value* value = pending.back();
       pending.pop_back();
       const bool is_scalar = value->type.is_scalar();
-      const bool is_at_hand = fetcher_ == Fetcher::Self && is_scalar && !is_inside(block_of(value), loop);
+      const bool is_at_hand = fetcher_ == Fetcher::Self && is_scalar && !is_inside(block_of(value), *round_it);
       if (is_at_hand || !seen.insert(value).second) continue;
       if (!is_scalar && ++tiles > kMaxAddressTiles) return "its address takes too many steps";
       if (const std::optional<Slot> slot = slot_of(value)) {
@@ -167,8 +199,7 @@ class PipelineFinder {
       }
       const Op* op = value->def;
       if (op == nullptr) continue;
-      const bool is_formula =
-          op->kind < OpKind::Gather && (!is_shape_op(*op) || (!is_scalar && operand_index_map(*op)));
+      const bool is_formula = is_formula_step(*op) && (!is_shape_op(*op) || (!is_scalar && operand_index_map(*op)));
       if (op->kind == OpKind::Load) reads.push_back(op);
       if (op->kind != OpKind::Load && !is_formula) {
         return fmt::format("its address or mask needs the result of line {}, which takes all the threads",
@@ -242,6 +273,11 @@ class PipelineFinder {
 };
 
 }  // namespace
+
+const Pipeline* Pipelines::of(const Op* loop) const {
+  const auto found = std::find_if(loops.begin(), loops.end(), [&](const Pipeline& each) { return each.loop == loop; });
+  return found == loops.end() ? nullptr : &*found;
+}
 
 std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& uses) {
   const Block& body = *loop.regions[0];

@@ -16,9 +16,8 @@ class Prefetcher : public Rewriter {
 
  private:
   void rewrite(const Op& op) override {
-    const auto& loops = pipelines_.loops;
-    const auto pipeline = std::find_if(loops.begin(), loops.end(), [&](const Pipeline& p) { return p.loop == &op; });
-    if (pipeline == loops.end()) return copy(op);
+    const Pipeline* pipeline = pipelines_.of(&op);
+    if (pipeline == nullptr) return copy(op);
 
     const int ahead = stages_ - 1;
     for (const Stream& stream : pipeline->streams) build_action(*this, Action::Reserve, stream.buffer);
@@ -53,7 +52,7 @@ class Prefetcher : public Rewriter {
     map(body.args[0], iteration);
     for (const Op* op : body.ops) {
       set_loc(op->loc);
-      if (op->kind < OpKind::Gather) {
+      if (is_formula_step(*op)) {
         copy(*op);
       } else if (op->kind == OpKind::Load && !op->attrs.is_volatile) {
         const Values in = mapped(op->operands);

@@ -27,6 +27,7 @@ struct Census {
   int wgmma_rows = 0;
   bool uses_fma = false;
   bool rows_stay_in_warps = false;
+  bool chains_dots = false;
 };
 
 Census take_census(const Function& function, const Target& target) {
@@ -37,6 +38,7 @@ Census take_census(const Function& function, const Target& target) {
     for (const Value* result : op.results) census.largest_tile = std::max(census.largest_tile, result->type.size());
     if (op.kind == OpKind::Reduce && op.attrs.axis > 0) row_users.push_back(op.operands[0]);
     if (op.kind != OpKind::Dot) return;
+    census.chains_dots = census.chains_dots || follows_another_dot(op);
     row_users.push_back(op.operands[0]);
     const Type& result = op.result()->type;
     const DotUnit unit = choose_unit(op, target);
@@ -81,12 +83,20 @@ int choose_warps(const Census& census, const CodegenOptions& options, bool has_p
 /// Sets the depth of every ring, and how many blocks share a multiprocessor.
 void choose_stages(Schedule& schedule, const Census& census, int warps, bool has_producer, int hint, int max_stages) {
   int stage_bytes = 0;
-  for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.layout.bytes();
+  int resident_bytes = 0;
+  for (const SharedTile& buffer : schedule.buffers) {
+    (schedule.rings[buffer.ring].is_resident ? resident_bytes : stage_bytes) += buffer.layout.bytes();
+  }
   const int limit = schedule.target.shared_limit;
   int stages = 0;
+  int resident_stages = 1;
   if (has_producer) {
     // Each warp stages its part of the output in two boxes of 2 KiB.
-    const int reserved = warps * 4 * kKiB + kKiB;
+    int reserved = warps * 4 * kKiB + kKiB + resident_bytes;
+    // With a second stage of resident tiles the next program starts at once, which is worth all but three others.
+    const int wanted = std::min({std::max(hint, 3), max_stages, (limit - reserved) / stage_bytes});
+    if (wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted) resident_stages = 2;
+    reserved += (resident_stages - 1) * resident_bytes;
     const int half = (limit / 2 - kKiB - reserved) / stage_bytes;
     const bool is_light = warps == kWarpgroupWarps && census.sums <= 64 * 128 && !census.rows_stay_in_warps;
     schedule.blocks_per_multiprocessor = is_light && half >= std::max(hint, 4) ? 2 : 1;
@@ -97,13 +107,14 @@ void choose_stages(Schedule& schedule, const Census& census, int warps, bool has
     stages = std::clamp((limit / 2 - kKiB) / stage_bytes, 3, 4);
   }
   schedule.stages = std::min({hint > 0 ? hint : std::max(stages, 2), max_stages, limit / stage_bytes});
-  for (SharedTile& buffer : schedule.buffers) buffer.stages = schedule.stages;
-  for (Ring& ring : schedule.rings) ring.stages = schedule.stages;
+  for (Ring& ring : schedule.rings) ring.stages = ring.is_resident ? resident_stages : schedule.stages;
+  for (SharedTile& buffer : schedule.buffers) buffer.stages = schedule.rings[buffer.ring].stages;
 }
 
 std::string action_name(const Op& op) {
-  static constexpr std::array kNames = {"stash",   "view",    "copy",   "acquire", "publish", "await", "peek",
-                                        "release", "reserve", "commit", "collect", "retire",  "settle"};
+  static constexpr std::array kNames = {"stash",  "view",    "copy",    "acquire", "publish",
+                                        "await",  "peek",    "recheck", "release", "reserve",
+                                        "commit", "collect", "retire",  "launch",  "settle"};
   return fmt::format("{}.{}", kNames[op.attrs.code], op.attrs.axis);
 }
 
@@ -166,6 +177,9 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
     schedule.rings.clear();
   }
   if (census.sums > 0) function = stash_operands(function, facts, schedule);
+  if (has_producer && census.chains_dots) {
+    function = launch_dots(defer_last_dots(function, schedule, warps), schedule, warps);
+  }
   schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
                                                   warps * schedule.blocks));
   if (producer)

@@ -24,6 +24,7 @@ enum class Action : std::uint8_t {
   Publish,  ///< Hands that stage over, to be used once its copies have landed.
   Await,    ///< Waits until the next stage is full, and gives its number.
   Peek,     ///< Waits likewise, but stays where it is.
+  Recheck,  ///< Waits again for the stage that was awaited last, which passes at once.
   Release,  ///< Frees the oldest stage that was awaited.
 
   // Without roles, every thread copies and every thread computes.
@@ -32,12 +33,18 @@ enum class Action : std::uint8_t {
   Collect,  ///< Waits until at most `axis` groups are under way in every thread, and orders all earlier reads.
   Retire,   ///< Ends the life of a buffer.
 
-  /// (tiles...): waits until at most `axis` background dots are under way. The tiles are their sums.
+  /// (tiles...): starts the dots whose sums these are, in this order. With a ring, warpgroups take turns at it.
+  Launch,
+  /// (tiles...): waits until at most `axis` dots are under way. The tiles are their sums.
   Settle,
 };
 
 /// The `code` of a Dot that runs in the background, on its own accumulator.
 inline constexpr int kBackgroundDot = 1;
+/// The `code` of a Dot that does nothing until its Launch.
+inline constexpr int kLaunchedDot = 2;
+
+inline constexpr int kNoRing = -1;
 
 inline bool is_action(const ir::Op* op, Action action) {
   return op != nullptr && op->kind == ir::OpKind::Target && op->attrs.code == static_cast<int>(action);
@@ -49,11 +56,13 @@ ir::Values build_action(ir::Builder& builder, Action action, int number, ir::Val
 struct SharedTile {
   OperandLayout layout;
   int stages = 1;
-  int ring = -1;
+  int ring = kNoRing;
 };
 
 struct Ring {
   int stages = 1;
+  bool is_resident = false;   ///< Its tile stays for a whole loop, so it needs two stages at most.
+  bool passes_turns = false;  ///< It has no data and no producer: its two barriers are two warpgroups'.
 };
 
 struct Role {

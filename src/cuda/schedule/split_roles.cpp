@@ -43,12 +43,6 @@ class RoleSlicer : public Rewriter {
       : Rewriter(function), pipelines_(pipelines), schedule_(schedule), handshake_(handshake) {}
 
  protected:
-  const Pipeline* pipeline_of(const Op* loop) const {
-    const auto& loops = pipelines_.loops;
-    const auto found = std::find_if(loops.begin(), loops.end(), [&](const Pipeline& p) { return p.loop == loop; });
-    return found == loops.end() ? nullptr : &*found;
-  }
-
   int ring_of(const Stream& stream) const { return schedule_.buffers[stream.buffer].ring; }
 
   std::vector<int> rings_of(const Pipeline& pipeline) const {
@@ -89,7 +83,10 @@ class ProducerSlicer : public RoleSlicer {
     } else if (op.kind != OpKind::Store && op.kind != OpKind::Barrier) {
       copy(op);
     }
-    const Pipeline* pipeline = pipeline_of(op.parent->parent);
+    for (const Stream& stream : pipelines().residents) {
+      if (stream.load == &op) fill_stages({nullptr, {stream}});
+    }
+    const Pipeline* pipeline = pipelines().of(op.parent->parent);
     if (pipeline != nullptr && &op == op.parent->ops.back()) fill_stages(*pipeline);
   }
 
@@ -124,24 +121,40 @@ class ConsumerSlicer : public RoleSlicer {
   void rewrite(const Op& op) override {
     const auto& late = pipelines().late_writes;
     if (std::find(late.begin(), late.end(), &op) != late.end()) build_action(*this, Action::Peek, handshake());
-    const Pipeline* pipeline = pipeline_of(&op);
-    if (pipeline == nullptr) return copy(op);
+    for (const Stream& stream : pipelines().residents) {
+      if (stream.first_use == &op) view(stream, await(stream));
+    }
+    const Pipeline* pipeline = pipelines().of(&op);
+    pipeline != nullptr ? rewrite_loop(*pipeline) : copy(op);
+    for (const Stream& stream : pipelines().residents) {
+      if (stream.last_use == &op) build_action(*this, Action::Release, ring_of(stream));
+    }
+  }
 
+  Value* await(const Stream& stream) { return build_action(*this, Action::Await, ring_of(stream), {}, {{i32}})[0]; }
+
+  void view(const Stream& stream, Value* stage) {
+    const Values& loaded = stream.load->results;
+    map(loaded, build_action(*this, Action::View, stream.buffer, {stage}, types_of(loaded)));
+  }
+
+  void rewrite_loop(const Pipeline& pipeline) {
+    const Op& op = *pipeline.loop;
     const Block& body = *op.regions[0];
-    const std::vector<int> sums = background_sums(*pipeline);
+    const std::vector<int> sums = background_sums(pipeline);
     Block* consuming = region(types_of(body.args), [&](const Values& args) {
       map(body.args, args);
-      consume(*pipeline, !sums.empty());
+      consume(pipeline, !sums.empty());
       Values yields = mapped(body.yields);
       // The dots just started keep the tensor cores busy while those of the iteration before finish.
-      if (!sums.empty()) settle(*pipeline, count(sums), {}, args[0]);
+      if (!sums.empty()) settle(pipeline, count(sums), {}, args[0]);
       return yields;
     });
     map(op.results, create(op.kind, op.attrs, mapped(op.operands), types_of(op.results), {consuming}));
     if (sums.empty()) return;
     Values results;
     for (const int slot : sums) results.push_back(mapped(op.results[slot]));
-    settle(*pipeline, 0, results, mapped(op.operands[0]));
+    settle(pipeline, 0, results, mapped(op.operands[0]));
   }
 
   /// Waits for background dots, and frees the stages of the earlier iteration if `iterations` says that there was one.
@@ -167,9 +180,8 @@ class ConsumerSlicer : public RoleSlicer {
         if (stream.first_use != op) continue;
         set_loc(stream.load->loc);
         Value*& stage = stages[ring_of(stream)];
-        if (stage == nullptr) stage = build_action(*this, Action::Await, ring_of(stream), {}, {{i32}})[0];
-        map(stream.load->results,
-            build_action(*this, Action::View, stream.buffer, {stage}, types_of(stream.load->results)));
+        if (stage == nullptr) stage = await(stream);
+        view(stream, stage);
       }
       set_loc(op->loc);
       rewrite(*op);
@@ -225,6 +237,11 @@ void assign_rings(Pipelines& pipelines, Schedule& schedule) {
       for (Stream* stream : group) stream->buffer = buffer++;
       ++ring;
     }
+  }
+  for (Stream& stream : pipelines.residents) {
+    stream.buffer = count(schedule.buffers);
+    schedule.buffers.push_back({stream.layout, 1, count(schedule.rings)});
+    schedule.rings.push_back({.is_resident = true});
   }
 }
 

@@ -12,7 +12,7 @@ ir::Function orient_dots(const ir::Function& function, const Target& target);
 struct Stream {
   const ir::Op* load;
   const ir::Op* first_dot;
-  const ir::Op* first_use;  ///< These two stand directly in the loop's body, or are null for none.
+  const ir::Op* first_use;  ///< These two stand directly in the load's block, or are null for none.
   const ir::Op* last_use;
   OperandLayout layout;
   int buffer = -1;
@@ -31,9 +31,14 @@ enum class Fetcher : std::uint8_t {
 
 struct Pipelines {
   std::vector<Pipeline> loops;
+  /// Loaded before one of the loops, for its dots alone. A producer fetches these too, while the program before ends.
+  std::vector<Stream> residents;
   /// Later writes that may overwrite what a producer reads to find its addresses.
   std::vector<const ir::Op*> late_writes;
   Remarks refusals;
+
+  /// Null if the loop has none.
+  const Pipeline* of(const ir::Op* loop) const;
 };
 
 Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher);
@@ -55,6 +60,15 @@ ir::Function prefetch_in_place(const ir::Function& function, const Pipelines& pi
 
 /// Sends through shared memory the operands of dots that are neither there already nor fit for registers.
 ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule);
+
+/// Whether the dot can run beside other work. It must not be one that already does.
+bool can_be_launched(const ir::Op& dot, const Target& target);
+/// Whether an operand is computed from another dot of its block.
+bool follows_another_dot(const ir::Op& dot);
+
+// For consumers with chained dots: these two overlap the products with the work between them.
+ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
+ir::Function launch_dots(const ir::Function& consumer, Schedule& schedule, int warps);
 
 void assign_layouts(Role& role, const Schedule& schedule);
 

@@ -1,0 +1,168 @@
+// Lets the dots of a block run beside its other work: each is launched where it stands, with its neighbours, and waited
+// for where its sum is first needed. A stage is released once no dot under way reads it.
+#include <algorithm>
+#include <utility>
+
+#include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/steps.hpp"
+#include "ir/rewriter.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+bool uses_result(const Op& op, const Op* dot) {
+  return std::find(op.operands.begin(), op.operands.end(), dot->result()) != op.operands.end();
+}
+
+/// It may stand between dots that are launched together.
+bool is_preparation(const Op& op) {
+  return is_formula_step(op) || is_action(&op, Action::Await) || is_action(&op, Action::View) ||
+         is_action(&op, Action::Release);
+}
+
+class DotLauncher : public Rewriter {
+ public:
+  DotLauncher(const Function& function, Schedule& schedule, int warps)
+      : Rewriter(function), schedule_(schedule), warps_(warps) {}
+
+ private:
+  using Position = std::vector<Op*>::const_iterator;
+
+  void rewrite(const Op& op) override {
+    if (op.parent->parent != nullptr && !is_control_flow(*op.parent->parent)) return copy(op);
+    const std::vector<Op*>& ops = op.parent->ops;
+    if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
+      settle_for(op);
+      copy(op);
+      mapped(op.result())->def->attrs.code = kLaunchedDot;
+      batch_.push_back(&op);
+      const auto next = std::find(ops.begin(), ops.end(), &op) + 1;
+      if (!batch_goes_on(next, ops.end())) launch(next, ops.end());
+    } else if (is_action(&op, Action::Release)) {
+      releases_.push_back(op.attrs.axis);
+      release_free_stages();
+    } else {
+      const bool runs_beside = is_preparation(op) || op.kind == OpKind::Reduce || op.kind == OpKind::Load;
+      runs_beside ? settle_for(op) : settle(count(under_way_));
+      has_worked_ = has_worked_ || (op.kind == OpKind::Elementwise && op.result()->type.rank() > 1 &&
+                                    is_float(op.result()->type.dtype));
+      copy(op);
+    }
+    if (&op == ops.back()) settle(count(under_way_));
+  }
+
+  /// Whether another dot follows before anything waits for a dot.
+  bool batch_goes_on(Position next, Position end) const {
+    for (; next != end; ++next) {
+      const auto is_needed = [&](const Op* dot) { return uses_result(**next, dot); };
+      if (std::any_of(batch_.begin(), batch_.end(), is_needed)) return false;
+      if (std::any_of(under_way_.begin(), under_way_.end(), is_needed)) return false;
+      if ((*next)->kind == OpKind::Dot) return can_be_launched(**next, schedule_.target);
+      if (!is_preparation(**next)) return false;
+    }
+    return false;
+  }
+
+  void launch(Position next, Position end) {
+    // Dots finish in order, so the one that is needed soonest goes first.
+    const auto first_use = [&](const Op* dot) {
+      return std::find_if(next, end, [&](const Op* op) { return uses_result(*op, dot); });
+    };
+    std::stable_sort(batch_.begin(), batch_.end(),
+                     [&](const Op* a, const Op* b) { return first_use(a) < first_use(b); });
+    build_action(*this, Action::Launch, turn_ring(*batch_[0]->parent), sums_of(batch_));
+    under_way_.insert(under_way_.end(), batch_.begin(), batch_.end());
+    batch_.clear();
+    has_worked_ = false;
+    release_free_stages();
+  }
+
+  /// Two warpgroups take turns at the first launch of each iteration. One's products then run while the other computes.
+  int turn_ring(const Block& block) {
+    const bool is_first_in_loop = block.parent != nullptr && is_loop(*block.parent) && &block != last_launching_;
+    last_launching_ = &block;
+    if (!is_first_in_loop || warps_ != 2 * kWarpgroupWarps) return kNoRing;
+    if (turns_ == kNoRing) {
+      turns_ = count(schedule_.rings);
+      schedule_.rings.push_back({.passes_turns = true});
+    }
+    return turns_;
+  }
+
+  void settle_for(const Op& op) {
+    const auto last =
+        std::find_if(under_way_.rbegin(), under_way_.rend(), [&](const Op* dot) { return uses_result(op, dot); });
+    settle(static_cast<int>(under_way_.rend() - last));
+  }
+
+  void settle(int oldest) {
+    if (oldest == 0) return;
+    const std::vector<const Op*> finished(under_way_.begin(), under_way_.begin() + oldest);
+    under_way_.erase(under_way_.begin(), under_way_.begin() + oldest);
+    // The assembler moves a wait for dots to the top of its basic block, above the work that was to run beside them.
+    // A wait on a barrier ends the block.
+    const int ring = ring_of(*finished.back(), 1);
+    if (std::exchange(has_worked_, false) && ring != kNoRing) build_action(*this, Action::Recheck, ring);
+    build_action(*this, Action::Settle, count(under_way_), sums_of(finished));
+    release_free_stages();
+  }
+
+  void release_free_stages() {
+    // A dot reads its other operands when it is launched, and they may come from any ring.
+    if (!batch_.empty()) return;
+    std::erase_if(releases_, [&](int ring) {
+      const auto reads = [&](const Op* dot) { return ring_of(*dot, 0) == ring || ring_of(*dot, 1) == ring; };
+      if (std::any_of(under_way_.begin(), under_way_.end(), reads)) return false;
+      build_action(*this, Action::Release, ring);
+      return true;
+    });
+  }
+
+  int ring_of(const Op& dot, int side) const {
+    const std::optional<SharedOperand> operand = shared_operand(dot.operands[side], side, schedule_.buffers);
+    return operand ? schedule_.buffers[operand->buffer].ring : kNoRing;
+  }
+
+  Values sums_of(const std::vector<const Op*>& dots) const {
+    Values sums;
+    for (const Op* dot : dots) sums.push_back(mapped(dot->result()));
+    return sums;
+  }
+
+  Schedule& schedule_;
+  int warps_;
+  int turns_ = kNoRing;
+  bool has_worked_ = false;  ///< On tiles, since the last launch or wait.
+  const Block* last_launching_ = nullptr;
+  std::vector<const Op*> batch_;      ///< Dots that have been passed, and are yet to be launched.
+  std::vector<const Op*> under_way_;  ///< The oldest first.
+  std::vector<int> releases_;         ///< Rings whose release is put off.
+};
+
+}  // namespace
+
+bool can_be_launched(const Op& dot, const Target& target) {
+  return dot.attrs.code == 0 && choose_unit(dot, target) == DotUnit::Wgmma && !is_fp8(dot.operands[0]->type.dtype);
+}
+
+bool follows_another_dot(const Op& dot) {
+  std::vector<const Value*> pending = {dot.operands[0], dot.operands[1]};
+  std::vector<const Op*> seen;
+  while (!pending.empty()) {
+    const Op* op = pending.back()->def;
+    pending.pop_back();
+    if (op == nullptr || op->parent != dot.parent || std::find(seen.begin(), seen.end(), op) != seen.end()) continue;
+    if (op->kind == OpKind::Dot) return true;
+    seen.push_back(op);
+    pending.insert(pending.end(), op->operands.begin(), op->operands.end());
+  }
+  return false;
+}
+
+Function launch_dots(const Function& consumer, Schedule& schedule, int warps) {
+  return DotLauncher(consumer, schedule, warps).run();
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,106 @@
+// Loops in which one dot feeds another: how they are overlapped, and that they still give the interpreter's result.
+#include <gmock/gmock.h>
+
+#include "cuda/compile.hpp"
+#include "helpers/devices.hpp"
+#include "helpers/lowering.hpp"
+
+namespace tw {
+namespace {
+
+using testing::HasSubstr;
+
+// Small whole numbers keep every step exact.
+constexpr const char* kChain = R"(
+__global__ void chain(float* out, half* x, half* y, half* z, int M, int N, int shift) {
+  auto m = (get_program_id(0) * TM + 0 ... TM)[:, newaxis];
+  auto d = 0 ... 64;
+  half left[TM, 64] = LEFT(*?(m < M)(x + m * 64 + d));
+  float sum[TM, 64] = 0;
+  float top[TM] = 0;
+  for (int first = 0; first < (N * get_program_id(0) + 2) / 3; first += 64) {
+    auto n = first + 0 ... 64;
+    half middle[64, 64] = *?(n[:, newaxis] < N)(y + n[:, newaxis] * 64 + d);
+    half right[64, 64] = *?(n[:, newaxis] < N)(z + n[:, newaxis] * 64 + d);
+    float score[TM, 64] = left @ ^middle;
+    score = MASKED;
+    auto flip = select(score[:, max] > top, -1.f, 1.f)[:, newaxis];
+    top = fmax(top, score[:, max]);
+    STEP;
+  }
+  *?(m < M)(out + m * 64 + d) = sum + top[:, newaxis];
+})";
+
+struct Chain {
+  const char* name;
+  int launches_in_code;  ///< 3 where the last dot is deferred: before the loop, in it and after it.
+  const char* remark;
+  const char* masked = "select(n <= m + shift, score, -3.f)";
+  const char* step = "sum = sum * flip + (half)score @ right";
+  const char* left = "tile";
+  int rows = 128;
+  int stages = 0;
+};
+
+const Chain kChains[] = {
+    {"plain", 3, "a comes from a ring of stages; b comes from a ring of stages; runs beside other work"},
+    {"mask_of_both_sides", 3, "mask: skipped", "select(n < N && !(n > m + shift || n < m - 200), score, 1.f)"},
+    {"mask_of_what_goes", 3, "mask: skipped", "select(n >= N, 5.f, score)"},
+    {"mask_that_wraps", 3, "mask: skipped", "select(n + shift * 50000000 + 147483500 > 0, score, 1.f)"},
+    {.name = "scaled_left", .launches_in_code = 3, .remark = "a goes through shared memory", .left = "tile * (half)2"},
+    {.name = "one_warpgroup", .launches_in_code = 3, .remark = "wgmma on 4 warps", .rows = 64},
+    {.name = "one_stage", .launches_in_code = 2, .remark = "load: 1 stages", .stages = 1},
+    {.name = "one_stream", .launches_in_code = 2, .remark = "runs beside", .step = "sum += (half)score @ middle"},
+    {.name = "sum_is_read",
+     .launches_in_code = 2,
+     .remark = "runs beside",
+     .step = "top = fmax(top, sum[:, min]); sum += (half)score @ right"},
+    {.name = "three_dots",
+     .launches_in_code = 2,
+     .remark = "runs beside",
+     .step = "auto other = left @ ^right; sum += (half)(score + other) @ middle"},
+};
+
+std::string source_of(const Chain& chain) {
+  return fmt::format("#define TM {}\n#define LEFT(tile) {}\n#define MASKED {}\n#define STEP {}\n{}", chain.rows,
+                     chain.left, chain.masked, chain.step, kChain);
+}
+
+/// The five programs run 0 to 6 iterations.
+std::vector<float> run_on(Device device, const Chain& chain) {
+  const int rows = 5 * chain.rows - 9;
+  const auto whole = [&](int seed) {
+    return Tensor::filled(device, f16, {640, 64}, Distribution::uniform(-1, 1, 0), seed);
+  };
+  const Tensor out = Tensor::zeros(device, f32, {rows, 64});
+  Module::parse(source_of(chain))
+      .kernel({}, {.num_stages = chain.stages, .max_multiprocessors = 2})
+      .launch(device, 5, out, whole(1), whole(2), whole(3), rows, 270, 40);
+  return out.to_vector<float>();
+}
+
+class ChainedDots : public testing::TestWithParam<Chain> {};
+INSTANTIATE_TEST_SUITE_P(, ChainedDots, testing::ValuesIn(kChains), [](const auto& info) { return info.param.name; });
+
+TEST_P(ChainedDots, TakeTheExpectedForm) {
+  const ir::Function function = test::optimized(source_of(GetParam()));
+  Facts facts = test::facts_for(function, {});
+  const cuda::Compiled compiled = cuda::compile(function, facts, {.num_stages = GetParam().stages}, 90, true);
+  std::string remarks;
+  for (const Remark& remark : compiled.remarks) remarks += remark.text + '\n';
+  EXPECT_THAT(remarks, HasSubstr(GetParam().remark));
+  int launches = 0;
+  for (std::size_t at = 0; (at = compiled.schedule.find("launch.", at + 1)) != std::string::npos;) ++launches;
+  EXPECT_EQ(launches, GetParam().launches_in_code);
+}
+
+TEST_P(ChainedDots, GiveTheResultOfTheInterpreter) {
+  const std::vector<float> expected = run_on(Device::named("interp"), GetParam());
+  for (const std::string& device : test::present_devices()) {
+    EXPECT_TRUE(device == "interp" || device == "cpu" || run_on(Device::named(device), GetParam()) == expected)
+        << device;
+  }
+}
+
+}  // namespace
+}  // namespace tw
