@@ -32,6 +32,7 @@ class Problem:
     expected: Callable[[Values], torch.Tensor]
     configs: list[Values]
     grid: Callable[[Values], tuple[int, int]]
+    noise: float = 0  # Of a mean output, where rounding on the way outweighs that of the result.
 
 
 def normal(dtype: torch.dtype, *shape: int) -> torch.Tensor:
@@ -105,6 +106,22 @@ def matmul(layout: str, m: int, n: int, k: int) -> Problem:
     )
 
 
+def attention(causal: bool, heads: int, tokens: int) -> Problem:
+    def make_arguments() -> Values:
+        tensors = {name: normal(torch.bfloat16, 1, heads, tokens, 128) for name in "oqkv"}
+        return tensors | {"tokens": tokens, "scale": 128**-0.5, "CAUSAL": causal, "D": 128}
+
+    tiles = ((128, 128, 8, 2), (128, 128, 8, 3), (128, 64, 8, 3), (64, 64, 4, 3))
+    return Problem(
+        "attention",
+        make_arguments,
+        lambda given: torch.nn.functional.scaled_dot_product_attention(*map(given.get, "qkv"), is_causal=causal),
+        [{"TM": tm, "TN": tn, "num_warps": warps, "num_stages": stages} for tm, tn, warps, stages in tiles],
+        lambda config: (cdiv(tokens, config["TM"]), heads),
+        noise=0.25,
+    )
+
+
 ROWS = [
     ("add f32 2^27", 0.95, add(torch.float32, 2**27)),
     ("add f16 2^27-1", 1.7, add(torch.float16, 2**27 - 1)),
@@ -117,6 +134,8 @@ ROWS = [
     ("matmul NT 4096^3", 1.25, matmul("NT", 4096, 4096, 4096)),
     ("matmul NT 4096x14336x4096", 1.25, matmul("NT", 4096, 14336, 4096)),
     ("matmul NN 4096^3", 0.95, matmul("NN", 4096, 4096, 4096)),
+    ("attention 64x4096x128", 1.15, attention(False, 64, 4096)),
+    ("attention 64x4096x128, causal", 1.15, attention(True, 64, 4096)),
 ]
 
 
@@ -185,7 +204,10 @@ def best_of(side: Callable[..., Launch], problem: Problem, copies: list[Values])
             for launch in launches:
                 launch()
             torch.testing.assert_close(
-                output.float(), expected, rtol=tolerance, atol=tolerance * expected.abs().mean().item()
+                output.float(),
+                expected,
+                rtol=tolerance,
+                atol=(problem.noise or tolerance) * expected.abs().mean().item(),
             )
             burst = Burst(launches, max(1, 8 // len(launches)))
             screened.append((statistics.median(burst.seconds() for _ in range(3)), config, launches))

@@ -66,3 +66,25 @@ def matmul(c, a, b, M, N, K, a_m, a_k, b_k, b_n, TM: tl.constexpr, TN: tl.conste
         left += a_k * TK
         right += b_k * TK
     tl.store(c + rows * N + columns, total, (rows < M) & (columns < N))
+
+
+@triton.jit
+def attention(o, q, k, v, tokens, scale, CAUSAL: tl.constexpr, D: tl.constexpr, TM: tl.constexpr, TN: tl.constexpr):
+    start = tl.program_id(1).to(tl.int64) * tokens * D + tl.arange(0, D)[None, :]
+    rows = tl.program_id(0) * TM + tl.arange(0, TM)[:, None]
+    queries = tl.load(q + start + rows * D, rows < tokens, 0.0)
+    peak, mass = tl.full((TM,), float("-inf"), tl.float32), tl.zeros((TM,), tl.float32)
+    mixed = tl.zeros((TM, D), tl.float32)
+    for done in range(0, tl.minimum(tl.program_id(0) * TM + TM, tokens) if CAUSAL else tokens, TN):
+        places = done + tl.arange(0, TN)
+        keys = tl.load(k + start + places[:, None] * D, places[:, None] < tokens, 0.0)
+        values = tl.load(v + start + places[:, None] * D, places[:, None] < tokens, 0.0)
+        logits = tl.dot(queries, keys.T) * (scale * 1.442695)
+        logits = tl.where(places[None, :] <= (rows if CAUSAL else tokens - 1), logits, float("-inf"))
+        higher = tl.maximum(peak, tl.max(logits, axis=1))
+        decay = tl.exp2(peak - higher)
+        weights = tl.exp2(logits - higher[:, None])
+        mass = mass * decay + tl.sum(weights, axis=1)
+        mixed = mixed * decay[:, None] + tl.dot(weights.to(values.dtype), values)
+        peak = higher
+    tl.store(o + start + rows * D, mixed / mass[:, None], rows < tokens)

@@ -1,6 +1,7 @@
 // The whole public interface.
 #pragma once
 
+#include "tilewright/attention.hpp"
 #include "tilewright/copy.hpp"
 #include "tilewright/device.hpp"
 #include "tilewright/distribution.hpp"

@@ -9,3 +9,4 @@ from ._rows import log_softmax as log_softmax
 from ._rows import rms_norm as rms_norm
 from ._rows import softmax as softmax
 from ._rows import softmin as softmin
+from .attention import attention as attention

@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "ops/attention/problem.hpp"
+#include "ops/scratch.hpp"
+#include "runtime/report.hpp"
+
+namespace tw {
+namespace {
+
+using namespace ops::attn;
+
+constexpr int kMaxSplits = 256;
+
+struct ForwardPlan {
+  ForwardPlan(const Problem& problem, int asked_splits);
+
+  Tiling tiling{};
+  bool folds_heads;
+  std::int64_t tiles;  ///< Of queries, for each head of the grid.
+  std::int64_t grid_heads;
+  std::int64_t splits;
+  ops::ScratchLayout scratch;
+  std::size_t parts = 0;
+  std::size_t part_lse = 0;
+};
+
+Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
+  const int arch = problem.device.compute_capability();
+  const bool is_wide = problem.padded_features() > 128;
+  if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), 256};
+  if (problem.dtype == f32) return {rows <= 16 ? 16 : 32, 32, 4};
+  if (arch != 90) return {rows <= 64 || is_wide ? 64 : 128, is_wide ? 32 : 64, rows <= 64 || is_wide ? 4 : 8};
+  return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
+}
+
+/// The count that finishes first, where a program costs its steps and a few more for its start and its merge.
+std::int64_t choose_splits(std::int64_t programs, std::int64_t steps, int multiprocessors) {
+  constexpr std::int64_t kOverhead = 4;
+  if (programs == 0 || programs >= std::int64_t{4} * multiprocessors) return 1;
+  const auto cost = [&](std::int64_t splits) {
+    return cdiv(programs * splits, multiprocessors) * (cdiv(steps, splits) + kOverhead) + (splits > 1 ? kOverhead : 0);
+  };
+  std::int64_t best = 1;
+  for (std::int64_t splits = 2; splits <= std::min<std::int64_t>({steps, multiprocessors, kMaxSplits}); ++splits) {
+    if (cost(splits) * 21 < cost(best) * 20) best = splits;
+  }
+  return best;
+}
+
+ForwardPlan::ForwardPlan(const Problem& problem, int asked_splits)
+    : folds_heads(problem.group > 1 && problem.queries < 64) {
+  if (asked_splits < 0 || asked_splits > kMaxSplits) {
+    runtime::refuse("'key_splits' is {}, but must be 1 to {}, or 0 for the library's choice", asked_splits, kMaxSplits);
+  }
+  const std::int64_t fold = folds_heads ? problem.group : 1;
+  tiling = choose_tiling(problem, problem.queries * fold);
+  tiles = cdiv(problem.queries * fold, tiling.queries);
+  grid_heads = problem.heads / fold;
+  splits = asked_splits;
+  if (splits == 0) {
+    // The parts' traffic grows with the queries, and soon outweighs an even share of the keys.
+    splits = tiles > 2 ? 1
+                       : choose_splits(tiles * grid_heads * problem.batches, cdiv(problem.keys, tiling.keys),
+                                       problem.device.multiprocessors());
+  }
+  if (splits == 1) return;
+  const std::int64_t rows = splits * problem.batches * problem.heads * problem.queries;
+  parts = scratch.add(rows * problem.value_features * sizeof(float));
+  part_lse = scratch.add(rows * sizeof(float));
+}
+
+void attend(const Stream& stream, const Problem& problem, const ForwardPlan& plan, const TensorView& o,
+            const std::optional<TensorView>& lse, const std::array<TensorView, 3>& qkv,
+            const AttentionOptions& options) {
+  const bool takes_pairs = plan.splits == 1 && problem.takes_pairs(plan.tiles, plan.grid_heads);
+  const Kernel kernel = kernel_for(problem, "attention.tc", "attend", plan.tiling,
+                                   {{"OUT", o.dtype()},
+                                    {"PAGE", problem.page_size},
+                                    {"FOLDS_HEADS", plan.folds_heads},
+                                    {"TAKES_PAIRS", takes_pairs},
+                                    {"SPLITS_KEYS", plan.splits > 1},
+                                    {"KEEPS_LSE", lse.has_value()},
+                                    {"SCALE_IS_NEGATIVE", problem.nonzero_scale() < 0}});
+  Arguments arguments;
+  arguments.tensor(o).tensor(lse).tensor(qkv[0]).tensor(qkv[1]).tensor(qkv[2]);
+  arguments.table(options.lengths, 1).table(options.page_table, 2);
+  arguments.add({qkv[1].shape()[0], problem.batches, problem.group, problem.queries, problem.keys, problem.features,
+                 problem.value_features, problem.nonzero_scale(), plan.splits});
+  kernel.launch(stream,
+                {takes_pairs ? cdiv(plan.tiles, 2) : plan.tiles, plan.grid_heads, problem.batches * plan.splits},
+                arguments.list());
+}
+
+}  // namespace
+
+std::size_t attention_workspace(Device device, const TensorView& q, const TensorView& k, const TensorView& v,
+                                const AttentionOptions& options) {
+  return ForwardPlan(Problem(device, q, k, v, options), options.key_splits).scratch.bytes();
+}
+
+void attention(const Stream& stream, const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
+               const AttentionOptions& options) {
+  const Problem problem(stream, q, k, v, options);
+  const std::optional<TensorView>& lse = options.log_sum_exp;
+  require_tensor(stream, o, problem.dtype, problem.output_shape(), "o");
+  if (lse) require_tensor(stream, *lse, f32, {problem.batches, problem.heads, problem.queries}, "log_sum_exp");
+  require_separate({{"o", o}, {"log_sum_exp", lse}},
+                   {{"q", q}, {"k", k}, {"v", v}, {"lengths", options.lengths}, {"page_table", options.page_table}});
+  const ForwardPlan plan(problem, options.key_splits);
+  if (o.size() == 0) return;
+  if (plan.splits == 1) return attend(stream, problem, plan, o, lse, {q, k, v}, options);
+
+  const ops::Scratch scratch(stream, plan.scratch.bytes(), options.workspace);
+  const std::int64_t places = plan.splits * problem.batches;
+  const TensorView parts =
+      scratch.tensor(plan.parts, f32, {places, problem.heads, problem.queries, problem.value_features});
+  const TensorView part_lse = scratch.tensor(plan.part_lse, f32, {places, problem.heads, problem.queries});
+  attend(stream, problem, plan, parts, part_lse, {q, k, v}, options);
+  Arguments arguments;
+  arguments.tensor(o).tensor(lse).tensor(parts).tensor(part_lse).add({problem.value_features, plan.splits});
+  kernel_for(problem, "attention.tc", "merge", {1, 1}, {{"OUT", f32}, {"KEEPS_LSE", lse.has_value()}})
+      .launch(stream, {problem.queries, problem.heads, problem.batches}, arguments.list());
+}
+
+}  // namespace tw

@@ -1,0 +1,1 @@
+set_source_files_properties(network/attention_reference.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
