@@ -33,7 +33,7 @@ __global__ void chain(float* out, half* x, half* y, half* z, int M, int N, int s
 
 struct Chain {
   const char* name;
-  int launches_in_code;  ///< 3 where the last dot is deferred: before the loop, in it and after it.
+  int dots_in_code;  ///< Twice those of the source where the last is deferred.
   const char* remark;
   const char* masked = "select(n <= m + shift, score, -3.f)";
   const char* step = "sum = sum * flip + (half)score @ right";
@@ -43,20 +43,20 @@ struct Chain {
 };
 
 const Chain kChains[] = {
-    {"plain", 3, "a comes from a ring of stages; b comes from a ring of stages; runs beside other work"},
-    {"mask_of_both_sides", 3, "mask: skipped", "select(n < N && !(n > m + shift || n < m - 200), score, 1.f)"},
-    {"mask_of_what_goes", 3, "mask: skipped", "select(n >= N, 5.f, score)"},
-    {"mask_that_wraps", 3, "mask: skipped", "select(n + shift * 50000000 + 147483500 > 0, score, 1.f)"},
-    {.name = "scaled_left", .launches_in_code = 3, .remark = "a goes through shared memory", .left = "tile * (half)2"},
-    {.name = "one_warpgroup", .launches_in_code = 3, .remark = "wgmma on 4 warps", .rows = 64},
-    {.name = "one_stage", .launches_in_code = 2, .remark = "load: 1 stages", .stages = 1},
-    {.name = "one_stream", .launches_in_code = 2, .remark = "runs beside", .step = "sum += (half)score @ middle"},
+    {"plain", 4, "a comes from a ring of stages; b comes from a ring of stages; runs beside other work"},
+    {"mask_of_both_sides", 4, "mask: skipped", "select(n < N && !(n > m + shift || n < m - 200), score, 1.f)"},
+    {"mask_of_what_goes", 4, "mask: skipped", "select(n >= N, 5.f, score)"},
+    {"mask_that_wraps", 4, "mask: skipped", "select(n + shift * 50000000 + 147483500 > 0, score, 1.f)"},
+    {.name = "scaled_left", .dots_in_code = 4, .remark = "a goes through shared memory", .left = "tile * (half)2"},
+    {.name = "one_warpgroup", .dots_in_code = 4, .remark = "wgmma on 4 warps", .rows = 64},
+    {.name = "one_stage", .dots_in_code = 2, .remark = "load: 1 stages", .stages = 1},
+    {.name = "one_stream", .dots_in_code = 2, .remark = "runs beside", .step = "sum += (half)score @ middle"},
     {.name = "sum_is_read",
-     .launches_in_code = 2,
+     .dots_in_code = 2,
      .remark = "runs beside",
      .step = "top = fmax(top, sum[:, min]); sum += (half)score @ right"},
     {.name = "three_dots",
-     .launches_in_code = 2,
+     .dots_in_code = 3,
      .remark = "runs beside",
      .step = "auto other = left @ ^right; sum += (half)(score + other) @ middle"},
 };
@@ -89,9 +89,9 @@ TEST_P(ChainedDots, TakeTheExpectedForm) {
   std::string remarks;
   for (const Remark& remark : compiled.remarks) remarks += remark.text + '\n';
   EXPECT_THAT(remarks, HasSubstr(GetParam().remark));
-  int launches = 0;
-  for (std::size_t at = 0; (at = compiled.schedule.find("launch.", at + 1)) != std::string::npos;) ++launches;
-  EXPECT_EQ(launches, GetParam().launches_in_code);
+  int dots = 0;
+  for (std::size_t at = 0; (at = compiled.schedule.find("= dot ", at + 1)) != std::string::npos;) ++dots;
+  EXPECT_EQ(dots, GetParam().dots_in_code);
 }
 
 TEST_P(ChainedDots, GiveTheResultOfTheInterpreter) {

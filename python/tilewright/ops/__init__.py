@@ -1,5 +1,6 @@
 """The library's operators. A result is in the framework of the inputs, and on their device."""
 
+from ._attention import attention as attention
 from ._gemm import gemm as gemm
 from ._map import map as map
 from ._map import reduce as reduce
@@ -9,4 +10,3 @@ from ._rows import log_softmax as log_softmax
 from ._rows import rms_norm as rms_norm
 from ._rows import softmax as softmax
 from ._rows import softmin as softmin
-from .attention import attention as attention
