@@ -30,6 +30,9 @@ Sources find_sources(const Value* operand) {
     if (atom.is_scalar() || atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
     if (op != nullptr && op->kind == OpKind::Elementwise) {
       for (const Value* input : op->operands) pending.push_back({input, atom.axes});
+    } else if (op != nullptr && is_shape_op(*op) && operand_index_map(*op)) {
+      // A reshape that only renames bits, as when packed words are spread out. None of its axes is the operand's.
+      pending.push_back({op->operands[0], std::vector<int>(op->operands[0]->type.rank(), -1)});
     } else if (op != nullptr && op->kind == OpKind::Dot) {
       sources.has_dot = true;
     } else if (!is_action(op, Action::View)) {

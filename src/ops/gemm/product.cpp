@@ -12,6 +12,9 @@ namespace {
 /// The piece of a tile that one program of gemm_finish adds up.
 constexpr GemmTile kPiece{.m = 8, .n = 64, .k = 8, .num_warps = 4};
 
+/// Only a tile of so many rows is loaded ahead of its step.
+constexpr int kScalesInStep = 8;
+
 void append(Constants& constants, const Constants& more) {
   constants.insert(constants.end(), more.begin(), more.end());
 }
@@ -77,7 +80,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   if (unpacks_in_loop()) {
     append(wanted.constants, {{"WEIGHT_BITS", problem_.b.packing == GemmPacking::Nibbles ? 4 : 8},
                               {"IS_SIGNED", problem_.b.view.dtype() == i8},
-                              {"SPAN", std::gcd(problem_.weights->group, config_.tile.k)}});
+                              {"SPAN", std::gcd(problem_.weights->group, config_.tile.k / kScalesInStep)}});
     append_scale_constants(wanted.constants, *problem_.weights);
   }
   if (problem_.is_grouped()) {

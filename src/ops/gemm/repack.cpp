@@ -51,13 +51,12 @@ Constant array_form(const GemmArrays& arrays, const TensorView& matrices, std::s
 }
 
 void append_scale_constants(Constants& constants, const Quantization& weights) {
-  if (weights.scale) constants.push_back({"SCALE_TYPE", weights.scale->dtype()});
+  if (weights.scale) constants.insert(constants.end(), {{"SCALE_TYPE", weights.scale->dtype()}, {"GROUP", weights.group}});
   if (weights.zero) constants.push_back({"ZERO_TYPE", weights.zero->dtype()});
 }
 
 void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights, std::int64_t launch) {
   if (!weights.scale) return;
-  args.emplace_back(weights.group);
   append_matrices(args, *weights.scale, launch);
   if (weights.zero) append_matrices(args, *weights.zero, launch);
 }
