@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/demand.hpp"
+#include "cpu/dot_operands.hpp"
 #include "cpu/lookahead.hpp"
 #include "cpu/micro_kernel.hpp"
 #include "cpu/nest.hpp"
@@ -35,7 +36,8 @@ class Dot {
         row_axis_(count(shape_) - 2),
         type_(operand_type(op)),
         lanes_(register_bytes(kernel.isa) / size_of(type_)),
-        block_(register_block(kernel.isa, ceil_div(shape_.back(), lanes_))) {}
+        block_(register_block(kernel.isa, ceil_div(shape_.back(), lanes_))),
+        depth_(nonzero_depth(kernel, op)) {}
 
   void emit() {
     const Value* addend = op_.operands[2];
@@ -91,6 +93,12 @@ class Dot {
     const bool is_small = columns % lanes_ == 0 && rows * columns * size_of(type_) <= kSmallOperandBytes;
     if (ready != nullptr && ready->type == type_ && (index == 0 || is_small)) return *ready;
 
+    const bool has_whole_vectors = index == 0 || columns % lanes_ == 0;
+    if (const auto given = has_whole_vectors ? operand_in_place(kernel_, op_, index, type_, depth_) : std::nullopt) {
+      notes_ += fmt::format("; {} is read where it lies", "ab"[index]);
+      return *given;
+    }
+
     const Shape padded = padded_shape(tile);
     Buffer packed = index == 0 ? kernel_.allocate_padded(type_, padded, row_axis_ + 1) : allocate_panels(padded);
     const bool transposes = quickest_axis(kernel_, tile) == row_axis_;
@@ -132,14 +140,17 @@ class Dot {
 
   /// How much of an axis of the result to compute.
   std::string extent(int axis) {
-    const std::string whole = std::to_string(shape_[axis]);
     const std::optional<analysis::Poly> demanded = demanded_extent(kernel_, op_, axis);
-    if (!demanded) return whole;
-    notes_ += fmt::format("; skips {} that are never stored", axis == row_axis_ ? "rows" : "columns");
+    if (demanded) notes_ += fmt::format("; skips {} that are never stored", axis == row_axis_ ? "rows" : "columns");
+    return at_most(demanded, shape_[axis]);
+  }
+
+  std::string at_most(const std::optional<analysis::Poly>& limit, int whole) {
+    if (!limit) return std::to_string(whole);
     Body body(kernel_);
-    const Expr limit = body.apply({Fn::Min, i64, i64}, {body.evaluate(*demanded), {whole}});
+    const Expr least = body.apply({Fn::Min, i64, i64}, {body.evaluate(*limit), {std::to_string(whole)}});
     kernel_.code.append(body.row());
-    return limit.text;
+    return least.text;
   }
 
   /// The function for the block at `row` and `column`: the last ones may be smaller.
@@ -151,10 +162,9 @@ class Dot {
     };
     return choose("row", shape_[row_axis_], block_.rows, [&](int rows) {
       return choose("column", shape_.back(), panel(), [&](int columns) {
-        return define_micro_kernel(
-            kernel_, {type_, d_.type, rows, columns, op_.operands[0]->type.shape.back(), a_.strides[row_axis_],
-                      b_.strides[row_axis_], d_.strides[row_axis_], reads_c_,
-                      op_.operands[1]->type.size() * size_of(type_) > kSmallOperandBytes});
+        return define_micro_kernel(kernel_, {type_, d_.type, rows, columns, a_.strides[row_axis_],
+                                             b_.strides[row_axis_], d_.strides[row_axis_], reads_c_,
+                                             op_.operands[1]->type.size() * size_of(type_) > kSmallOperandBytes});
       });
     });
   }
@@ -190,6 +200,7 @@ class Dot {
   void multiply() {
     const std::string rows = extent(row_axis_);
     const std::string columns = extent(row_axis_ + 1);
+    const std::string depth = at_most(depth_, op_.operands[0]->type.shape.back());
     const std::vector<Stream> streams = claim_streams(kernel_, op_, [&](const Stream& stream) {
       return op_.parent->parent != nullptr && stream.access->kind == OpKind::Load &&
              kernel_.precedes(*stream.access, op_);
@@ -201,7 +212,7 @@ class Dot {
       if (!streams.empty()) body.row().line("++{};", blocks);
       const std::vector<std::string> arguments = {
           body.address(a_, point("row", "0")).text, body.address(b_, point("0", "column")).text,
-          body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text};
+          body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text, depth};
       body.row().line("{}({});", micro_kernel(), join(arguments, ", "));
     });
   }
@@ -213,6 +224,7 @@ class Dot {
   const DType type_;
   const int lanes_;
   const RegisterBlock block_;
+  const std::optional<analysis::Poly> depth_;
   Buffer a_;
   Buffer b_;
   Buffer c_;

@@ -16,7 +16,7 @@ void write_products(Code& code, const MicroKernel& shape, int lanes) {
   const int vectors = ceil_div(shape.columns, lanes);
   const std::string vector_type = c_type(type, lanes);
   code.line("#pragma GCC unroll 4");
-  code.line("for (int k = 0; k < {}; ++k, a += {}, b += {}) {{", shape.depth, size, shape.b_stride * size);
+  code.line("for (i64 k = 0; k < depth; ++k, a += {}, b += {}) {{", size, shape.b_stride * size);
   for (int line = 0; shape.streams && line < vectors * lanes * size; line += kCacheLine) {
     code.line("{};", prefetch(fmt::format("b + {}", kStepsAhead * shape.b_stride * size + line), Cache::First));
   }
@@ -64,7 +64,7 @@ RegisterBlock register_block(Isa isa, int vectors) {
 std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape) {
   const int lanes = register_bytes(kernel.isa) / size_of(shape.operand);
   Code code;
-  code.line("(u64 a, u64 b, u64 c, u64 d) {{");
+  code.line("(u64 a, u64 b, u64 c, u64 d, i64 depth) {{");
   for (int row = 0; row < shape.rows; ++row) {
     for (int column = 0; column < shape.columns; column += lanes) {
       if (shape.streams && column * size_of(shape.result) % kCacheLine == 0) {

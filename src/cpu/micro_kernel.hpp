@@ -1,4 +1,4 @@
-// The two inner routines of a dot, as C functions with every size and stride a constant.
+// The two inner routines of a dot, as C functions whose sizes and strides are constants.
 #pragma once
 
 #include "cpu/kernel.hpp"
@@ -20,7 +20,6 @@ struct MicroKernel {
   DType result;
   int rows;
   int columns;
-  int depth;
   std::int64_t a_stride;
   std::int64_t b_stride;
   std::int64_t c_stride;
@@ -28,8 +27,8 @@ struct MicroKernel {
   bool streams;  ///< b and c do not stay in the first-level cache.
 };
 
-/// Defines `(a, b, c, d)`, which sets d = c + a b, and returns its name. c and d may be the same. Rows of b are read
-/// in whole vectors.
+/// Defines `(a, b, c, d, depth)`, which sets d = c + a b, and returns its name. c and d may be the same. Rows of b are
+/// read in whole vectors.
 std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape);
 
 /// Defines `(from, to)`, which transposes a square of one vector a side, and returns its name.

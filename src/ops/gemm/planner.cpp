@@ -50,7 +50,8 @@ class Search {
   std::span<const bool> repackings(const Factor& factor) const {
     static constexpr bool kChoices[] = {false, true};
     if (must_repack(problem_, factor)) return std::span(kChoices).last(1);
-    const bool may_gain = feed_of(problem_, factor) != Feed::Best || factor.view.dtype() != factor.multiplied_as;
+    const bool may_gain = !problem_.is_for_gpu() || feed_of(problem_, factor) != Feed::Best ||
+                          (factor.needs_conversion() && !problem_.is_complex());
     return std::span(kChoices).first(may_gain ? 2 : 1);
   }
 

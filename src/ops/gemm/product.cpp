@@ -37,8 +37,8 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
       config_(config),
       division_(problem, config),
       epilogue_(problem.epilogue, config.tile.m, config.tile.n, layout_) {
-  if (config.repacks_a) repacked_a_.emplace(problem, problem.a, layout_);
-  if (config.repacks_b) repacked_b_.emplace(problem, problem.b, layout_);
+  if (config.repacks_a) repacked_a_.emplace(problem, problem.a, config.tile, layout_);
+  if (config.repacks_b) repacked_b_.emplace(problem, problem.b, config.tile, layout_);
   if (division_.split_tiles > 0) {
     const Grid grid = batch_grid(division_.split_tiles, problem.epilogue.d);
     const std::int64_t tiles = grid.x * grid.y * grid.z;
@@ -53,8 +53,10 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
 }
 
 Constants Product::type_constants() const {
-  return {{"A_TYPE", repacked_a_ ? repacked_a_->type() : problem_.a.multiplied_as},
-          {"B_TYPE", repacked_b_ ? repacked_b_->type() : problem_.b.multiplied_as},
+  return {{"A_TYPE", repacked_a_ ? repacked_a_->form().type : problem_.a.multiplied_as},
+          {"B_TYPE", repacked_b_ ? repacked_b_->form().type : problem_.b.multiplied_as},
+          {"A_IN_TILES", repacked_a_ && repacked_a_->form().is_in_tiles},
+          {"B_IN_TILES", repacked_b_ && repacked_b_->form().is_in_tiles},
           {"SUM", problem_.epilogue.sum_type},
           {"TF32", problem_.allows_tf32},
           {"XOR_BITS", problem_.counts_different_bits},

@@ -11,6 +11,7 @@ namespace {
 
 /// TMA fetches whole lines of the cache only from rows that are aligned to them.
 constexpr int kPitchBytes = 128;
+constexpr int kCopiedByProgram = 4096;
 
 bool is_read_along_k(const TensorView& view) {
   return std::abs(column_stride_of(view)) <= std::abs(row_stride_of(view));
@@ -51,7 +52,8 @@ Constant array_form(const GemmArrays& arrays, const TensorView& matrices, std::s
 }
 
 void append_scale_constants(Constants& constants, const Quantization& weights) {
-  if (weights.scale) constants.insert(constants.end(), {{"SCALE_TYPE", weights.scale->dtype()}, {"GROUP", weights.group}});
+  if (weights.scale)
+    constants.insert(constants.end(), {{"SCALE_TYPE", weights.scale->dtype()}, {"GROUP", weights.group}});
   if (weights.zero) constants.push_back({"ZERO_TYPE", weights.zero->dtype()});
 }
 
@@ -61,31 +63,51 @@ void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights,
   if (weights.zero) append_matrices(args, *weights.zero, launch);
 }
 
-std::int64_t distinct_matrices(const GemmProblem& problem, const Factor& factor) {
-  return product_of(distinct_batch(problem, factor));
+PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const GemmTile& tile)
+    : rows(&factor == &problem.b ? problem.n : problem.m),
+      type(factor.multiplied_as),
+      is_along_k(is_written_along_k(problem, factor)),
+      tile_rows(&factor == &problem.b ? tile.n : tile.m),
+      tile_columns(tile.k),
+      batch(distinct_batch(problem, factor)) {
+  // A group's tiles start at any row.
+  const bool has_fixed_tiles = !problem.group_sizes || &factor == &problem.b;
+  is_in_tiles = !problem.is_for_gpu() && has_fixed_tiles && 2 * rows >= tile_rows && 2 * problem.k >= tile_columns;
+  if (is_in_tiles) {
+    if (is_narrow_float(type)) type = f32;
+    column_stride = std::int64_t{tile_rows} * tile_columns;
+    row_stride = cdiv(problem.k, tile_columns) * column_stride;
+    matrix_size = cdiv(rows, tile_rows) * row_stride;
+    return;
+  }
+  tile_rows = is_along_k != is_read_along_k(factor.view) ? 64 : (is_along_k ? 16 : 256);
+  tile_columns = kCopiedByProgram / tile_rows;
+  const auto pitch = round_up<std::int64_t>(is_along_k ? problem.k : rows, kPitchBytes / size_of(type));
+  row_stride = is_along_k ? pitch : 1;
+  column_stride = is_along_k ? 1 : pitch;
+  matrix_size = pitch * (is_along_k ? rows : problem.k);
 }
 
-Repacking::Repacking(const GemmProblem& problem, const Factor& factor, ScratchLayout& layout)
+Repacking::Repacking(const GemmProblem& problem, const Factor& factor, const GemmTile& tile, ScratchLayout& layout)
     : problem_(problem),
       factor_(factor),
       is_b_(&factor == &problem.b),
-      type_(factor.multiplied_as),
-      rows_(is_b_ ? problem.n : problem.m),
-      is_along_k_(is_written_along_k(problem, factor)),
-      padded_shape_(with_matrix(distinct_batch(problem, factor), is_along_k_ ? rows_ : problem.k,
-                                round_up<std::int64_t>(is_along_k_ ? problem.k : rows_, kPitchBytes / size_of(type_)))),
-      tile_rows_(is_along_k_ != is_read_along_k(factor.view) ? 64 : (is_along_k_ ? 16 : 256)),
-      tile_columns_(4096 / tile_rows_),
-      offset_(layout.add(product_of(padded_shape_) * size_of(type_))),
+      form_(problem, factor, tile),
+      offset_(layout.add(form_.bytes())),
       kernel_(make_kernel()) {}
 
 Kernel Repacking::make_kernel() const {
-  Constants constants = {
-      {"FROM", real_type_of(factor_.view.dtype())}, {"TO", type_}, {"TM", tile_rows_}, {"TN", tile_columns_}};
+  Constants constants = {{"FROM", real_type_of(factor_.view.dtype())},
+                         {"PLAIN", factor_.multiplied_as},
+                         {"TO", form_.type},
+                         {"TM", form_.tile_rows},
+                         {"TN", form_.tile_columns},
+                         {"IN_TILES", form_.is_in_tiles}};
+  // Where the two are copied alike, they share a kernel.
+  if (problem_.arrays || form_.is_in_tiles) constants.push_back({"OPERAND", is_b_ ? 1 : 0});
   if (problem_.arrays) {
     for (const NamedConstant& constant : array_constants(*problem_.arrays)) constants.push_back(constant);
     constants.push_back({"FORM", array_form(*problem_.arrays, factor_.view, is_b_ ? "b" : "a")});
-    constants.push_back({"OPERAND", is_b_ ? 1 : 0});
   } else {
     constants.push_back({"FORM", "STRIDED"});
   }
@@ -104,20 +126,23 @@ Kernel Repacking::make_kernel() const {
 }
 
 TensorView Repacking::distinct(const TensorView& tensor) const {
-  return {tensor.device(), tensor.data(), tensor.dtype(),
-          with_matrix(batch_of(padded_shape_), rows_of(tensor), columns_of(tensor)), tensor.strides()};
+  return {tensor.device(), tensor.data(), tensor.dtype(), with_matrix(form_.batch, rows_of(tensor), columns_of(tensor)),
+          tensor.strides()};
 }
 
 TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const {
-  const TensorView padded = scratch.tensor(offset_, type_, padded_shape_);
-  const std::int64_t pitch = columns_of(padded);
-  const TensorView copy = reshaped(padded, rows_, problem_.k, is_along_k_ ? pitch : 1, is_along_k_ ? 1 : pitch);
-  const Grid grid = batch_grid(cdiv(rows_, tile_rows_) * cdiv(problem_.k, tile_columns_), copy);
+  const std::int64_t tiles_down = cdiv(form_.rows, form_.tile_rows);
+  const std::int64_t tiles_across = cdiv(problem_.k, form_.tile_columns);
+  const TensorView memory = scratch.tensor(offset_, form_.type, with_matrix(form_.batch, 1, form_.matrix_size));
+  const TensorView copy =
+      reshaped(memory, form_.is_in_tiles ? tiles_down : form_.rows, form_.is_in_tiles ? tiles_across : problem_.k,
+               form_.row_stride, form_.column_stride);
+  const Grid grid = batch_grid(tiles_down * tiles_across, copy);
   for (std::int64_t number = 0; number < launches_for(copy); ++number) {
     std::vector<Arg> args;
     append_matrices(args, copy, number);
     append_matrices(args, distinct(factor_.view), number);
-    args.insert(args.end(), {rows_, problem_.k});
+    args.insert(args.end(), {form_.rows, problem_.k});
     if (const auto& arrays = problem_.arrays) {
       args.insert(args.end(), {is_b_ ? arrays->b : arrays->a, pointer_to(arrays->sizes), pointer_to(arrays->pitches)});
     }
@@ -130,7 +155,8 @@ TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const 
     }
     launch(kernel_, grid, args);
   }
-  return with_usual_strides(broadcast_to(copy, with_matrix(batch_of(factor_.view.shape()), rows_, problem_.k), ""));
+  return with_usual_strides(
+      broadcast_to(copy, with_matrix(batch_of(factor_.view.shape()), rows_of(copy), columns_of(copy)), ""));
 }
 
 }  // namespace tw::ops

@@ -18,15 +18,36 @@ inline Arg pointer_to(const std::optional<TensorView>& table) { return table ? A
 void append_scale_constants(Constants& constants, const Quantization& weights);
 void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights, std::int64_t launch);
 
-/// Copies A or B into scratch memory as plain, aligned numbers, which lie the way that the device multiplies fastest.
-/// A matrix that several of the batch share is copied once.
+/// The form of an operand's copy. For a GPU that is a matrix with aligned rows. For a CPU it is the very tiles that
+/// programs multiply, widened as they multiply them, unless those would be mostly padding.
+struct PackedForm {
+  /// `factor` is a member of `problem`.
+  PackedForm(const GemmProblem& problem, const Factor& factor, const GemmTile& tile);
+
+  std::int64_t rows;
+  bool is_in_tiles;
+  DType type;
+  bool is_along_k;
+  /// What a program of the copy takes.
+  int tile_rows;
+  int tile_columns;
+  /// A matrix that several of the batch share is copied once.
+  Dims batch;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+  std::int64_t matrix_size;
+
+  std::int64_t bytes() const { return product_of(batch) * matrix_size * size_of(type); }
+};
+
+/// Copies A or B into scratch memory as plain numbers, which lie the way that the device multiplies fastest.
 class Repacking {
  public:
   /// `factor` is a member of `problem`, which must outlive this.
-  Repacking(const GemmProblem& problem, const Factor& factor, ScratchLayout& layout);
+  Repacking(const GemmProblem& problem, const Factor& factor, const GemmTile& tile, ScratchLayout& layout);
 
-  DType type() const { return type_; }
-  /// Returns the copy, with the problem's batch.
+  const PackedForm& form() const { return form_; }
+  /// Returns the copy, with the problem's batch. If it is in tiles, each counts as one element.
   TensorView run(const Scratch& scratch, const Launcher& launch) const;
 
  private:
@@ -37,17 +58,9 @@ class Repacking {
   const GemmProblem& problem_;
   const Factor& factor_;
   bool is_b_;
-  DType type_;
-  std::int64_t rows_;
-  bool is_along_k_;
-  Dims padded_shape_;  ///< In the order of memory.
-  int tile_rows_;
-  int tile_columns_;
+  PackedForm form_;
   std::size_t offset_;
   Kernel kernel_;
 };
-
-/// How many different matrices of the operand there are.
-std::int64_t distinct_matrices(const GemmProblem& problem, const Factor& factor);
 
 }  // namespace tw::ops

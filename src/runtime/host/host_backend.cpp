@@ -11,6 +11,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "runtime/host/native_code.hpp"
+#include "runtime/host/spare_memory.hpp"
 #include "runtime/report.hpp"
 #include "sim/simulator.hpp"
 
@@ -66,6 +67,8 @@ class HostBackend final : public Backend {
     return std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
   }
   void deallocate(void* memory) noexcept override { std::free(memory); }
+  void* allocate_in_order(std::size_t bytes, void* /*stream*/) override { return take_spare_memory(bytes); }
+  void deallocate_in_order(void* memory, void* /*stream*/) noexcept override { give_back_spare_memory(memory); }
 
   void copy(void* /*stream*/, void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
 
