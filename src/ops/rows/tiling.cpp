@@ -58,8 +58,10 @@ RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors
   const bool has_many_rows = shape.rows >= std::int64_t{4} * multiprocessors;
   if (shape.memory == RowMemory::Nothing && has_many_rows && shape.width * words > 2 * std::int64_t{kLeastWords})
     return {.block = kLeastWords / words, .streams = true, .num_warps = kLeastWarps};
-  if (shape.width * words > std::int64_t{kMostWordsInBlock} * most_blocks)
-    return {.block = kWordsInBlock / words, .streams = true, .num_warps = 8};
+  if (shape.width * words > std::int64_t{kMostWordsInBlock} * most_blocks) {
+    const int blocks = shape.rows < multiprocessors ? most_blocks : 1;
+    return {.block = blocks * kWordsInBlock / words, .streams = true, .num_warps = 8, .num_blocks = blocks};
+  }
 
   const int block = block_for(shape.width);
   const int in_row = power_above(words * block);
