@@ -1,4 +1,4 @@
-// The row operators against a copy of as many bytes, on the GPU. compare.py has the CPU's targets.
+// The row operators against a copy of as many bytes, on the GPU. bench/pytorch/rows.py has the CPU's targets.
 #include <fmt/core.h>
 
 #include <cmath>
