@@ -1,7 +1,10 @@
 #include "operator_call.hpp"
 
+#include <sys/mman.h>
+
 #include "numbers.hpp"
 #include "runtime/report.hpp"
+#include "support/bits.hpp"
 
 namespace tw::python {
 
@@ -13,6 +16,15 @@ bool is_lazy(const Borrowed& borrowed, nb::handle tensor) {
   if (!borrowed.framework->has_lazy_views()) return false;
   const bool is_complex = borrowed.view.dtype() == cf32 || borrowed.view.dtype() == cf64;
   return tensor.attr("is_neg")().is(Py_True) || (is_complex && tensor.attr("is_conj")().is(Py_True));
+}
+
+/// A large result is fresh from the system, and faulting it in by small pages takes longer than most operators do.
+void ask_for_huge_pages(const TensorView& dense) {
+  constexpr std::uintptr_t kHugePage = 2 << 20;
+  const auto start = reinterpret_cast<std::uintptr_t>(dense.data());
+  const std::uintptr_t first = round_up(start, kHugePage);
+  const std::uintptr_t end = (start + dense.size() * size_of(dense.dtype())) / kHugePage * kHugePage;
+  if (end > first) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -73,6 +85,7 @@ Result OperatorCall::allocate(DType dtype, const Dims& shape, const std::optiona
   const nb::object steps = strides ? nb::object(to_tuple(*strides)) : nb::none();
   nb::object made = framework_->adapter().attr("empty")(first_, to_str(name_of(dtype)), to_tuple(shape), steps);
   const TensorView view = borrow(made, "the result").view;
+  if (view.device().uses_host_memory()) ask_for_huge_pages(view);
   return {std::move(made), view};
 }
 

@@ -65,6 +65,7 @@ RowWork::RowWork(Device device, std::vector<RowOperand> operands, int axis, RowM
                .rows = rows_[0].extent * rows_[1].extent * rows_[2].extent,
                .most_rows = has_planes ? cdiv(rows_[0].extent, vector_) : std::numeric_limits<int>::max(),
                .lies_crosswise = lies_crosswise_,
+               .is_skewed = vector_ > 1,
                .element_bytes = size_of(operands_[leader_].tensor->dtype()),
                .real = real_,
                .memory = memory});

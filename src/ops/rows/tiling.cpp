@@ -40,13 +40,15 @@ RowTiling cpu_tiling(const RowShape& shape) {
 }
 
 /// A tile spans enough rows to use whole cache lines.
-RowTiling crosswise_tiling(const RowShape& shape, int most_blocks) {
+RowTiling crosswise_tiling(const RowShape& shape, int most_blocks, int multiprocessors) {
   const int words = words_for_element(shape);
   const int least_rows = 64 / shape.element_bytes;
   const int room = kWordsInBlock / words / least_rows;
   if (shape.memory == RowMemory::Nothing || shape.memory == RowMemory::ColumnSums) most_blocks = 1;
-  if (shape.width > std::int64_t{room} * most_blocks)
-    return {.rows = 2 * least_rows, .block = room / 4, .streams = true};
+  if (shape.width > std::int64_t{room} * most_blocks) {
+    const int blocks = shape.rows / (2 * least_rows) < std::int64_t{2} * multiprocessors ? most_blocks : 1;
+    return {.rows = 2 * least_rows, .block = blocks * room / 4, .streams = true, .num_blocks = blocks};
+  }
   const int block = block_for(shape.width);
   return {.rows = std::max(least_rows, kLeastWords / power_above(words * block)),
           .block = block,
@@ -65,11 +67,17 @@ RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors
 
   const int block = block_for(shape.width);
   const int in_row = power_above(words * block);
-  // Small blocks fill a multiprocessor most evenly. A loop over rows, though, pays for a cluster's barrier each time.
-  const bool loops = shape.memory == RowMemory::ColumnSums;
-  const int wanted = loops ? in_row / kMostWordsInBlock : in_row > kWordsInBlock ? 2 * in_row / kWordsInBlock : 1;
-  const int blocks = std::clamp(wanted, 1, most_blocks);
-  return {.rows = std::max(1, (loops ? 2 : 1) * kLeastWords / in_row),
+  if (shape.memory == RowMemory::ColumnSums) {
+    // Its loop over rows pays for each barrier, so it takes few warps and few blocks.
+    const int blocks = std::max(1, in_row / kMostWordsInBlock);
+    return {.rows = std::max(1, kWordsInBlock / in_row),
+            .block = block,
+            .num_warps = std::max(kLeastWarps, in_row / blocks / (2 * kWordsInWarp)),
+            .num_blocks = blocks};
+  }
+  // Small blocks fill a multiprocessor most evenly. More rows make up for the work that a skew takes.
+  const int blocks = in_row > kWordsInBlock ? std::min(most_blocks, in_row / (kLeastWarps * kWordsInWarp)) : 1;
+  return {.rows = std::max(1, (shape.is_skewed ? 2 : 1) * kLeastWords / in_row),
           .block = block,
           .num_warps = std::max(kLeastWarps, in_row / blocks / kWordsInWarp),
           .num_blocks = blocks};
@@ -79,7 +87,7 @@ RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors
 
 RowTiling choose_row_tiling(Device device, const RowShape& shape) {
   const int most_blocks = device.compute_capability() == 90 ? kMaxClusterBlocks : 1;
-  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape, most_blocks)
+  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape, most_blocks, device.multiprocessors())
                      : device.compute_capability() == 0 ? cpu_tiling(shape)
                                                         : gpu_tiling(shape, most_blocks, device.multiprocessors());
   while (tiling.rows / 2 >= std::max<std::int64_t>(1, shape.most_rows)) tiling.rows /= 2;
@@ -89,12 +97,12 @@ RowTiling choose_row_tiling(Device device, const RowShape& shape) {
 int resident_programs(Device device, const RowTiling& tiling) {
   // A fixed number keeps the sums on a CPU the same for any number of threads.
   constexpr int kOnCpu = 64;
-  constexpr int kResidentWarps = 16;
+  const int resident_warps = tiling.streams || tiling.num_warps == 0 ? 16 : 8;
   if (device.compute_capability() == 0) return kOnCpu;
   const int blocks = std::max(1, tiling.num_blocks);
   // A cluster lies within one group of multiprocessors, so large ones leave some over.
   const int usable = blocks > 2 ? device.multiprocessors() * 7 / 8 : device.multiprocessors();
-  return std::max(1, usable * kResidentWarps / std::max(kLeastWarps, tiling.num_warps) / blocks);
+  return std::max(1, usable * resident_warps / std::max(kLeastWarps, tiling.num_warps) / blocks);
 }
 
 }  // namespace tw::ops

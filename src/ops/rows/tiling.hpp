@@ -19,6 +19,7 @@ struct RowShape {
   std::int64_t rows = 0;        ///< In all.
   std::int64_t most_rows = 0;   ///< A tile of more would be partly idle in every program.
   bool lies_crosswise = false;  ///< Neighbours in memory belong to different rows.
+  bool is_skewed = false;
   int element_bytes = 0;
   DType real = f32;
   RowMemory memory = RowMemory::OneTile;
