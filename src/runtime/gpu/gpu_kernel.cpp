@@ -5,33 +5,16 @@
 
 namespace tw::runtime {
 
-GpuKernel::GpuKernel(cu::Handle context, const Variant& variant) : context_(context), plan_(variant.plan) {
+GpuKernel::GpuKernel(cu::Handle context, const Variant& variant)
+    : plan_(variant.plan), module_(context, variant.binary), function_(module_.function(variant.entry)) {
   ensure(count(plan_.tensor_maps) <= kMaxTensorMaps, "a launch plan has too many tensor maps");
-  const cu::SetupScope scope(api_, context_);
-  cu::check(api_.load_module(&module_, variant.binary.data()),
-            "loading a kernel (is the driver older than NVRTC's major version?)");
-  try {
-    cu::check(api_.module_function(&function_, module_, variant.entry.c_str()), "finding a kernel in its module");
-    constexpr int kSharedBytesWithoutAsking = 48 << 10;
-    if (plan_.shared_bytes > kSharedBytesWithoutAsking) {
-      cu::check(api_.set_function_attribute(function_, cu::kFunctionMaxDynamicSharedBytes, plan_.shared_bytes),
-                "reserving a kernel's shared memory");
-    }
-  } catch (...) {
-    api_.unload_module(module_);
-    throw;
-  }
-}
-
-GpuKernel::~GpuKernel() {
-  if (captured_) return;
-  const cu::SetupScope scope(api_, context_);
-  api_.unload_module(module_);
+  constexpr int kSharedBytesWithoutAsking = 48 << 10;
+  if (plan_.shared_bytes > kSharedBytesWithoutAsking) module_.reserve_shared_bytes(function_, plan_.shared_bytes);
 }
 
 void GpuKernel::run(const Launch& launch) const {
-  const cu::ContextScope scope(api_, context_);
-  note_capture(launch.stream);
+  const cu::ContextScope scope(api_, module_.context());
+  module_.note_capture(launch.stream);
 
   // The driver reads each parameter's own size, and on x86 a narrow value is the start of its Bits.
   std::array<void*, kMaxParameters + 1 + kMaxTensorMaps> parameters;
@@ -44,7 +27,7 @@ void GpuKernel::run(const Launch& launch) const {
   std::uint32_t valid_maps = 0;
   for (int i = 0; i < count(plan_.tensor_maps); ++i) {
     const std::optional<TensorMap> map = plan_.tensor_maps[i].evaluate(launch.arguments);
-    if (map && encode_tensor_map(context_, *map, maps[i])) {
+    if (map && encode_tensor_map(module_.context(), *map, maps[i])) {
       valid_maps |= 1U << i;
     } else {
       maps[i] = {};
@@ -58,13 +41,6 @@ void GpuKernel::run(const Launch& launch) const {
     grid_params.valid_maps = valid_maps;
     submit(*grid, launch.stream, parameters.data());
   }
-}
-
-void GpuKernel::note_capture(cu::Handle stream) const {
-  // The legacy default stream cannot be captured.
-  if (stream == nullptr || captured_.load(std::memory_order_relaxed)) return;
-  int status = 0;
-  if (api_.is_capturing(stream, &status) == 0 && status != 0) captured_ = true;
 }
 
 void GpuKernel::submit(const BlockGrid& grid, cu::Handle stream, void** parameters) const {

@@ -1,19 +1,14 @@
 #pragma once
 
-#include <atomic>
-
 #include "runtime/backend.hpp"
-#include "runtime/gpu/driver.hpp"
+#include "runtime/gpu/gpu_module.hpp"
 
 namespace tw::runtime {
 
-/// A cubin, loaded into one context.
+/// A variant, loaded into one context.
 class GpuKernel final : public Executable {
  public:
   GpuKernel(cu::Handle context, const Variant& variant);
-  GpuKernel(const GpuKernel&) = delete;
-  GpuKernel& operator=(const GpuKernel&) = delete;
-  ~GpuKernel() override;
 
   void run(const Launch& launch) const override;
 
@@ -21,16 +16,12 @@ class GpuKernel final : public Executable {
   const LaunchPlan& plan() const { return plan_; }
 
  private:
-  void note_capture(cu::Handle stream) const;
   void submit(const BlockGrid& grid, cu::Handle stream, void** parameters) const;
 
   const cu::Driver& api_ = cu::driver();
-  cu::Handle context_;
   LaunchPlan plan_;
-  cu::Handle module_ = nullptr;
-  cu::Handle function_ = nullptr;
-  /// A graph may outlive us and does not keep the module loaded, so one that was ever captured is never unloaded.
-  mutable std::atomic<bool> captured_ = false;
+  GpuModule module_;
+  cu::Handle function_;
 };
 
 }  // namespace tw::runtime
