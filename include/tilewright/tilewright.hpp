@@ -3,6 +3,7 @@
 
 #include "tilewright/attention.hpp"
 #include "tilewright/copy.hpp"
+#include "tilewright/cuda_module.hpp"
 #include "tilewright/device.hpp"
 #include "tilewright/distribution.hpp"
 #include "tilewright/error.hpp"

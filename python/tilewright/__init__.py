@@ -8,6 +8,7 @@ from ._arithmetic import cdiv, next_power_of_2
 from ._autotuner import Autotuner, Heuristics, autotune, heuristics
 from ._compiled import CompiledKernel
 from ._config import Config
+from ._cuda_module import CudaKernel, CudaModule
 from ._driver import devices, synchronize
 from ._jit import JITFunction, KernelInterface, constexpr_function, jit
 from ._tile_c import config, kernel, read
@@ -39,6 +40,8 @@ __all__ = [
     "CallError",
     "CompiledKernel",
     "Config",
+    "CudaKernel",
+    "CudaModule",
     "Error",
     "Heuristics",
     "InternalError",

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <memory>
 #include <mutex>
@@ -12,6 +13,9 @@
 
 namespace tw::runtime {
 namespace {
+
+constexpr int kInvalidOption = 5;
+constexpr int kCompilationFailed = 6;
 
 /// The part of nvrtc.h that we use. A program is an opaque pointer, and a result of 0 is success.
 struct Nvrtc {
@@ -24,6 +28,8 @@ struct Nvrtc {
                 const char* const* header_names);
   int (*destroy)(void** program);
   int (*compile)(void* program, int option_count, const char* const* options);
+  int (*add_name)(void* program, const char* name);
+  int (*lowered_name)(void* program, const char* name, const char** lowered);
   GetSize *log_size, *ptx_size, *cubin_size;
   GetBytes *log, *ptx, *cubin;
 
@@ -59,6 +65,7 @@ std::optional<Nvrtc> load_nvrtc() {
     if (resolve(library, "nvrtcVersion", api.version) && resolve(library, "nvrtcGetErrorString", api.error_string) &&
         resolve(library, "nvrtcCreateProgram", api.create) && resolve(library, "nvrtcDestroyProgram", api.destroy) &&
         resolve(library, "nvrtcCompileProgram", api.compile) &&
+        resolve(library, "nvrtcAddNameExpression", api.add_name) && resolve(library, "nvrtcGetLoweredName", api.lowered_name) &&
         resolve(library, "nvrtcGetProgramLogSize", api.log_size) && resolve(library, "nvrtcGetProgramLog", api.log) &&
         resolve(library, "nvrtcGetPTXSize", api.ptx_size) && resolve(library, "nvrtcGetPTX", api.ptx) &&
         resolve(library, "nvrtcGetCUBINSize", api.cubin_size) && resolve(library, "nvrtcGetCUBIN", api.cubin) &&
@@ -97,6 +104,11 @@ std::string without_terminator(std::string text) {
   return text;
 }
 
+std::string library_path() {
+  Dl_info library{};
+  return dladdr(reinterpret_cast<void*>(nvrtc().compile), &library) != 0 ? library.dli_fname : "";
+}
+
 /// The number that stands just before `unit` in `line`, or 0.
 int number_before(std::string_view line, std::string_view unit) {
   const std::size_t end = line.find(unit);
@@ -115,28 +127,52 @@ void add_nvrtc_folder(const std::string& folder) {
 std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc().major, nvrtc().minor); }
 
 std::string nvrtc_identity() {
-  Dl_info library{};
   struct stat status {};
-  if (dladdr(reinterpret_cast<void*>(nvrtc().compile), &library) != 0) stat(library.dli_fname, &status);
+  stat(library_path().c_str(), &status);
   return fmt::format("nvrtc {} {}", nvrtc_version(), status.st_size);
 }
 
-NvrtcOutput compile_cuda(const std::string& source, int arch, bool fuse_multiply_add) {
+std::string cuda_include_folder() {
+  const std::string library = library_path();
+  const std::string folder = library.substr(0, library.rfind('/') + 1) + "../include";
+  return access((folder + "/cuda_fp16.h").c_str(), R_OK) == 0 ? folder : "";
+}
+
+NvrtcResult run_nvrtc(const NvrtcRequest& request) {
   const Nvrtc& api = nvrtc();
-  const std::string architecture = fmt::format("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : "");
-  std::vector<const char*> options = {architecture.c_str(), "--std=c++17", "--ptxas-options=-v",
-                                      fuse_multiply_add ? "--fmad=true" : "--fmad=false"};
+  const std::string architecture = fmt::format("--gpu-architecture=sm_{}{}", request.arch, request.arch == 90 ? "a" : "");
+  std::vector<const char*> options = {architecture.c_str()};
   // Its own cache would only repeat ours.
   if (api.major >= 13) options.push_back("--no-cache");
+  for (const std::string& option : request.options) options.push_back(option.c_str());
 
   void* program = nullptr;
-  check(api.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  check(api.create(&program, request.source.c_str(), request.path.c_str(), 0, nullptr, nullptr));
   const std::unique_ptr<void*, decltype(api.destroy)> owner(&program, api.destroy);
-  const int result = api.compile(program, static_cast<int>(options.size()), options.data());
-  std::string log = without_terminator(fetch(program, api.log_size, api.log));
-  check(result, log);
-  return {fetch(program, api.cubin_size, api.cubin), without_terminator(fetch(program, api.ptx_size, api.ptx)),
-          std::move(log)};
+  for (const std::string& name : request.names) check(api.add_name(program, name.c_str()));
+  const int status = api.compile(program, static_cast<int>(options.size()), options.data());
+  NvrtcResult result = {.succeeded = status == 0, .has_bad_option = status == kInvalidOption};
+  result.log = without_terminator(fetch(program, api.log_size, api.log));
+  if (status == kInvalidOption || status == kCompilationFailed) return result;
+  check(status, result.log);
+
+  result.cubin = fetch(program, api.cubin_size, api.cubin);
+  result.ptx = without_terminator(fetch(program, api.ptx_size, api.ptx));
+  for (const std::string& name : request.names) {
+    const char* lowered = nullptr;
+    check(api.lowered_name(program, name.c_str(), &lowered));
+    result.lowered_names.emplace_back(lowered);
+  }
+  return result;
+}
+
+NvrtcOutput compile_cuda(const std::string& source, int arch, bool fuse_multiply_add) {
+  NvrtcResult result = run_nvrtc(
+      {.source = source,
+       .arch = arch,
+       .options = {"--std=c++17", "--ptxas-options=-v", fuse_multiply_add ? "--fmad=true" : "--fmad=false"}});
+  if (!result.succeeded) check(result.has_bad_option ? kInvalidOption : kCompilationFailed, result.log);
+  return {std::move(result.cubin), std::move(result.ptx), std::move(result.log)};
 }
 
 Resources parse_resources(const std::string& log) {

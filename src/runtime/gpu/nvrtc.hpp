@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace tw::runtime {
 
@@ -13,6 +14,29 @@ void add_nvrtc_folder(const std::string& folder);
 
 /// The version, with what tells its patch releases apart.
 std::string nvrtc_identity();
+
+/// Where the toolkit that NVRTC belongs to has its headers, or "".
+std::string cuda_include_folder();
+
+struct NvrtcRequest {
+  std::string source;
+  std::string path = "kernel.cu";
+  int arch = 0;
+  std::vector<std::string> options;
+  std::vector<std::string> names;  ///< Of kernels, as C++ spells them.
+};
+
+struct NvrtcResult {
+  bool succeeded = false;
+  bool has_bad_option = false;
+  std::string log;
+  std::string cubin;
+  std::string ptx;
+  std::vector<std::string> lowered_names;
+};
+
+/// A mistake in the source or in an option is a result, and throws nothing.
+NvrtcResult run_nvrtc(const NvrtcRequest& request);
 
 struct NvrtcOutput {
   std::string cubin;
