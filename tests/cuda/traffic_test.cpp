@@ -56,6 +56,13 @@ TEST(Traffic, MisalignedInputsOfAnAlignedOutputAreShiftedOutOfVectors) {
   EXPECT_EQ(counters.barriers + counters.shared_requests, 0);
 }
 
+TEST(Traffic, AWideningCastWritesWholeSectors) {
+  const sim::Counters counters =
+      simulate("__global__ void k(float* y, char* x) { *(y + 0 ... 4096) = *(x + 0 ... 4096); }", {});
+  EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes);
+  EXPECT_EQ(counters.shared_requests, 0);
+}
+
 TEST(Traffic, AWrappedIndexKeepsItsVectors) {
   const sim::Counters counters = simulate(R"(__global__ void k(float* y, float* x, int width) {
     int i[1024] = get_program_id(0) * 1024 + 0 ... 1024;

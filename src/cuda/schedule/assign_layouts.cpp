@@ -61,11 +61,22 @@ class LayoutAssigner {
       return defined_by(&value, OpKind::Load) != nullptr && !value.type.is_scalar() ? value.def->operands
                                                                                     : lazy_operands(value);
     });
-    walk(body, [&](const Op& op) {
+    choose_runs();
+  }
+
+  /// The longest vector among the accesses, but no more than fills the 16 bytes of a store: in a longer run each of
+  /// its instructions would write halves of sectors, which costs far more than loading short vectors.
+  void choose_runs() {
+    std::map<std::pair<Shape, int>, int> limits;
+    walk(role_.function.body(), [&](const Op& op) {
       if (!is_access(op) || op.operands[0]->type.is_scalar() || (op.kind == OpKind::Load && is_repeatable(op))) return;
       const VectorPlan plan = vectors_of(op);
-      int& run = runs_[{op.operands[0]->type.shape, plan.axis}];
-      run = std::max(run, plan.length);
+      const std::pair key(op.operands[0]->type.shape, plan.axis);
+      int& limit = limits.try_emplace(key, kVectorBytes).first->second;
+      const bool is_full =
+          op.kind == OpKind::Store && plan.length * size_of(op.operands[1]->type.storage()) == kVectorBytes;
+      if (is_full) limit = std::min(limit, plan.length);
+      runs_[key] = std::min(std::max(runs_[key], plan.length), limit);
     });
   }
 
