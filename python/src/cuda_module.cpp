@@ -19,7 +19,8 @@ Arg to_arg(OperatorCall& call, nb::handle value, std::string_view name, bool is_
   return operand.tensor() != nullptr ? Arg(*operand.tensor()) : Arg(*operand.number());
 }
 
-void launch(const CudaKernel& kernel, const Sides& grid, const Sides& block, int shared_bytes, const nb::tuple& values) {
+void launch(const CudaKernel& kernel, const Sides& grid, const Sides& block, int shared_bytes,
+            const nb::tuple& values) {
   OperatorCall call;
   const std::span<const CudaParameter> parameters = kernel.parameters();
   std::vector<Arg> args;

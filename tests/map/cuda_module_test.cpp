@@ -37,7 +37,8 @@ class Cuda : public testing::Test {
   void SetUp() override { TW_SKIP_IF(why_no_nvrtc()); }
 
   static const CudaModule& module() {
-    static const CudaModule kModule(kSource, {.options = {"-DFACTOR=10"}, .exports = {"add_up", "results::fetch<double>"}});
+    static const CudaModule kModule(kSource,
+                                    {.options = {"-DFACTOR=10"}, .exports = {"add_up", "results::fetch<double>"}});
     return kModule;
   }
 };
@@ -65,7 +66,10 @@ TEST_F(Cuda, ArgumentsAreChecked) {
   EXPECT_THAT(error({1, {32, 33}}, x, 4), HasSubstr("the block 32 x 33 x 1"));
   EXPECT_THAT(error({{1, 70000}, 32}, x, 4), HasSubstr("the grid 1 x 70000 x 1"));
   EXPECT_THAT(error({1, 32}, x, 4), HasSubstr("only on a CUDA GPU"));
-  EXPECT_THAT(error_of([&] { module().kernel("results::untyped").launch(host, {1, 1}, x, nullptr, 3); }), HasSubstr("'#3'"));
+  EXPECT_THAT(error_of([&] {
+                module().kernel("results::untyped").launch(host, {1, 1}, x, nullptr, 3);
+              }),
+              HasSubstr("'#3'"));
 }
 
 TEST_F(Cuda, MistakesAreNamed) {

@@ -142,6 +142,7 @@ TEST_P(Reduce, FusesAnExpressionAndAccumulates) {
 TEST_P(Reduce, AccumulatesWide) {
   const Tensor tenths = Tensor::filled(device(), f16, {100'000}, Distribution::sequential(0.125, 0));
   EXPECT_EQ(reduced(Mean, tenths), 0.125);
+  EXPECT_EQ(reduced(Sum, Tensor::filled(device(), u8, {100'000}, Distribution::sequential(255, 0))), 25'500'000);
   const std::int64_t large = (std::int64_t{1} << 62) + 1;
   const Tensor exact = Tensor::from(device(), std::vector<std::int64_t>{large, -2, large - 1, -large});
   EXPECT_THAT(reduce(device(), Sum, exact).to_vector<std::int64_t>(), ElementsAre(large - 3));

@@ -41,7 +41,8 @@ bool reads_users_files(std::string_view source, const CudaOptions& options) {
     const std::size_t close = line.find("): ");
     const std::size_t error = line.find("error", close);
     const std::size_t open = line.rfind('(', close);
-    if (close == line.npos || open == line.npos || error == line.npos || line.substr(close).starts_with("): warning")) continue;
+    if (close == line.npos || open == line.npos || error == line.npos || line.substr(close).starts_with("): warning"))
+      continue;
     const std::string file(line.substr(0, open));
     const std::string_view cause = line.substr(std::min(line.find(": ", error), line.size() - 2) + 2);
     if (file == "__nv_name_map") refuse("{} has no such kernel: {}", path, cause);
@@ -85,11 +86,24 @@ std::string probed_type(const std::string& symbol) {
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  constexpr std::pair<std::string_view, DType> kTypes[] = {
-      {"bool", boolean}, {"char", i8}, {"signed char", i8}, {"unsigned char", u8}, {"short", i16},
-      {"unsigned short", u16}, {"int", i32}, {"unsigned int", u32}, {"long", i64}, {"unsigned long", u64},
-      {"long long", i64}, {"unsigned long long", u64}, {"__half", f16}, {"__nv_bfloat16", bf16}, {"float", f32},
-      {"double", f64}, {"__nv_fp8_e4m3", e4m3}, {"__nv_fp8_e5m2", e5m2}};
+  constexpr std::pair<std::string_view, DType> kTypes[] = {{"bool", boolean},
+                                                           {"char", i8},
+                                                           {"signed char", i8},
+                                                           {"unsigned char", u8},
+                                                           {"short", i16},
+                                                           {"unsigned short", u16},
+                                                           {"int", i32},
+                                                           {"unsigned int", u32},
+                                                           {"long", i64},
+                                                           {"unsigned long", u64},
+                                                           {"long long", i64},
+                                                           {"unsigned long long", u64},
+                                                           {"__half", f16},
+                                                           {"__nv_bfloat16", bf16},
+                                                           {"float", f32},
+                                                           {"double", f64},
+                                                           {"__nv_fp8_e4m3", e4m3},
+                                                           {"__nv_fp8_e5m2", e5m2}};
   const auto* found = std::ranges::find(kTypes, name, &std::pair<std::string_view, DType>::first);
   return found == std::end(kTypes) ? std::nullopt : std::optional(found->second);
 }
@@ -117,7 +131,8 @@ CudaBinary compile_user_cuda(const std::string& source, const CudaOptions& optio
   if (request.source.starts_with("\xEF\xBB\xBF")) request.source.erase(0, 3);
   if (source.find('\0') != std::string::npos) refuse("the source of {} holds a NUL byte", options.path);
   request.source += fmt::format("\n\ntemplate <class T> __global__ void {}() {{}}\n", kProbe);
-  if (const std::string folder = runtime::cuda_include_folder(); !folder.empty()) request.options.push_back("-I" + folder);
+  if (const std::string folder = runtime::cuda_include_folder(); !folder.empty())
+    request.options.push_back("-I" + folder);
   for (const std::string& name : kernels) {
     if (name.empty() || name.find_first_of(std::string_view("\n\r\0", 3)) != std::string::npos) {
       refuse("'{}' is not the name of a kernel", name);
@@ -147,8 +162,8 @@ std::vector<CudaParameter> parameters_of(std::string_view kernel, std::string_vi
     parameters.push_back(parameter_of(runtime::trimmed(function_type.substr(first, at - first))));
     first = at + 1;
     if (!parameters.back().is_pointer && !parameters.back().dtype) {
-      refuse("parameter {} of {} has the type {}, but only numbers and pointers can be passed", parameters.size(), kernel,
-             parameters.back().type);
+      refuse("parameter {} of {} has the type {}, but only numbers and pointers can be passed", parameters.size(),
+             kernel, parameters.back().type);
     }
   }
   return parameters;

@@ -96,8 +96,8 @@ void check_size(const CudaLaunch& size) {
   constexpr int kMaxGridSide = 65535;
   const auto& [grid, block, shared_bytes] = size;
   if (std::min({grid.x, grid.y, grid.z}) < 0 || grid.x > INT32_MAX || std::max(grid.y, grid.z) > kMaxGridSide) {
-    refuse("the grid {} x {} x {} does not fit: its sides are from 0 to {}, {} and {}", grid.x, grid.y, grid.z, INT32_MAX,
-           kMaxGridSide, kMaxGridSide);
+    refuse("the grid {} x {} x {} does not fit: its sides are from 0 to {}, {} and {}", grid.x, grid.y, grid.z,
+           INT32_MAX, kMaxGridSide, kMaxGridSide);
   }
   if (std::min({block.x, block.y, block.z}) < 1 || std::max(block.x, block.y) > kMaxThreads ||
       block.z > kMaxBlockDepth || block.x * block.y * block.z > kMaxThreads) {
@@ -120,7 +120,8 @@ CudaKernel CudaModule::kernel(const std::string& name) const {
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
   if (!state.functions.contains(name)) {
-    if (name.find('<') != std::string::npos) refuse("'{}' is an instance of a template, so 'exports' must name it", name);
+    if (name.find('<') != std::string::npos)
+      refuse("'{}' is an instance of a template, so 'exports' must name it", name);
     // This binary is dropped, so that all kernels run in the first one and share its variables.
     state.functions.merge(ops::compile_user_cuda(state.source, state.options, {name}, state.first_arch).functions);
   }
@@ -158,8 +159,8 @@ void CudaKernel::launch(const Stream& stream, const CudaLaunch& size, std::span<
   const cu::Driver& api = cu::driver();
   const cu::ContextScope scope(api, loaded.module->context());
   loaded.module->note_capture(stream.native());
-  cu::check(api.launch(loaded.function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, stream.native(),
-                       addresses.data(), nullptr),
+  cu::check(api.launch(loaded.function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
+                       stream.native(), addresses.data(), nullptr),
             "launching a CUDA C++ kernel");
 }
 

@@ -36,10 +36,10 @@ TileFamily tiles_for(Device device, const Space& space, bool transposes) {
     return device.kind() == Device::Kind::Cpu ? TileFamily{16384, 16384, 0} : TileFamily{1024, 1024, 0};
   }
   const auto [least, most] = element_sizes(space, 0);
-  // Both sides of a transposition move whole cache lines.
-  if (transposes) return most == 1 ? TileFamily{16384, 128, 8} : TileFamily{4096, 64, most > 2 ? 8 : 4};
+  // DRAM wants long runs on the side that is read, whose neighbouring tiles are far apart in time.
+  if (transposes) return {most > 2 ? 4096 : 8192, 64, 8};
   // Two vectors a thread.
-  const int elements = std::min(4096 / least, 16384 / most);
+  const int elements = std::min(4096 / least, 8192 / most);
   return {elements, elements, 4};
 }
 

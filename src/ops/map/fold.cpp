@@ -54,12 +54,16 @@ TileFamily tiles_for(Device device, const Space& space, const FoldPlan& plan, bo
   const bool transposes = std::ranges::any_of(space.ports, [&](const Port& port) {
     return port.role == Role::Input && port.strides[plan.row_axis()] == 1 && port.strides[plan.column_axis()] > 1;
   });
-  if (!is_gpu(device)) return transposes ? TileFamily{4096, 64, 0} : TileFamily{1024, 1024, 0};
-  // There are few results and little memory to read, so what counts is to keep the loop short.
-  if (merges) return {2048, plan.along_columns ? 2048 : 4, 4};
-  const int elements = element_sizes(space, plan.column_axis()).second <= 2 ? 4096 : 2048;
-  if (transposes) return {elements, 64, 4};
-  return {elements, plan.along_columns ? elements : elements / 8, 4};
+  if (!is_gpu(device)) {
+    if (transposes) return {4096, 64, 0};
+    return plan.along_columns || device.kind() != Device::Kind::Cpu ? TileFamily{1024, 1024, 0}
+                                                                    : TileFamily{4096, 4096, 0};
+  }
+  constexpr int kElements = 2048;
+  if (transposes) return {kElements, 64, 4};
+  if (plan.along_columns) return {kElements, kElements, 4};
+  // A merge has few results and little memory to read, so what counts is to keep its loop short.
+  return {kElements, merges ? 4 : 256, 4};
 }
 
 /// Fits a tile to `kept` results by `reduced` terms, which are the first of each kind if there are more.
@@ -88,7 +92,7 @@ FoldPlan plan_fold(Device device, Space& space, bool merges) {
 std::int64_t choose_splits(Device device, Space inputs) {
   const FoldPlan plan = plan_fold(device, inputs, false);
   // These are constants, so that results do not depend on the number of threads or multiprocessors.
-  const std::int64_t enough_programs = is_gpu(device) ? 2048 : 128;
+  const std::int64_t enough_programs = is_gpu(device) ? 1024 : 64;
   const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
   const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
   const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
@@ -104,10 +108,16 @@ void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const Fo
   form.fold.splits = arguments.splits > 1;
   form.fold.along_columns = plan.along_columns;
   form.fold.reduced_rank = space.rank - plan.kept_rank;
+  form.fold.index_rises = space.rank == plan.kept_rank + 1 && std::ranges::any_of(space.ports, [&](const Port& port) {
+                            return port.role == Role::Index && port.strides[plan.kept_rank] > 0;
+                          });
   form.has_aliases = space.has_aliases();
   if (plan.walk == Walk::Tiles) {
     learn_steps(space, plan.column_axis(), plan.row_axis(), form);
     if (is_gpu(stream.device())) learn_alignment(space, form);
+    // A CPU's loops do this by themselves, and wide elements leave a GPU time for the masks.
+    form.fold.has_unmasked_steps =
+        is_gpu(stream.device()) && !fold.merges && element_sizes(space, plan.column_axis()).first < 4;
   }
 
   std::vector<Arg> args = {plan.results,      plan.terms,     plan.steps, cdiv(plan.steps, arguments.splits),

@@ -47,7 +47,9 @@ struct FoldForm {
   bool merges = false;  ///< The inputs are the partial results of an earlier launch.
   bool splits = false;  ///< The outputs are partial results.
   bool along_columns = false;
-  int reduced_rank = 0;  ///< The reduced axes come last.
+  bool has_unmasked_steps = false;  ///< Whole tiles of terms have code of their own.
+  bool index_rises = false;         ///< Each step has greater indices than the last.
+  int reduced_rank = 0;             ///< The reduced axes come last.
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
   auto operator<=>(const FoldForm&) const = default;

@@ -163,8 +163,9 @@ class Problem {
     }
     fold.term = {.text = "v0"};
     fold.merges = true;
-    // Nothing bounds the number of splits, and there are few enough of them for a slow type.
+    // Nothing bounds the number of splits, and there are few enough of them for slow types.
     if (fold.accumulator == f32) fold.accumulator = f64;
+    if (fold.accumulator == i32) fold.accumulator = i64;
     if (fold.second == f32) fold.second = f64;
     finish(stream, space, out, fold, {1, terms_, options_.order});
   }

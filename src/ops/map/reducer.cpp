@@ -45,10 +45,12 @@ Reducer choose_reducer(Reduction kind, DType type, double order, std::int64_t te
   const DType exact = size_of(type) >= 4 ? type : (is_real ? f32 : i32);
   const DType wide = is_real || type == u64 ? exact : i64;
   const DType total = is_real ? type : wide;
+  // One program adds about 2^21 terms at most, and the merge of several is wider.
+  const DType sum = !is_real && size_of(type) == 1 ? i32 : wide;
   const DType counter = terms < INT32_MAX ? i32 : i64;
   const Reducer mean = {"kMean", is_real ? exact : f64, {}, is_real ? type : f64};
   switch (kind) {
-    case Reduction::Sum: return {"kSum", wide, {}, total};
+    case Reduction::Sum: return {"kSum", sum, {}, total};
     case Reduction::Mean: return mean;
     case Reduction::Product: return {"kProduct", wide, {}, total};
     case Reduction::Min: return {"kMin", exact, {}, type, true};
@@ -56,7 +58,7 @@ Reducer choose_reducer(Reduction kind, DType type, double order, std::int64_t te
     case Reduction::ArgMin: return {"kArgMin", exact, counter, i64, true, true};
     case Reduction::ArgMax: return {"kArgMax", exact, counter, i64, true, true};
     case Reduction::Norm: return norm_reducer(type, order);
-    case Reduction::NanSum: return {is_real ? "kNanSum" : "kSum", wide, {}, total};
+    case Reduction::NanSum: return {is_real ? "kNanSum" : "kSum", sum, {}, total};
     case Reduction::NanMean: return is_real ? Reducer{"kNanMean", exact, counter, type} : mean;
     case Reduction::NanProduct: return {is_real ? "kNanProduct" : "kProduct", wide, {}, total};
     case Reduction::NanMin: return {is_real ? "kNanMin" : "kMin", exact, {}, type, true};

@@ -48,7 +48,7 @@ class SourceWriter {
       const PortForm& port = form_.ports[i];
       if (port.role == Role::Unread) text += fmt::format("{} v{} = 0; ", name_of(port.dtype), i);
       if (port.role == Role::Input) text += fmt::format("auto v{} = {}; ", i, place(i));
-      if (port.role == Role::Index) text += fmt::format("auto index = p{}{}; ", i, offset(i, 0));
+      if (port.role == Role::Index) text += index(i);
     }
     return text;
   }
@@ -107,6 +107,15 @@ class SourceWriter {
     return text;
   }
 
+  /// The part that differs within a tile is worked out in the index's own type, which may be narrower than a long.
+  std::string index(int i) const {
+    const Step step = form_.ports[i].steps[first_reduced_];
+    const std::string stride =
+        step == Step::Any ? fmt::format("p{}_{}", i, first_reduced_) : std::to_string(static_cast<int>(step));
+    return fmt::format("auto index = (TW_SECOND)(p{}{}) + narrow_r0 * (TW_SECOND){}; ", i,
+                       offset(i, first_reduced_ + 1), stride);
+  }
+
   /// It has only the axes along which the port moves, so what is broadcast is read once.
   std::string place(int i) const {
     const PortForm& port = form_.ports[i];
@@ -118,7 +127,7 @@ class SourceWriter {
     std::string address = fmt::format("p{}{}", i, offset(i, 0));
     if (form_.peels && port.is_aligned) address = fmt::format("on_vector(p{}{} + first) + lane", i, offset(i, 1));
     if (form_.fold.splits && port.role >= Role::Output) address += " + split * results";
-    return mask.empty() ? fmt::format("*({})", address) : fmt::format("*?({})({})", fmt::join(mask, " & "), address);
+    return mask.empty() ? fmt::format("*({})", address) : fmt::format("*?({})({})", fmt::join(mask, " && "), address);
   }
 
   const Form& form_;
@@ -140,6 +149,8 @@ Constants constants_of(const Form& form) {
                                      {"TW_SECOND", fold.second},
                                      {"TW_MERGES", fold.merges},
                                      {"TW_ALONG_COLUMNS", fold.along_columns},
+                                     {"TW_HAS_UNMASKED_STEPS", fold.has_unmasked_steps},
+                                     {"TW_INDEX_RISES", fold.index_rises},
                                      {"TW_REDUCED_RANK", fold.reduced_rank}});
   return constants;
 }

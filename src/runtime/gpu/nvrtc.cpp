@@ -65,7 +65,8 @@ std::optional<Nvrtc> load_nvrtc() {
     if (resolve(library, "nvrtcVersion", api.version) && resolve(library, "nvrtcGetErrorString", api.error_string) &&
         resolve(library, "nvrtcCreateProgram", api.create) && resolve(library, "nvrtcDestroyProgram", api.destroy) &&
         resolve(library, "nvrtcCompileProgram", api.compile) &&
-        resolve(library, "nvrtcAddNameExpression", api.add_name) && resolve(library, "nvrtcGetLoweredName", api.lowered_name) &&
+        resolve(library, "nvrtcAddNameExpression", api.add_name) &&
+        resolve(library, "nvrtcGetLoweredName", api.lowered_name) &&
         resolve(library, "nvrtcGetProgramLogSize", api.log_size) && resolve(library, "nvrtcGetProgramLog", api.log) &&
         resolve(library, "nvrtcGetPTXSize", api.ptx_size) && resolve(library, "nvrtcGetPTX", api.ptx) &&
         resolve(library, "nvrtcGetCUBINSize", api.cubin_size) && resolve(library, "nvrtcGetCUBIN", api.cubin) &&
@@ -140,7 +141,8 @@ std::string cuda_include_folder() {
 
 NvrtcResult run_nvrtc(const NvrtcRequest& request) {
   const Nvrtc& api = nvrtc();
-  const std::string architecture = fmt::format("--gpu-architecture=sm_{}{}", request.arch, request.arch == 90 ? "a" : "");
+  const std::string architecture =
+      fmt::format("--gpu-architecture=sm_{}{}", request.arch, request.arch == 90 ? "a" : "");
   std::vector<const char*> options = {architecture.c_str()};
   // Its own cache would only repeat ours.
   if (api.major >= 13) options.push_back("--no-cache");
@@ -167,10 +169,10 @@ NvrtcResult run_nvrtc(const NvrtcRequest& request) {
 }
 
 NvrtcOutput compile_cuda(const std::string& source, int arch, bool fuse_multiply_add) {
-  NvrtcResult result = run_nvrtc(
-      {.source = source,
-       .arch = arch,
-       .options = {"--std=c++17", "--ptxas-options=-v", fuse_multiply_add ? "--fmad=true" : "--fmad=false"}});
+  NvrtcResult result =
+      run_nvrtc({.source = source,
+                 .arch = arch,
+                 .options = {"--std=c++17", "--ptxas-options=-v", fuse_multiply_add ? "--fmad=true" : "--fmad=false"}});
   if (!result.succeeded) check(result.has_bad_option ? kInvalidOption : kCompilationFailed, result.log);
   return {std::move(result.cubin), std::move(result.ptx), std::move(result.log)};
 }
