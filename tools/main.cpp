@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.hpp"
+#include "profile/profile.hpp"
 #include "runtime/system.hpp"
 #include "tilewright/error.hpp"
 #include "tilewright/warnings.hpp"
@@ -139,6 +140,9 @@ void add_compile_options(CLI::App& command, CompileRequest& request) {
 }
 
 int parse_and_run(int argc, char** argv) {
+  // The profiler's flags depend on the operation, and follow cutlass_profiler's syntax.
+  if (argc > 1 && std::string_view(argv[1]) == "profile")
+    return profile::profile({argv + 2, argv + argc}) ? 0 : kWrongInput;
   CLI::App app("Compiles and runs tile kernels, on NVIDIA GPUs and on CPUs.", "tilewright");
   app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
   app.require_subcommand(1);
@@ -157,6 +161,7 @@ int parse_and_run(int argc, char** argv) {
       ->required()
       ->type_name("");
   add_source_options(*check_command, kernel);
+  app.add_subcommand("profile", "Sweeps, verifies and times an operator or a kernel");
   app.add_subcommand("info", "Lists the devices, the compilers and the cache");
   try {
     app.parse(argc, argv);

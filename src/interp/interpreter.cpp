@@ -253,4 +253,9 @@ void run(const ir::Function& function, const GridSize& grid, std::span<const Bit
   }
 }
 
+void run_program(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments,
+                 const GridSize& program) {
+  Interpreter(function, grid, arguments, nullptr).run_program(program);
+}
+
 }  // namespace tw::interp

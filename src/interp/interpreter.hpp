@@ -12,4 +12,8 @@ namespace tw::interp {
 void run(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments,
          const std::function<std::string(Bits address)>* name_of_address = nullptr);
 
+/// Only one of them.
+void run_program(const ir::Function& function, const GridSize& grid, std::span<const Bits> arguments,
+                 const GridSize& program);
+
 }  // namespace tw::interp

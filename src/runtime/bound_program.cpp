@@ -9,14 +9,15 @@ BoundProgram::BoundProgram(const Kernel& kernel) : program_(Access::state(kernel
 BoundProgram::BoundProgram(const Call& call)
     : values_(Access::state(call).values), extents_(Access::state(call).extents) {
   const Access::KernelState& kernel = Access::state(call.kernel());
+  const std::size_t config = Access::state(call).pinned.value_or(0);
   if (!kernel.specializer) {
     for (int index = 0; index < count(extents_); ++index) {
       if (extents_[index].state == Extent::State::Unset) kernel.signature.reject_missing(index);
     }
-    program_ = kernel.programs.front();
+    program_ = kernel.programs[config];
     return;
   }
-  const Specialization& found = kernel.specializer->find(Access::state(call).args, 0);
+  const Specialization& found = kernel.specializer->find(Access::state(call).args, config);
   values_.resize(found.signature.size());
   extents_.resize(found.signature.size());
   kernel.specializer->bind(found, Access::state(call).args, values_.data(), extents_.data());

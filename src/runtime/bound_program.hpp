@@ -4,8 +4,8 @@
 
 namespace tw::runtime {
 
-/// The program of a kernel's first configuration, with what arguments on any device tell of it. It is for compiling
-/// without a launch.
+/// The program of a kernel's first configuration, or a call's pinned one, with what arguments on any device tell of it.
+/// It is for compiling without a launch.
 class BoundProgram {
  public:
   /// With nothing known. The kernel must be one that has its types without arguments.
@@ -13,8 +13,9 @@ class BoundProgram {
   explicit BoundProgram(const Call& call);
 
   const Program& program() const { return *program_; }
-  /// It refers to this object.
-  Knowledge knowledge() const { return values_.empty() ? Knowledge() : knowledge_of({values_, extents_.data()}); }
+  /// These two refer to this object.
+  Arguments arguments() const { return {values_, extents_.data()}; }
+  Knowledge knowledge() const { return values_.empty() ? Knowledge() : knowledge_of(arguments()); }
 
  private:
   std::shared_ptr<const Program> program_;

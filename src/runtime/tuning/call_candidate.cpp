@@ -1,12 +1,11 @@
 // A launch as a candidate: what it writes is found from the kernel's IR and the extents of its arguments.
 #include "analysis/effects.hpp"
-#include "runtime/kernel_state.hpp"
+#include "runtime/bound_program.hpp"
 #include "runtime/tuning/choose.hpp"
 
 namespace tw::tuning {
 namespace {
 
-using runtime::Access;
 using runtime::Extent;
 
 bool is_raw(const runtime::Arguments& arguments, int param) {
@@ -26,7 +25,9 @@ bool is_read(const analysis::MemoryEffects& effects, const runtime::Arguments& a
 }
 
 /// A raw pointer has no extent to save. If it is only written, the launch that follows writes it again.
-Writes writes_of(const ir::Function& function, const runtime::Arguments& arguments) {
+Writes writes_of(const runtime::BoundProgram& bound) {
+  const ir::Function& function = bound.program().lowered();
+  const runtime::Arguments arguments = bound.arguments();
   const analysis::MemoryEffects effects = analysis::memory_effects(function);
   if (effects.elsewhere.writes && effects.elsewhere.reads) {
     return {.hazard = "it reads and writes through pointers that are not its arguments, so they cannot be saved"};
@@ -43,18 +44,6 @@ Writes writes_of(const ir::Function& function, const runtime::Arguments& argumen
     }
   }
   return writes;
-}
-
-Writes writes_of(const Call& call) {
-  const Access::KernelState& kernel = Access::state(call.kernel());
-  const Access::CallState& state = Access::state(call);
-  const std::size_t config = state.pinned.value_or(0);
-  if (!kernel.specializer) return writes_of(kernel.programs[config]->lowered(), state.arguments());
-  std::array<Bits, runtime::kMaxParameters> values;
-  std::array<Extent, runtime::kMaxParameters> extents;
-  const runtime::Specialization& found = kernel.specializer->find(state.args, config);
-  return writes_of(found.program->lowered(),
-                   kernel.specializer->bind(found, state.args, values.data(), extents.data()));
 }
 
 }  // namespace
@@ -74,7 +63,7 @@ Candidate candidate_of(std::string name, const Stream& stream, Call call, GridFu
   return {.name = std::move(name),
           .prepare = [launch] { launch->call.prepare(launch->stream); },
           .run = run,
-          .writes = [launch] { return writes_of(launch->call); }};
+          .writes = [launch] { return writes_of(runtime::BoundProgram(launch->call)); }};
 }
 
 }  // namespace tw::tuning

@@ -1,0 +1,102 @@
+#include "profile/csv.hpp"
+
+#include <algorithm>
+
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw::profile {
+namespace {
+
+bool looks_like_formula(std::string_view cell) {
+  const std::size_t first = cell.find_first_not_of(' ');
+  return first != std::string_view::npos && std::string_view("=+-@\t\r").find(cell[first]) != std::string_view::npos &&
+         !runtime::parse_number<double>(cell);
+}
+
+std::string escaped(const std::string& cell) {
+  std::string text = looks_like_formula(cell) ? '\'' + cell : cell;
+  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);
+  return quoted + '"';
+}
+
+/// The first that stands outside quotes in the line of headings.
+char separator_of(std::string_view text) {
+  bool is_quoted = false;
+  for (const char character : text.substr(std::min(text.find_first_not_of("\r\n"), text.size()))) {
+    is_quoted ^= character == '"';
+    if (!is_quoted && (character == '\r' || character == '\n')) break;
+    if (!is_quoted && (character == ',' || character == ';' || character == '\t')) return character;
+  }
+  return ',';
+}
+
+class Reader {
+ public:
+  Reader(std::string_view text, char separator, const std::string& path)
+      : rest_(text), separator_(separator), path_(path) {}
+
+  bool is_done() const { return rest_.empty(); }
+
+  CsvRecord record() {
+    CsvRecord record{line_++, {cell()}};
+    while (take(separator_)) record.cells.push_back(cell());
+    take('\r');
+    take('\n');
+    return record;
+  }
+
+ private:
+  bool take(char wanted) {
+    const bool is_there = rest_.starts_with(wanted);
+    rest_.remove_prefix(is_there ? 1 : 0);
+    return is_there;
+  }
+
+  std::string_view take_until(std::string_view stops) {
+    const std::string_view taken = rest_.substr(0, rest_.find_first_of(stops));
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string cell() {
+    while (take(' ')) continue;
+    std::string text;
+    for (bool is_first = true; take('"'); is_first = false) {
+      text += is_first ? "" : "\"";
+      text += take_until("\"");
+      if (!take('"')) runtime::refuse("{}:{}: a quote is never closed", path_, line_ - 1);
+    }
+    line_ += static_cast<int>(std::ranges::count(text, '\n'));
+    text += runtime::trimmed(take_until(std::string{separator_, '\r', '\n'}));
+    return text.starts_with('\'') && looks_like_formula(text.substr(1)) ? text.substr(1) : text;
+  }
+
+  std::string_view rest_;
+  char separator_;
+  const std::string& path_;
+  int line_ = 1;
+};
+
+}  // namespace
+
+Csv parse_csv(std::string_view text, const std::string& path) {
+  if (text.find('\0') != std::string_view::npos)
+    runtime::refuse("{} is not text in UTF-8; save it as \"CSV UTF-8\"", path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const bool names_separator = text.starts_with("sep=") && text.size() > 4;
+  Csv csv{names_separator ? text[4] : separator_of(text)};
+  Reader reader(text, csv.separator, path);
+  if (names_separator) reader.record();
+  while (!reader.is_done()) {
+    CsvRecord record = reader.record();
+    if (!std::ranges::all_of(record.cells, &std::string::empty)) csv.records.push_back(std::move(record));
+  }
+  return csv;
+}
+
+std::string csv_line(const std::vector<std::string>& cells) { return runtime::join(cells, escaped, ",") + '\n'; }
+
+}  // namespace tw::profile

@@ -1,0 +1,144 @@
+// The flags of gemm and grouped_gemm, in the order of cutlass_profiler's columns.
+#include "profile/operations/gemm.hpp"
+
+#include <algorithm>
+
+#include "profile/operations/all.hpp"
+#include "profile/report/report.hpp"
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw::profile {
+namespace {
+
+using Kind = Argument::Kind;
+
+constexpr std::size_t kMaxGroups = 4096;
+
+Argument inert(std::string name, Kind kind = Kind::Integer, std::string fallback = "",
+               std::vector<std::string> choices = {}) {
+  return {.name = std::move(name),
+          .kind = kind,
+          .fallback = std::move(fallback),
+          .choices = std::move(choices),
+          .least = 0,
+          .is_inert = true};
+}
+
+Argument extent(const std::string& name, std::string help) {
+  Argument argument = size_argument(name, 1024, std::move(help));
+  argument.aliases = {"problem-size::" + name};
+  return argument;
+}
+
+// clang-format off
+std::vector<Argument> operand_arguments() {
+  return {
+    type_argument("A", "TYPE[:row|column]; f16 on a GPU and else f32, by columns"),
+    type_argument("B", "Likewise; A's type"),
+    type_argument("C", "Likewise, or void; A's type, s32 for integers, f16 for fp8"),
+    {"D", Kind::Tensor, "", "Likewise; as C"},
+    {"alpha", Kind::Real, "1", "Multiplies A B", {}, {"epilogue::alpha"}},
+    {"beta", Kind::Real, "0", "Multiplies C", {}, {"epilogue::beta"}},
+  };
+}
+
+std::vector<Argument> schedule_arguments() {
+  return {
+    {"split_k_mode", Kind::Choice, "", "How slices are added", {"serial", "parallel"}},
+    {"split_k_slices", Kind::Integer, "", "Slices of k, at most; by default the planner's choice"},
+    {"batch_count", Kind::Integer, "1", "Products"},
+    inert("raster_order", Kind::Choice, "heuristic", {"heuristic", "along_m", "along_n", "H", "M", "N"}),
+    inert("runtime_input_datatype_a", Kind::Choice, "", {"e4m3", "e5m2"}),
+    inert("runtime_input_datatype_b", Kind::Choice, "", {"e4m3", "e5m2"}),
+    inert("use_pdl", Kind::Boolean, "false"),
+    inert("enable_sm90_mixed_dtype_shuffle_test", Kind::Boolean, "false"),
+    inert("swizzle_size", Kind::Integer, "1"),
+  };
+}
+
+std::vector<Argument> tile_arguments() {
+  return {
+    {"op_class", Kind::Choice, "", "With the last two, f32 is multiplied as tf32", {"simt", "tensorop", "wmma"}, {"opcode-class"}},
+    {"accum", Kind::Tensor, "", "The sum's type, which must be the one that we use", {}, {"accumulator-type"}},
+    {"cta_m", Kind::Integer, "", "The tile's rows; by default the planner's choice", {}, {"threadblock-shape::m"}},
+    {"cta_n", Kind::Integer, "", "Its columns", {}, {"threadblock-shape::n"}},
+    {"cta_k", Kind::Integer, "", "Its step along k", {}, {"threadblock-shape::k"}},
+    inert("cluster_m"), inert("cluster_n"), inert("cluster_k"),
+    inert("cluster_m_fallback"), inert("cluster_n_fallback"), inert("cluster_k_fallback"),
+    {"stages", Kind::Integer, "", "The depth of the pipeline", {}, {"threadblock-stages"}},
+    {"warps_m", Kind::Integer, "", "The product of these three is the number of warps", {}, {"warp-count::m"}},
+    {"warps_n", Kind::Integer, "", "", {}, {"warp-count::n"}},
+    {"warps_k", Kind::Integer, "", "", {}, {"warp-count::k"}},
+    inert("inst_m"), inert("inst_n"), inert("inst_k"), inert("min_cc"), inert("max_cc"),
+    {"tune", Kind::Boolean, "false", "Times the likely tiles, and takes the best"},
+  };
+}
+// clang-format on
+
+std::vector<Argument> joined(const std::vector<std::vector<Argument>>& lists) {
+  std::vector<Argument> all;
+  for (const std::vector<Argument>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+/// "[MxNxK][MxNxK]", or a size to a line.
+std::vector<GemmSpec::Size> parse_sizes(std::string text, std::string_view flag) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::ranges::replace_if(
+      text, [](char character) { return character == '[' || character == ']' || character == '\r'; }, '\n');
+  std::vector<GemmSpec::Size> sizes;
+  for (const std::string_view line : runtime::split(text, '\n')) {
+    if (runtime::trimmed(line).empty()) continue;
+    std::vector<std::int64_t> sides;
+    for (const std::string_view side : runtime::split(line, 'x'))
+      sides.push_back(runtime::parse_number<int>(runtime::trimmed(side)).value_or(0));
+    if (sides.size() != 3 || std::ranges::min(sides) < 1) reject(flag, fmt::format("'{}' should be MxNxK", line));
+    sizes.push_back({sides[0], sides[1], sides[2]});
+  }
+  if (sizes.empty() || sizes.size() > kMaxGroups)
+    reject(flag, fmt::format("a group has from 1 to {} sizes, as in '[64x32x16][8x8x8]'", kMaxGroups));
+  return sizes;
+}
+
+std::vector<GemmSpec::Size> sizes_of_group(const Problem& problem) {
+  if (!problem.has("problem-sizes-file")) return parse_sizes(problem.text("problem-sizes"), "problem-sizes");
+  const std::optional<std::string> text = runtime::read_file(problem.text("problem-sizes-file"));
+  if (!text) runtime::refuse("cannot read {}: {}", problem.text("problem-sizes-file"), runtime::last_system_error());
+  return parse_sizes(*text, "problem-sizes-file");
+}
+
+Workload make_products(const Problem& problem, const Setting& setting, std::vector<GemmSpec::Size> sizes) {
+  const GemmSpec spec(problem, setting, std::move(sizes));
+  Workload workload = spec.workload(setting);
+  workload.job = [spec, problem](const Site& site, const Views& views) {
+    return site.provider == kOurs ? our_gemm_job(spec, problem, site, views) : peer_gemm_job(spec, site, views);
+  };
+  return workload;
+}
+
+Workload make_gemm(const Problem& problem, const Setting& setting) {
+  return make_products(problem, setting, {{problem.integer("m"), problem.integer("n"), problem.integer("k")}});
+}
+
+Workload make_grouped(const Problem& problem, const Setting& setting) {
+  return make_products(problem, setting, sizes_of_group(problem));
+}
+
+}  // namespace
+
+std::vector<Operation> gemm_operations() {
+  const Argument kind = inert("gemm_kind", Kind::Choice, "universal", {"universal", "gemm"});
+  const Argument epilogue{"epilogue", Kind::Text, "",
+                          "Such as 'gelu(acc + bias) + skip'. Names that start with bias are [n], others [m, n]"};
+  const std::vector<Argument> sizes = {kind, extent("m", "Rows of A and D"), extent("n", "Columns of B and D"),
+                                       extent("k", "Columns of A")};
+  const std::vector<Argument> groups = {{"problem-sizes", Kind::Text, "", "'[MxNxK][MxNxK]...'"},
+                                        {"problem-sizes-file", Kind::Text, "", "A file with an MxNxK to a line"}};
+  return {{"gemm", "D = epilogue(alpha A B + beta C)",
+           joined({sizes, operand_arguments(), schedule_arguments(), tile_arguments(), {epilogue}}), make_gemm, true},
+          {"grouped_gemm", "Products of different sizes, in one launch",
+           joined({groups, operand_arguments(), tile_arguments()}), make_grouped, true}};
+}
+
+}  // namespace tw::profile

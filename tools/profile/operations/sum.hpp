@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+namespace tw::profile {
+
+/// A sum in f64, which knows how far one in a narrower type may stray from it.
+struct Sum {
+  double total = 0;
+  double squares = 0;
+  double sizes = 0;
+  double terms = 0;
+
+  void add(double term) {
+    total += term;
+    squares += term * term;
+    sizes += std::abs(term);
+    ++terms;
+  }
+
+  /// If each term may be off by `epsilon` of itself: by chance, or all the same way.
+  double slack_of_terms(double epsilon) const {
+    return epsilon * std::min(sizes, 3 * std::sqrt(squares) + std::abs(total));
+  }
+
+  /// If each addition may be off by `epsilon` of the sum so far. Tensor cores truncate, so those errors need not
+  /// cancel.
+  double slack_of_additions(double epsilon) const {
+    return epsilon * (8 + terms / 4) * (std::sqrt(squares) + std::abs(total));
+  }
+
+  /// For kernels that add in a tree, or in many short chains.
+  double slack_of_tree(double epsilon) const {
+    return epsilon * (8 + std::sqrt(terms)) * (std::sqrt(squares) + std::abs(total));
+  }
+};
+
+}  // namespace tw::profile

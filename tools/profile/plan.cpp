@@ -1,0 +1,147 @@
+#include "profile/plan.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "profile/sweep.hpp"
+#include "runtime/report.hpp"
+#include "runtime/system.hpp"
+
+namespace tw::profile {
+namespace {
+
+using Kind = Argument::Kind;
+
+/// How many letters must be added, dropped or changed.
+std::size_t distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> costs(b.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      diagonal =
+          std::exchange(costs[j], std::min({costs[j] + 1, costs[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+    }
+  }
+  return costs.back();
+}
+
+[[noreturn]] void reject_unknown(const Operation& operation, const std::string& name) {
+  std::vector<std::string> known = common_flag_names();
+  for (const Argument& argument : operation.arguments) known.push_back(argument.name);
+  const std::string nearest =
+      std::ranges::min(known, {}, [&](const std::string& other) { return distance(name, other); });
+  const bool is_near = distance(name, nearest) <= std::min<std::size_t>(2, name.size() / 2);
+  throw UsageError(fmt::format("unknown option '--{}' for {}{}\nRun with --help for more information.", name,
+                               operation.name, is_near ? fmt::format("; is it --{}?", nearest) : ""));
+}
+
+/// The pieces between its stars occur in `name`, in order.
+bool matches(std::string_view name, std::string_view pattern) {
+  for (const std::string_view piece : runtime::split(pattern, '*')) {
+    const std::size_t at = name.find(piece);
+    if (at == std::string_view::npos) return false;
+    name.remove_prefix(at + piece.size());
+  }
+  return true;
+}
+
+bool is_selected(const std::string& name, const Options& options) {
+  const auto is_match = [&](const std::string& pattern) { return matches(name, pattern); };
+  return (options.kernels.empty() || std::ranges::any_of(options.kernels, is_match)) &&
+         std::ranges::none_of(options.ignored_kernels, is_match);
+}
+
+std::vector<Problem> with_alternatives(const Trials& trials, const Problem& problem) {
+  const std::optional<Job> job = trials.rehearse(problem);
+  std::vector<Problem> variants;
+  for (const Assignments& settings : job && job->alternatives ? job->alternatives() : std::vector<Assignments>(1)) {
+    variants.push_back(problem);
+    for (const auto& [name, value] : settings) variants.back().set(name, value);
+  }
+  return variants;
+}
+
+std::string value_name(const Argument& argument) {
+  switch (argument.kind) {
+    case Kind::Integer: return "=INTEGERS";
+    case Kind::Real: return "=NUMBERS";
+    case Kind::Choice: return "=WORDS";
+    case Kind::Tensor: return "=TYPES";
+    case Kind::Boolean: return "";
+    default: return "=TEXT";
+  }
+}
+
+}  // namespace
+
+std::vector<Problem> problems_of(Operation& operation, const Options& options) {
+  Sweep sweep;
+  Assignments flags = operation.given;
+  flags.insert(flags.end(), options.others.begin(), options.others.end());
+  for (const auto& [name, text] : flags) {
+    const Argument* argument = find_argument(operation.arguments, name);
+    if (argument == nullptr) reject_unknown(operation, name);
+    const std::vector<std::string> values = expand_list(*argument, text, options.seed);
+    if (!argument->is_inert) {
+      std::ranges::copy(values, std::back_inserter(sweep[argument->name]));
+      continue;
+    }
+    cross_product({*argument}, {{argument->name, values}}, {Problem()});  // Only to check its expressions.
+    if (values != std::vector{argument->fallback}) runtime::warn(fmt::format("--{} has no effect here", name));
+  }
+  const std::vector<Problem> listed = options.problem_list.empty()
+                                          ? std::vector<Problem>(1)
+                                          : read_problem_list(options.problem_list, operation.arguments);
+  return cross_product(operation.arguments, sweep, listed);
+}
+
+std::vector<Problem> select_kernels(const Trials& trials, std::vector<Problem> problems, const Options& options) {
+  const bool wants_all = !options.kernels.empty() || options.mode == "enumerate";
+  if (!wants_all && options.ignored_kernels.empty()) return problems;
+  std::vector<Problem> selected;
+  for (const Problem& problem : problems) {
+    for (const Problem& variant : wants_all ? with_alternatives(trials, problem) : std::vector{problem}) {
+      const std::optional<Job> job = trials.rehearse(variant);
+      if (!job || is_selected(job->name, options)) selected.push_back(variant);
+    }
+    if (selected.size() > kMaxProblems) reject("kernels", fmt::format("a sweep has at most {} problems", kMaxProblems));
+  }
+  if (selected.empty()) runtime::refuse("no kernel matches; --mode=enumerate without --kernels lists their names");
+  return selected;
+}
+
+std::vector<std::string> columns_to_show(const Operation& operation, const std::vector<Problem>& problems) {
+  std::vector<std::string> columns;
+  for (const Argument& argument : operation.arguments) {
+    const auto is_usual = [&](const Problem& problem) { return problem.text(argument.name) == argument.fallback; };
+    if (argument.is_essential || !std::ranges::all_of(problems, is_usual)) columns.push_back(argument.name);
+  }
+  return columns;
+}
+
+std::string help_for(const Operation& operation) {
+  std::string text =
+      "Sweeps, verifies and times an operation.\nUsage: tilewright profile [--FLAG=VALUE]... "
+      "[NAME=VALUES]...\n\nOperations:\n";
+  for (const Operation& other : library_operations()) text += fmt::format("  {:<32} {}\n", other.name, other.help);
+  text += fmt::format(
+      "\nFlags of {}. Lists are 1,2,3; integers may be FIRST:LAST[:STEP], rand:MIN:MAX:COUNT[:MULTIPLE],\n"
+      "the same with randlg2, or an expression such as 2*m:\n",
+      operation.name);
+  std::vector<std::string> inert;
+  for (const Argument& argument : operation.arguments) {
+    if (argument.is_inert) {
+      inert.push_back("--" + argument.name);
+      continue;
+    }
+    const std::string choices = argument.choices.empty() ? "" : ": " + runtime::join(argument.choices);
+    const std::string fallback = argument.fallback.empty() ? "" : fmt::format(" ({})", argument.fallback);
+    text += fmt::format("  --{:<30} {}{}{}\n", argument.name + value_name(argument), argument.help, choices, fallback);
+  }
+  if (!inert.empty()) text += fmt::format("  With no effect: {}\n", runtime::join(inert));
+  return text + common_help();
+}
+
+}  // namespace tw::profile
