@@ -1,5 +1,5 @@
 // The operations that scheduling adds: shared buffers, rings and groups of copies.
-#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/rings.hpp"
 #include "cuda/lower/shared_access.hpp"
 #include "cuda/schedule/access_plan.hpp"
 #include "cuda/schedule/dot_plan.hpp"
@@ -121,6 +121,17 @@ Operand full_barrier(RoleLowering& lowering, int ring, Operand stage) {
   Emitter& emitter = lowering.emitter;
   return emitter.apply(Fn::Add, emitter.buffer_address(lowering.context.rings[ring].barriers),
                        emitter.apply(Fn::Mul, stage, kBarrierBytes));
+}
+
+void await_free_rings(RoleLowering& lowering) {
+  const std::vector<Ring>& rings = lowering.context.schedule.rings;
+  for (int ring = 0; ring < count(rings); ++ring) {
+    if (rings[ring].passes_turns) continue;
+    lowering.emitter.repeat(rings[ring].stages, [&](Operand) {
+      wait_for_stage(lowering, ring, false);
+      advance_cursor(lowering, ring);
+    });
+  }
 }
 
 void lower_action(RoleLowering& lowering, const Op& op) {

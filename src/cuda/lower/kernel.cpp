@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cuda/lower/cluster.hpp"
-#include "cuda/lower/lowering.hpp"
+#include "cuda/lower/rings.hpp"
 #include "cuda/thread/interleave.hpp"
 
 namespace tw::cuda {
@@ -87,6 +87,8 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
     emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.special(Special::Blocks)));
   });
+  // A block must outlive its partner's last arrival on its barriers.
+  if (is_producer && context.plan.pairs) await_free_rings(lowering);
 }
 
 void initialize_rings(KernelContext& context) {
@@ -118,8 +120,15 @@ void initialize_rings(KernelContext& context) {
     }
     emitter.emit({.opcode = Opcode::BarrierInitFence});
   });
+  emitter.branch(emitter.apply(Fn::Eq, emitter.thread_id(), kLanes), [&] {
+    for (int map = 0; map < count(context.plan.tensor_maps); ++map) {
+      emitter.emit({.opcode = Opcode::TensorPrefetch, .index = map});
+    }
+  });
+  // A cluster barrier that also ordered global memory would cost a microsecond.
+  if (context.plan.pairs) emitter.emit({.opcode = Opcode::ClusterArrive});
   emitter.emit(
-      {.opcode = context.plan.pairs ? Opcode::ClusterSync : Opcode::Barrier, .amount = emitter.kernel().threads});
+      {.opcode = context.plan.pairs ? Opcode::ClusterWait : Opcode::Barrier, .amount = emitter.kernel().threads});
 }
 
 void lower_roles(KernelContext& context) {
@@ -146,7 +155,7 @@ void lower_roles(KernelContext& context) {
     const int share = (pool - context.producer_registers * producer.warps) / consumer.warps / 8 * 8;
     if (moves_registers) emitter.emit({.opcode = Opcode::GrowRegisters, .amount = share});
     lower_persistent_role(context, consumer, false);
-    if (context.has_tensor_stores) emitter.emit({.opcode = Opcode::TensorStoreWait});
+    if (context.has_tensor_stores) emitter.emit({.opcode = Opcode::TensorStoreWait, .reads_only = true});
   };
   emitter.branch(emitter.apply(Fn::Ge, context.uniform_thread, std::int64_t{producer.first_warp} * kLanes), produce,
                  consume);
@@ -159,8 +168,6 @@ void lower_roles(KernelContext& context) {
                         [&] { emitter.emit({.opcode = Opcode::CopyAsyncArrive, .in = {handover.second}}); });
     }
   }
-  // A block must outlive its partner's last arrival on its barriers.
-  if (context.plan.pairs) emitter.emit({.opcode = Opcode::ClusterSync});
 }
 
 void lower_single_role(KernelContext& context) {

@@ -101,7 +101,7 @@ class StagedStore {
       emitter_.emit({.opcode = Opcode::WarpSync});
       emitter_.branch(
           tensor ? tensor->is_possible() : kFalse, [&] { send_box(*tensor, number, address); },
-          [&] { write_box(number, address, tensor.has_value()); });
+          [&] { write_box(number, address, raised && raised->provisos.empty()); });
     });
     if (!is_lasting) emitter_.touch({.buffer = buffer, .is_warp_private = true});
   }

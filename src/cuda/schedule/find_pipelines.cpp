@@ -135,6 +135,9 @@ class PipelineFinder {
     Stream stream{&load, nullptr, nullptr, nullptr, {}};
     std::unordered_set<const Op*> seen;
     std::vector<std::pair<const Value*, bool>> pending = {{load.result(), true}};
+    // A matrix that is spread out holds packed elements, or their scales. A vector is not worth a stage.
+    const Shape& shape = load.result()->type.shape;
+    const bool is_matrix = count(shape) == 2 && shape[0] > 1 && shape[1] > 1;
     bool is_carried = false;
     while (!pending.empty()) {
       const auto [value, is_whole] = pending.back();
@@ -147,7 +150,7 @@ class PipelineFinder {
         if (multiplies && is_whole && (stream.first_dot == nullptr || is_before(user, stream.first_dot))) {
           stream.first_dot = user;
         }
-        const bool stays_whole = is_whole && user->kind != OpKind::Broadcast && !user->is(Fn::AddPtr);
+        const bool stays_whole = is_whole && (user->kind != OpKind::Broadcast || is_matrix) && !user->is(Fn::AddPtr);
         if (is_lazy(*user) && !joins_held_tile(*user) && seen.insert(user).second)
           pending.emplace_back(user->result(), stays_whole);
         // A load is made when its own value is first needed, which may be long after the stage is freed.

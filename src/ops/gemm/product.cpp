@@ -15,11 +15,17 @@ constexpr GemmTile kPiece{.m = 8, .n = 64, .k = 8, .num_warps = 4};
 /// Only a tile of so many rows is loaded ahead of its step.
 constexpr int kScalesInStep = 8;
 
+constexpr int kTilesInBand = 8;
+
+std::uint64_t reciprocal_of(std::int64_t divisor) { return divisor == 0 ? 0 : (std::uint64_t{1} << 63) / divisor + 1; }
+
 void append(Constants& constants, const Constants& more) {
   constants.insert(constants.end(), more.begin(), more.end());
 }
 
-Constants tile_constants(const GemmTile& tile) { return {{"TM", tile.m}, {"TN", tile.n}, {"TK", tile.k}}; }
+Constants tile_constants(const GemmTile& tile) {
+  return {{"TM", tile.m}, {"TN", tile.n}, {"TK", tile.k}, {"TILES_IN_BAND", kTilesInBand}};
+}
 
 /// The same bytes as elements of another size. The columns are contiguous.
 TensorView reinterpreted(const TensorView& view, DType type) {
@@ -162,13 +168,15 @@ void Product::run_tiles(const Operands& operands, std::int64_t number, const Scr
   const Arg parts = parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
   const Arg arrivals = arrivals_ > 0 ? Arg(scratch.tensor(arrivals_offset_, i32, {arrivals_})) : nullptr;
   const auto append_tiles = [&](std::vector<Arg>& args, std::int64_t first, std::int64_t tiles, std::int64_t slices) {
-    args.insert(args.end(), {problem_.m, problem_.n, problem_.k, at.tiles_down, at.tiles_across, first, tiles, slices});
+    args.insert(args.end(), {problem_.m, problem_.n, problem_.k, at.tiles_down, at.tiles_across,
+                             reciprocal_of(kTilesInBand * at.tiles_across), reciprocal_of(at.tiles_down % kTilesInBand),
+                             first, tiles, slices});
   };
   const auto multiply = [&](std::int64_t first, std::int64_t tiles, std::int64_t slices, std::int64_t steps) {
     if (tiles == 0) return;
     std::vector<Arg> args = operand_arguments(operands, number);
     append_tiles(args, first, tiles, slices);
-    args.insert(args.end(), {steps, parts, arrivals});
+    args.insert(args.end(), {steps, reciprocal_of(tiles), parts, arrivals});
     epilogue_.append_arguments(args, scratch, number);
     launch(*kernel_, batch_grid(tiles * slices, d), args);
   };
