@@ -2,12 +2,24 @@
 #include <algorithm>
 #include <set>
 
+#include "cuda/lower/division.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
 
 using namespace ir;
+
+namespace {
+
+/// By a number that is no constant.
+bool is_division(const Op& op) { return (op.is(Fn::Div) || op.is(Fn::Rem)) && !constant_bits(op.operands[1]); }
+
+}  // namespace
+
+bool RoleLowering::is_invariant(const Value* value) const {
+  return !loops_.empty() && !is_inside(block_of(value), *loops_.back().op);
+}
 
 void RoleLowering::lower_program(const ProgramIds& ids, const std::optional<ProgramIds>& partner) {
   ids_ = ids;
@@ -75,7 +87,15 @@ void RoleLowering::lower(const Op& op) {
     lower_scalar(op);
   } else if (is_shape_op(op)) {
     if (!operand_index_map(op)) lower_rearrangement(*this, op);
-  } else if (has_place && !try_masking_sums(*this, op)) {
+  } else if (!has_place) {
+    const auto divides = [&](const Value* operand) {
+      while (operand->def != nullptr && is_shape_op(*operand->def)) operand = operand->def->operands[0];
+      return states_[operand->id].divides;
+    };
+    if (is_division(op) || std::any_of(op.operands.begin(), op.operands.end(), divides)) {
+      states_[result->id] = {.site = emitter.mark_site(), .divides = true};
+    }
+  } else if (!try_masking_sums(*this, op)) {
     const Layout layout = layout_of(result);
     define(result, Tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); }));
   }
@@ -92,6 +112,11 @@ void RoleLowering::lower_scalar(const Op& op) {
       operands.push_back(operand->type.is_scalar()
                              ? scalar(operand, whose)
                              : element(operand, Layout::replicated(operand->type.shape, role.warps), 0));
+    }
+    if (is_division(op) && is_invariant(op.operands[1]) && op.operands[1]->type.is_scalar()) {
+      const Placer hoist = [&](const Emitter::Action& action) { before_loop(action); };
+      if (const auto result = divide_by_reciprocal(emitter, op.attrs.fn, operands[0], operands[1], hoist))
+        return *result;
     }
     return compute(op, std::move(operands));
   };
@@ -137,7 +162,7 @@ void RoleLowering::lower_for(const Op& op) {
   const std::vector<Tile> slots = make_slots(op);
   assign_slots(slots, op.operands);
   const Operand iteration = emitter.variable(imm64(0));
-  loops_.push_back({emitter.mark_site(), {}});
+  loops_.push_back({&op, emitter.mark_site(), {}});
   emitter.loop([&] {
     emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
     define(body.args[0], iteration);

@@ -16,14 +16,20 @@ Operand divide_floats(Emitter& emitter, Operand dividend, Operand divisor) {
   return emitter.apply(Fn::Mul, emitter.apply(Fn::Mul, dividend, scale), reciprocal);
 }
 
+Operand magnitude(Emitter& emitter, Operand value) {
+  return emitter.cast(emitter.compute(Fn::Abs, {value}, value.type), u32);
+}
+
 /// The quotient from a 32-bit reciprocal is too small by one at most.
-Operand divide_integers(Emitter& emitter, Fn fn, Operand dividend, Operand divisor) {
-  const auto size_of_number = [&](Operand value) {
-    return emitter.cast(emitter.compute(Fn::Abs, {value}, value.type), u32);
-  };
-  const Operand x = size_of_number(dividend);
-  const Operand n = emitter.apply(Fn::Max, size_of_number(divisor), 1);
-  const Operand estimate = emitter.apply(Fn::MulHi, x, emitter.apply(Fn::Div, imm_u32(-1), n));
+Operand divide_integers(Emitter& emitter, Fn fn, Operand dividend, Operand divisor, const Placer& place_shared) {
+  const Operand x = magnitude(emitter, dividend);
+  Operand n;
+  Operand reciprocal;
+  place_shared([&] {
+    n = emitter.apply(Fn::Max, magnitude(emitter, divisor), 1);
+    reciprocal = emitter.apply(Fn::Div, imm_u32(-1), n);
+  });
+  const Operand estimate = emitter.apply(Fn::MulHi, x, reciprocal);
   const Operand rest = emitter.apply(Fn::Sub, x, emitter.apply(Fn::Mul, estimate, n));
   // A divisor of 0 was taken for 1, which leaves the remainder of 0 that it should.
   Operand size = emitter.apply(Fn::Min, rest, emitter.apply(Fn::Sub, rest, n));
@@ -42,10 +48,14 @@ Operand divide_integers(Emitter& emitter, Fn fn, Operand dividend, Operand divis
 
 std::optional<Operand> divide_by_shared(Emitter& emitter, Fn fn, Operand dividend, Operand divisor) {
   if (dividend.type == f32 && fn == Fn::Div) return divide_floats(emitter, dividend, divisor);
+  return divide_by_reciprocal(emitter, fn, dividend, divisor, [](const Emitter::Action& action) { action(); });
+}
+
+std::optional<Operand> divide_by_reciprocal(Emitter& emitter, Fn fn, Operand dividend, Operand divisor,
+                                            const Placer& place_shared) {
   // The C++ compiler does as well for a constant.
-  const bool is_word = dividend.type == i32 || dividend.type == u32;
-  return is_word && !divisor.is_immediate() ? std::optional(divide_integers(emitter, fn, dividend, divisor))
-                                            : std::nullopt;
+  if ((dividend.type != i32 && dividend.type != u32) || divisor.is_immediate()) return std::nullopt;
+  return divide_integers(emitter, fn, dividend, divisor, place_shared);
 }
 
 }  // namespace tw::cuda

@@ -97,9 +97,11 @@ class RoleLowering {
     /// The tile in its home, then in each other layout that was asked for.
     std::deque<Tile> tiles;
     thread::Builder::Site site = -1;  ///< Just after its definition.
+    bool divides = false;             ///< A tile with no home that takes a division to work out.
   };
 
   struct Loop {
+    const ir::Op* op;
     thread::Builder::Site start;
     std::vector<Emitter::Action> endings;
   };
@@ -110,6 +112,8 @@ class RoleLowering {
   Operand compute(const ir::Op& op, Operands operands);
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
   Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
+  /// Whether the innermost For leaves it as it is. The C++ compiler never moves a division out of a loop.
+  bool is_invariant(const ir::Value* value) const;
   const Tile& held(const ir::Value* value, const Layout& layout);
   thread::Builder::Key key_of(const ir::Value* value, const Layout& layout, Index at);
 

@@ -12,6 +12,9 @@ namespace tw::cuda {
 using namespace ir;
 using analysis::Atom;
 
+/// The most registers that a tile may keep through a loop, in place of being worked out in each iteration.
+constexpr int kMaxKeptElements = 8;
+
 RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
     : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
 
@@ -64,7 +67,9 @@ Operand RoleLowering::element(const Value* value, const Layout& layout, Index at
     }
   }
   const bool is_loaded_once = op != nullptr && op->kind == OpKind::Load && layout.step.empty();
-  if (role.homes[value->id] || is_loaded_once) return held(value, layout)[at];
+  const bool is_kept = states_[value->id].divides && is_invariant(value) && layout.step.empty() &&
+                       std::popcount(layout.register_bits()) <= ceil_log2(kMaxKeptElements);
+  if (role.homes[value->id] || is_loaded_once || is_kept) return held(value, layout)[at];
 
   const thread::Builder::Key key = key_of(value, layout, at);
   if (const Operand* known = emitter.recall(key)) return *known;
@@ -93,8 +98,13 @@ const Tile& RoleLowering::held(const Value* value, const Layout& layout) {
   ensure(layout.step.empty(), "a tile in registers was asked for step by step");
   emitter.at_site(state.site, [&] {
     if (value->def != nullptr) emitter.set_loc(value->def->loc);
-    state.tiles.push_back(role.homes[value->id] ? exchange(emitter, state.tiles.front(), layout)
-                                                : lower_load(*this, *value->def, layout));
+    if (state.divides) {
+      state.tiles.emplace_back(layout, value->type.storage(),
+                               [&](Index at) { return derive_element(value, layout, at); });
+    } else {
+      state.tiles.push_back(role.homes[value->id] ? exchange(emitter, state.tiles.front(), layout)
+                                                  : lower_load(*this, *value->def, layout));
+    }
   });
   return state.tiles.back();
 }
