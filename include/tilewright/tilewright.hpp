@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilewright/attention.hpp"
+#include "tilewright/conv.hpp"
 #include "tilewright/copy.hpp"
 #include "tilewright/cuda_module.hpp"
 #include "tilewright/device.hpp"

@@ -2,9 +2,9 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "operator_call.hpp"
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
+#include "options.hpp"
 #include "runtime/report.hpp"
 #include "tilewright/gemm.hpp"
 
@@ -12,13 +12,6 @@ namespace tw::python {
 namespace {
 
 using runtime::refuse;
-
-template <class T>
-T option_as(nb::handle value, std::string_view name, std::string_view wanted) {
-  T result{};
-  if (!nb::try_cast(value, result)) refuse("'{}' must be {}", name, wanted);
-  return result;
-}
 
 GemmScalar to_scalar(nb::handle value, std::string_view name) {
   const auto number = option_as<std::complex<double>>(value, name, "a number");
@@ -38,20 +31,6 @@ Enum to_choice(nb::handle value, std::string_view name,
 
 GemmPacking to_packing(nb::handle value, std::string_view name) {
   return to_choice<GemmPacking>(value, name, {{"nibbles", GemmPacking::Nibbles}, {"bits", GemmPacking::Bits}});
-}
-
-std::vector<EpilogueOutput> to_outputs(OperatorCall& call, nb::handle value) {
-  std::vector<EpilogueOutput> outputs;
-  for (const nb::handle item : value) {
-    const std::string name = fmt::format("outputs[{}]", outputs.size());
-    if (!nb::isinstance<nb::tuple>(item) || nb::len(item) < 2 || nb::len(item) > 3) {
-      refuse("'{}' must be (expression, tensor) or (expression, tensor, reduction)", name);
-    }
-    outputs.push_back({option_as<std::string>(item[0], name, "led by a string"), call.output(item[1], name).view});
-    if (nb::len(item) == 3)
-      outputs.back().reduction = parse_reduction(option_as<std::string>(item[2], name, "ended by a string"));
-  }
-  return outputs;
 }
 
 void set_option(OperatorCall& call, GemmOptions& options, const std::string& name, nb::handle value) {

@@ -1,1 +1,2 @@
-set_source_files_properties(network/attention_reference.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(network/attention_reference.cpp network/conv_reference.cpp network/tensors.cpp
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -1,6 +1,7 @@
 """The library's operators. A result is in the framework of the inputs, and on their device."""
 
 from ._attention import attention as attention
+from ._conv import conv2d as conv2d
 from ._gemm import gemm as gemm
 from ._map import map as map
 from ._map import reduce as reduce

@@ -1,0 +1,21 @@
+#include "options.hpp"
+
+#include <nanobind/stl/string.h>
+
+namespace tw::python {
+
+std::vector<EpilogueOutput> to_outputs(OperatorCall& call, nb::handle value) {
+  std::vector<EpilogueOutput> outputs;
+  for (const nb::handle item : value) {
+    const std::string name = fmt::format("outputs[{}]", outputs.size());
+    if (!nb::isinstance<nb::tuple>(item) || nb::len(item) < 2 || nb::len(item) > 3) {
+      runtime::refuse("'{}' must be (expression, tensor) or (expression, tensor, reduction)", name);
+    }
+    outputs.push_back({option_as<std::string>(item[0], name, "led by a string"), call.output(item[1], name).view});
+    if (nb::len(item) == 3)
+      outputs.back().reduction = parse_reduction(option_as<std::string>(item[2], name, "ended by a string"));
+  }
+  return outputs;
+}
+
+}  // namespace tw::python

@@ -1,0 +1,121 @@
+#include "tilewright/conv.hpp"
+
+#include <gmock/gmock.h>
+
+#include <numeric>
+#include <random>
+
+#include "helpers/devices.hpp"
+#include "helpers/errors.hpp"
+#include "network/conv_reference.hpp"
+
+namespace tw {
+namespace {
+
+using test::Tensor4;
+using testing::HasSubstr;
+
+// Sums of these are exact in any order.
+const Distribution kWhole = Distribution::uniform(-2, 2, 0);
+constexpr test::Order kChannelsFirst = {0, 1, 2, 3};
+constexpr test::Order kChannelsLast = {0, 2, 3, 1};
+
+struct Case {
+  Dims x;
+  Dims w;
+  Conv2dOptions options;
+  test::Order order = kChannelsLast;
+  DType dtype = f16;
+  int padding = 0;
+};
+
+void check(Device device, const Case& c) {
+  const Tensor4 x(device, c.dtype, c.x, kWhole, 1, c.order, c.padding);
+  const Tensor4 w(device, c.dtype, c.w, kWhole, 2, c.order, c.padding);
+  Tensor4 y(device, c.dtype == i8 ? i32 : f32, conv2d_shape(c.x, c.w, c.options), kWhole, 3, c.order, c.padding);
+  conv2d(device, y.view(), x.view(), w.view(), c.options);
+  EXPECT_TRUE(y.fetch() == test::convolve(x, w, c.options));
+}
+
+class Conv2d : public test::OnEachDevice {};
+TW_ON_EACH_DEVICE(Conv2d);
+
+TEST_P(Conv2d, ChannelsLast) { check(device(), {{3, 64, 9, 7}, {72, 64, 3, 3}, {.padding = 1}}); }
+
+TEST_P(Conv2d, ChannelsFirstAndFewOfThem) {
+  check(device(), {{2, 3, 19, 17}, {5, 3, 7, 7}, {.stride = 2, .padding = 3}, kChannelsFirst});
+}
+
+TEST_P(Conv2d, EachSideHasItsOwnSteps) {
+  check(device(), {{2, 20, 11, 14}, {9, 20, 2, 3}, {{1, 3}, {4, 0}, {3, 2}}, kChannelsFirst, f32, 1});
+}
+
+TEST_P(Conv2d, Integers) { check(device(), {{2, 16, 5, 5}, {16, 16, 5, 5}, {}, kChannelsLast, i8}); }
+
+TEST_P(Conv2d, NothingToDo) {
+  check(device(), {{0, 64, 4, 4}, {72, 64, 3, 3}});
+  check(device(), {{1, 0, 4, 4}, {72, 0, 3, 3}});
+}
+
+TEST_P(Conv2d, EpilogueWithABiasAResidualAndSums) {
+  const Tensor4 x(device(), f16, {2, 8, 6, 6}, kWhole, 1, kChannelsLast);
+  const Tensor4 w(device(), f16, {16, 8, 3, 3}, kWhole, 2, kChannelsLast);
+  const Tensor4 bias(device(), f32, {1, 16, 1, 1}, kWhole, 3);
+  const Tensor4 residual(device(), f16, {2, 16, 6, 6}, kWhole, 4, kChannelsFirst);
+  Tensor4 y(device(), f16, {2, 16, 6, 6}, kWhole, 5, kChannelsLast);
+  Tensor4 sums(device(), f32, {1, 16, 1, 1}, kWhole, 6);
+  const Conv2dOptions options{.padding = 1,
+                              .epilogue = "relu(acc + bias) + residual",
+                              .inputs = {{"bias", bias.view()}, {"residual", residual.view()}},
+                              .outputs = {{"acc", sums.view(), Reduction::Sum}}};
+  conv2d(device(), y.view(), x.view(), w.view(), options);
+
+  std::vector<double> wanted = test::convolve(x, w, options);
+  std::vector<double> wanted_sums(16);
+  for (int i = 0; i < 2 * 16 * 36; ++i) {
+    const int filter = i / 36 % 16;
+    wanted_sums[filter] += wanted[i];
+    wanted[i] = std::max(wanted[i] + bias(0, filter, 0, 0), 0.0) + residual(i / 36 / 16, filter, i / 6 % 6, i % 6);
+  }
+  EXPECT_EQ(y.fetch(), wanted);
+  EXPECT_EQ(sums.fetch(), wanted_sums);
+}
+
+TEST(Conv2dAnywhere, RandomShapes) {
+  const Device device = Device::named(test::why_absent("cuda").empty() ? "cuda" : "interp");
+  std::mt19937 random(10);
+  const auto draw = [&](int low, int high) { return std::uniform_int_distribution<std::int64_t>(low, high)(random); };
+  for (int trial = 0; trial < 16; ++trial) {
+    SCOPED_TRACE(trial);
+    const std::int64_t channels = trial % 4 == 0 ? 64 : draw(1, 24);
+    const Dims w = {draw(1, 40), channels, draw(1, 3), draw(1, 3)};
+    test::Order order = {0, 1, 2, 3};
+    std::shuffle(order.begin(), order.end(), random);
+    check(device, {{draw(1, 3), channels, draw(5, 12), draw(5, 12)},
+                   w,
+                   {{draw(1, 9), draw(1, 9)}, {draw(0, 2), draw(0, 2)}, {draw(1, 2), draw(1, 2)}},
+                   order,
+                   bf16,
+                   trial % 2});
+  }
+}
+
+TEST(Conv2dErrors, NameTheOperand) {
+  const auto error = [](const Dims& y, const Dims& x, const Dims& w, const Conv2dOptions& options = {},
+                        DType type = f32) {
+    const auto make = [](const Dims& shape, DType own = f32) { return Tensor::empty(Device::cpu(), own, shape); };
+    return test::error_of([&] { conv2d(Device::cpu(), make(y), make(x), make(w, type), options); });
+  };
+  const Dims y = {1, 2, 3, 3};
+  const Dims x = {1, 4, 5, 5};
+  const Dims w = {2, 4, 3, 3};
+  EXPECT_THAT(error(y, {4, 5, 5}, w), HasSubstr("'x' has the shape [4, 5, 5]"));
+  EXPECT_THAT(error(y, x, {2, 3, 3, 3}), HasSubstr("'w' has 3 channels, but 'x' has 4"));
+  EXPECT_THAT(error(y, x, w, {.dilation = {1, 3}}), HasSubstr("'w' spans a width of 7"));
+  EXPECT_THAT(error(y, x, w, {.stride = 0}), HasSubstr("'stride' is (0, 0)"));
+  EXPECT_THAT(error(y, x, w, {.padding = 1}), HasSubstr("'y' has the shape [1, 2, 3, 3], but must have [1, 2, 5, 5]"));
+  EXPECT_THAT(error(y, x, w, {}, f16), HasSubstr("'w' has the type f16"));
+}
+
+}  // namespace
+}  // namespace tw
