@@ -23,8 +23,8 @@ measure::Work rotation(const Calls& calls) {
 }
 
 /// Returns about how long a call takes.
-double warm_up(const Stream& stream, const measure::Work& work, const TimingOptions& options) {
-  const double seconds = std::max(measure::make_burst(stream, work, 1, false, false)(), 1e-9);
+double warm_up(const Stream& stream, const measure::Work& work, bool has_rival, const TimingOptions& options) {
+  const double seconds = std::max(measure::make_burst(stream, work, 1, false, has_rival)(), 1e-9);
   const int usual = has_real_clock(stream.device())
                         ? static_cast<int>(std::min(kUsualWarmupCalls, options.duration_seconds / seconds))
                         : 0;
@@ -56,7 +56,7 @@ std::vector<double> time_in_turns(const Stream& stream, const std::vector<Calls>
   std::this_thread::sleep_for(std::chrono::duration<double>(options.sleep_seconds));
   std::vector<measure::Work> works;
   std::vector<double> rough;
-  for (const Calls& calls : sides) rough.push_back(warm_up(stream, works.emplace_back(rotation(calls)), options));
+  for (const Calls& calls : sides) rough.push_back(warm_up(stream, works.emplace_back(rotation(calls)), sides.size() > 1, options));
 
   const auto [fastest, slowest] = std::ranges::minmax(rough);
   const bool as_graphs =
