@@ -112,13 +112,23 @@ std::vector<Problem> select_kernels(const Trials& trials, std::vector<Problem> p
   return selected;
 }
 
-std::vector<std::string> columns_to_show(const Operation& operation, const std::vector<Problem>& problems) {
-  std::vector<std::string> columns;
+void choose_columns(const Operation& operation, const std::vector<Problem>& problems, const std::vector<Row>& preview,
+                    Report& report) {
   for (const Argument& argument : operation.arguments) {
-    const auto is_usual = [&](const Problem& problem) { return problem.text(argument.name) == argument.fallback; };
-    if (argument.is_essential || !std::ranges::all_of(problems, is_usual)) columns.push_back(argument.name);
+    const std::string& name = report.columns.emplace_back(argument.name);
+    const auto is_always = [&](const std::string& text) {
+      return std::ranges::all_of(problems, [&](const Problem& problem) { return problem.text(name) == text; });
+    };
+    if (!argument.is_essential && is_always(argument.fallback)) continue;
+    // The operation fills in what is left open, such as the type of C.
+    const std::string& first = preview.front().arguments.text(name);
+    const bool is_fixed = is_always(problems.front().text(name)) && std::ranges::all_of(preview, [&](const Row& row) {
+                            return row.arguments.text(name) == first;
+                          });
+    if (!is_fixed) report.shown_columns.push_back(name);
+    if (is_fixed && !first.empty())
+      report.settings += fmt::format("{}{}={}", report.settings.empty() ? "" : " ", name, first);
   }
-  return columns;
 }
 
 std::string help_for(const Operation& operation) {

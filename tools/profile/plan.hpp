@@ -11,8 +11,10 @@ std::vector<Problem> problems_of(Operation& operation, const Options& options);
 /// With --kernels, or to enumerate, a problem becomes one for each kernel that could run it. Then the patterns apply.
 std::vector<Problem> select_kernels(const Trials& trials, std::vector<Problem> problems, const Options& options);
 
-/// The arguments that are essential, or that some problem sets.
-std::vector<std::string> columns_to_show(const Operation& operation, const std::vector<Problem>& problems);
+/// Sets the report's columns and settings. People see the arguments that are essential, or that some problem sets.
+/// `preview` holds our rows for some of the problems.
+void choose_columns(const Operation& operation, const std::vector<Problem>& problems, const std::vector<Row>& preview,
+                    Report& report);
 
 std::string help_for(const Operation& operation);
 

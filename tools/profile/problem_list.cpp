@@ -80,6 +80,7 @@ std::vector<Problem> read_problem_list(const std::string& path, std::vector<Argu
       refuse("{}:{}: {}", path, record.line, error.what());
     }
   }
+  if (problems.empty()) refuse("{} has only rows of other providers", path);
   return problems;
 }
 

@@ -148,12 +148,11 @@ bool run_all(const Operation& operation, const std::vector<Problem>& all, const 
 
   Report report{operation.name, fmt::format("{}: {}", device.name(), device.description()), command,
                 options.output.tags};
-  for (const Argument& argument : operation.arguments) report.columns.push_back(argument.name);
-  report.shown_columns = columns_to_show(operation, problems);
   if (!peers.empty()) report.peer = peers.front();
   std::vector<Row> preview;
   for (const std::int64_t index : sample(std::ssize(problems), 256))
     preview.push_back(trials.describe(problems[index], 0).front());
+  choose_columns(operation, problems, preview, report);
 
   Outputs outputs(report, options.output, preview);
   catch_interrupts();

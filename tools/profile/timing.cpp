@@ -56,7 +56,8 @@ std::vector<double> time_in_turns(const Stream& stream, const std::vector<Calls>
   std::this_thread::sleep_for(std::chrono::duration<double>(options.sleep_seconds));
   std::vector<measure::Work> works;
   std::vector<double> rough;
-  for (const Calls& calls : sides) rough.push_back(warm_up(stream, works.emplace_back(rotation(calls)), sides.size() > 1, options));
+  for (const Calls& calls : sides)
+    rough.push_back(warm_up(stream, works.emplace_back(rotation(calls)), sides.size() > 1, options));
 
   const auto [fastest, slowest] = std::ranges::minmax(rough);
   const bool as_graphs =

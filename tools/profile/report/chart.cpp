@@ -14,7 +14,7 @@ namespace {
 using Style = Series::Style;
 
 constexpr double kWidth = 860, kLeft = 68, kRight = kWidth - 28, kPlotHeight = 290;
-constexpr double kLetterWidth = 7.2, kLineHeight = 20;
+constexpr double kLetterWidth = 7.6, kLineHeight = 20;
 
 constexpr const char* kStyle = R"(<style>
 .chart{--paper:#fff;--ink:#1f2328;--faint:#656d76;--grid:#e4e7eb;--c0:#0969da;--c1:#d4600a;--c2:#1a7f37;--c3:#8250df;--c4:#bf3989;--c5:#7d6608;font:13px system-ui,sans-serif}

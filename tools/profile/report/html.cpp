@@ -21,8 +21,8 @@ h1{font-size:1.5rem;margin-bottom:0}h2{font-size:1.15rem;margin-top:2rem}
 dl{display:grid;grid-template-columns:max-content 1fr;gap:.2rem 1.2rem}dt,.small{color:var(--faint)}dd{margin:0;overflow-wrap:anywhere}
 svg{display:block;width:100%;height:auto;margin:1.5rem 0}.scroll{overflow-x:auto}
 table{border-collapse:collapse;width:100%;font-size:13px;font-variant-numeric:tabular-nums}
-th,td{padding:.25rem .6rem;border-bottom:1px solid var(--rule);text-align:left;white-space:nowrap}
-.number{text-align:right}.bad{color:var(--bad)}.note{white-space:pre-wrap;color:var(--faint)}.small{font-size:13px}
+th,td{padding:.25rem .6rem;border-bottom:1px solid var(--rule);text-align:left}
+.number{text-align:right;white-space:nowrap}.bad{color:var(--bad)}.note{white-space:pre-wrap;color:var(--faint)}.small{font-size:13px}
 </style>
 )";
 
@@ -67,9 +67,9 @@ std::string table_of(const Report& report) {
 
 std::string html_of(const Report& report) {
   const bool has_faults = std::ranges::any_of(report.rows, &Row::is_wrong);
-  std::string html = kHead + fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p{1}>{2}</p>\n",
-                                         escaped("Profile of " + report.operation), has_faults ? " class=\"bad\"" : "",
-                                         escaped(report.summary()));
+  std::string html =
+      kHead + fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p{1}>{2}</p>\n", escaped("Profile of " + report.title()),
+                          has_faults ? " class=\"bad\"" : "", escaped(report.summary()));
   html += facts_of(report);
   for (const Chart& chart : {speed_chart(report), ratio_chart(report), roofline_chart(report)}) {
     if (!chart.series.empty()) html += svg_of(chart);

@@ -10,8 +10,9 @@ std::string junit_of(const Report& report) {
   std::string cases;
   for (const Row& row : report.rows) {
     const auto setting = [&](const std::string& name) { return name + '=' + row.arguments.text(name); };
-    cases += fmt::format(R"(  <testcase classname="{}" name="{}" time="{:.9f}">)", escaped(row.name),
-                         escaped(runtime::join(report.shown_columns, setting, " ")), row.seconds);
+    cases +=
+        fmt::format(R"(  <testcase classname="{}" name="{}" time="{:.9f}">)", escaped(row.name),
+                    escaped(report.title() + ' ' + runtime::join(report.shown_columns, setting, " ")), row.seconds);
     if (row.disposition != kPassed) {
       cases += fmt::format(R"(<{} message="{}: {}"/>)", row.is_wrong() ? "failure" : "skipped",
                            escaped(row.disposition), escaped(row.note));

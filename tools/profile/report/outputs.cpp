@@ -47,7 +47,8 @@ Outputs::Outputs(const Report& report, const OutputOptions& options, std::span<c
   if (!options.junit.empty()) junit_.emplace(path_for(options.junit, report, ".junit.xml"), false);
   if (!options.html.empty()) html_.emplace(options.html, false);
   if (!options.chart.empty()) chart_.emplace(options.chart, false);
-  if (options.verbose) tool::print(fmt::format("{} on {}\n\n{}", report.operation, report.device, table_.heading()));
+  if (options.verbose)
+    tool::print(fmt::format("{} on {}\n\n{}", printable(report.title()), report.device, table_.heading()));
 }
 
 void Outputs::open_csv() {

@@ -30,8 +30,8 @@ class Layout {
     for (const Row& row : report.rows) {
       if (row.seconds > 0 && row.provider == kOurs) ours_.push_back(&row);
     }
-    for (const std::string& column : report.shown_columns)
-      (distinct({column}) > 1 ? varying_ : fixed_).push_back(column);
+    std::ranges::copy_if(report.shown_columns, std::back_inserter(varying_),
+                         [&](const std::string& column) { return distinct({column}) > 1; });
     counts_flops_ =
         std::ranges::any_of(ours_, [](const Row* row) { return row->flops > 4 * row->bytes || !row->peak.empty(); });
     for (const std::string& column : varying_) {
@@ -63,10 +63,6 @@ class Layout {
     // Sizes that double would crowd at the left.
     const double middle = *std::next(values.begin(), std::ssize(values) / 2);
     return {runtime::join(alike, std::identity(), " = "), *values.begin() > 0 && middle < *values.rbegin() / 4};
-  }
-
-  std::string title(std::string_view what) const {
-    return fmt::format("{}: {} {}", what, report_.operation, ours_.empty() ? "" : settings_of(*ours_.front(), fixed_));
   }
 
   /// A series for each group and provider, of the points that `place` gives. It leaves out those whose y is 0.
@@ -119,7 +115,6 @@ class Layout {
   const Report& report_;
   std::vector<const Row*> ours_;
   Names varying_;
-  Names fixed_;
   Names grouping_;
   std::string x_;
   bool counts_flops_ = false;
@@ -145,8 +140,11 @@ Chart speed_chart(const Report& report) {
   const auto place = [&, unit = unit](const Row& row) {
     return Point{layout.x_of(row), row.per_second(layout.work_of(row)) / unit};
   };
-  Chart chart{
-      layout.title("Speed"), hardware_of(report), layout.x_axis(), {unit_name}, layout.series(layout.style(), place)};
+  Chart chart{"Speed of " + report.title(),
+              hardware_of(report),
+              layout.x_axis(),
+              {unit_name},
+              layout.series(layout.style(), place)};
   const double bandwidth = report.roofs.bytes_per_second.value_or(0) / unit;
   if (layout.counts_flops() || bandwidth <= 0 || chart.series.empty()) return chart;
   const auto [least, most] = x_range(chart.series);
@@ -157,7 +155,7 @@ Chart speed_chart(const Report& report) {
 
 Chart ratio_chart(const Report& report) {
   const Layout layout(report);
-  Chart chart{layout.title("Against " + title_of(report.peer)),
+  Chart chart{"Against " + title_of(report.peer),
               "Above 1, Tilewright is faster",
               layout.x_axis(),
               {title_of(report.peer) + "'s time over ours"},
@@ -176,7 +174,7 @@ Chart roofline_chart(const Report& report) {
   const auto place = [&](const Row& row) {
     return row.bytes > 0 ? Point{row.flops / row.bytes, row.per_second(row.flops) / unit} : Point();
   };
-  Chart chart{layout.title("Roofline"),
+  Chart chart{"Roofline",
               "The dashed limits were measured on this device",
               {"Floating-point operations for each byte", true},
               {flops_unit_of(report).second, true},

@@ -65,10 +65,13 @@ struct Report {
   Assignments tags;
   std::vector<std::string> columns;        ///< The names of the arguments.
   std::vector<std::string> shown_columns;  ///< Those of them that people need to see.
-  std::string peer;                        ///< The other provider, if there is one.
+  std::string settings;  ///< Such as "k=64 A=f16:row": what people need to see too, but is the same in all rows.
+  std::string peer;      ///< The other provider, if there is one.
   Roofs roofs;
   std::vector<Row> rows;
 
+  /// The operation and its settings.
+  std::string title() const { return settings.empty() ? operation : operation + ' ' + settings; }
   /// Each begins with our row.
   std::vector<std::span<const Row>> by_problem() const;
   /// Such as "3 passed, 1 incorrect", of our rows, and how they compare with the peer's.

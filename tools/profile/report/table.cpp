@@ -8,7 +8,12 @@
 namespace tw::profile {
 namespace {
 
-/// On one line, with nothing that a terminal would obey or that would end the cell.
+std::size_t width_of(std::string_view text) {
+  return std::ranges::count_if(printable(text), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
 std::string printable(std::string_view text) {
   std::string shown;
   for (const char character : text) {
@@ -17,12 +22,6 @@ std::string printable(std::string_view text) {
   }
   return shown;
 }
-
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(printable(text), [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-}  // namespace
 
 std::pair<double, std::string> flops_unit_of(const Report& report) {
   return report.device.starts_with("cuda") ? std::pair(1e12, "TFLOP/s") : std::pair(1e9, "GFLOP/s");

@@ -33,6 +33,9 @@ class Table {
   std::vector<Column> columns_;
 };
 
+/// On one line, with nothing that a terminal would obey or that would end a cell.
+std::string printable(std::string_view text);
+
 /// The unit in which the report's speeds are given, in flops each second, and its name.
 std::pair<double, std::string> flops_unit_of(const Report& report);
 
