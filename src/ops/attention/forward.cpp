@@ -27,7 +27,7 @@ struct ForwardPlan {
 Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
   const int arch = problem.device.compute_capability();
   const bool is_wide = problem.padded_features() > 128;
-  if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), 256};
+  if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), 128};
   if (problem.dtype == f32) return {rows <= 16 ? 16 : 32, 32, 4};
   if (arch != 90) return {rows <= 64 || is_wide ? 64 : 128, is_wide ? 32 : 64, rows <= 64 || is_wide ? 4 : 8};
   return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
