@@ -11,12 +11,14 @@ struct Sum {
   double squares = 0;
   double sizes = 0;
   double terms = 0;
+  bool is_whole = true;  ///< Every term that `add` was given is.
 
   void add(double term) {
     total += term;
     squares += term * term;
     sizes += std::abs(term);
     ++terms;
+    is_whole &= term == std::floor(term);
   }
 
   /// If each term may be off by `epsilon` of itself: by chance, or all the same way.
