@@ -1,4 +1,5 @@
 // The operations that scheduling adds: shared buffers, rings and groups of copies.
+#include "cuda/lower/global_access.hpp"
 #include "cuda/lower/rings.hpp"
 #include "cuda/lower/shared_access.hpp"
 #include "cuda/schedule/access_plan.hpp"
@@ -85,6 +86,24 @@ void stash(RoleLowering& lowering, const Op& op) {
   lowering.define(op.result(), emitter.buffer_address(buffer));
 }
 
+void warm(RoleLowering& lowering, const Op& op) {
+  constexpr int kLineBytes = 128;
+  analysis::IndexAnalysis& analysis = lowering.role.analysis;
+  const analysis::Access access = analysis.access(op.operands[0], op.operands[1], analysis::Reach::Certain);
+  const Shape& shape = op.operands[0]->type.shape;
+  const int axis = fast_axis(analysis, access, shape);
+  const int line = kLineBytes / element_bytes(access);
+  if (shape[axis] < line || !analysis.is_contiguous(access.offset, axis, line, nullptr)) return;
+  const Layout layout = blocked_layout(shape, axis, line, lowering.role.warps);
+  GlobalAccess lines(lowering, access, layout, axis, line);
+  for (const Index first : lines.vectors()) {
+    const Address where = lines.address(first);
+    lowering.emitter.emit(
+        {.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = lines.is_live(first, 0), .offset = where.offset});
+  }
+  lowering.remark("load: fetched into L2 before the loop");
+}
+
 void settle(RoleLowering& lowering, const Op& op) {
   Operands sums;
   for (const Value* value : op.operands) {
@@ -143,6 +162,7 @@ void lower_action(RoleLowering& lowering, const Op& op) {
       return lowering.define(op.result(), lowering.stage_address(number, lowering.scalar(op.operands[0])));
     case Action::Copy: return lower_copy(lowering, op);
     case Action::Acquire: return lowering.define(op.result(), wait_for_stage(lowering, number, false));
+    case Action::Warm: return warm(lowering, op);
     case Action::Publish: return publish(lowering, number);
     case Action::Await:
       lowering.define(op.result(), wait_for_stage(lowering, number, true));

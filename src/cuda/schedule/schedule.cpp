@@ -112,9 +112,9 @@ void choose_stages(Schedule& schedule, const Census& census, int warps, bool has
 }
 
 std::string action_name(const Op& op) {
-  static constexpr std::array kNames = {"stash",  "view",    "copy",    "acquire", "publish",
-                                        "await",  "peek",    "recheck", "release", "reserve",
-                                        "commit", "collect", "retire",  "launch",  "settle"};
+  static constexpr std::array kNames = {"stash",  "view",    "copy",    "acquire", "publish", "await",
+                                        "peek",   "recheck", "release", "reserve", "commit",  "collect",
+                                        "retire", "launch",  "settle",  "warm"};
   return fmt::format("{}.{}", kNames[op.attrs.code], op.attrs.axis);
 }
 
@@ -180,6 +180,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   if (has_producer && census.chains_dots) {
     function = launch_dots(defer_last_dots(function, schedule, warps), schedule, warps);
   }
+  if (has_producer) function = warm_cache(function);
   schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
                                                   warps * schedule.blocks));
   if (producer)

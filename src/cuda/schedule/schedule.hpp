@@ -37,6 +37,8 @@ enum class Action : std::uint8_t {
   Launch,
   /// (tiles...): waits until at most `axis` dots are under way. The tiles are their sums.
   Settle,
+
+  Warm,  ///< (pointer, mask): asks for those elements to be brought into L2.
 };
 
 /// The `code` of a Dot that runs in the background, on its own accumulator.

@@ -70,6 +70,9 @@ bool follows_another_dot(const ir::Op& dot);
 ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
 ir::Function launch_dots(const ir::Function& consumer, Schedule& schedule, int warps);
 
+/// Before a pipelined loop, starts fetching into L2 the large tiles that are loaded after it.
+ir::Function warm_cache(const ir::Function& consumer);
+
 void assign_layouts(Role& role, const Schedule& schedule);
 
 }  // namespace tw::cuda
