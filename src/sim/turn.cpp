@@ -80,7 +80,9 @@ bool execute(Warp& warp, Mask lanes) {
     case Opcode::WgmmaWait: return wgmma_wait(warp);
     case Opcode::GrowRegisters:
     case Opcode::ShrinkRegisters: return resize_registers(warp);
-    // Blocks see one another's stores at once here, and there is no cache.
+    // Kernels run one at a time here, blocks see one another's stores at once, and there is no cache.
+    case Opcode::AwaitEarlierKernel:
+    case Opcode::AdmitNextKernel:
     case Opcode::Fence:
     case Opcode::BarrierInitFence:
     case Opcode::PrefetchL2:

@@ -75,6 +75,9 @@ enum class Opcode : std::uint8_t {
   ClusterSync,    ///< barrier.cluster.arrive.release and wait.acquire, by every thread of the cluster.
   ClusterArrive,  ///< The first half of a kernel's first cluster barrier. It orders only mbarriers' initialization.
   ClusterWait,    ///< Its second half.
+  /// griddepcontrol.wait: until the kernel before in the stream has ended. No global access may come earlier.
+  AwaitEarlierKernel,
+  AdmitNextKernel,  ///< griddepcontrol.launch_dependents: its blocks may start, and run up to their own wait.
   Fence,          ///< fence.acq_rel at `scope`.
   ProxyFence,     ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
 
