@@ -10,9 +10,14 @@
 namespace tw::fuzz {
 namespace {
 
-void expect_agreement(const std::vector<std::string>& names, std::uint64_t first_seed, int programs) {
-  Campaign campaign{
-      .first_seed = first_seed, .programs = programs, .threads = 2, .shrink_attempts = 200, .max_failures = 3};
+void expect_agreement(const std::vector<std::string>& names, std::uint64_t first_seed, int programs,
+                      bool checked = false) {
+  Campaign campaign{.first_seed = first_seed,
+                    .programs = programs,
+                    .threads = 2,
+                    .shrink_attempts = 200,
+                    .max_failures = 3,
+                    .checked = checked};
   for (const std::string& name : names) {
     TW_SKIP_IF(test::why_absent(name));
     campaign.devices.push_back(Device::named(name));
@@ -26,6 +31,8 @@ TEST(Fuzz, ThePassesKeepTheMeaning) { expect_agreement({"interp"}, 1000, 200); }
 TEST(Fuzz, TheSimulatorsAgreeWithTheInterpreter) { expect_agreement({"sim:sm_80", "sim:sm_90"}, 0, 600); }
 TEST(Fuzz, TheCpuAgreesWithTheInterpreter) { expect_agreement({"cpu"}, 0, 100); }
 TEST(Fuzz, TheGpuAgreesWithTheInterpreter) { expect_agreement({"cuda"}, 0, 100); }
+TEST(Fuzz, CheckedKernelsAgreeAndReportNothing) { expect_agreement({"sim:sm_80", "sim:sm_90", "cpu"}, 0, 30, true); }
+TEST(Fuzz, CheckedKernelsAgreeOnTheGpu) { expect_agreement({"cuda"}, 0, 20, true); }
 
 class Regressions : public test::OnEachDevice {};
 TW_ON_EACH_DEVICE(Regressions);

@@ -27,6 +27,7 @@ constexpr const char* kUsage = R"(usage: tilewright_fuzz [OPTION]... [FILE]...
   --shrink N        attempts to shrink the first failure of each kind (500)
   --max-failures N  stops after this many (10)
   --save FOLDER     writes each failure's kernel and data, and the command that runs them, to FOLDER/SEED
+  --checked         compiles the programs in checked mode, which must report nothing
   --nvrtc           also compiles what the simulators run
   --show            prints the programs instead of running them
 )";
@@ -68,6 +69,7 @@ Request parse(int argc, char** argv) {
                                         {"shrink", required_argument, nullptr, 's'},
                                         {"max-failures", required_argument, nullptr, 'm'},
                                         {"save", required_argument, nullptr, 'S'},
+                                        {"checked", no_argument, nullptr, 'C'},
                                         {"nvrtc", no_argument, nullptr, 'n'},
                                         {"show", no_argument, nullptr, 'p'},
                                         {}};
@@ -83,6 +85,7 @@ Request parse(int argc, char** argv) {
       case 's': campaign.shrink_attempts = number<int>(optarg); break;
       case 'm': campaign.max_failures = number<int>(optarg); break;
       case 'S': request.folder = optarg; break;
+      case 'C': campaign.checked = true; break;
       case 'n': campaign.hook = compile_with_nvrtc; break;
       case 'p': request.shows = true; break;
       default: throw CallError("the command line is wrong");
@@ -105,6 +108,7 @@ void save(const Finding& finding, const std::filesystem::path& folder) {
   if (options.num_stages > 0) command += fmt::format(" --num-stages {}", options.num_stages);
   if (options.num_blocks > 0) command += fmt::format(" --num-blocks {}", options.num_blocks);
   if (options.force_sm80_path) command += " --force-sm80-path";
+  if (options.checked) command += " --checked";
   const Image image(sample);
   for (const Argument& argument : sample.arguments) {
     if (argument.buffer < 0) {

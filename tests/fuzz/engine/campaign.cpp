@@ -15,13 +15,15 @@ thread_local std::uint64_t seed_in_progress = 0;
 void minimize(const Campaign& campaign, const Decisions& decisions, Finding& finding) {
   std::vector<Device> devices;
   if (finding.failure.device != "reference") devices.push_back(Device::named(finding.failure.device));
-  const auto fails_alike = [&](const Sample& sample) {
+  const auto fails_alike = [&](Sample sample) {
+    sample.options.checked = campaign.checked;
     const std::optional<Failure> failure = check(sample, devices, campaign.hook).failure;
     if (!failure || failure->kind != finding.failure.kind) return false;
     finding.failure = *failure;
     return true;
   };
   finding.sample = shrink(decisions, campaign.family, campaign.shrink_attempts, fails_alike);
+  finding.sample.options.checked = campaign.checked;
 }
 
 }  // namespace
@@ -37,6 +39,7 @@ Summary run(const Campaign& campaign, const std::function<void(const Finding&)>&
       seed_in_progress = campaign.first_seed + i;
       Choices choices(seed_in_progress);
       Sample sample = generate(choices, campaign.family);
+      sample.options.checked = campaign.checked;
       const Verdict verdict = check(sample, campaign.devices, campaign.hook);
       std::unique_lock lock(mutex);
       ++summary.programs;

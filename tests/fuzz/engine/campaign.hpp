@@ -14,6 +14,7 @@ struct Campaign {
   int shrink_attempts = 500;  ///< Only the first failure of each kind is shrunk.
   int max_failures = 10;
   Hook hook;
+  bool checked = false;  ///< Compiles the programs in checked mode.
 };
 
 struct Finding {

@@ -6,6 +6,7 @@
 
 #include "front/tilec/tilec.hpp"
 #include "interp/interpreter.hpp"
+#include "passes/bounds.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
@@ -48,13 +49,16 @@ class Checker {
  public:
   Checker(const Sample& sample, const Hook& hook) : sample_(sample), hook_(hook), image_(sample) {
     const tilec::Unit unit({"generated.tc", sample.source}, {});
-    const ir::Function reference = passes::finish(unit.lower(unit.entry_names().front()));
-    if (reference.params.size() == sample.arguments.size() + passes::kMessageArguments) {
+    ir::Function lowered = unit.lower(unit.entry_names().front());
+    if (sample.options.checked) lowered = passes::check_accesses(lowered);
+    const ir::Function reference = passes::finish(lowered);
+    if (reference.params.size() == arguments(0).size() + passes::kMessageArguments) {
       log_offset_ = round_up(count(image_.bytes), Image::kAlignment);
       image_.bytes.resize(log_offset_ + runtime::kLogBytes);
     }
     if (reference.params.size() != arguments(0).size()) throw CallError("the arguments do not match the kernel");
     expected_ = on_host([&](Bits base) { interp::run(reference, sample.grid, arguments(base)); });
+    if (sample.options.checked) expect_no_stray_access();
     optimized_ = passes::optimize(reference);
   }
 
@@ -75,6 +79,15 @@ class Checker {
   }
 
  private:
+  /// The generator keeps every access inside its buffer, so a report would be a false one.
+  void expect_no_stray_access() const {
+    if (log_offset_ == 0) return;
+    constexpr int kDetails = passes::message_log::kFirstFailure + passes::message_log::kHeaderWords + 1;
+    passes::StrayAccess access{};
+    std::memcpy(&access, &expected_[log_offset_ + kDetails * sizeof(Bits)], sizeof access);
+    if (access.first != access.end) throw CallError("checked mode reports an access that is inside its buffer");
+  }
+
   int bytes_of(int buffer) const { return sample_.buffers[buffer].elements * size_of(sample_.buffers[buffer].type); }
 
   std::string difference_in(int index, const Bytes& result) const {
@@ -103,6 +116,11 @@ class Checker {
       values.push_back(argument.buffer < 0
                            ? argument.value
                            : base + image_.offsets[argument.buffer] + argument.value * size_of(argument.type));
+    }
+    for (const Argument& argument : sample_.arguments) {
+      if (argument.buffer < 0 || !sample_.options.checked) continue;
+      const Bits first = base + image_.offsets[argument.buffer];
+      values.insert(values.end(), {first, first + bytes_of(argument.buffer)});
     }
     if (log_offset_ > 0) values.insert(values.end(), {base + log_offset_, 1});
     return values;

@@ -41,6 +41,7 @@ bool read_launch(std::istream& words, Sample& sample) {
                                           options.force_sm80_path >> label >> sample.multiprocessors >> label >>
                                           sample.seed >> label >> sample.hides_facts >> label >> sample.has_open_zeros);
   if (words >> label) words >> options.num_blocks;
+  if (words >> label) words >> options.checked;
   return is_whole;
 }
 
@@ -76,10 +77,10 @@ std::string to_text(const Sample& sample) {
   const CodegenOptions& options = sample.options;
   std::string text = fmt::format(
       "{}grid {} {} {} warps {} stages {} sm80_path {:d} multiprocessors {} seed {} hides_facts {:d} open_zeros {:d} "
-      "blocks {}\n",
+      "blocks {} checked {:d}\n",
       kMarker, sample.grid[0], sample.grid[1], sample.grid[2], options.num_warps, options.num_stages,
       options.force_sm80_path, sample.multiprocessors, sample.seed, sample.hides_facts, sample.has_open_zeros,
-      options.num_blocks);
+      options.num_blocks, options.checked);
   for (int i = 0; i < count(sample.arguments); ++i) {
     const Argument& argument = sample.arguments[i];
     text += fmt::format("{}{} {} {}\n", kMarker, name_of(argument.type), argument.name, value_text(sample, i));
