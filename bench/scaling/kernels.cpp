@@ -60,6 +60,7 @@ std::vector<Direction> directions() {
       {"arithmetic statements", 100, repeated("v = v * {0}.5f + exp(v);")},
       {"loads", 30, repeated("v += *?(i < n)(x + i + {0} * n);")},
       {"loads and stores", 30, repeated("*?(i < n)(y + i + {0} * n) = v + *?(i < n)(x + i + {0} * n);")},
+      {"steps of two pointers", 30, repeated("x += n; y += n; *?(i < n)(y + i) = v + *?(i < n)(x + i);")},
       {"reductions", 20, repeated("v -= (v * {0})[max];")},
       {"branches", 30, repeated("if (x[{0}] > 0) v = v * {0} + 1;")},
       {"loops", 10, repeated("for (int j = 0; j < n; j += {0}) v += *?(i < n)(x + i + j * n);")},

@@ -15,7 +15,7 @@
 namespace tw::bench {
 namespace {
 
-/// The front end, the passes, and the code generators for the CPU and for sm_90, in ms; then the heap, in MB.
+/// The front end, the passes, and the code generators for the CPU and for sm_90, in ms; then the heap, in KB.
 using Costs = std::array<double, 5>;
 
 /// The processor's time, which other processes do not disturb as they do the clock's.
@@ -42,7 +42,7 @@ Costs compile_once(const std::string& source, const std::string& path) {
   return {milliseconds_of([&] { bound.emplace(Module::parse(source, {}, path).kernel("k").bind(args)); }),
           milliseconds_of([&] { optimized = passes::optimize(passes::finish(bound->program().lowered())); }),
           generate({.kind = Device::Kind::Cpu, .isa = cpu::Isa::Avx2}), generate({Device::Kind::Cuda, 90}),
-          static_cast<double>(take_peak_heap()) / 1e6};
+          static_cast<double>(take_peak_heap()) / 1e3};
 }
 
 Costs least_costs(const Direction& direction, int size) {
@@ -61,7 +61,8 @@ void print_row(const Direction& direction, int size) {
   const Costs large = least_costs(direction, 10 * size);
   fmt::print("| {}, {} → {} |", direction.name, size, 10 * size);
   for (int i = 0; i < count(usual); ++i)
-    fmt::print(" {:.1f} → {:.1f} ({:.0f}×) |", usual[i], large[i], large[i] / usual[i]);
+    fmt::print(" {0:.{3}f} → {1:.{3}f} ({2:.0f}×) |", usual[i], large[i], large[i] / usual[i],
+               i + 1 < count(usual) ? 1 : 0);
   fmt::print("\n");
 }
 
@@ -72,7 +73,7 @@ int main(int argc, char** argv) {
   const std::string_view word = argc > 1 ? argv[1] : "";
   const int factor = argc > 2 ? tw::runtime::parse_number<int>(argv[2]).value_or(1) : 1;
   fmt::print(
-      "| What grows | Front end, ms | Passes, ms | To C, ms | To CUDA, ms | Heap, MB |\n|---|---|---|---|---|---|\n");
+      "| What grows | Front end, ms | Passes, ms | To C, ms | To CUDA, ms | Heap, KB |\n|---|---|---|---|---|---|\n");
   int status = 0;
   for (const tw::bench::Direction& direction : tw::bench::directions()) {
     if (direction.name.find(word) == std::string::npos) continue;

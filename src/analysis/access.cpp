@@ -10,6 +10,7 @@ using namespace ir;
 
 constexpr int kMaxDepth = 8;
 constexpr int kMaxSteps = 128;
+constexpr int kMaxOffsetTerms = 64;
 /// Exact offsets and their bounds are smaller than this.
 constexpr std::int64_t kHuge = std::int64_t{1} << 61;
 
@@ -86,12 +87,31 @@ void IndexAnalysis::add_conjunct(const Atom& atom, MaskForm& form, int& steps) {
   }
 }
 
-Access IndexAnalysis::access(const Value* pointer, const Value* mask, Reach reach) {
-  Access result{Atom::of(pointer).before_shape_ops(), {}, this->mask(mask), {}};
-  while (defined_by(result.base.value, Fn::AddPtr) != nullptr) {
-    result.offset = result.offset + exact_form(result.base.value->def->operands[1]).moved(result.base.axes);
-    result.base = operand_of(result.base, 0);
+Access IndexAnalysis::split_pointer(const Value* pointer) {
+  std::vector<const Value*> sums;
+  const Atom whole = Atom::of(pointer).before_shape_ops();
+  for (const Value* at = whole.value; defined_by(at, Fn::AddPtr) != nullptr && !pointers_.contains(at);) {
+    sums.push_back(at);
+    at = operand_of(Atom::of(at), 0).value;
   }
+  const auto split = [&](const Atom& atom) -> Access {
+    const auto known = pointers_.find(atom.value);
+    if (known == pointers_.end()) return {atom};
+    return {known->second.base.moved(atom.axes), known->second.offset.moved(atom.axes)};
+  };
+  for (auto sum = sums.rbegin(); sum != sums.rend(); ++sum) {
+    const Atom own = Atom::of(*sum);
+    Access parts = split(operand_of(own, 0));
+    parts.offset = parts.offset + exact_form((*sum)->def->operands[1]).moved(own.axes);
+    // Pointers that each add a new unknown to the last would otherwise cost the square of their number.
+    pointers_.emplace(*sum, count(parts.offset.terms()) > kMaxOffsetTerms ? Access{own} : std::move(parts));
+  }
+  return split(whole);
+}
+
+Access IndexAnalysis::access(const Value* pointer, const Value* mask, Reach reach) {
+  Access result = split_pointer(pointer);
+  result.mask = this->mask(mask);
   if (reach == Reach::Interior) result.offset = interior_form(result.offset, result.provisos, 0);
   result.offset = with_unit_strides(result.offset);
   return result;

@@ -96,6 +96,7 @@ class IndexAnalysis {
   friend class Runs;
 
   Poly derive_form(const ir::Value* value);
+  Access split_pointer(const ir::Value* pointer);
   Poly with_unit_strides(const Poly& offset);
   Poly interior_form(const Poly& poly, std::vector<Proviso>& provisos, int depth);
   std::optional<Poly> interior_form(const ir::Value* value, std::vector<Proviso>& provisos, int depth);
@@ -105,6 +106,7 @@ class IndexAnalysis {
   const ir::Function& function_;
   Facts& facts_;
   std::unordered_map<const ir::Value*, Poly> forms_;
+  std::unordered_map<const ir::Value*, Access> pointers_;  ///< Bases and offsets, which a later pointer may build on.
 };
 
 }  // namespace tw::analysis

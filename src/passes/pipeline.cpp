@@ -6,6 +6,7 @@
 #include "ir/verify.hpp"
 #include "passes/messages.hpp"
 #include "passes/passes.hpp"
+#include "support/stack.hpp"
 
 namespace tw::passes {
 namespace {
@@ -32,7 +33,7 @@ constexpr Pass kOptimizing[] = {
     {"remove-dead-code", remove_dead_code},
 };
 
-ir::Function run(std::span<const Pass> passes, const ir::Function& input, const PassObserver& observer) {
+ir::Function run_here(std::span<const Pass> passes, const ir::Function& input, const PassObserver& observer) {
   ir::Function output;
   const ir::Function* current = &input;
   for (const Pass& pass : passes) {
@@ -46,7 +47,19 @@ ir::Function run(std::span<const Pass> passes, const ir::Function& input, const 
   return output;
 }
 
+ir::Function run(std::span<const Pass> passes, const ir::Function& input, const PassObserver& observer) {
+  ir::Function output;
+  with_stack_for(input, [&] { output = run_here(passes, input, observer); });
+  return output;
+}
+
 }  // namespace
+
+void with_stack_for(const ir::Function& function, const std::function<void()>& work) {
+  constexpr std::size_t kBytesPerValue = 4 << 10;
+  constexpr std::size_t kBytesForAny = 128 << 10;
+  with_stack_of(kBytesForAny + kBytesPerValue * function.value_count(), work);
+}
 
 ir::Function finish(const ir::Function& function, const PassObserver& observer) {
   return run(kFinishing, function, observer);

@@ -2,21 +2,16 @@
 
 #include "cuda/compile.hpp"
 #include "cuda/thread/printer.hpp"
+#include "passes/pipeline.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::runtime {
+namespace {
 
-void check_portable(const ir::Function& function, const Target& target) {
-  if (target.kind == Device::Kind::Cuda) return;
-  ir::walk(function.body(), [](const ir::Op& op) {
-    if (op.kind == ir::OpKind::InlinePtx) fail_at(op.loc, "inline PTX runs only on a CUDA GPU, not on the host");
-  });
-}
-
-Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
-                   const Target& target, bool print_schedule) {
+Generated generate_here(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
+                        const Target& target, bool print_schedule) {
   check_portable(optimized, target);
   Facts facts(knowledge.known, knowledge.are_disjoint);
   Generated generated;
@@ -38,6 +33,23 @@ Generated generate(const ir::Function& optimized, const Knowledge& knowledge, co
     }
   }
   variant.plan.guard = facts.guard();
+  return generated;
+}
+
+}  // namespace
+
+void check_portable(const ir::Function& function, const Target& target) {
+  if (target.kind == Device::Kind::Cuda) return;
+  ir::walk(function.body(), [](const ir::Op& op) {
+    if (op.kind == ir::OpKind::InlinePtx) fail_at(op.loc, "inline PTX runs only on a CUDA GPU, not on the host");
+  });
+}
+
+Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
+                   const Target& target, bool print_schedule) {
+  Generated generated;
+  passes::with_stack_for(optimized,
+                         [&] { generated = generate_here(optimized, knowledge, options, target, print_schedule); });
   return generated;
 }
 

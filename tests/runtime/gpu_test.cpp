@@ -72,6 +72,44 @@ TEST_F(Gpu, AKernelMayBeDroppedWhileItRuns) {
   EXPECT_THAT(x.to_vector<int>(), Each(19999));
 }
 
+TEST_F(Gpu, IntIndicesReachMoreElementsThanAnIntCounts) {
+  constexpr std::int64_t kSize = 3'300'000'001;
+  constexpr int kBlock = 2048;
+  const Device gpu = Device::cuda();
+  std::optional<Tensor> memory;
+  try {
+    memory = Tensor::zeros(gpu, f16, {kSize + kBlock});
+  } catch (const BackendError& error) {
+    GTEST_SKIP() << "this needs 6.6 GB of the GPU's memory: " << error.what();
+  }
+  const auto part = [&](std::int64_t first, std::int64_t size) {
+    return TensorView(gpu, static_cast<std::uint16_t*>(memory->data()) + first, f16, {size});
+  };
+  const Module add = Module::parse(R"(__global__ void add(half* z, half* x, float y, long n) {
+    int i[BLOCK] = get_program_id(0) * BLOCK + 0 ... BLOCK;
+    bool live[BLOCK] = i < n;
+    *?(live)(z + i) = *?(live)(x + i) + y;
+  })",
+                                   {{"BLOCK", kBlock}});
+  const TensorView x = part(0, kSize);
+  add.kernel().launch(gpu, cdiv(kSize, kBlock), x, x, 1.0, kSize);
+  add.kernel({}, {.checked = true}).launch(gpu, cdiv(kSize, kBlock), x, x, 2.0, kSize);
+
+  // The host looks, so that no other kernel's indices are trusted.
+  constexpr std::int64_t kPiece = 1 << 26;
+  constexpr std::uint16_t kThree = 0x4200;
+  const std::vector<std::uint16_t> threes(kPiece, kThree);
+  std::vector<std::uint16_t> piece(kPiece);
+  for (std::int64_t first = 0; first < kSize; first += kPiece) {
+    const std::int64_t size = std::min(kPiece, kSize - first);
+    part(first, size).read(gpu, piece.data(), 2 * size);
+    ASSERT_TRUE(std::equal(piece.begin(), piece.begin() + size, threes.begin())) << "from element " << first;
+  }
+  piece.resize(kBlock);
+  part(kSize, kBlock).read(gpu, piece.data(), 2 * piece.size());
+  EXPECT_THAT(piece, Each(0));
+}
+
 TEST(Nvrtc, MakesACubinAndReportsItsResources) {
   TW_SKIP_IF(test::why_no_nvrtc());
   const std::string source = R"(extern "C" __global__ void k(float* x) { x[0] = x[1] * x[2] + x[3]; })";

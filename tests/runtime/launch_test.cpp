@@ -28,11 +28,22 @@ class Launch : public test::OnEachDevice {};
 TW_ON_EACH_DEVICE(Launch);
 
 TEST_P(Launch, RunsEachProgramOnceAlsoInATallGrid) {
-  for (const Grid grid : {Grid(1), Grid(7, 3, 5), Grid(1, 65537), Grid(1, 1, 65537)}) {
+  for (const Grid grid : {Grid(1), Grid(7, 3, 5), Grid(65537), Grid(1, 65537), Grid(1, 1, 65537)}) {
     std::vector<int> visits(grid.x * grid.y * grid.z);
     test::run(device(), kCountVisits, grid, {visits}, {.num_warps = 1});
     EXPECT_EQ(static_cast<std::size_t>(std::count(visits.begin(), visits.end(), 1)), visits.size());
   }
+}
+
+TEST_P(Launch, AnEmptyGridDoesNothing) {
+  const Module triton =
+      Module::parse("import triton\n@triton.jit\ndef k(visits): tl.store(visits, 1)", {}, "kernel.py");
+  std::vector<int> visits(1);
+  for (const Grid grid : {Grid(0), Grid(70000, 0), Grid(1, 70000, 0)}) {
+    test::run(device(), kCountVisits, grid, {visits});
+    test::run(device(), triton.kernel(), grid, {visits});
+  }
+  EXPECT_THAT(visits, ElementsAre(0));
 }
 
 TEST_P(Launch, LocksBetweenProgramsWork) {

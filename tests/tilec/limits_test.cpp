@@ -1,6 +1,8 @@
-#include <pthread.h>
-
 #include "front/tilec/limits.hpp"
+
+#include "helpers/limits.hpp"
+#include "passes/pipeline.hpp"
+#include "runtime/codegen.hpp"
 #include "tilec/harness.hpp"
 
 namespace tw::test {
@@ -9,19 +11,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-std::string repeat(const std::string& text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
-/// `pattern` for each i from 1 to `last`, with i as {0} and i - 1 as {1}.
-std::string series(const char* pattern, int last) {
-  std::string all;
-  for (int i = 1; i <= last; ++i) all += fmt::format(fmt::runtime(pattern), i, i - 1);
-  return all;
-}
 
 std::string kernel(const std::string& body) { return "__global__ void k(int* x, int n) { " + body + " }"; }
 
@@ -58,19 +47,27 @@ TEST(Limits, DeeperNestingIsRefused) {
 }
 
 TEST(Limits, ASmallStackNeverOverflows) {
-  const auto work = [](void*) -> void* {
+  on_small_stack([] {
     for (const std::string& source : nests(5000)) EXPECT_THAT(mistake_in(source), HasSubstr("nested too deeply"));
     for (const std::string& source : nests(10)) EXPECT_EQ(mistake_in(source), "no error");
     EXPECT_EQ(mistake_in(kernel("*x = n" + repeat(" + n", 20'000) + ";")), "no error");
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 128 << 10);
-  pthread_t thread;
-  ASSERT_EQ(pthread_create(&thread, &attributes, work, nullptr), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
+  });
+}
+
+TEST(Limits, TheBackEndsTakeLongChainsAndDeepNestsOnASmallStack) {
+  const std::string tile = "int i[128] = 0 ... 128; int v[128] = x[i];";
+  for (const std::string& body :
+       {tile + series("v = v * v + {0};", 3000) + "x[i] = v;",
+        tile + series("i = (i * {0} + n) % 77;", 1000) + "x[i] = v;",
+        tile + series("x += n % {0};", 1000) + "x[i] = v;", tile + series("if (x[{0}]) ", 200) + "x[i] = v;"}) {
+    const ir::Function lowered = lower(kernel(body));
+    on_small_stack([&] {
+      const ir::Function optimized = passes::optimize(passes::finish(lowered));
+      for (const runtime::Target target : {runtime::Target{Device::Kind::Cpu}, {Device::Kind::Cuda, 90}}) {
+        EXPECT_THAT(runtime::generate(optimized, {}, {}, target).source, HasSubstr("void"));
+      }
+    });
+  }
 }
 
 TEST(Limits, LongIsNotDeep) {
@@ -95,6 +92,8 @@ TEST(Limits, EachSizeHasOne) {
       {kernel("0 ... 2000000000;"), "is too large: the limit is 1048576 elements"},
       {kernel("int v[1, 1, 1, 1, 1, 1, 1, 1, 1];"), "too many axes"},
       {kernel("n[" + repeat("newaxis, ", 8) + "newaxis];"), "9 axes"},
+      {"void f(int p0" + series(", int p{0}", 1024) + ") {}", "1024"},
+      {"#define F(p0" + series(", p{0}", 1024) + ")", "1024"},
       {kernel("int" + repeat("*", 9) + " p;"), "8 levels of pointers"},
   };
   for (const auto& [source, cause] : cases)

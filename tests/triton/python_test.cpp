@@ -1,6 +1,7 @@
 // Reading whole modules: their syntax, their constants and their imports.
 #include <sys/stat.h>
 
+#include "helpers/limits.hpp"
 #include "helpers/sandbox.hpp"
 #include "triton/harness.hpp"
 
@@ -166,16 +167,11 @@ TEST(Python, ReportsSyntaxErrorsWithTheirPlaces) {
 }
 
 TEST(Python, RefusesWhatPassesItsLimits) {
-  const auto repeated = [](const std::string& text, int times) {
-    std::string all;
-    for (int i = 0; i < times; ++i) all += text;
-    return all;
-  };
   const std::pair<std::string, const char*> cases[] = {
-      {"X = " + repeated("(", 50'000) + repeated(")", 50'000), "nested too deeply"},
-      {"X = " + repeated("not -", 50'000) + "1", "error"},
-      {"X = " + repeated("f'{", 50'000), "nested too deeply"},
-      {"X = 1" + repeated(" + 1", 50'000), "nested too deeply"},
+      {"X = " + test::repeat("(", 50'000) + test::repeat(")", 50'000), "nested too deeply"},
+      {"X = " + test::repeat("not -", 50'000) + "1", "error"},
+      {"X = " + test::repeat("f'{", 50'000), "nested too deeply"},
+      {"X = 1" + test::repeat(" + 1", 50'000), "nested too deeply"},
       {"def f(): return f()\nX = f()", "nested too deeply"},
       {"X = []\nX.append(X)", "nested too deeply"},
       {"X = 0\nwhile True:\n  try: X += 1\n  except: pass", "takes too long"},

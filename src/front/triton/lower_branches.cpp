@@ -17,14 +17,30 @@ Value* Lowering::condition(const Object& test) {
   return emit_.truth(emit_.reshape(test.tensor, {}));
 }
 
-Lowering::Path Lowering::build_aside(const std::function<void()>& action) {
+Variables Lowering::variables_of(const Stmt& stmt) {
+  evaluator_.spend(count(stmt.changes) / 8);
+  const Variables& all = current().frame.variables;
+  Variables some;
+  for (const std::string_view name : stmt.changes) {
+    if (const auto found = all.find(name); found != all.end()) some.insert(*found);
+  }
+  return some;
+}
+
+void Lowering::set_variables_of(const Stmt& stmt, const Variables& values) {
+  Variables& all = current().frame.variables;
+  for (const std::string_view name : stmt.changes) all.erase(name);
+  all.insert(values.begin(), values.end());
+}
+
+Lowering::Path Lowering::build_aside(const Stmt& stmt, const Suite& arm) {
   Activation& own = current();
-  evaluator_.spend(count(own.frame.variables) / 8);
-  Variables before = own.frame.variables;
+  const Variables before = variables_of(stmt);
   ++own.regions;
-  Path path{flow_.capture(action)};
+  Path path{flow_.capture([&] { statements(arm); })};
   --own.regions;
-  path.variables = std::exchange(own.frame.variables, std::move(before));
+  path.variables = variables_of(stmt);
+  set_variables_of(stmt, before);
   path.is_reachable = std::exchange(own.is_reachable, true);
   return path;
 }
@@ -33,10 +49,10 @@ void Lowering::if_statement(const Stmt& stmt) {
   Value* test = condition(evaluate(*stmt.value));
   if (const std::optional<Bits> known = ir::constant_bits(test))
     return statements(*known != 0 ? stmt.body : stmt.orelse);
-  Path yes = build_aside([&] { statements(stmt.body); });
-  Path no = build_aside([&] { statements(stmt.orelse); });
+  Path yes = build_aside(stmt, stmt.body);
+  Path no = build_aside(stmt, stmt.orelse);
   evaluator_.at(stmt.loc);
-  current().frame.variables = join(test, yes, no);
+  set_variables_of(stmt, join(test, yes, no));
   current().is_reachable = yes.is_reachable || no.is_reachable;
 }
 

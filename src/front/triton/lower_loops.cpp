@@ -52,9 +52,9 @@ void Lowering::unroll(const Stmt& stmt, const Objects& items) {
   };
   if (!has_jump(stmt.body)) return sequence(0, count(items), turn);
 
-  Loop loop{.loc = stmt.loc, .carried = find_carried(stmt, std::nullopt)};
+  Loop loop{.stmt = stmt, .carried = find_carried(stmt, std::nullopt)};
   const Loop* outer = std::exchange(own.loop, &loop);
-  const Variables before = own.frame.variables;
+  const Variables before = variables_of(stmt);
   ++own.regions;
   flow_.with_exit([&](Exit leave) {
     loop.on_break = leave;
@@ -64,7 +64,7 @@ void Lowering::unroll(const Stmt& stmt, const Objects& items) {
   });
   --own.regions;
   own.loop = outer;
-  end_loop(stmt, loop, before);
+  end_loop(loop);
 }
 
 void Lowering::counted_loop(const Stmt& stmt, const Objects& bounds) {
@@ -121,10 +121,10 @@ std::vector<Lowering::Carried> Lowering::find_carried(const Stmt& stmt, std::opt
 void Lowering::build_loop(const Stmt& stmt, front::Flow::Loop code, std::optional<DType> index,
                           const std::function<void()>& begin_iteration) {
   Activation& own = current();
-  Loop loop{.loc = stmt.loc, .carried = find_carried(stmt, index)};
+  Loop loop{.stmt = stmt, .carried = find_carried(stmt, index)};
   for (const Carried& carried : loop.carried)
     code.carried.insert(code.carried.end(), carried.slots.begin(), carried.slots.end());
-  const Variables before = own.frame.variables;
+  const Variables before = variables_of(stmt);
   code.body = [&](Exit leave, Exit next) {
     loop.on_break = leave;
     iteration(loop, next, before, [&] {
@@ -137,23 +137,23 @@ void Lowering::build_loop(const Stmt& stmt, front::Flow::Loop code, std::optiona
   flow_.loop(code);
   --own.regions;
   own.loop = outer;
-  end_loop(stmt, loop, before);
+  end_loop(loop);
 }
 
 /// Every path out of `body` leaves the carried variables in their slots.
 void Lowering::iteration(Loop& loop, Exit next, const Variables& before, const std::function<void()>& body) {
   loop.on_continue = next;
-  current().frame.variables = before;
+  set_variables_of(loop.stmt, before);
   read_carried(loop);
   body();
-  evaluator_.at(loop.loc);
+  evaluator_.at(loop.stmt.loc);
   sequence(0, 1, [&](int) { write_carried(loop); });
   current().is_reachable = true;
 }
 
-void Lowering::end_loop(const Stmt& stmt, const Loop& loop, const Variables& before) {
+void Lowering::end_loop(const Loop& loop) {
+  const Stmt& stmt = loop.stmt;
   Variables& variables = current().frame.variables;
-  variables = before;
   const Object gone = evaluator_.undefined(fmt::format("exists only inside the loop on line {}", stmt.loc.line));
   for (const std::string_view name : stmt.changes) variables[name] = gone;
   read_carried(loop);

@@ -38,7 +38,7 @@ class Lowering {
   };
 
   struct Loop {
-    Loc loc;
+    const Stmt& stmt;
     Exit on_break;
     Exit on_continue;
     std::vector<Carried> carried;
@@ -75,7 +75,10 @@ class Lowering {
 
   // lower_branches.cpp
   ir::Value* condition(const Object& test);
-  Path build_aside(const std::function<void()>& action);
+  /// Those of the variables that `stmt` may assign. Branches and loops set only these aside, however many there are.
+  Variables variables_of(const Stmt& stmt);
+  void set_variables_of(const Stmt& stmt, const Variables& values);
+  Path build_aside(const Stmt& stmt, const Suite& arm);
   void if_statement(const Stmt& stmt);
   Variables join(ir::Value* test, Path& yes, Path& no);
 
@@ -88,7 +91,7 @@ class Lowering {
   void build_loop(const Stmt& stmt, front::Flow::Loop code, std::optional<DType> index,
                   const std::function<void()>& begin_iteration);
   void iteration(Loop& loop, Exit next, const Variables& before, const std::function<void()>& body);
-  void end_loop(const Stmt& stmt, const Loop& loop, const Variables& before);
+  void end_loop(const Loop& loop);
   void read_carried(const Loop& loop);
   void write_carried(const Loop& loop);
   void leave_iteration(const Stmt& stmt);
