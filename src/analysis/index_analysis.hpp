@@ -107,6 +107,7 @@ class IndexAnalysis {
   Facts& facts_;
   std::unordered_map<const ir::Value*, Poly> forms_;
   std::unordered_map<const ir::Value*, Access> pointers_;  ///< Bases and offsets, which a later pointer may build on.
+  std::unordered_map<const ir::Value*, std::vector<int>> origins_;
 };
 
 }  // namespace tw::analysis

@@ -12,6 +12,9 @@ enum class Sync : std::uint8_t { None, Warp, Role, Cluster };
 /// For each unordered effect, whether at least its own warp has synchronized since.
 using Pending = std::map<int, bool>;
 
+/// Each effect is compared with all that are pending. Past this many, a needless barrier is the smaller cost.
+constexpr std::size_t kMaxPending = 256;
+
 void merge(Pending& into, const Pending& other) {
   for (const auto& [effect, warp_ordered] : other) {
     bool& merged = into.try_emplace(effect, warp_ordered).first->second;
@@ -77,6 +80,10 @@ class BarrierPlacer {
       return;
     }
     Sync& sync = syncs_[index];
+    if (effect.kind == Kind::Global && pending.size() > kMaxPending && sync != global_sync_) {
+      sync = global_sync_;
+      changed_ = true;
+    }
     for (const auto& [earlier, warp_ordered] : pending) {
       if (sync == global_sync_) break;
       const Sync need = needed(effects_[earlier], warp_ordered, effect);
