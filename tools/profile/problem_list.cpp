@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "profile/csv.hpp"
 #include "profile/report/report.hpp"
@@ -13,6 +14,7 @@ namespace {
 using runtime::refuse;
 
 constexpr std::size_t kMaxListBytes = std::size_t{64} << 20;
+constexpr std::size_t kMaxColumns = 256;
 
 /// The argument that a column gives, or nothing for a column of results. People head their columns "M" and "Batch
 /// count".
@@ -28,6 +30,23 @@ std::optional<Argument> argument_for(const std::string& heading, std::vector<Arg
   if (const Argument* loose = find_argument(arguments, plain)) return *loose;
   runtime::warn(fmt::format("the column '{}' names no argument, so it only labels the rows", heading));
   return arguments.emplace_back(Argument{heading, Argument::Kind::Text});
+}
+
+std::vector<std::optional<Argument>> columns_of(const CsvRecord& headings, const std::string& path,
+                                                std::vector<Argument>& arguments) {
+  const std::vector<Argument> known = arguments;
+  if (headings.cells.size() > kMaxColumns) refuse("{} has more than {} columns", path, kMaxColumns);
+  std::vector<std::optional<Argument>> columns;
+  std::set<std::string> names;
+  for (const std::string& heading : headings.cells) {
+    const std::optional<Argument>& column = columns.emplace_back(argument_for(heading, arguments));
+    if (column && !names.insert(column->name).second)
+      refuse("{}:{}: two columns give '{}'", path, headings.line, column->name);
+  }
+  if (std::ranges::none_of(known, [&](const Argument& argument) { return names.contains(argument.name); })) {
+    refuse("{}:{}: no heading names an argument; --help lists them", path, headings.line);
+  }
+  return columns;
 }
 
 Problem problem_of(const CsvRecord& record, const std::vector<std::optional<Argument>>& columns,
@@ -59,14 +78,7 @@ std::vector<Problem> read_problem_list(const std::string& path, std::vector<Argu
   if (csv.records.size() > kMaxProblems + 1) refuse("{} has more than {} problems", path, kMaxProblems);
 
   const std::vector<std::string>& headings = csv.records.front().cells;
-  const std::size_t known = arguments.size();
-  std::vector<std::optional<Argument>> columns;
-  for (const std::string& heading : headings) columns.push_back(argument_for(heading, arguments));
-  if (columns.size() - std::ranges::count(columns, false, &std::optional<Argument>::has_value) ==
-      arguments.size() - known) {
-    refuse("{}:{}: no heading names an argument, as '{}' would", path, csv.records.front().line,
-           arguments[known > 1 ? 1 : 0].name);
-  }
+  const std::vector<std::optional<Argument>> columns = columns_of(csv.records.front(), path, arguments);
 
   // An earlier report is a list too, in which each problem has one row of ours.
   const std::size_t provider = std::ranges::find(headings, "Provider") - headings.begin();

@@ -145,7 +145,7 @@ GemmSpec::GemmSpec(const Problem& problem, const Setting& setting, std::vector<S
   const ElementType usual = flag("B").type.value_or(ElementType::of(setting.dtype({}, "A")));
   a = matrix_of("A", flag("A"), usual, flag("A").type.value_or(usual).is_packed());
   b = matrix_of("B", flag("B"), a.type, false);
-  c = matrix_of("C", flag("C"), flag("D").type.value_or(result_type(a.type, b.type)), flag("D").layout == "row");
+  c = matrix_of("C", flag("C"), flag("D").type.value_or(result_type(a.type, b.type)), false);
   d = matrix_of("D", flag("D"), c.type.bits > 0 ? c.type : result_type(a.type, b.type), c.by_rows);
   if (problem.has("op_class") && problem.text("op_class") != "simt" && a.type.word == "f32" && b.type.word == "f32") {
     a.type.word = b.type.word = "tf32";

@@ -71,7 +71,9 @@ void Outputs::add(std::span<const Row> rows) {
   if (options_.verbose && !is_sorted()) tool::print(table_.line(rows));
   for (const Row& row : rows) {
     if (row.note.empty() || (&row != &rows.front() && row.note == rows.front().note)) continue;
-    fmt::print(stderr, "problem {}, {}: {}: {}\n", row.problem, row.provider, row.disposition, row.note);
+    // A message about source has several lines, and begins one, where editors look for its place.
+    fmt::print(stderr, "problem {}, {}: {}:{}{}\n", row.problem, row.provider, row.disposition,
+               row.note.find('\n') != std::string::npos ? '\n' : ' ', row.note);
   }
 }
 

@@ -1,0 +1,188 @@
+// The profiler's command line and its reports.
+#include "tool/profile_fixture.hpp"
+
+namespace tw::tool {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string kSmall = "--m=8 --n=16 --k=8 ";
+
+TEST_F(Profiler, EarlierArgumentsChangeFastestAndMayBeExpressions) {
+  EXPECT_THAT(cells(rows_of("--mode=dry_run --k 5,7 --problem-size::m=8:20:8 --n='2*m' --batch-count=3"),
+                    {"m", "n", "k", "batch_count"}),
+              ElementsAre("8 16 5 3", "16 32 5 3", "8 16 7 3", "16 32 7 3"));
+  const std::string random = "--mode=dry_run --m=randlg2:16:4096:20:16 --n=rand:1:3:1";
+  const std::vector<Row> rows = rows_of(random);
+  ASSERT_EQ(rows.size(), 20U);
+  for (const Row& row : rows) {
+    const int m = std::stoi(row.at("m"));
+    EXPECT_TRUE(m % 16 == 0 && m >= 16 && m <= 4096) << m;
+  }
+  EXPECT_EQ(rows_of(random), rows);
+  EXPECT_NE(rows_of(random + " --seed=1"), rows);
+}
+
+TEST_F(Profiler, HasTheColumnsAndUnitsOfCutlass) {
+  const Row row =
+      rows_of(kSmall + "--A=f16:t --B=*:n --C=f32 --D=bf16:row --beta=2 --batch_count=3 --tags=card:a:b").at(0);
+  EXPECT_THAT(read("out.gemm.csv"),
+              testing::StartsWith(
+                  "card,Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,n,k,A,B,C,D,alpha,"));
+  EXPECT_THAT(cells({row}, {"card", "Provider", "Disposition", "A", "B", "C", "D", "Bytes", "Flops", "Flops/Byte"}),
+              ElementsAre("a:b tilewright passed f16:row f16:column f32:column bf16:row 4224 6912 1"));
+  const double milliseconds = std::stod(row.at("Runtime"));
+  EXPECT_NEAR(std::stod(row.at("GFLOPs")) * milliseconds * 1e6, 6912, 1);
+  EXPECT_NEAR(std::stod(row.at("GB/s")) * milliseconds * 1e-3 * (1 << 30), 4224, 1);
+}
+
+TEST_F(Profiler, AWrongFlagOrValueIsNamed) {
+  const std::pair<const char*, const char*> mistakes[] = {
+      {"--alhpa=2", "'--alhpa' for gemm; is it --alpha?"},
+      {"--dist=gausian", "gausian"},
+      {"--m=0", "0 is below 1"},
+      {"--m=9:1", "going up"},
+      {"--m=1:x", "'x' in '1:x'"},
+      {"--m=big", "'big' is no integer"},
+      {"--m=n --n=m", "no integer"},
+      {"--m=1:99999999999", "at most 100000"},
+      {"--m=1:1000 --n=1:1000", "at most 100000"},
+      {"--alpha=1:3", "'1:3'"},
+      {"--A=f17", "unknown type 'f17'"},
+      {"--A=f16:diagonal", "unknown layout"},
+      {"--split_k_mode=both", "serial, parallel"},
+      {"--providers=mkl", "'mkl'"},
+      {"--operation=gem", "none of gemm,"},
+      {"--append=maybe", "true or false"},
+      {"--tags=card", "NAME:VALUE"},
+      {"--cluster_m=two", "'two'"},
+      {"--device=gpu", "--device"},
+      {"m=8", "write --m=8"},
+      {"--output", "a value is missing"},
+      {"--operation=softmax --m=8", "'--m' for softmax"},
+      {"--operation=grouped_gemm --problem-sizes=[8x8]", "'8x8' should be MxNxK"}};
+  for (const auto& [words, message] : mistakes)
+    expect_failure(std::string("profile --device=interp ") + words, 2, message);
+  expect_failure("profile --device=interp --report=absent/page.html", 1, "cannot write absent/page.html");
+  EXPECT_THAT(profile("--mode=dry_run --cluster_m=2").err, HasSubstr("--cluster_m has no effect"));
+  EXPECT_THAT(tool("profile --operation=conv2d --help").out,
+              AllOf(HasSubstr("--pad_h"), HasSubstr("--report=FILE.html")));
+}
+
+TEST_F(Profiler, RowsThatCannotRunSayWhy) {
+  EXPECT_THAT(
+      cells(rows_of(kSmall + "--A=f16,s2,f16:nk32 --C=f16,void --beta=1"), {"Disposition"}),
+      ElementsAre("passed", "not_supported", "not_supported", "invalid_problem", "not_supported", "not_supported"));
+  EXPECT_THAT(rows_of(kSmall + "--A=f16 --accum=f16", 1).at(0).at("Note"), HasSubstr("summed in f32"));
+  EXPECT_THAT(rows_of("--m=2000000000 --n=m --k=m", 1).at(0).at("Note"), HasSubstr("would take"));
+}
+
+TEST_F(Profiler, FiltersOfKernelsChooseTiles) {
+  const std::string problem = "--device=sim:sm_90 --m=64 --n=64 --k=64 --A=f16:row ";
+  EXPECT_THAT(cells(rows_of(problem + "--cta_m=64 --cta_n=32,64 --cta_k=32 --stages=2"), {"Operation", "Disposition"}),
+              ElementsAre("tilewright_gemm_f16_f16_f16_tn_64x32x32_s2 passed",
+                          "tilewright_gemm_f16_f16_f16_tn_64x64x32_s2 passed"));
+  const std::string names = profile(problem + "--mode=enumerate").out;
+  const std::vector<Row> all = rows_of(problem + "--mode=dry_run '--kernels=*'");
+  ASSERT_GT(all.size(), 1U);
+  for (const Row& row : all) EXPECT_THAT(names, HasSubstr(row.at("Operation") + '\n'));
+  EXPECT_THAT(cells(rows_of(problem + "--mode=dry_run '--kernels=gemm*_64x' --ignore-kernels=x128"), {"Operation"}),
+              Each(AllOf(HasSubstr("_64x"), Not(HasSubstr("x128")))));
+  expect_failure("profile --kernels=sgemm " + problem, 1, "no kernel matches");
+}
+
+TEST_F(Profiler, ReadsProblemsAsSpreadsheetsSaveThem) {
+  write("my list.csv",
+        "\xEF\xBB\xBF"
+        "Layer;M;N;k;alpha;Batch count\r\n\"q; \"\"k\"\"\nv\";8;16;8;0,5;\r\n;;;;;\r\nAusgänge; 4 ;8;24;;2\r\n");
+  const std::vector<std::string> columns = {"Layer", "m", "n", "k", "alpha", "batch_count", "beta", "Disposition"};
+  const std::vector<Row> rows = rows_of("'--problems=my list.csv' --beta=3");
+  EXPECT_THAT(cells(rows, columns), ElementsAre("q; \"k\"\nv 8 16 8 0.5 1 3 passed", "Ausgänge 4 8 24 1 2 3 passed"));
+  write("again.csv", read("out.gemm.csv"));
+  EXPECT_EQ(cells(rows_of("--problems=again.csv"), columns), cells(rows, columns));
+
+  const std::pair<const char*, const char*> mistakes[] = {
+      {"m,n\n8,8\n8,\"4,096\"\n", "list.csv:3: --n: '4,096' is no integer"},
+      {"m\n8,9\n", "list.csv:2: '9' is under no heading"},
+      {"1,2,3\n4,4,4\n", "no heading names an argument"},
+      {"m,M\n4,4\n", "two columns give 'm'"},
+      {"m\n\"8\n", "a quote is never closed"},
+      {"m,n\n", "has no problem"}};
+  for (const auto& [text, message] : mistakes) {
+    write("list.csv", text);
+    expect_failure("profile --device=interp --problems=list.csv", 1, message);
+  }
+}
+
+TEST_F(Profiler, AppendsOnlyUnderTheSameColumns) {
+  const std::string words = "profile --device=interp --output=log.csv --append " + kSmall;
+  for (const char* tag : {"--tags=run:1", "--tags=run:2"}) tool(words + tag);
+  expect_failure(words + "--tags=other:3", 1, "other columns");
+  EXPECT_THAT(cells(rows_in(read("log.gemm.csv")), {"run"}), ElementsAre("1", "2"));
+}
+
+TEST_F(Profiler, TagsAndNamesStayText) {
+  write("list.csv", "<b>,m\n</title><img src=x>,8\n=cmd(),16\n");
+  const std::vector<Row> rows = rows_of(
+      R"(--problems=list.csv --n=8 --k=8 '--tags=<i>:"<script>&,sum:=1+1' --report=page.html --junit-output=j)");
+  EXPECT_THAT(cells(rows, {"<i>", "sum", "<b>"}),
+              ElementsAre("\"<script>& =1+1 </title><img src=x>", "\"<script>& =1+1 =cmd()"));
+  EXPECT_THAT(read("out.gemm.csv"), AllOf(HasSubstr(",'=1+1,"), HasSubstr(",'=cmd(),")));
+  EXPECT_THAT(read("page.html"), AllOf(HasSubstr("&quot;&lt;script&gt;&amp;"), HasSubstr("<svg")));
+  for (const char* file : {"page.html", "j.gemm.junit.xml"}) {
+    EXPECT_THAT(read(file), AllOf(HasSubstr("&lt;img"), Not(testing::ContainsRegex("<(script|img|i>|b>)"))));
+  }
+}
+
+TEST_F(Profiler, TimesAPeerInTurnsAndRedrawsFromJson) {
+  const std::string files = " --report=page.html --chart=chart.svg";
+  const Outcome first = profile(
+      "--device=cpu --m=48,64 --n=m --k=m --A=f32:row --C=*:row,*:column --beta=2 --batch_count=2 "
+      "--providers=blas,cublas --profiling-iterations=2 --workspace-count=2 --json=rows.json" +
+      files);
+  EXPECT_THAT(first.err, HasSubstr("cublas is left out"));
+  const std::string page = read("page.html");
+  const std::vector<Row> rows = rows_in(read("out.gemm.csv"));
+  EXPECT_THAT(cells(rows, {"Disposition"}), Each("passed"));
+  EXPECT_THAT(page,
+              AllOf(HasSubstr("Speed of gemm"), HasSubstr("m = n = k"), HasSubstr("f32: "), Not(HasSubstr("nan"))));
+  EXPECT_GT(std::stod(rows.at(0).at("Roofline")), 0);
+
+  EXPECT_EQ(profile("--from-json=rows.json" + files).status, 0);
+  EXPECT_EQ(read("page.html"), page);
+  EXPECT_EQ(rows_in(read("out.gemm.csv")), rows);
+  EXPECT_THAT(page, HasSubstr(read("chart.svg")));
+  write("rows.json", R"({"tilewright_profile": 2})");
+  expect_failure("profile --from-json=rows.json", 1, "version 2");
+
+  if (first.err.find("no BLAS") != std::string::npos) GTEST_SKIP() << "there is no BLAS";
+  ASSERT_EQ(rows.size(), 8U);
+  EXPECT_EQ(rows[1].at("Provider"), "blas");
+  EXPECT_NEAR(std::stod(rows[0].at("Ratio")) * std::stod(rows[0].at("Runtime")) / std::stod(rows[1].at("Runtime")), 1,
+              1e-4);
+}
+
+TEST_F(Profiler, AnInterruptLosesNoRow) {
+  for (const std::string signal : {"INT", "KILL"}) {
+    shell(
+        "rm -f out.gemm.csv; build/tilewright profile --device=interp --m=1:9999 --n=8 --k=8 --sleep-duration=50 "
+        "--output=out "
+        "--json=rows.json --report=page.html & until [ \"$(cat out.gemm.csv | wc -l)\" -gt 2 ] || ! kill -0 $!; do "
+        "sleep 0.02; done; kill -" +
+        signal + " $!; wait");
+    const std::size_t saved = rows_in(read("out.gemm.csv")).size();
+    EXPECT_TRUE(saved >= 2 && saved < 9999) << saved;
+    if (signal == "INT") {
+      EXPECT_THAT(read("page.html"), HasSubstr(std::to_string(saved) + " passed"));
+    }
+    // A kill may come between the two files.
+    EXPECT_GE(rows_of("--from-json=rows.json").size() + 1, saved);
+  }
+}
+
+}  // namespace
+}  // namespace tw::tool
