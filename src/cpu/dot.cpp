@@ -8,6 +8,7 @@
 #include "cpu/micro_kernel.hpp"
 #include "cpu/nest.hpp"
 #include "cpu/roots.hpp"
+#include "cpu/transpose.hpp"
 
 namespace tw::cpu {
 namespace {

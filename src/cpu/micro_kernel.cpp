@@ -80,35 +80,4 @@ std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape) {
   return kernel.define_function("multiply", code.text());
 }
 
-std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_stride, std::int64_t to_stride) {
-  const int size = size_of(type);
-  const int lanes = register_bytes(kernel.isa) / size;
-  Code code;
-  code.line("(u64 from, u64 to) {{");
-  code.line("{} upper;", c_type(type, lanes));
-  for (int row = 0; row < lanes; ++row) {
-    code.line("{} r{} = {};", c_type(type, lanes), row,
-              call("load", type, lanes, {fmt::format("from + {}", row * from_stride * size)}));
-  }
-  // Each round exchanges one bit of the row's number with the same bit of the lane's.
-  for (int bit = lanes / 2; bit > 0; bit /= 2) {
-    for (int row = 0; row < lanes; ++row) {
-      if ((row & bit) != 0) continue;
-      const std::string a = fmt::format("r{}", row);
-      const std::string b = fmt::format("r{}", row + bit);
-      code.line("upper = {};",
-                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane - bit : lane; }));
-      code.line("{} = {};", b,
-                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane : lane + bit; }));
-      code.line("{} = upper;", a);
-    }
-  }
-  for (int row = 0; row < lanes; ++row) {
-    code.line("{};",
-              call("store", type, lanes, {fmt::format("to + {}", row * to_stride * size), fmt::format("r{}", row)}));
-  }
-  code.close();
-  return kernel.define_function("transpose", code.text());
-}
-
 }  // namespace tw::cpu

@@ -31,7 +31,4 @@ struct MicroKernel {
 /// read in whole vectors.
 std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape);
 
-/// Defines `(from, to)`, which transposes a square of one vector a side, and returns its name.
-std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_stride, std::int64_t to_stride);
-
 }  // namespace tw::cpu

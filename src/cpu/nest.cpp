@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/transpose.hpp"
+
 namespace tw::cpu {
 namespace {
 
@@ -50,6 +52,23 @@ class Probe : public Nest {
 
   const ir::Value* tile_;
 };
+
+/// Copies a tile to scratch along `axis`, and turns it for reading along `wanted` if it is wide enough for that to pay.
+Buffer stage(Kernel& kernel, const ir::Value* tile, int axis, int wanted) {
+  const DType type = tile->type.storage();
+  const int side = transpose_side(kernel.isa, type);
+  ir::Shape padded = tile->type.shape;
+  const bool turns = 2 * padded[wanted] >= side;
+  if (turns) {
+    for (const int each : {axis, wanted}) padded[each] = round_up(padded[each], side);
+  }
+  Buffer staged = kernel.allocate_padded(type, padded, axis);
+  Fill(kernel, nullptr, tile, staged).emit();
+  if (!turns) return staged;
+  Buffer turned = kernel.allocate_padded(type, padded, wanted);
+  emit_transpose(kernel, padded, staged, axis, turned, wanted);
+  return turned;
+}
 
 }  // namespace
 
@@ -165,7 +184,7 @@ Nest::Version Nest::best_version(bool allow_provisos) {
 }
 
 /// A load that is contiguous across the nest's rows would use one element of each cache line at a time. It is copied
-/// to scratch first, the way it lies.
+/// to scratch first.
 std::vector<const ir::Value*> Nest::stage_crosswise_loads(const Version& version) {
   std::vector<const ir::Value*> staged;
   for (const auto& [load, along] : version.findings.strided_loads) {
@@ -174,9 +193,7 @@ std::vector<const ir::Value*> Nest::stage_crosswise_loads(const Version& version
     const analysis::Poly offset = kernel_.analysis.access(*load, analysis::Reach::Interior).offset;
     const int axis = quickest_axis(kernel_, tile);
     if (axis == along || offset.stride(axis) != analysis::Poly(1) || tile->type.shape[axis] < version.lanes) continue;
-    Buffer buffer = kernel_.allocate_padded(tile->type.storage(), tile->type.shape, axis);
-    Fill(kernel_, nullptr, tile, buffer).emit();
-    kernel_.publish(tile, std::move(buffer));
+    kernel_.publish(tile, stage(kernel_, tile, axis, along));
     staged.push_back(tile);
   }
   return staged;

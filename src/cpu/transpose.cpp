@@ -1,0 +1,57 @@
+#include "cpu/transpose.hpp"
+
+#include <algorithm>
+
+namespace tw::cpu {
+
+int transpose_side(Isa isa, DType type) { return register_bytes(isa) / std::max(size_of(type), 4); }
+
+std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_stride, std::int64_t to_stride) {
+  const int size = size_of(type);
+  const int lanes = transpose_side(kernel.isa, type);
+  Code code;
+  code.line("(u64 from, u64 to) {{");
+  code.line("{} upper;", c_type(type, lanes));
+  for (int row = 0; row < lanes; ++row) {
+    code.line("{} r{} = {};", c_type(type, lanes), row,
+              call("load", type, lanes, {fmt::format("from + {}", row * from_stride * size)}));
+  }
+  // Each round exchanges one bit of the row's number with the same bit of the lane's.
+  for (int bit = lanes / 2; bit > 0; bit /= 2) {
+    for (int row = 0; row < lanes; ++row) {
+      if ((row & bit) != 0) continue;
+      const std::string a = fmt::format("r{}", row);
+      const std::string b = fmt::format("r{}", row + bit);
+      code.line("upper = {};",
+                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane - bit : lane; }));
+      code.line("{} = {};", b,
+                shuffle(a, b, lanes, [&](int lane) { return (lane & bit) != 0 ? lanes + lane : lane + bit; }));
+      code.line("{} = upper;", a);
+    }
+  }
+  for (int row = 0; row < lanes; ++row) {
+    code.line("{};",
+              call("store", type, lanes, {fmt::format("to + {}", row * to_stride * size), fmt::format("r{}", row)}));
+  }
+  code.close();
+  return kernel.define_function("transpose", code.text());
+}
+
+void emit_transpose(Kernel& kernel, const ir::Shape& shape, const Buffer& from, int from_axis, const Buffer& to,
+                    int to_axis) {
+  const int size = size_of(from.type);
+  const std::string function =
+      define_transpose(kernel, unsigned_of_size(size), from.strides[to_axis], to.strides[from_axis]);
+  std::string source = from.address;
+  std::string target = to.address;
+  for (int axis = 0; axis < count(shape); ++axis) {
+    const int step = axis == from_axis || axis == to_axis ? transpose_side(kernel.isa, from.type) : 1;
+    kernel.code.line("for (i64 i{0}_ = 0; i{0}_ < {1}; i{0}_ += {2}) {{", axis, shape[axis], step);
+    source += fmt::format(" + i{}_ * {}", axis, from.strides[axis] * size);
+    target += fmt::format(" + i{}_ * {}", axis, to.strides[axis] * size);
+  }
+  kernel.code.line("{}({}, {});", function, source, target);
+  for (int axis = 0; axis < count(shape); ++axis) kernel.code.close();
+}
+
+}  // namespace tw::cpu
