@@ -120,7 +120,7 @@ TEST_P(Reduce, SplitsLongRowsAndColumns) {
   std::mt19937 random(1);
   for (const Reduction kind : {Sum, ArgMin, NanMean}) {
     for (const int axis : {0, 1}) {
-      const Index shape = axis == 0 ? Index{24'001, 3} : Index{2, 70'001};
+      const Index shape = axis == 0 ? Index{70'001, 3} : Index{2, 70'001};
       Mirrored x(device(), kind == Sum ? i8 : f32, {shape, {}, 1});
       make_interesting(x, kind, shape[axis], random);
       ASSERT_GT(reduce_workspace(device(), kind, x.view(), {.axes = {axis}}), 0);

@@ -56,8 +56,10 @@ TileFamily tiles_for(Device device, const Space& space, const FoldPlan& plan, bo
   });
   if (!is_gpu(device)) {
     if (transposes) return {4096, 64, 0};
-    return plan.along_columns || device.kind() != Device::Kind::Cpu ? TileFamily{1024, 1024, 0}
-                                                                    : TileFamily{4096, 4096, 0};
+    if (!plan.along_columns)
+      return device.kind() == Device::Kind::Cpu ? TileFamily{4096, 4096, 0} : TileFamily{1024, 1024, 0};
+    // Each step is a pass over the accumulators, so a short row should take one.
+    return {512, 1 << ceil_log2(std::clamp<std::int64_t>(space.axes[plan.column_axis()].extent, 8, 512)), 0};
   }
   constexpr int kElements = 2048;
   if (transposes) return {kElements, 64, 4};
