@@ -124,7 +124,6 @@ struct Tile {
   int m;
   int n;
   int k;
-  int stages = 0;
 };
 
 /// `d` is the output as matrices.
@@ -137,12 +136,14 @@ Tile choose_tile(Device device, const TensorView& d, DType type, bool allow_tf32
   }
   if (size_of(type) == 8 || (type == f32 && !allow_tf32)) return {64, covering(columns_of(d), 16, 64), 16};
 
-  Tile tile{rows_of(d) > 64 ? 128 : 64, covering(columns_of(d), 16, 128), 128 / size_of(type)};
+  // Gathering rows is the slow part, so tiles are wide, and give up rows first where there are too few of them.
+  const bool may_be_widest = device.compute_capability() == 90 && cdiv(columns_of(d), 128) % 2 == 0;
+  Tile tile{rows_of(d) > 64 ? 128 : 64, covering(columns_of(d), 16, may_be_widest ? 256 : 128), 128 / size_of(type)};
   const auto programs = [&] {
     return cdiv(rows_of(d), tile.m) * cdiv(columns_of(d), tile.n) * product_of(batch_of(d.shape()));
   };
   if (2 * programs() <= device.multiprocessors()) tile.m = 64;
-  if (2 * programs() <= device.multiprocessors()) tile.n = std::min(tile.n, 64);
+  while (2 * programs() <= device.multiprocessors() && tile.n > 64) tile.n /= 2;
   return tile;
 }
 
@@ -186,15 +187,15 @@ void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, cons
                                                       {"TN", tile.n},
                                                       {"TK", tile.k},
                                                       {"TF32", options.allow_tf32 && x.dtype() == f32},
-                                                      {"ONE_TAP", channels % tile.k == 0}},
-                                        .generated = plan.epilogue.source(),
-                                        .num_stages = tile.stages});
+                                                      {"CHANNELS", channels},
+                                                      {"TAPS_ACROSS", w.shape()[3]}},
+                                        .generated = plan.epilogue.source()});
   const Scratch scratch(stream, plan.layout.bytes(), options.workspace);
   if (y.size() > 0) {
     const TensorView& d = plan.epilogue.d;
     std::vector<Arg> args = {plan.image.prepare(stream, scratch), plan.filters.prepare(stream, scratch)};
-    args.insert(args.end(), {x.shape()[2], x.shape()[3], channels, w.shape()[3], w.shape()[2] * w.shape()[3] * channels,
-                             y.shape()[2], y.shape()[3]});
+    args.insert(args.end(),
+                {x.shape()[2], x.shape()[3], w.shape()[2] * w.shape()[3] * channels, y.shape()[2], y.shape()[3]});
     for (const HeightWidth& pair : {options.stride, options.padding, options.dilation}) {
       args.insert(args.end(), {pair.height, pair.width});
     }
