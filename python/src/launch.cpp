@@ -18,7 +18,7 @@ nb::dict inspect(const Launch& launch) {
     const runtime::BoundProgram bound(launch.call);
     const runtime::Program& program = bound.program();
     const runtime::Target target = runtime::backend_of(launch.stream).target();
-    const ir::Function optimized = passes::optimize(passes::finish(program.lowered()));
+    const ir::Function optimized = passes::optimize(passes::finish(program.to_compile()));
     ir_text = ir::print(optimized);
     if (target.kind != Device::Kind::Interpreter)
       generated = runtime::generate(optimized, bound.knowledge(), program.options(), target);

@@ -4,14 +4,16 @@
 
 #include "framework.hpp"
 #include "launch.hpp"
-#include "runtime/tuning/choose.hpp"
+#include "runtime/tuning/race.hpp"
 
 namespace tw::python {
 namespace {
 
 /// `before_run` gets a candidate's index. Returns the winner's index, whether that is final, and each one's seconds.
+/// With `only_measure` no result is looked up or kept.
 nb::tuple choose(std::string kernel, std::string identity, std::string key, const std::vector<std::string>& names,
-                 const std::vector<const Launch*>& launches, nb::handle before_run, const nb::list& restored) {
+                 const std::vector<const Launch*>& launches, nb::handle before_run, const nb::list& restored,
+                 bool only_measure) {
   tuning::Problem problem{.subject = {std::move(kernel), std::move(identity), std::move(key)}};
   for (const nb::handle tensor : restored) {
     const Framework* framework = Framework::of(tensor);
@@ -31,7 +33,9 @@ nb::tuple choose(std::string kernel, std::string identity, std::string key, cons
   tuning::Choice choice;
   {
     const nb::gil_scoped_release released;
-    choice = tuning::choose(launches.at(0)->stream, problem);
+    const Stream& stream = launches.at(0)->stream;
+    choice = only_measure ? tuning::race(stream, problem, tuning_settings()).value_or(choice)
+                          : tuning::choose(stream, problem);
   }
   return nb::make_tuple(choice.index, choice.origin != tuning::Choice::Origin::Provisional, choice.seconds);
 }

@@ -12,7 +12,7 @@ from ._core import tuning as _native
 from ._frameworks import fill_with_zeros
 from ._jit import PLAN, JITFunction, KernelInterface
 from ._wrappers import TensorDescriptor
-from .errors import CallError, OutOfResources
+from .errors import CallError, KernelError, OutOfResources
 
 Named: TypeAlias = dict[str, Any]
 
@@ -148,36 +148,26 @@ class Autotuner(KernelInterface):
 
     def _tune(self, key: tuple[object, ...], args: tuple[Any, ...], named: Named, grid: Any) -> Config:
         configs = self._candidates(args, named)
-        # Each launch comes with the binding that keeps its kernel alive.
-        plans = [self._run_with(config, args, named, grid, PLAN) for config in configs]
-        if not plans[0][1].has_programs:
+        race = _Race(self, configs, args, named, grid)
+        if not race.has_programs():
             return configs[0]
-        kernel = plans[0][0].kernel
-        hooks = _Hooks(self, configs, dict(zip(self.arg_names, args), **named))
-        restored = [hooks.arguments.get(name) for name in self.restore_value]
         start = time.perf_counter()
-        try:
-            winner, is_final, seconds = _native.choose(
-                kernel.__name__,
-                kernel.cache_key,
-                " ".join(map(_stable_text, key)),
-                _unique([_name_of(config) for config in configs]),
-                [launch for _, launch in plans],
-                hooks.before_run,
-                restored,
-            )
-        finally:
-            hooks.after_run()
-        self.pre_hook(hooks.arguments_for(winner), reset_only=True)
+        winner, is_final, timings = race.run(" ".join(map(_stable_text, key)))
+        self.pre_hook(race.arguments_for(winner), reset_only=True)
         self.bench_time = time.perf_counter() - start
-        self.configs_timings = {
-            config: [1e3 * each] * 3 for config, each in zip(configs, seconds or [math.inf] * len(configs))
-        }
+        self.configs_timings = dict(zip(configs, timings))
         if is_final:
             self.cache[key] = configs[winner]
         if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
-            print(f"{kernel.__name__} with the key {key}: chose {configs[winner]} in {self.bench_time:.2f} s")
+            print(f"{self.base_fn.__name__} with the key {key}: chose {configs[winner]} in {self.bench_time:.2f} s")
         return configs[winner]
+
+    def _bench(self, *args: Any, config: Config, grid: Any, warmup: object = False, **named: Any) -> list[float]:
+        """For subclasses that search in their own way. A configuration that does not compile takes for ever."""
+        try:
+            return _Race(self, [config], args, named, grid).run(key=None)[2][0]
+        except KernelError:
+            return [math.inf] * 3
 
     def _reset(self, arguments: Named, reset_only: bool = False) -> None:
         for name in self.reset_to_zero:
@@ -197,27 +187,53 @@ def _unique(names: list[str]) -> list[str]:
     return [name if names.index(name) == index else f"{name} #{index}" for index, name in enumerate(names)]
 
 
-class _Hooks:
-    """Calls the hooks round each timed run. The one that follows a run waits for the next, so that it is not timed."""
+class _Race:
+    """One launch, planned in each of several configurations."""
 
-    def __init__(self, tuner: Autotuner, configs: list[Config], arguments: Named) -> None:
-        self.arguments = arguments
+    def __init__(self, tuner: Autotuner, configs: list[Config], args: tuple[Any, ...], named: Named, grid: Any) -> None:
         self._tuner = tuner
         self._configs = configs
+        self._arguments = dict(zip(tuner.arg_names, args), **named)
+        # A launch works only while its binding lives.
+        self._bindings, self._launches = zip(*(tuner._run_with(config, args, named, grid, PLAN) for config in configs))
         self._running: Named | None = None
 
-    def arguments_for(self, index: int) -> Named:
-        return self._configs[index].all_kwargs() | self.arguments
+    def has_programs(self) -> bool:
+        return bool(self._launches[0].has_programs)
 
-    def before_run(self, index: int) -> None:
-        self.after_run()
+    def arguments_for(self, index: int) -> Named:
+        return self._configs[index].all_kwargs() | self._arguments
+
+    def run(self, key: str | None) -> tuple[int, bool, list[list[float]]]:
+        """The winner, whether it is final, and Triton's three quantiles of each time. Without a key nothing is kept."""
+        kernel = self._bindings[0].kernel
+        names = _unique([_name_of(config) for config in self._configs])
+        restored = [self._arguments.get(name) for name in self._tuner.restore_value]
+        try:
+            winner, is_final, seconds = _native.choose(
+                kernel.__name__,
+                kernel.cache_key,
+                key or "",
+                names,
+                self._launches,
+                self._before_run,
+                restored,
+                key is None,
+            )
+        finally:
+            self._after_run()
+        return winner, is_final, [[1e3 * each] * 3 for each in seconds or [math.inf] * len(names)]
+
+    def _before_run(self, index: int) -> None:
+        self._after_run()
         arguments = self.arguments_for(index)
         if (hook := self._configs[index].pre_hook) is not None:
             hook(arguments)
         self._tuner.pre_hook(arguments)
         self._running = arguments
 
-    def after_run(self) -> None:
+    def _after_run(self) -> None:
+        """It waits until the next run is prepared, so that it is not timed."""
         finished, self._running = self._running, None
         if finished is not None:
             self._tuner.post_hook(finished, exception=None)

@@ -5,12 +5,13 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar, overload
 
-from . import _source, language
+from . import _source
 from ._compiled import CompiledKernel
 from ._core import jit as _native
 from ._values import JITCallable, Translator
 from ._wrappers import MockTensor
 from .errors import CallError
+from .language._types import constexpr
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -160,7 +161,7 @@ class JITFunction(JITCallable, KernelInterface):
             for name, value in _source.named_values(kernel.function):
                 if isinstance(value, JITFunction) and value not in reached:
                     reached.append(value)
-                elif isinstance(value, (language.constexpr, int, float, str)):
+                elif isinstance(value, (constexpr, int, float, str)):
                     texts.append(f"{name}={value!r}")
         return hashlib.sha256("\n".join(texts).encode()).hexdigest()
 

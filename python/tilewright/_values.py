@@ -14,7 +14,7 @@ from ._dtypes import plain_number, short_name
 from ._wrappers import TensorDescriptor, TensorWrapper
 from .errors import CallError
 from .language._builtins import Builtin
-from .language._types import dtype_like, unwrap
+from .language._types import constexpr, dtype_like, unwrap
 
 Watch: TypeAlias = tuple[Any, Any, object, bool]
 """A holder, a key, the value that was read there, and whether it is an item rather than an attribute."""
@@ -100,7 +100,7 @@ class Translator:
 
     def argument(self, value: Any, name: str, is_constexpr: bool) -> tuple[Any, ...]:
         """What a launch is to pass for a value that it does not know itself."""
-        if isinstance(value, language.constexpr):
+        if isinstance(value, constexpr):
             return "value", value.value
         if isinstance(value, TensorDescriptor):
             return "descriptor", value.base, value.shape, value.strides, value.block_shape, value.padding == "nan"

@@ -115,6 +115,14 @@ def test_a_subclass_can_fill_the_cache():
     assert run(tuned)[1] == 100 and tuned.best_config.kwargs == {"BLOCK": 32}
 
 
+def test_a_subclass_can_time_a_configuration():
+    tuned, x = tw.autotune(BLOCKS, key=[])(increment), np.zeros(16, "f4")
+    good, bad = (
+        tuned._bench(x, np.zeros(1, "i4"), 16, config=each, grid=(1,)) for each in (BLOCKS[0], tw.Config({"BLOCK": -1}))
+    )
+    assert 0 < good[0] < bad[0] == float("inf") and not x.any()
+
+
 def test_an_empty_launch_decides_nothing():
     tuned = tw.autotune(BLOCKS, key=[])(increment)
     run(tuned, n=0)

@@ -31,7 +31,7 @@ def test_the_surface_that_code_bases_use(run_python):
         assert triton.jit is tw.jit and tl is tw.language and Autotuner is tw.Autotuner and same is driver
         assert triton.__version__ == importlib.metadata.version("triton") == "3.6.0"
         assert all(importlib.util.find_spec(name) for name in ("triton", "triton.language", "triton.runtime.jit"))
-        assert importlib.util.find_spec("triton.experimental") is None and not hasattr(tl, "no_such_function")
+        assert importlib.util.find_spec("triton.profiler") is None and not hasattr(tl, "no_such_function")
         assert triton.runtime.jit.JITFunction is JITFunction and rsqrt is libdevice.rsqrt and core.load is tl.load
         assert [backend.driver.is_active() for backend in backends.values()] == [True]
         has_gpu = tw.devices()[0].startswith("cuda")
@@ -43,6 +43,22 @@ def test_the_surface_that_code_bases_use(run_python):
         launcher=DROP_IN,
         arguments=["--flag", "a b"],
     )
+
+
+def test_gluon_imports_but_does_not_launch(run_python):
+    source = """
+        from triton.experimental import gluon
+        from triton.experimental.gluon import language as gl
+        from triton.experimental.gluon.language.nvidia.ampere import async_copy
+
+        LAYOUT = gl.constexpr(gl.BlockedLayout([1], [32], [4], [0]))
+
+        @gluon.jit(do_not_specialize=[])
+        def kernel(x: gl.tensor | None): pass
+
+        kernel[(1,)](None)
+    """
+    assert "script.py:8:1: error: 'kernel' is in Gluon" in run_python(source, launcher=DROP_IN, status=1).stderr
 
 
 CHILDREN = """

@@ -12,5 +12,6 @@ def make_kernel(
     name: str | None,
     candidates: list[tuple[list[tuple[str, str]], int, int]],
     key: list[str] | None,
+    checked: bool,
     /,
 ) -> Kernel: ...

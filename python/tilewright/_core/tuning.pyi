@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .jit import Launch
@@ -8,9 +8,10 @@ def choose(
     identity: str,
     key: str,
     names: list[str],
-    launches: list[Launch],
+    launches: Sequence[Launch],
     before_run: Callable[[int], None],
     restored: list[object],
+    only_measure: bool,
     /,
 ) -> tuple[int, bool, list[float]]: ...
 def settings() -> dict[str, Any]: ...

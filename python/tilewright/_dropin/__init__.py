@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import modules, pytorch
+from . import gluon, modules, pytorch
 
 PATH = os.path.join(os.path.dirname(__file__), "path")
 """It holds a module and a distribution named "triton"."""
@@ -15,6 +15,7 @@ def install() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
         del sys.modules[name]
     sys.modules.update(modules.make_all(os.path.join(PATH, "triton.py")))
+    sys.meta_path.insert(0, gluon.Finder())
     # The children that multiprocessing spawns inherit the path, and importlib.metadata reads it.
     if PATH not in sys.path:
         sys.path.insert(min(1, len(sys.path)), PATH)

@@ -51,11 +51,15 @@ def _contents() -> dict[str, dict[str, Any]]:
     autotuner = _named(_autotuner, "Autotuner Config Heuristics KernelInterface autotune heuristics") | run_errors
     compiler = {"CompiledKernel": tw.CompiledKernel} | compile_errors
     of_2021 = _named(tw, "kernel config read")
-    top = _named(tw, "cdiv next_power_of_2") | {
-        "__version__": VERSION,
-        "__tilewright__": True,
-        "set_allocator": set_allocator,
-    }
+    top = (
+        _named(tw, "cdiv next_power_of_2")
+        | _named(language, "must_use_result")
+        | {
+            "__version__": VERSION,
+            "__tilewright__": True,
+            "set_allocator": set_allocator,
+        }
+    )
     return {
         "triton": jit | autotuner | compile_errors | of_2021 | top,
         "triton.backends": {"backends": {"nvidia": Backend(compiler=NeverMade, driver=_driver.Driver)}},
@@ -64,9 +68,11 @@ def _contents() -> dict[str, dict[str, Any]]:
         "triton.compiler.compiler": compiler,
         "triton.compiler.errors": compile_errors,
         "triton.errors": {"TritonError": errors.Error},
+        "triton.experimental": {},
         "triton.runtime": jit | autotuner,
         "triton.runtime._allocation": {"set_allocator": set_allocator, "NullAllocator": NeverMade},
         "triton.runtime.autotuner": autotuner | {"driver": _driver.driver},
+        "triton.runtime.cache": dict.fromkeys(("CacheManager", "FileCacheManager"), NeverMade),
         "triton.runtime.driver": {"driver": _driver.driver, "active": _driver.driver.active},
         "triton.runtime.errors": run_errors,
         "triton.runtime.interpreter": {"InterpretedFunction": NeverMade},
@@ -84,6 +90,7 @@ _ALIASES = {
         ("triton.language", "triton.language.core", "triton.language.standard", "triton.language.random"), language
     ),
     "triton.language.math": math,
+    "triton.language.libdevice": extra.libdevice,
     "triton.language.target_info": target_info,
     "triton.language.extra": extra,
     "triton.language.extra.libdevice": extra.libdevice,

@@ -2,11 +2,12 @@
 
 import enum as _enum
 import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
+from typing import TypeAlias as _TypeAlias
 
-from . import _builtins
+from . import _builtins, _types
 from ._types import block_type as block_type
-from ._types import constexpr as constexpr
 from ._types import dtype as dtype
 from ._types import get_int_dtype as get_int_dtype
 from ._types import pointer_type as pointer_type
@@ -21,6 +22,19 @@ float8e4b8, float8e4b15, float8e5b16 = dtype("fp8e4b8"), dtype("fp8e4b15"), dtyp
 pi32_t = pointer_type(int32)
 
 TRITON_MAX_TENSOR_NUMEL = 1 << 20
+CONSTEXPR_0 = _types.constexpr(0)
+
+_unwrap_if_constexpr = _constexpr_to_value = _types.unwrap
+_log2 = _builtins.Builtin("tl._log2")
+
+
+def must_use_result(definition: _Any, message: object = True) -> _Any:
+    """A decorator that changes nothing."""
+    return must_use_result if isinstance(definition, str) else definition
+
+
+# What these define can be imported, though no kernel can use it.
+builtin = extern = _aggregate = must_use_result
 
 
 class PropagateNan(_enum.IntEnum):
@@ -28,8 +42,15 @@ class PropagateNan(_enum.IntEnum):
     ALL = 1
 
 
-class tensor:
-    """The class of a kernel's run-time values, for annotations."""
+if _TYPE_CHECKING:
+    # A kernel's values take their types from its arguments.
+    tensor: _TypeAlias = _Any
+    constexpr: _TypeAlias = _Any
+else:
+    from ._types import constexpr as constexpr
+
+    class tensor:
+        """The class of a kernel's run-time values, for annotations."""
 
 
 class const:
