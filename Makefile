@@ -7,8 +7,10 @@ CMAKE_FLAGS ?=
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
 build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
+ctest = cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
+venv = $(if $(filter /%,$(firstword $(BUILD))),,$(CURDIR)/)$(BUILD)/venv
 
-.PHONY: all demo test benchmarks bench install clean build-needs test-needs
+.PHONY: all demo test test-torch tests-built benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -21,11 +23,19 @@ demo: all
 	@echo "Next, see what a Triton kernel becomes on Hopper:"
 	@echo "  $(BUILD)/tilewright compile examples/layer_norm.py 'y=bf16[4096]' 'x=bf16[4096]' width=4096 --target sm_90 --emit source"
 
-test: test-needs
-	$(configure) -DTILEWRIGHT_TESTS=ON
-	$(build) all
-	cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
+test: tests-built
+	$(ctest) --label-exclude torch
 	@scripts/list-skipped-tests "$(BUILD)"
+
+# The tests that need PyTorch, which is a download of some gigabytes.
+test-torch: tests-built
+	@scripts/python-needs "$(venv)" torch
+	$(ctest) --label-regex torch
+	@scripts/list-skipped-tests "$(BUILD)"
+
+tests-built: test-needs
+	$(configure) -DTILEWRIGHT_TESTS=ON -DPython_EXECUTABLE="$(venv)/bin/python"
+	$(build) all
 
 benchmarks: all
 	$(build) benchmarks
@@ -45,3 +55,4 @@ build-needs:
 
 test-needs:
 	@scripts/install-needs build test
+	@scripts/python-needs "$(venv)" test

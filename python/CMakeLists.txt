@@ -30,4 +30,22 @@ foreach(entry ${entries})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
 
+# The installation's component "python" is what a wheel holds beside the Python source.
+set(component COMPONENT python EXCLUDE_FROM_ALL)
+add_custom_target(python_package DEPENDS tilewright_python)
+set_target_properties(tilewright_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS tilewright_python LIBRARY DESTINATION tilewright ${component})
+if(TARGET tilewright)
+  add_dependencies(python_package tilewright)
+  install(TARGETS tilewright RUNTIME DESTINATION tilewright/bin ${component})
+  if(SKBUILD)
+    set_target_properties(tilewright PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  endif()
+endif()
+# The fmt that pip gives a build is gone once the build is over.
+get_target_property(fmt_kind fmt::fmt TYPE)
+if(fmt_kind STREQUAL SHARED_LIBRARY)
+  install(FILES $<TARGET_FILE:fmt::fmt> DESTINATION tilewright/lib RENAME $<TARGET_SONAME_FILE_NAME:fmt::fmt> ${component})
+endif()
+
 set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)

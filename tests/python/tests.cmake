@@ -1,9 +1,14 @@
 # The tests that need PyTorch carry pytest's mark and ctest's label "torch".
 function(tilewright_pytest name marks)
   tilewright_test(${name} ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
-    ${Python_EXECUTABLE} -m pytest tests/python -m ${marks})
+    ${Python_EXECUTABLE} -m pytest -m ${marks} ${ARGN})
+  if(marks STREQUAL torch)
+    set_tests_properties(${name} PROPERTIES LABELS torch)
+  endif()
 endfunction()
 
-tilewright_pytest(python "not torch")
-tilewright_pytest(python.torch "torch")
-set_tests_properties(python.torch PROPERTIES LABELS torch)
+tilewright_pytest(python "not torch" tests/python)
+tilewright_pytest(python.torch torch tests/python --ignore tests/python/test_dropin.py)
+tilewright_pytest(python.torch.dropin torch tests/python/test_dropin.py)
+tilewright_test(python.installed ${CMAKE_CURRENT_LIST_DIR}/check-installed-package ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
+  ${Python_EXECUTABLE})
