@@ -85,6 +85,7 @@ def _contents() -> dict[str, dict[str, Any]]:
 _ALIASES = {
     "triton.knobs": knobs,
     "triton.ops": tw.ops,
+    "triton.ops.blocksparse": tw.ops.blocksparse,
     "triton.testing": testing,
     **dict.fromkeys(
         ("triton.language", "triton.language.core", "triton.language.standard", "triton.language.random"), language

@@ -1,6 +1,6 @@
 """Timing, reports and comparisons, as `triton.testing` spells them today and spelled them in 2021."""
 
-from ._compare import allclose, assert_close
+from ._compare import allclose, assert_close, mask_tensor, sparsify_tensor
 from ._report import Benchmark, Mark, perf_report
 from ._timing import do_bench, do_bench_cudagraph, get_dram_gbps
 
@@ -12,5 +12,7 @@ __all__ = [
     "do_bench",
     "do_bench_cudagraph",
     "get_dram_gbps",
+    "mask_tensor",
     "perf_report",
+    "sparsify_tensor",
 ]

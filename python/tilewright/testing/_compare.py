@@ -1,6 +1,7 @@
 from typing import Any
 
 from .._frameworks import Tensor
+from ..ops.blocksparse import _blocks_of
 
 
 def _on_host(tensor: Tensor) -> Any:
@@ -30,3 +31,14 @@ def allclose(x: Tensor, y: Tensor, tol: float = 1e-2) -> bool:
         return bool(x.shape == y.shape)
     difference = abs(x - y).max()
     return bool(difference == 0 or difference < tol * max(abs(x).max(), abs(y).max()))
+
+
+def sparsify_tensor(x: Tensor, mask: Tensor, block: int) -> Tensor:
+    """The blocks of a PyTorch tensor that a layout of `ops.blocksparse` keeps."""
+    head, row, column = mask.nonzero().to(x.device).T
+    return _blocks_of(x, block)[:, head, row, column]
+
+
+def mask_tensor(x: Tensor, mask: Tensor, block: int, value: float = 0) -> Tensor:
+    """A copy with `value` in the other blocks."""
+    return x.masked_fill(mask.to(x.device).repeat_interleave(block, 1).repeat_interleave(block, 2) == 0, value)
