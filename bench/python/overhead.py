@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,8 @@ def seconds_to_first_add(package: str) -> float:
     return seconds
 
 
-def seconds_per_launch(launch: Launch) -> float:
+def seconds_per_launch(launches: dict[str, dict[str, Launch]], case: str, package: str) -> float:
+    launch = launches[package][case]
     start = time.perf_counter()
     for _ in range(LAUNCHES):
         launch()
@@ -93,7 +95,7 @@ def main() -> None:
         for package in PACKAGES:
             launches[package][case]()
             operands.check()
-        ours, theirs = in_turns(lambda package: seconds_per_launch(launches[package][case]), TURNS)
+        ours, theirs = in_turns(partial(seconds_per_launch, launches, case), TURNS)
         print(
             f"| A warm launch, {case} | {1e6 * ours:.1f} us | {1e6 * theirs:.1f} us | {ours / theirs:.2f} | at most 0.50 |"
         )

@@ -12,7 +12,7 @@ from typing import Any
 import tilewright as tw
 import tilewright.language as tl
 import torch
-import torch.distributed as distributed
+from torch import distributed
 
 TOKENS, FEATURES, HIDDEN, STEPS = 64, 32, 128, 10
 tuned = tw.autotune([tw.Config({"BLOCK": 256}), tw.Config({"BLOCK": 1024})], key=["n"])

@@ -34,20 +34,6 @@ int hint_of(nb::handle value, nb::handle name) {
   refuse("{} is {}, but must be a positive integer", nb::str(name).c_str(), nb::repr(value).c_str());
 }
 
-/// Each watch is (holder, key, value, is_item). Whether every holder still has that very value.
-bool are_unchanged(const nb::list& watches) {
-  for (std::size_t index = 0; index < watches.size(); ++index) {
-    const nb::object watch = watches[index];
-    const auto part = [&](int place) { return PyTuple_GET_ITEM(watch.ptr(), place); };
-    const nb::object now =
-        nb::steal(part(3) == Py_True ? PyObject_GetItem(part(0), part(1)) : PyObject_GetAttr(part(0), part(1)));
-    if (now.ptr() == part(2)) continue;
-    PyErr_Clear();
-    return false;
-  }
-  return true;
-}
-
 /// One function, as it stands with the values that its globals have now. Its `Binding` in _jit.py owns it.
 class Launcher {
  public:
@@ -205,9 +191,13 @@ const Submodule kJit("jit", [](nb::module_& module) {
       .def(nb::init<nb::handle, const std::string&, const std::string&, nb::dict>())
       .def("launch", &Launcher::launch, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("plan", &Launcher::plan, nb::arg(), nb::arg(), nb::arg().none());
-  module.def("are_unchanged", are_unchanged);
   module.def("dialect_names", dialect_names);
 });
 
 }  // namespace
+
+nb::object launch_with(nb::handle launcher, const nb::tuple& positional, const nb::dict& named, nb::handle grid) {
+  return nb::cast<Launcher&>(launcher).launch(positional, named, grid, false);
+}
+
 }  // namespace tw::python

@@ -12,6 +12,9 @@ struct Launch {
   Grid grid;
 };
 
+/// `launcher` is that of a `Binding` in _jit.py. Returns the CompiledKernel.
+nb::object launch_with(nb::handle launcher, const nb::tuple& positional, const nb::dict& named, nb::handle grid);
+
 /// Compiles again, and gives each stage's output and the resources that the kernel takes.
 nb::dict inspect(const Launch& launch);
 

@@ -1,6 +1,5 @@
 """`@autotune` and `@heuristics`. Python prunes and plans the candidates; C++ compiles, times and remembers them."""
 
-import contextlib
 import math
 import os
 import time
@@ -9,9 +8,9 @@ from typing import Any, TypeAlias
 
 from ._config import Config, Unstated
 from ._core import tuning as _native
+from ._core import warm
 from ._frameworks import fill_with_zeros
 from ._jit import PLAN, JITFunction, KernelInterface
-from ._wrappers import TensorDescriptor
 from .errors import CallError, KernelError, OutOfResources
 
 Named: TypeAlias = dict[str, Any]
@@ -89,11 +88,13 @@ class Autotuner(KernelInterface):
     def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
         if len(self.configs) == 1:
             return self._run_with(self.configs[0], args, named, grid, warmup)
-        key = self._key_of(dict(zip(self.arg_names, args), **named))
+        key = warm.key_of(self, args, named)
         if (config := self.cache.get(key)) is not None:
             # An argument that is not in the key may have made the winner too large. Nothing has run then.
-            with contextlib.suppress(OutOfResources):
+            try:
                 return self._run_with(config, args, named, grid, warmup)
+            except OutOfResources:
+                pass
         config = self._candidates(args, named)[0] if warmup else self._tune(key, args, named, grid)
         return self._run_with(config, args, named, grid, warmup)
 
@@ -114,16 +115,6 @@ class Autotuner(KernelInterface):
         most = max(int(len(self.configs) * top_k), 1) if isinstance(top_k, float) and top_k <= 1 else int(top_k)
         model, positional = self.perf_model, self.nargs or {}
         return sorted(configs, key=lambda config: model(**positional, **kwargs, **config.all_kwargs()))[:most]
-
-    def _key_of(self, arguments: Named) -> tuple[object, ...]:
-        """Laid out as Triton's, since subclasses fill the cache themselves."""
-        key = [arguments[name] for name in self.keys if name in arguments]
-        for value in arguments.values():
-            if type(value) is not int and hasattr(value, "dtype"):
-                key.append(_dtype_text(value.dtype))
-            elif type(value) is TensorDescriptor:
-                key.append(_dtype_text(value.base.dtype))
-        return tuple(key)
 
     def _candidates(self, args: tuple[Any, ...], named: Named) -> list[Config]:
         self.nargs = dict(zip(self.arg_names, args))
@@ -175,12 +166,16 @@ class Autotuner(KernelInterface):
                 fill_with_zeros(arguments[name])
 
 
-_dtype_texts: dict[object, str] = {}
+class _DtypeTexts(dict[object, str]):
+    """NumPy takes microseconds to spell a type."""
+
+    def __missing__(self, dtype: object) -> str:
+        return self.setdefault(dtype, str(dtype))
 
 
-def _dtype_text(dtype: object) -> str:
-    """NumPy takes microseconds to spell one."""
-    return _dtype_texts.get(dtype) or _dtype_texts.setdefault(dtype, str(dtype))
+# For warm.cpp, which makes the keys, and launches a configuration that has been chosen unless `run` has been replaced.
+DTYPE_TEXTS = _DtypeTexts()
+OWN_RUN = Autotuner.run
 
 
 def _unique(names: list[str]) -> list[str]:

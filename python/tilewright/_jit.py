@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 from . import _source
 from ._compiled import CompiledKernel
 from ._core import jit as _native
+from ._core import warm
 from ._values import JITCallable, Translator
 from ._wrappers import MockTensor
 from .errors import CallError
@@ -20,8 +21,20 @@ PLAN = "plan"
 
 # What a launch may name beside the kernel's parameters. The numbers are those of `Option` in jit.cpp.
 _OPTIONS = {"num_warps": 1, "num_stages": 2, "enable_fp_fusion": 3} | dict.fromkeys(
-    "num_ctas maxnreg debug extern_libs launch_cooperative_grid launch_pdl sanitize_overflow enable_reflect_ftz "
-    "ptx_options waves_per_eu matrix_instr_nonkdim kpack".split(),
+    [
+        "num_ctas",
+        "maxnreg",
+        "debug",
+        "extern_libs",
+        "launch_cooperative_grid",
+        "launch_pdl",
+        "sanitize_overflow",
+        "enable_reflect_ftz",
+        "ptx_options",
+        "waves_per_eu",
+        "matrix_instr_nonkdim",
+        "kpack",
+    ],
     0,
 )
 
@@ -37,7 +50,7 @@ class KernelInterface:
         return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **named)
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return functools.partial(self.run, grid=grid, warmup=False)
+        return types.MethodType(warm.launch, (self, grid))
 
     def __class_getitem__(cls, item: object) -> type["KernelInterface"]:
         return cls
@@ -117,7 +130,7 @@ class JITFunction(JITCallable, KernelInterface):
         for hook in self.pre_run_hooks:
             hook(*args, **named)
         binding = self._binding
-        if binding is None or not (_native.are_unchanged(binding.watches) or binding.translator.are_values_the_same()):
+        if binding is None or not (warm.are_unchanged(binding.watches) or binding.translator.are_values_the_same()):
             binding = self._binding = Binding(self)
         if warmup is PLAN:
             return binding, binding.launcher.plan(args, named, grid)
@@ -203,6 +216,10 @@ class JITFunction(JITCallable, KernelInterface):
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.__qualname__})"
+
+
+OWN_RUN = JITFunction.run
+"""warm.cpp does its work while nothing has changed, unless it has been replaced."""
 
 
 @overload

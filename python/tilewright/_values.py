@@ -26,16 +26,19 @@ _KNOWN_TO_FRONT_END = {
     id(_arithmetic.next_power_of_2): "triton.next_power_of_2",
     **{
         id(getattr(language, name)): f"tl.{name}"
-        for name in "constexpr dtype pointer_type block_type tensor const".split()
+        for name in ["constexpr", "dtype", "pointer_type", "block_type", "tensor", "const"]
     },
-    **{id(getattr(builtins, name)): name for name in "abs bool float int len max min range str tuple".split()},
+    **{
+        id(getattr(builtins, name)): name
+        for name in ["abs", "bool", "float", "int", "len", "max", "min", "range", "str", "tuple"]
+    },
 }
 
 
 class JITCallable:
     """What the front end needs of a @jit function."""
 
-    function: types.FunctionType
+    function: Any
     _edited: str | None = None
 
     def file(self) -> tuple[str, str]:

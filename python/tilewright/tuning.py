@@ -65,7 +65,7 @@ def configure(
         "file": file,
         "progress": progress,
     }
-    new = old | {name: value for name, value in given.items() if value is not None}
+    new: dict[str, Any] = old | {name: value for name, value in given.items() if value is not None}
     _native.configure(bool(new["enabled"]), bool(new["save_buffers"]), new["cpu_seconds"], os.fspath(new["file"]))
     _show_progress.is_on = bool(new["progress"])
     return old

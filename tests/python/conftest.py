@@ -49,7 +49,9 @@ def run_python(tmp_path):
         script = tmp_path / "script.py"
         script.write_text(textwrap.dedent(source), encoding="utf-8")
         command = [sys.executable, *launcher, script, *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=600)
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=600, check=False
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

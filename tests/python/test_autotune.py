@@ -50,7 +50,7 @@ def test_results_are_remembered_in_the_file(results_file):
     timed = []
     for _ in range(2):
         timed.append([])
-        hook = lambda named, reset_only=False: reset_only or timed[-1].append(named["BLOCK"])  # noqa: E731
+        hook = lambda named, reset_only=False: reset_only or timed[-1].append(named["BLOCK"])
         run(tw.autotune(BLOCKS, key=["n"], pre_hook=hook)(increment))
     assert set(timed[0]) == {16, 64} and timed[1] == []
     assert "increment" in json.dumps(json.loads(results_file.read_text()))
@@ -123,6 +123,15 @@ def test_a_subclass_can_time_a_configuration():
     assert 0 < good[0] < bad[0] == float("inf") and not x.any()
 
 
+def test_a_replaced_run_is_called_by_warm_launches_too(monkeypatch):
+    tuned, seen = tw.autotune(BLOCKS, key=["n"])(increment), []
+    run(tuned)
+    own = increment.run
+    monkeypatch.setattr(increment, "run", lambda *args, **named: seen.append(named) or own(*args, **named))
+    assert run(tuned)[1] == run(tuned, num_warps=1)[1] == 100
+    assert [named["num_warps"] for named in seen] == [tuned.best_config.num_warps, 1]
+
+
 def test_an_empty_launch_decides_nothing():
     tuned = tw.autotune(BLOCKS, key=[])(increment)
     run(tuned, n=0)
@@ -131,7 +140,7 @@ def test_an_empty_launch_decides_nothing():
 
 def test_an_argument_cannot_be_both_given_and_tuned():
     with pytest.raises(ValueError, match="'BLOCK'"):
-        run(tw.autotune(BLOCKS, key=[])(increment), BLOCK=8)
+        run(tw.autotune(BLOCKS[:1], key=[])(increment), BLOCK=8)
 
 
 def test_an_interrupted_tuning_leaves_the_buffers_alone():
@@ -176,6 +185,9 @@ def test_out_of_resources(monkeypatch):
     tuned = tw.autotune([tw.Config({"DEPTH": 2048}), tw.Config({"DEPTH": 16})], key=[])(product)
     tuned[(1,)](x, 64)
     assert tuned.best_config.kwargs == {"DEPTH": 16}
+    tuned.cache["float16",] = tuned.configs[0]
+    tuned[(1,)](x, 64)
+    assert tuned.cache == {("float16",): tuned.configs[1]}
 
 
 def test_long_tuning_shows_progress(capsys):

@@ -44,13 +44,10 @@ class PropagateNan(_enum.IntEnum):
 
 if _TYPE_CHECKING:
     # A kernel's values take their types from its arguments.
-    tensor: _TypeAlias = _Any
-    constexpr: _TypeAlias = _Any
+    tensor: _TypeAlias = _Any  # noqa: PYI042
+    constexpr: _TypeAlias = _Any  # noqa: PYI042
 else:
-    from ._types import constexpr as constexpr
-
-    class tensor:
-        """The class of a kernel's run-time values, for annotations."""
+    tensor, constexpr = _types.tensor, _types.constexpr
 
 
 class const:

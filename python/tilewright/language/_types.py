@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from .._dtypes import short_name
 
@@ -23,10 +23,10 @@ _FLOATS = {
 class dtype:
     """An element type, by Triton's short name for it, such as "fp16" or "int32"."""
 
-    SINT_TYPES = ["int8", "int16", "int32", "int64"]
-    UINT_TYPES = ["int1", "uint8", "uint16", "uint32", "uint64"]
-    FP_TYPES = list(_FLOATS)
-    STANDARD_FP_TYPES = ["fp16", "bf16", "fp32", "fp64"]
+    SINT_TYPES: ClassVar = ["int8", "int16", "int32", "int64"]
+    UINT_TYPES: ClassVar = ["int1", "uint8", "uint16", "uint32", "uint64"]
+    FP_TYPES: ClassVar = list(_FLOATS)
+    STANDARD_FP_TYPES: ClassVar = ["fp16", "bf16", "fp32", "fp64"]
 
     def __init__(self, name: str) -> None:
         self.name: str = unwrap(name)
@@ -163,7 +163,7 @@ class constexpr:
         return hash(self.value)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.value)
+        yield from self.value
 
     def __call__(self, *args: object, **named: object) -> Any:
         return self.value(*args, **named)
@@ -173,6 +173,10 @@ class constexpr:
 
     def __class_getitem__(cls, item: object) -> type["constexpr"]:
         return cls
+
+
+class tensor:
+    """The class of a kernel's run-time values, for annotations."""
 
 
 def unwrap(value: Any) -> Any:
@@ -186,7 +190,7 @@ def _add_operator(name: str, has_reflection: bool) -> None:
         setattr(constexpr, f"__r{name}__", lambda right, left: constexpr(function(left, right.value)))
 
 
-for _name in "add sub mul truediv floordiv mod pow lshift rshift and or xor".split():
+for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"]:
     _add_operator(_name, has_reflection=True)
-for _name in "eq ne lt le gt ge neg pos invert getitem".split():
+for _name in ["eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getitem"]:
     _add_operator(_name, has_reflection=False)
