@@ -1,6 +1,6 @@
 #include "ops/views.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

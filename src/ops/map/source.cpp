@@ -1,6 +1,6 @@
 // Spells out the parts of kernels/map.tc and kernels/reduce.tc that depend on the number of operands. Port 2 becomes
 // the parameters p2, p2_0, p2_1 and so on, its address and strides, and the variable v2.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
