@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 
 namespace tw::tuning {
 
@@ -12,7 +13,10 @@ struct ResultKey {
   std::string fingerprint;  ///< A hash of the kernel's identity and of the names of its candidates.
   std::string key;
 
-  auto operator<=>(const ResultKey&) const = default;
+  bool operator<(const ResultKey& other) const {
+    return std::tie(kernel, device, fingerprint, key) <
+           std::tie(other.kernel, other.device, other.fingerprint, other.key);
+  }
 };
 
 struct Result {

@@ -4,6 +4,9 @@
 
 namespace tw::profile {
 
+/// Each size of a product has these four buffers. The epilogue's inputs follow those of the last.
+enum GemmRole { kA, kB, kC, kD, kRoles };
+
 /// The products of one problem: a batch of one size, or a group of several.
 struct GemmSpec {
   struct Size {
@@ -15,8 +18,6 @@ struct GemmSpec {
     ElementType type;
     bool by_rows = false;
   };
-  /// Each size has these four buffers. The epilogue's inputs follow those of the last.
-  enum Role { kA, kB, kC, kD, kRoles };
 
   /// Throws a CallError or Unsupported.
   GemmSpec(const Problem& problem, const Setting& setting, std::vector<Size> all_sizes);

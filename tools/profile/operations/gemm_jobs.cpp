@@ -11,8 +11,6 @@
 namespace tw::profile {
 namespace {
 
-using enum GemmSpec::Role;
-
 /// The arguments of tw::gemm.
 struct GemmCall {
   TensorView d;

@@ -9,7 +9,6 @@
 namespace tw::profile {
 namespace {
 
-using enum GemmSpec::Role;
 using Line = std::vector<double>;
 
 /// A problem with no more multiplications and elements than these is checked whole.
