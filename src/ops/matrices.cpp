@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/views.hpp"
+#include "runtime/access.hpp"
 #include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
@@ -16,6 +17,18 @@ using Axes = std::array<std::int64_t, Dims::kMaxRank>;
 constexpr int kGridAxes = 2;
 
 Dims first_of(const Axes& axes, int rank) { return std::span<const std::int64_t>(axes.data(), rank); }
+
+/// A pointer to real numbers that may reach all of `run` elements from each of the tensor's.
+Arg pointer_to_runs(const TensorView& tensor, std::int64_t offset, std::int64_t run) {
+  const DType type = real_type_of(tensor.dtype());
+  if (tensor.size() == 0) return TensorView(tensor.device(), tensor.data(), type, {0});
+  const Arg whole(tensor);
+  const Bits first = runtime::Access::first_byte(whole);
+  const Bits end = runtime::Access::end_byte(whole) + (run - 1) * size_of(tensor.dtype());
+  const auto elements_to = [&](Bits address) { return static_cast<std::int64_t>(address - first) / size_of(type); };
+  return {TensorView(tensor.device(), reinterpret_cast<void*>(first), type, {elements_to(end)}),
+          elements_to(runtime::Access::bits(whole)) + offset};
+}
 
 }  // namespace
 
@@ -108,7 +121,7 @@ Grid batch_grid(std::int64_t programs_for_each, const TensorView& matrices) {
   return {programs_for_each, shape[shape.rank() - 3], shape[shape.rank() - 4]};
 }
 
-void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::int64_t launch) {
+void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::int64_t launch, std::int64_t run) {
   const Dims& shape = matrices.shape();
   const Dims& strides = matrices.strides();
   const int first = shape.rank() - 2 - kGridAxes;
@@ -118,15 +131,7 @@ void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::in
     launch /= shape[axis];
   }
   const int parts = is_complex(matrices.dtype()) ? 2 : 1;
-  if (parts == 1) {
-    args.emplace_back(matrices, offset);
-  } else {
-    Axes doubled{};
-    std::transform(strides.begin(), strides.end(), doubled.begin(), [](std::int64_t stride) { return 2 * stride; });
-    args.emplace_back(TensorView(matrices.device(), matrices.data(), real_type_of(matrices.dtype()), shape,
-                                 first_of(doubled, shape.rank())),
-                      2 * offset);
-  }
+  args.push_back(parts * run == 1 ? Arg(matrices, offset) : pointer_to_runs(matrices, parts * offset, run));
   for (int axis = first; axis < shape.rank(); ++axis) args.emplace_back(parts * strides[axis]);
 }
 

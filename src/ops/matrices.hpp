@@ -48,7 +48,7 @@ std::int64_t launches_for(const TensorView& matrices);
 Grid batch_grid(std::int64_t programs_for_each, const TensorView& matrices);
 
 /// Appends the arguments of `MATRICES` for one of those launches. There are at least two batch axes. A complex tensor
-/// goes as its parts.
-void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::int64_t launch = 0);
+/// goes as its parts. Each element stands for `run` that follow one another, such as those of a packed tile.
+void append_matrices(std::vector<Arg>& args, const TensorView& matrices, std::int64_t launch = 0, std::int64_t run = 1);
 
 }  // namespace tw::ops

@@ -155,8 +155,8 @@ void Product::run(const Scratch& scratch, const Launcher& launch) const {
 std::vector<Arg> Product::operand_arguments(const Operands& operands, std::int64_t number) const {
   std::vector<Arg> args;
   args.reserve(48);
-  append_matrices(args, operands.a, number);
-  append_matrices(args, operands.b, number);
+  append_matrices(args, operands.a, number, repacked_a_ ? repacked_a_->form().run() : 1);
+  append_matrices(args, operands.b, number, repacked_b_ ? repacked_b_->form().run() : 1);
   if (unpacks_in_loop()) append_scale_arguments(args, *problem_.weights, number);
   return args;
 }

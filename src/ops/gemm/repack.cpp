@@ -140,7 +140,7 @@ TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const 
   const Grid grid = batch_grid(tiles_down * tiles_across, copy);
   for (std::int64_t number = 0; number < launches_for(copy); ++number) {
     std::vector<Arg> args;
-    append_matrices(args, copy, number);
+    append_matrices(args, copy, number, form_.run());
     append_matrices(args, distinct(factor_.view), number);
     args.insert(args.end(), {form_.rows, problem_.k});
     if (const auto& arrays = problem_.arrays) {

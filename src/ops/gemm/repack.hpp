@@ -38,6 +38,8 @@ struct PackedForm {
   std::int64_t matrix_size;
 
   std::int64_t bytes() const { return product_of(batch) * matrix_size * size_of(type); }
+  /// How many elements each one of the copy's view stands for.
+  std::int64_t run() const { return is_in_tiles ? column_stride : 1; }
 };
 
 /// Copies A or B into scratch memory as plain numbers, which lie the way that the device multiplies fastest.
