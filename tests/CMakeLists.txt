@@ -40,6 +40,6 @@ add_custom_target(threaded_tests)
 foreach(suite threads runtime triton tuning)
   add_custom_command(TARGET threaded_tests POST_BUILD VERBATIM WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${CMAKE_COMMAND} -E env OMP_NUM_THREADS=1 TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
-      $<TARGET_FILE:${suite}_test> --gtest_brief=1 --gtest_filter=Sharing*:*.*Threads*:Kernels*:Choose*-*Forked*)
+      $<TARGET_FILE:${suite}_test> --gtest_brief=1 --gtest_filter=Sharing*:*.*Threads*:Tuned*:Choose*-*Forked*)
   add_dependencies(threaded_tests ${suite}_test)
 endforeach()
