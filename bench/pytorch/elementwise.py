@@ -31,8 +31,11 @@ def poisoned(like: torch.Tensor) -> torch.Tensor:
 
 def against_a_copy(ours: Work, moved: int, device: str) -> Contest:
     """The copy reads and writes as many bytes in all as we do."""
-    source = torch.randint(256, (moved // 2,), device=device, dtype=torch.uint8)
-    return Contest([ours], [partial(torch.empty_like(source).copy_, source)], "a copy", moved / 1e9, "GB/s")
+    source = data(device, "f32", moved // 8)
+    target = torch.empty_like(source)
+    # In a CUDA graph copy_ may go to a copy engine, which is a fifth slower than any kernel.
+    peer = partial(torch.abs, source, out=target) if device == "cuda" else partial(target.copy_, source)
+    return Contest([ours], [peer], "a copy", moved / 1e9, "GB/s")
 
 
 def add(dtype: str, alignment: str) -> Contest:

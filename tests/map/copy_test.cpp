@@ -103,7 +103,9 @@ TEST_P(Copy, TakesComplexNumbers) {
   std::vector<float> parts(2 * 6 * 5 + 1);
   std::iota(parts.begin(), parts.end(), 0.F);
   const Tensor memory = Tensor::from(device(), parts);
-  for (const auto& [type, strides] : {std::pair{cf32, Dims{5, 1}}, {cf32, {1, 6}}, {f32, {1, 6}}}) {
+  for (const auto& source : {std::pair{cf32, Dims{5, 1}}, {cf32, {1, 6}}, {f32, {1, 6}}}) {
+    const DType type = source.first;
+    const Dims strides = source.second;
     for (const DType target : {cf32, cf64}) {
       // A complex number need be aligned only as its parts are.
       const int first = target == cf32 && strides[0] == 1 ? 1 : 0;

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
 #include <functional>
 #include <random>
 

@@ -30,12 +30,23 @@ int transposed_axis(const Space& space) {
   return 0;
 }
 
+bool starts_on_sectors(const Space& space, const Port& port) {
+  constexpr int kSectorBytes = 32;
+  std::int64_t starts = port.origin();
+  for (int axis = 1; axis < space.rank; ++axis) starts |= port.strides[axis];
+  return starts % (kSectorBytes / size_of(port.dtype)) == 0;
+}
+
 TileFamily tiles_for(Device device, const Space& space, bool transposes) {
   if (!is_gpu(device)) {
     if (transposes) return {16384, 128, 0};
     return device.kind() == Device::Kind::Cpu ? TileFamily{16384, 16384, 0} : TileFamily{1024, 1024, 0};
   }
   const auto [least, most] = element_sizes(space, 0);
+  // Rows that start inside a sector share it with another tile, so fewer and longer rows are better.
+  if (transposes && !starts_on_sectors(space, space.ports[first_output(space)])) {
+    return most == 1 ? TileFamily{4096, 128, 8} : TileFamily{8192, 256, 8};
+  }
   // DRAM wants long runs on the side that is read, whose neighbouring tiles are far apart in time.
   if (transposes) return {most > 2 ? 4096 : 8192, 64, 8};
   // Two vectors a thread.

@@ -65,7 +65,8 @@ TileFamily tiles_for(Device device, const Space& space, const FoldPlan& plan, bo
   if (transposes) return {kElements, 64, 4};
   if (plan.along_columns) return {kElements, kElements, 4};
   // A merge has few results and little memory to read, so what counts is to keep its loop short.
-  return {kElements, merges ? 4 : 256, 4};
+  if (merges) return {kElements, 4, 4};
+  return {element_sizes(space, plan.column_axis()).second == 1 ? 2 * kElements : kElements, 256, 4};
 }
 
 /// Fits a tile to `kept` results by `reduced` terms, which are the first of each kind if there are more.
