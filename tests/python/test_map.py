@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import tilewright as tw
 
 
@@ -91,4 +90,6 @@ def test_pytorch_tensors_stay_in_pytorch_and_no_gradient_is_dropped(torch, torch
 def test_the_example_in_the_docs_runs(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
     page = (Path(__file__).parents[2] / "docs/map.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)  # noqa: S102
+    assert (names["low"] <= names["high"]).all()

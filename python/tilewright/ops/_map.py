@@ -27,6 +27,7 @@ def map(
     of which serves all shapes and strides of a rank.
     """
     is_many = isinstance(expression, (tuple, list))
+    wanted: tuple[tuple[object, object, bool, object], ...]
     if is_many:
         outs, adds, types = (
             _one_each(value, name, len(expression))
