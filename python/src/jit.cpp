@@ -5,6 +5,7 @@
 #include "front/triton/natives.hpp"
 #include "launch.hpp"
 #include "python_host.hpp"
+#include "runtime/gpu/graph.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 
@@ -32,6 +33,12 @@ int hint_of(nb::handle value, nb::handle name) {
   if (hint >= 0 && hint <= INT32_MAX) return static_cast<int>(hint);
   PyErr_Clear();
   refuse("{} is {}, but must be a positive integer", nb::str(name).c_str(), nb::repr(value).c_str());
+}
+
+bool prints(const ir::Block& block) {
+  bool found = false;
+  ir::walk(block, [&](const ir::Op& op) { found |= op.kind == ir::OpKind::Print; });
+  return found;
 }
 
 /// One function, as it stands with the values that its globals have now. Its `Binding` in _jit.py owns it.
@@ -67,6 +74,7 @@ class Launcher {
       state.launch(stream, only_compile ? nullptr : &size, *found, arguments.args());
       arguments.hand_back(stream);
     }
+    if (!only_compile && !stream.device().uses_host_memory()) deliver_messages(*found->program, stream);
     const nb::int_ key(reinterpret_cast<std::uintptr_t>(found));
     if (PyObject* known = PyDict_GetItem(compiled_.ptr(), key.ptr())) return nb::borrow(known);
     return binding_.attr("remember")(key, Launch{kernel.bind(arguments.args()), stream, size}, by_name(values, named));
@@ -96,6 +104,15 @@ class Launcher {
     const triton::Unit unit(std::make_shared<const PythonHost>(translator));
     return Access::module(std::make_shared<const Access::ModuleState>(Access::ModuleState{
         .source = {"<python>"}, .python = unit.with_bindings({{name, Constant::expression(expression)}})}));
+  }
+
+  /// The framework's own waits would never show what a kernel has printed, or what checked mode has found.
+  void deliver_messages(const runtime::Program& program, const Stream& stream) {
+    const auto [entry, is_new] = is_debugged_.try_emplace(&program);
+    if (is_new) entry->second = program.options().checked || prints(program.lowered().body());
+    if (!entry->second) return;
+    const nb::gil_scoped_release released;
+    if (!runtime::is_capturing(stream)) stream.synchronize();
   }
 
   const Kernel& first() const { return kernels_.front().second; }
@@ -174,6 +191,7 @@ class Launcher {
   std::vector<nb::object> names_;
   nb::dict positions_;
   Module module_;
+  std::unordered_map<const runtime::Program*, bool> is_debugged_;
   std::deque<std::pair<Hints, Kernel>> kernels_;  ///< The GIL guards it. It only grows, and its elements never move.
 };
 

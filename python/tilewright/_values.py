@@ -2,6 +2,7 @@
 
 import builtins
 import enum
+import functools
 import math
 import operator
 import sys
@@ -79,7 +80,8 @@ class Translator:
         """Of the front end's own making, and never a user's text."""
         return eval(expression, {"__builtins__": {}, "tl": language, "__host__": self._objects.__getitem__})
 
-    def express(self, value: Any) -> str:
+    def express(self, value: Any, is_watched: bool = True) -> str:
+        """The items of lists and dicts are watched, unless they are a launch's arguments, which are read each time."""
         value = unwrap(value)
         if value is None or value is True or value is False:
             return repr(value)
@@ -88,7 +90,7 @@ class Translator:
         if (number := plain_number(value)) is not None:
             return f"float('{number}')" if isinstance(number, float) and not math.isfinite(number) else repr(number)
         if isinstance(value, (tuple, list, dict, set, frozenset, range)):
-            return self._express_container(value)
+            return self._express_container(value, is_watched)
         if isinstance(value, Builtin):
             return value.path
         if id(value) in _KNOWN_TO_FRONT_END:
@@ -111,14 +113,14 @@ class Translator:
             return "expression", value.text
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             if is_constexpr:
-                return "expression", self.express(value)
+                return "expression", self.express(value, is_watched=False)
             return "value", (_Expression(f"__fields__{value._fields!r}"), *value)
         if isinstance(value, (tuple, list)):
             return "value", tuple(value)
         if isinstance(element := _as_dtype(value), language.dtype):
             return ("type", element) if short_name(element) else ("expression", element._expression())
         if is_constexpr or callable(value) or isinstance(value, enum.Enum):
-            return _plain_argument(value) or ("expression", self.express(value))
+            return _plain_argument(value) or ("expression", self.express(value, is_watched=False))
         return tile_c_argument(value, name, is_constexpr)
 
     def are_values_the_same(self) -> bool:
@@ -162,15 +164,16 @@ class Translator:
                 self._objects.append(value)
             return self._numbers[key]
 
-    def _express_container(self, value: Any) -> str:
-        if isinstance(value, (dict, list)):
+    def _express_container(self, value: Any, is_watched: bool) -> str:
+        express = functools.partial(self.express, is_watched=is_watched)
+        if is_watched and isinstance(value, (dict, list)):
             for key in list(value) if isinstance(value, dict) else range(len(value)):
                 self._watch(value, key, value[key], is_item=True)
         if isinstance(value, dict):
-            return "{" + "".join(f"{self.express(key)}: {self.express(item)}, " for key, item in value.items()) + "}"
+            return "{" + "".join(f"{express(key)}: {express(item)}, " for key, item in value.items()) + "}"
         if hasattr(value, "_fields"):
-            return f"__named_tuple__({', '.join(map('{}={}'.format, value._fields, map(self.express, value)))})"
-        return "(" + "".join(f"{self.express(item)}, " for item in value) + ")"
+            return f"__named_tuple__({', '.join(map('{}={}'.format, value._fields, map(express, value)))})"
+        return "(" + "".join(f"{express(item)}, " for item in value) + ")"
 
     def _express_named_tuple_class(self, of_class: Any) -> str:
         defaults = {name: f"{name}={self.express(value)}" for name, value in of_class._field_defaults.items()}

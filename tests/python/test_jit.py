@@ -193,6 +193,16 @@ def test_constexprs_of_every_kind(interpreted):
     assert result_of(kernel, libdevice.exp2, Mode.DOUBLE, np.dtype("f2"), "", Options(1), [2]) == 9
 
 
+def test_a_dict_made_for_each_launch_compiles_once(interpreted):
+    @tw.jit
+    def kernel(out, TABLE: tl.constexpr):
+        tl.store(out, TABLE["a"][0])
+
+    out = np.zeros(1)
+    first, watches = kernel[(1,)](out, {"a": [4]}), len(kernel._binding.watches)
+    assert kernel[(1,)](out, {"a": [4]}) is first and len(kernel._binding.watches) == watches and out[0] == 4
+
+
 def test_tuples_and_named_tuples(interpreted):
     @tw.jit
     def kernel(out, plain, named):
@@ -390,6 +400,32 @@ def test_a_gpu_takes_host_tensors_only_if_pinned_or_empty(torch, cuda):
     assert out.sum() == 4
     with pytest.raises(ValueError, match="'x'.*is on cpu"):
         add[(1,)](torch.ones(4), out, out, 4)
+
+
+def test_prints_and_asserts_on_a_gpu(torch, cuda, capsys):
+    @tw.jit
+    def kernel(x, PRINTS: tl.constexpr):
+        if PRINTS:
+            tl.device_print("value", tl.load(x))
+        else:
+            tl.device_assert(tl.load(x) < 0, "negative")
+
+    x = torch.full([1], 42, device="cuda")
+    kernel[(1,)](x, True)
+    assert "42" in capsys.readouterr().out
+    kernel[(1,)](x, False)
+    with pytest.raises(tw.KernelError, match="negative"):
+        tw.synchronize()
+
+
+def test_torch_compile_passes_over_kernels_and_operators(torch):
+    def function(x):
+        out = torch.empty_like(x)
+        add[(1,)](x.sin(), x, out, 10)
+        return tw.ops.map("2 * x", x=out + 1).cos()
+
+    x = torch.rand(10)
+    torch.testing.assert_close(torch.compile(function, backend="aot_eager")(x), (2 * (x.sin() + x + 1)).cos())
 
 
 def test_cupy_arrays_and_streams():

@@ -42,11 +42,12 @@ std::vector<std::string> added_folders;
 
 std::vector<std::string> candidates() {
   if (std::string named = environment("TILEWRIGHT_NVRTC"); !named.empty()) return {named};
-  std::vector<std::string> folders = {""};
+  std::vector<std::string> folders;
   {
     const std::lock_guard lock(added_mutex);
     for (const std::string& folder : added_folders) folders.push_back(folder + '/');
   }
+  folders.emplace_back();
   for (const std::string& root : {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (!root.empty()) folders.insert(folders.end(), {root + "/lib64/", root + "/lib/"});
   }

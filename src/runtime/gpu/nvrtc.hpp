@@ -9,7 +9,7 @@ namespace tw::runtime {
 /// "13.0".
 std::string nvrtc_version();
 
-/// NVRTC is looked for there too, before the CUDA toolkit, unless it has been loaded already.
+/// NVRTC is looked for there first, unless it has been loaded already.
 void add_nvrtc_folder(const std::string& folder);
 
 /// The version, with what tells its patch releases apart.
