@@ -3,10 +3,10 @@
 import os
 import sys
 
-from . import gluon, modules, pytorch
+from . import distribution, gluon, modules, pytorch
 
 PATH = os.path.join(os.path.dirname(__file__), "path")
-"""It holds a module and a distribution named "triton"."""
+"""It holds a module named "triton"."""
 
 
 def install() -> None:
@@ -15,8 +15,8 @@ def install() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
         del sys.modules[name]
     sys.modules.update(modules.make_all(os.path.join(PATH, "triton.py")))
-    sys.meta_path.insert(0, gluon.Finder())
-    # The children that multiprocessing spawns inherit the path, and importlib.metadata reads it.
+    sys.meta_path[:0] = [gluon.Finder(), distribution.Finder()]
+    # The children that multiprocessing spawns inherit the path.
     if PATH not in sys.path:
         sys.path.insert(min(1, len(sys.path)), PATH)
     pytorch.keep_away()
