@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(
-    r"^<!-- bench (?P<needs>[\w ]+): (?P<command>.+) -->\n(?P<body>(?:(?!<!-- ).*\n)*)<!-- end -->$", re.M
+    r"^<!-- bench (?P<needs>[\w ]+): (?P<command>.+) -->\n(?P<body>(?:(?!<!-- ).*\n)*)<!-- end -->$", re.MULTILINE
 )
 
 
@@ -37,8 +37,8 @@ class Benchmark:
 def hardware(build: Path) -> dict[str, str]:
     """What `cpu` and, if there is one, `cuda` are."""
     info = subprocess.run([build / "tilewright", "info"], capture_output=True, text=True, check=True).stdout
-    found = dict(re.findall(r"^\s*(cpu|cuda)(?::0)?\s+(\S.*?)(?: \(auto\))?$", info, re.M)[::-1])
-    if model := re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M):
+    found = dict(re.findall(r"^\s*(cpu|cuda)(?::0)?\s+(\S.*?)(?: \(auto\))?$", info, re.MULTILINE)[::-1])
+    if model := re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
         found["cpu"] = f"{model[1]}, {found['cpu']}"
     return found
 

@@ -31,7 +31,7 @@ PROGRAMS = {
 
 def regenerate(*words: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [sys.executable, ROOT / "bench/regenerate.py", *map(str, words)], capture_output=True, text=True
+        [sys.executable, ROOT / "bench/regenerate.py", *map(str, words)], check=False, capture_output=True, text=True
     )
 
 
