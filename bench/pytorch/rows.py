@@ -4,11 +4,10 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 
+import tilewright as tw
 import torch
 from torch.nn import functional
 from turns import Contest, Row, main
-
-import tilewright as tw
 
 ROWS = 4096
 Side = Callable[[], torch.Tensor]

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import tilewright as tw
 
 
@@ -90,8 +89,6 @@ def test_mistakes_are_named(call, words):
         call(np.ones((2, 4), np.float32))
 
 
-def test_the_example_of_the_manual(torch):
+def test_the_example_of_the_manual(torch, run_python):
     page = (Path(__file__).parents[2] / "docs/rows.md").read_text(encoding="utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert names["weight"].grad.isfinite().all()
+    run_python(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])

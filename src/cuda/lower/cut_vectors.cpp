@@ -21,12 +21,13 @@ void CutVectors::for_each_cut(const std::function<void(Index, Operand)>& visit) 
     for (const Index row : rows_) visit(row, start);
   };
   const auto [lower, upper] = vectors_.bounds();
+  const Operand lower_start = emitter_.apply(Fn::And, lower, -length_);
   const Operand cuts_lower = vectors_.is_cut_at(lower);
   const Operand cuts_upper = vectors_.is_cut_at(upper);
   const Operand upper_start = emitter_.apply(Fn::And, upper, -length_);
   // Different lanes mostly hold the two, and then take one pass together.
   emitter_.branch(vectors_.has_cut_vector(), [&] {
-    visit_rows(emitter_.select(cuts_lower, emitter_.apply(Fn::And, lower, -length_), upper_start));
+    visit_rows(emitter_.select(cuts_lower, lower_start, upper_start));
     emitter_.branch(emitter_.both(cuts_lower, cuts_upper), [&] { visit_rows(upper_start); });
   });
 }
