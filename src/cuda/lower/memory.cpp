@@ -119,21 +119,34 @@ std::vector<Operands> load_aligned(RoleLowering& lowering, const Op& load, Globa
   return words;
 }
 
+std::vector<Operands> load_misaligned(RoleLowering& lowering, const Op& load, GlobalAccess& vectors,
+                                      const Words& form) {
+  // With fewer, masking each vector costs less than a branch, which later loads cannot pass.
+  constexpr int kVectorsWorthABranch = 5;
+  Emitter& emitter = lowering.emitter;
+  CutVectors cuts(emitter, vectors, form);
+  const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
+  const bool seeks_cuts = uniform_fill && cuts.is_suitable() && count(vectors.vectors()) >= kVectorsWorthABranch;
+  std::vector<Operands> words;
+  for (const Index first : vectors.vectors()) {
+    const Operands fill = fill_words(lowering, load, vectors, form, first);
+    words.push_back(
+        (seeks_cuts ? load_shifted_if_whole : load_shifted)(emitter, vectors, first, fill, load.attrs.cache));
+  }
+  if (seeks_cuts) {
+    cuts.load(words, Operand::immediate(form.element, *uniform_fill),
+              [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
+  }
+  return words;
+}
+
 Tile load_planned(RoleLowering& lowering, const PlannedAccess& planned) {
   const auto& [load, layout, is_store, access, plan] = planned;
   Emitter& emitter = lowering.emitter;
   const Words form(load.operands[2]->type.storage(), plan.length);
   GlobalAccess vectors(lowering, access, layout, plan);
   const std::vector<Index> firsts = vectors.vectors();
-  std::vector<Operands> words;
-  if (plan.is_shifted) {
-    for (const Index first : firsts) {
-      words.push_back(
-          load_shifted(emitter, vectors, first, fill_words(lowering, load, vectors, form, first), load.attrs.cache));
-    }
-  } else {
-    words = load_aligned(lowering, load, vectors, form);
-  }
+  const std::vector<Operands> words = (plan.is_shifted ? load_misaligned : load_aligned)(lowering, load, vectors, form);
 
   Tile result(layout, form.element);
   for (int v = 0; v < count(firsts); ++v) {

@@ -29,16 +29,10 @@ Operand byte_mask(Emitter& emitter, Operand live_bytes, int word) {
   return emitter.apply(Fn::Mul, emitter.apply(Fn::And, emitter.apply(Fn::Mul, nibble, 0x204081), 0x01010101), 0xFF);
 }
 
-}  // namespace
-
-Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache) {
-  const int bytes = count(fill) * kWordBytes;
-  const Operand all = imm_u32((1 << bytes) - 1);
-  const Operand live_bytes = vectors.bytes_within_bounds(first);
-  const Operand is_live = vectors.is_live_across(first);
-
+/// `live_bytes` has a bit for each byte of the vector that is wanted. What is not read is 0.
+Operands load_halves(Emitter& emitter, const Address& where, int bytes, Operand is_live, Operand live_bytes,
+                     ir::CacheHint cache) {
   // Vectors a multiple of their size apart share this arithmetic.
-  const Address where = vectors.address(first);
   const int odd_offset = where.offset & (bytes - 1);
   const Operand start = emitter.apply(Fn::Add, where.base, odd_offset);
   const Operand skew = emitter.apply(Fn::And, emitter.cast(start, u32), bytes - 1);
@@ -46,8 +40,8 @@ Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, cons
 
   Operands words;
   for (const int half : {0, 1}) {
-    const Operand own = emitter.apply(Fn::And, emitter.apply(Fn::Shr, wanted, half * bytes), all);
-    Operands loaded(fill.size());
+    const Operand own = emitter.apply(Fn::And, emitter.apply(Fn::Shr, wanted, half * bytes), (1 << bytes) - 1);
+    Operands loaded(bytes / kWordBytes);
     for (Operand& word : loaded) word = emitter.variable(imm_u32(0));
     emitter.emit({.opcode = Opcode::LoadGlobal,
                   .out = loaded,
@@ -57,8 +51,26 @@ Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, cons
                   .offset = where.offset - odd_offset + half * bytes});
     words.insert(words.end(), loaded.begin(), loaded.end());
   }
+  return shifted(emitter, words, skew);
+}
 
-  words = shifted(emitter, words, skew);
+}  // namespace
+
+Operands load_shifted_if_whole(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill,
+                               ir::CacheHint cache) {
+  const int bytes = count(fill) * kWordBytes;
+  const Operand is_whole = vectors.is_whole(first);
+  Operands words = load_halves(emitter, vectors.address(first), bytes, is_whole, imm_u32((1 << bytes) - 1), cache);
+  for (int i = 0; i < count(words); ++i) {
+    words[i] = emitter.variable(fill[i] == imm_u32(0) ? words[i] : emitter.select(is_whole, words[i], fill[i]));
+  }
+  return words;
+}
+
+Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache) {
+  const Operand live_bytes = vectors.bytes_within_bounds(first);
+  const Operand is_live = vectors.is_live_across(first);
+  Operands words = load_halves(emitter, vectors.address(first), count(fill) * kWordBytes, is_live, live_bytes, cache);
   for (int i = 0; i < count(words); ++i) {
     const Operand kept = vectors.is_ever_cut() ? byte_mask(emitter, live_bytes, i) : imm_u32(-1);
     const Operand filled = emitter.apply(Fn::And, fill[i], emitter.negation(kept));

@@ -8,4 +8,8 @@ namespace tw::cuda {
 /// it holds a live element. There is no branch, so the assembler can start all of a kernel's loads before it needs one.
 Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache);
 
+/// The same in half the instructions, but a vector that a bound cuts is all fill. The words may be assigned to.
+Operands load_shifted_if_whole(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill,
+                               ir::CacheHint cache);
+
 }  // namespace tw::cuda
