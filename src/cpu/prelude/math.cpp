@@ -41,6 +41,14 @@ constexpr Snippet kSnippets[] = {
         $V shifted = a * 1.44269504f + 0x1.8000FEp23f;
         return @scale(@exp_fraction(a, shifted), shifted, a, -104, 89);)c"},
     {"exp_exact", kF32, Vector, "$V", "$V a", "return @exp(a);"},
+    // vreduceps gives 0 for an infinity, and vscalefps then does the rest.
+    {"exp2", kF32, Avx512, "$V", "$V a", R"c(
+        $V r, result;
+        __asm__("vreduceps %2, %1, %0" : "=v"(r) : "v"(a), "i"(0));
+        $V p = ((0.000153264613f * r + 0.00133908063f) * r + 0.00961850584f) * r + 0.0555035993f;
+        p = @blend(a <= -150, @splat(0), ((p * r + 0.240226477f) * r + 0.693147182f) * r + 1);
+        __asm__("vscalefps %1, %2, %0" : "=v"(result) : "v"(a - r), "v"(p));
+        return result;)c"},
     {"exp2", kF32, Vector, "$V", "$V a", R"c(
         $V shifted = a + 0x1.8000FEp23f;
         return @scale(@exp2_fraction(a, shifted), shifted, a, -150, 129);)c"},

@@ -36,7 +36,7 @@ RowTiling cpu_tiling(const RowShape& shape) {
   constexpr int kMostBlock = 16384;
   if (shape.width > kMostBlock) return {.block = kMostBlock / 4, .streams = true};
   const int block = std::max(16, 1 << ceil_log2(shape.width));
-  return {.rows = std::max(1, 512 / block), .block = block};
+  return {.rows = std::max(1, kLeastWords / block), .block = block};
 }
 
 /// A tile spans enough rows to use whole cache lines.
