@@ -160,7 +160,7 @@ TEST_P(RowLayouts, ShortRowsShareAProgram) { try_all(device(), {"short", f16, {3
 TEST_P(RowLayouts, RowsStartBetweenVectors) { try_all(device(), {"alike", bf16, {43, 781}, 1}, 0); }
 
 TEST_P(RowLayouts, EachTensorIsMisalignedItsOwnWay) {
-  try_all(device(), {"unlike", f32, {7, 1500}, 1, {.padding = 1, .offset = 3}, {.padding = 2, .offset = 1}}, 5);
+  try_all(device(), {"unlike", f16, {7, 14001}, 1, {.padding = 1, .offset = 3}, {.padding = 2, .offset = 1}}, 5);
 }
 
 TEST_P(RowLayouts, RowsTakeACluster) { try_all(device(), {"cluster", f32, {3, 20001}, 1}, 3); }
