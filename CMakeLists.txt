@@ -42,6 +42,7 @@ add_link_options(LINKER:--build-id=sha1)
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.tc)
 tilewright_embed_kernels(${PROJECT_BINARY_DIR}/generated/embedded_kernels.inc "${kernel_files}")
 set_source_files_properties(src/ops/sources.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
 # The whole library with its internals, for the tool, the tests and the benchmarks.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

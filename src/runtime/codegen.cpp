@@ -59,6 +59,15 @@ Assembled assemble(const std::string& source, const CodegenOptions& options, con
   return {std::move(output.cubin), std::move(output.ptx), std::move(output.log)};
 }
 
+bool has_compiler(Device::Kind device) {
+  if (device != Device::Kind::Cuda) return device != Device::Kind::Cpu || !find_c_compiler().empty();
+  try {
+    return !nvrtc_version().empty();
+  } catch (const BackendError&) {
+    return false;
+  }
+}
+
 std::string toolchain_identity(const CodegenOptions& options, const Target& target) {
   if (target.kind == Device::Kind::Cuda) return fmt::format("sm_{} {}", target.arch, nvrtc_identity());
   return fmt::format("{} {} {}", cpu::name_of(target.isa), c_compiler_identity(),

@@ -31,6 +31,9 @@ struct Assembled {
 
 Assembled assemble(const std::string& source, const CodegenOptions& options, const Target& target);
 
+/// Whether the compiler that such a device needs is installed.
+bool has_compiler(Device::Kind device);
+
 /// Differs whenever `assemble` might make something else of the same source.
 std::string toolchain_identity(const CodegenOptions& options, const Target& target);
 

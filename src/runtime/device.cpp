@@ -3,6 +3,7 @@
 #include "runtime/access.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/bundles.hpp"
 #include "runtime/system.hpp"
 
 namespace tw {
@@ -12,21 +13,27 @@ using runtime::refuse;
 
 namespace {
 
-/// The GPUs that can run our code. Those that cannot are each worth a warning, since their owner expects them to.
-const std::vector<Device>& usable_gpus() {
-  static const auto* gpus = [] {
-    auto* found = new std::vector<Device>;
-    for (int index = 0; index < runtime::cuda_device_count(); ++index) {
-      try {
-        runtime::nvrtc_version();
-        found->push_back(Device::cuda(index));
-      } catch (const BackendError& error) {
-        runtime::warn(fmt::format("cuda:{} is not used: {}", index, error.what()));
-      }
+/// Those that cannot run our code are each worth a warning, since their owner expects them to.
+std::vector<Device> find_gpus(bool needs_nvrtc) {
+  std::vector<Device> found;
+  for (int index = 0; index < runtime::cuda_device_count(); ++index) {
+    try {
+      if (needs_nvrtc) runtime::nvrtc_version();
+      found.push_back(Device::cuda(index));
+    } catch (const BackendError& error) {
+      runtime::warn(fmt::format("cuda:{} is not used: {}", index, error.what()));
     }
-    return found;
-  }();
-  return *gpus;
+  }
+  return found;
+}
+
+const std::vector<Device>& usable_gpus() {
+  if (runtime::bundles_have_gpu_code()) {
+    static const auto* with_bundles = new std::vector(find_gpus(false));
+    return *with_bundles;
+  }
+  static const auto* with_nvrtc = new std::vector(find_gpus(true));
+  return *with_nvrtc;
 }
 
 }  // namespace
@@ -96,7 +103,8 @@ std::shared_ptr<void> Backend::obtain(std::size_t bytes, const Stream& stream, U
   }
   const auto checked = [&](void* memory) {
     if (memory != nullptr) return memory;
-    throw BackendError(fmt::format("{} is out of memory: {} bytes do not fit", traits.name, bytes));
+    throw BackendError(fmt::format("{} is out of memory: {} bytes do not fit; free some tensors, here or in other processes, "
+                                   "or work on less at a time", traits.name, bytes));
   };
   if (allocator) {
     return {checked(allocator->allocate(bytes, stream)),

@@ -78,7 +78,9 @@ void Kernel::State::launch(const Stream& stream, const Grid& grid, std::size_t c
     signature.check_complete(arguments, backend);
     return;
   }
-  run(executable(backend, config, arguments), stream, *size, options, arguments);
+  const runtime::Executable& compiled = executable(backend, config, arguments);
+  if (runtime::is_warming_up()) return runtime::keep_warm(programs[config]);
+  run(compiled, stream, *size, options, arguments);
 }
 
 void Kernel::State::launch(const Stream& stream, const Grid* grid, const runtime::Specialization& specialization,
@@ -91,6 +93,7 @@ void Kernel::State::launch(const Stream& stream, const Grid* grid, const runtime
   const std::optional<GridSize> size = grid != nullptr ? checked_grid(*grid) : std::nullopt;
   if (grid != nullptr && !size) return;
   const runtime::Executable& compiled = specialization.program->executable(backend, arguments);
+  if (runtime::is_warming_up()) return runtime::keep_warm(specialization.program);
   if (size) run(compiled, stream, *size, options, arguments);
 }
 

@@ -120,7 +120,9 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
       refuse("configuration {} declares {}, which differs from the first one's {}", programs.size(), own.to_string(),
              signature->to_string());
     }
-    programs.push_back(runtime::Program::intern(std::move(function), codegen));
+    Constants given = options.constants;
+    given.insert(given.end(), config.constants.begin(), config.constants.end());
+    programs.push_back(runtime::Program::intern(std::move(function), codegen, {unit.text(), runtime::to_string(given)}));
   }
   return kernel_of({*this, std::move(options), std::move(*signature), std::move(programs)});
 }

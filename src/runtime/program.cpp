@@ -1,9 +1,12 @@
 #include "runtime/program.hpp"
 
+#include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "ir/text.hpp"
+#include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/cache/entry.hpp"
@@ -11,6 +14,7 @@
 #include "runtime/codegen.hpp"
 #include "runtime/messages/launch.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/bundles.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -23,6 +27,7 @@ struct Registry {
   std::size_t size_after_sweep = 0;
   std::array<std::shared_ptr<Program>, kRecent> recent;
   std::size_t created = 0;
+  std::set<std::shared_ptr<Program>> warm;
 };
 
 /// Never destroyed: at exit the CUDA driver may be gone before it.
@@ -36,6 +41,17 @@ std::string identity_of(const ir::Function& function, const CodegenOptions& opti
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}\n{}", num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, ir::print(function));
+}
+
+/// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
+ProgramName name_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
+                            const Origin& origin) {
+  const auto hash = [](const std::string& text) { return fmt::format("{:016x}", checksum(text)); };
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked] = options;
+  // A binary numbers its asserts and prints by their order in the IR.
+  if (origin.text.empty() || checked || !passes::message_sites(function).empty()) return {hash(identity)};
+  return {hash(identity), hash(fmt::format("{} {} {} {} {} {}\n{}", function.name, num_warps, num_stages,
+                                           fuse_multiply_add, force_sm80_path, num_blocks, origin.text))};
 }
 
 int checked_hint(const char* name, int of_config, int of_kernel, int most) {
@@ -57,18 +73,38 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           options.checked || checks_every_kernel()};
 }
 
+std::string to_string(const Constants& constants) {
+  return join(constants, [](const NamedConstant& one) { return one.name + '=' + one.value.to_string(); });
+}
+
 Statistics& statistics() {
   static Statistics counts;
   return counts;
 }
 
-void forget_unused_programs() {
-  decltype(Registry::recent) dropped;
+std::vector<std::shared_ptr<Program>> live_programs() {
+  std::vector<std::shared_ptr<Program>> live;
   const std::lock_guard lock(registry().mutex);
-  dropped.swap(registry().recent);
+  for (const auto& [key, entry] : registry().programs) {
+    if (auto program = entry.lock()) live.push_back(std::move(program));
+  }
+  return live;
 }
 
-std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOptions& options) {
+void keep_warm(const std::shared_ptr<Program>& program) {
+  const std::lock_guard lock(registry().mutex);
+  registry().warm.insert(program);
+}
+
+void forget_unused_programs() {
+  decltype(Registry::recent) recent;
+  decltype(Registry::warm) warm;
+  const std::lock_guard lock(registry().mutex);
+  recent.swap(registry().recent);
+  warm.swap(registry().warm);
+}
+
+std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOptions& options, const Origin& origin) {
   std::string identity = identity_of(lowered, options);
   // Messages quote the sources, so programs that differ only there are still kept apart.
   std::string key = identity;
@@ -79,7 +115,7 @@ std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOpti
   const std::lock_guard lock(all.mutex);
   std::weak_ptr<Program>& entry = all.programs[std::move(key)];
   if (auto existing = entry.lock()) return existing;
-  auto program = std::make_shared<Program>(std::move(lowered), options, std::move(identity));
+  auto program = std::make_shared<Program>(std::move(lowered), options, std::move(identity), origin);
   entry = program;
   dropped = std::exchange(all.recent[all.created++ % Registry::kRecent], program);
   if (all.programs.size() > 2 * all.size_after_sweep) {
@@ -89,22 +125,69 @@ std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOpti
   return program;
 }
 
-Program::Program(ir::Function lowered, const CodegenOptions& options, std::string identity)
-    : lowered_(std::move(lowered)), options_(options), identity_(std::move(identity)) {
+Program::Program(ir::Function lowered, const CodegenOptions& options, std::string identity, const Origin& origin)
+    : lowered_(std::move(lowered)), options_(options), identity_(std::move(identity)),
+      name_(name_in_bundles(lowered_, options, identity_, origin)), constants_(origin.constants) {
   if (options.checked) with_checks_ = with_checks(lowered_);
 }
 
 const Executable& Program::executable(Backend& backend, const Knowledge& knowledge) {
-  const Target target = backend.target();
   const std::lock_guard lock(mutex_);
   if (const Executable* loaded = find(backend, knowledge)) return *loaded;
-  for (const auto& [its_target, variant] : variants_) {
-    if (its_target == target && matches(variant->plan.guard, knowledge)) return load(backend, variant);
+  const Variants ready = ready_for(backend);
+  for (const auto& variant : ready) {
+    try {
+      if (matches(variant->plan.guard, knowledge)) return load(backend, variant, variant->plan.guard);
+    } catch (const BackendError&) {
+      // A bundle's code may need a newer driver or C library. If there is no other way, loading it again will say so.
+    }
   }
+  const bool may_compile = !is_frozen() && (ready.empty() || has_compiler(backend.traits.kind));
+  const Executable* stand_in = may_compile ? nullptr : load_stand_in(backend, ready, knowledge);
+  return stand_in != nullptr ? *stand_in : load_or_compile(backend, knowledge);
+}
 
+void Program::add_binaries_to(Bundle& bundle) {
+  if (options_.checked) return;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [target, variant] : variants_) {
+    if (!variant->binary.empty()) bundle.variants.push_back({lowered_.name, name_, target, variant});
+  }
+}
+
+Variants Program::ready_for(const Backend& backend) const {
+  Variants ready;
+  for (const auto& [target, variant] : variants_) {
+    const auto is_it = [&, it = variant](const Loaded& one) { return one.backend == &backend && one.variant == it; };
+    const bool is_for_this_gpu = backend.traits.kind == Device::Kind::Cuda && target == backend.target();
+    if (is_for_this_gpu || std::ranges::any_of(loaded_, is_it)) ready.push_back(variant);
+  }
+  for (auto& variant : bundled_variants(name_, backend)) ready.push_back(std::move(variant));
+  return ready;
+}
+
+const Executable* Program::load_stand_in(Backend& backend, const Variants& ready, const Knowledge& knowledge) {
+  std::exception_ptr failure;
+  for (const auto& variant : stand_ins(ready, knowledge)) {
+    try {
+      return &load(backend, variant, guard_for_all(ready, knowledge), is_frozen());
+    } catch (const BackendError&) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  if (!is_frozen()) return nullptr;
+  if (!ready.empty()) throw Unprepared(why_none_stands_in(ready, knowledge, lowered_));
+  throw Unprepared(fmt::format("compiling is frozen, and {}{}{} was not prepared for {}{}",
+                               Signature(lowered_, {}).to_string(), constants_.empty() ? "" : " with ", constants_,
+                               backend.traits.name, what_bundles_have(name_)));
+}
+
+const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge) {
+  const Target target = backend.target();
   const auto adopt = [&](Variant made) -> const Executable& {
     auto variant = std::make_shared<const Variant>(std::move(made));
-    const Executable& loaded = load(backend, variant);
+    const Executable& loaded = load(backend, variant, variant->plan.guard);
     variants_.emplace_back(target, std::move(variant));
     return loaded;
   };
@@ -125,10 +208,18 @@ const Executable& Program::executable(Backend& backend, const Knowledge& knowled
   return adopt(std::move(variant));
 }
 
-const Executable& Program::load(Backend& backend, const std::shared_ptr<const Variant>& variant) {
-  std::unique_ptr<Executable> executable = with_message_log(backend.load(variant), backend, to_compile());
-  if (options_.checked) executable = with_bounds(std::move(executable), lowered_);
-  loaded_.push_back({&backend, variant->plan.guard, std::move(executable), newest_.load(std::memory_order_relaxed)});
+const Executable& Program::load(Backend& backend, const std::shared_ptr<const Variant>& variant, const Guard& guard,
+                                bool is_only_while_frozen) {
+  std::shared_ptr<const Executable> executable;
+  for (const Loaded& earlier : loaded_) {
+    if (earlier.backend == &backend && earlier.variant == variant) executable = earlier.executable;
+  }
+  if (!executable) {
+    std::unique_ptr<Executable> fresh = with_message_log(backend.load(variant), backend, to_compile());
+    executable = options_.checked ? with_bounds(std::move(fresh), lowered_) : std::move(fresh);
+  }
+  loaded_.push_back(
+      {&backend, guard, variant, std::move(executable), is_only_while_frozen, newest_.load(std::memory_order_relaxed)});
   newest_.store(&loaded_.back(), std::memory_order_release);
   return *loaded_.back().executable;
 }

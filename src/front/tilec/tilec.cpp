@@ -13,6 +13,7 @@ namespace tw::tilec {
 struct Unit::Parsed {
   std::string path;
   Program program;
+  std::string text;
 };
 
 Unit::Unit(SourceFile source, const SourceOptions& options) {
@@ -20,8 +21,11 @@ Unit::Unit(SourceFile source, const SourceOptions& options) {
   parsed->path = source.path;
   const Tokens tokens = preprocess(std::move(source), options, parsed->program.text);
   Parser(tokens, parsed->program).parse_file();
+  for (const Token& token : tokens) parsed->text.append(token.text) += ' ';
   parsed_ = std::move(parsed);
 }
+
+const std::string& Unit::text() const { return parsed_->text; }
 
 std::vector<std::string> Unit::kernel_names() const {
   std::vector<std::string> names;

@@ -27,6 +27,9 @@ class Unit {
   /// Those of `kernel_names` that no other function calls.
   std::vector<std::string> entry_names() const;
 
+  /// Its tokens after preprocessing, with a space after each. Paths, comments and layout do not show in it.
+  const std::string& text() const;
+
   /// Type-checks one kernel and returns it as verified tile IR, before any pass.
   ir::Function lower(const std::string& kernel) const;
 

@@ -102,6 +102,8 @@ Unit::Unit(SourceFile source, const std::vector<std::string>& search_path)
 
 Unit::Unit(std::shared_ptr<const Host> host) : sources_(std::make_shared<const Sources>(std::move(host))) {}
 
+bool Unit::has_host() const { return sources_->host() != nullptr; }
+
 Unit Unit::with_bindings(const Constants& bindings) const {
   Unit bound = *this;
   for (const auto& [name, value] : bindings) bound.bindings_[name] = value;

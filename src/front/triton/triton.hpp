@@ -87,6 +87,8 @@ class Unit {
   /// such as "torch.version.hip", stands for part of a library.
   Unit with_bindings(const Constants& bindings) const;
 
+  bool has_host() const;
+
   /// The @triton.jit functions, in order of definition, and those of them that no other one names.
   std::vector<std::string> kernel_names() const;
   std::vector<std::string> entry_names() const;

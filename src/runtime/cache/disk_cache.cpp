@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/cache/entry.hpp"
+#include "runtime/cache/upkeep.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
 
@@ -59,6 +60,12 @@ std::optional<std::string> read_private_file(const std::string& path) {
   return read_all(file, kMaxEntryBytes);
 }
 
+void warn_once(const std::string& root, const std::string& cause) {
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  warn(fmt::format("cannot write to the cache in {}: {}; TILEWRIGHT_CACHE_DIR names another", root, cause));
+}
+
 }  // namespace
 
 std::string cache_folder() {
@@ -78,30 +85,37 @@ const std::string& build_id() {
 }
 
 DiskCache::DiskCache(const std::string& key) : key_(build_id() + '\n' + key) {
-  const std::string root = cache_folder();
-  if (!root.empty() && !build_id().empty()) folder_ = fmt::format("{}/v1/{:016x}", root, checksum(key_));
+  if (build_id().empty() || cache_limit() == 0) return;
+  root_ = cache_folder();
+  if (const std::string entries = entries_folder(root_); !entries.empty()) {
+    folder_ = fmt::format("{}/{:016x}", entries, checksum(key_));
+  }
 }
 
 std::optional<Variant> DiskCache::find(const std::function<bool(const Guard&)>& suits) const {
   if (folder_.empty()) return std::nullopt;
   for (const std::string& name : list_folder(folder_)) {
     if (!name.ends_with(kSuffix)) continue;
-    const std::optional<std::string> bytes = read_private_file(folder_ + '/' + name);
+    const std::string path = folder_ + '/' + name;
+    const std::optional<std::string> bytes = read_private_file(path);
     std::optional<Variant> variant = bytes ? decode_entry(key_, *bytes) : std::nullopt;
-    if (variant && suits(variant->plan.guard)) return variant;
+    if (!variant || !suits(variant->plan.guard)) continue;
+    // What was used last is trimmed last.
+    utimensat(AT_FDCWD, path.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    return variant;
   }
   return std::nullopt;
 }
 
 void DiskCache::store(const Variant& variant) const {
-  if (folder_.empty()) return;
+  if (root_.empty()) return;
+  if (folder_.empty()) return warn_once(root_, "its folder v1 is not this user's alone");
   const std::string path = fmt::format("{}/{:016x}{}", folder_, checksum(variant.plan.guard), kSuffix);
-  if (make_private_folders(folder_) && replace_file(path, encode_entry(key_, variant))) return;
-  const std::string cause = last_system_error();
-  static std::atomic_flag warned;
-  if (!warned.test_and_set()) {
-    warn(fmt::format("cannot write to the cache in {}: {}; TILEWRIGHT_CACHE_DIR names another", cache_folder(), cause));
-  }
+  const std::string bytes = encode_entry(key_, variant);
+  const auto publish = [&] { return make_private_folders(folder_) && replace_file(path, bytes); };
+  // A process that trims the cache may remove the folder in between.
+  if (!publish() && (errno != ENOENT || !publish())) return warn_once(root_, last_system_error());
+  count_stored_entry(root_, static_cast<std::int64_t>(bytes.size()));
 }
 
 }  // namespace tw::runtime

@@ -26,7 +26,8 @@ class DiskCache {
 
  private:
   std::string key_;
-  std::string folder_;  ///< Empty when there is no cache.
+  std::string root_;    ///< Empty when there is no cache.
+  std::string folder_;  ///< Empty also when it cannot be trusted.
 };
 
 }  // namespace tw::runtime

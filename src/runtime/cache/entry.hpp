@@ -6,7 +6,7 @@
 
 namespace tw::runtime {
 
-/// A 64-bit hash that guards against accidents, not against attacks.
+/// A 64-bit hash that guards against accidents, not against attacks. Bundles hold it, so it never changes.
 std::uint64_t checksum(std::string_view bytes);
 
 std::string encode_entry(std::string_view key, const Variant& variant);

@@ -5,8 +5,11 @@
 #include "runtime/access.hpp"
 #include "runtime/cache/entry.hpp"
 #include "runtime/checked.hpp"
+#include "runtime/codegen.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/bundles.hpp"
+#include "runtime/serving/freeze.hpp"
 #include "runtime/tuning/backup.hpp"
 #include "runtime/tuning/race.hpp"
 #include "runtime/tuning/results.hpp"
@@ -44,8 +47,8 @@ std::size_t first_that_fits(const Problem& problem) {
 
 /// The times of an interpreter or a simulator say nothing about any machine.
 bool has_real_clock(Device device) {
-  const Device::Kind kind = runtime::Access::backend(device).target().kind;
-  return kind == Device::Kind::Cpu || kind == Device::Kind::Cuda;
+  const Device::Kind kind = device.kind();
+  return kind == Device::Kind::Cuda || (kind == Device::Kind::Cpu && runtime::has_compiler(kind));
 }
 
 Choice measure(const Stream& stream, const Problem& problem, const TuningSettings& settings, const ResultKey& key,
@@ -64,16 +67,21 @@ Choice measure(const Stream& stream, const Problem& problem, const TuningSetting
   return *choice;
 }
 
-Choice decide(const Stream& stream, const Problem& problem, bool is_captured) {
+/// It leaves out the device's model, since a bundle goes wherever its code runs.
+std::string subject_in_bundles(const ResultKey& key) { return key.kernel + '\n' + key.fingerprint + '\n' + key.key; }
+
+Choice decide(const Stream& stream, const Problem& problem, const ResultKey& key, bool cannot_run) {
+  if (const auto bundled = runtime::bundled_choice(subject_in_bundles(key), runtime::backend_of(stream))) {
+    if (const auto index = usable(problem, Result{*bundled})) return {*index, Origin::Remembered};
+  }
   if (!has_real_clock(stream.device())) return {first_that_fits(problem), Origin::Untimed};
   const TuningSettings settings = tuning_settings();
-  const ResultKey key = key_of(stream.device(), problem);
   const std::optional<Result> known = recall(settings.file, key);
   if (const auto index = usable(problem, known)) return {*index, Origin::Remembered};
   // The times of checked kernels would mislead every later run.
   const bool may_measure = settings.enabled && problem.may_measure && !runtime::checks_every_kernel();
-  if (!may_measure) return {first_that_fits(problem), Origin::Untimed};
-  if (is_captured) return {first_that_fits(problem), Origin::Provisional};
+  if (!may_measure || runtime::is_frozen()) return {first_that_fits(problem), Origin::Untimed};
+  if (cannot_run) return {first_that_fits(problem), Origin::Provisional};
   return measure(stream, problem, settings, key, known ? known->choice : "");
 }
 
@@ -82,10 +90,14 @@ Choice decide(const Stream& stream, const Problem& problem, bool is_captured) {
 Choice choose(const Stream& stream, const Problem& problem) {
   if (problem.candidates.empty()) runtime::refuse("{} has no configuration to choose from", problem.subject.kernel);
   if (problem.candidates.size() == 1) return {first_that_fits(problem), Origin::Untimed};
-  const bool is_captured = runtime::is_capturing(stream);
-  Choice choice = decide(stream, problem, is_captured);
+  const bool cannot_run = runtime::is_warming_up() || runtime::is_capturing(stream);
+  const ResultKey key = key_of(stream.device(), problem);
+  Choice choice = decide(stream, problem, key, cannot_run);
+  if (choice.origin == Origin::Measured || choice.origin == Origin::Remembered) {
+    runtime::note_choice(subject_in_bundles(key), runtime::backend_of(stream), problem.candidates[choice.index].name);
+  }
   // Also when nothing ran, so that a program's result does not depend on what was remembered.
-  if (!is_captured) clear(stream, problem.zeroed);
+  if (!cannot_run) clear(stream, problem.zeroed);
   return choice;
 }
 

@@ -57,7 +57,7 @@ struct Choice {
     Measured,
     Remembered,
     Untimed,      ///< The first that fits, since tuning is off, unsafe, or means nothing on this device.
-    Provisional,  ///< Likewise, but only because the stream is being captured: ask again next time.
+    Provisional,  ///< Likewise, but only because of a capture or a warm-up: ask again next time.
   };
 
   std::size_t index = 0;  ///< That candidate has been prepared.

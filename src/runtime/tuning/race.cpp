@@ -8,6 +8,7 @@
 #include "runtime/messages/log.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/freeze.hpp"
 #include "runtime/tuning/backup.hpp"
 
 namespace tw::tuning {
@@ -228,6 +229,8 @@ std::exception_ptr try_to_prepare(const Candidate& candidate) {
   try {
     if (candidate.prepare) candidate.prepare();
   } catch (const KernelError&) {
+    return std::current_exception();
+  } catch (const runtime::Unprepared&) {
     return std::current_exception();
   }
   return nullptr;

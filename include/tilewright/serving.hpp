@@ -1,0 +1,37 @@
+// For a server that must not compile while it serves, or on a machine that cannot. All of this is process-wide, and any
+// thread may call it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "tilewright/export.hpp"
+
+namespace tw {
+
+/// Calls `work`, in which this thread's launches, those of operators too, compile and load their kernels but do not run
+/// them. Nothing is tuned. The kernels stay loaded for the life of the process.
+TW_API void warm_up(const std::function<void()>& work);
+
+/// The same for each size from `least` to `most`. Past the first 4096 it takes runs of 17 sizes, an eighth apart and at
+/// the end, which have every remainder that a kernel is specialized on.
+TW_API void warm_up(std::int64_t least, std::int64_t most, const std::function<void(std::int64_t size)>& work);
+
+/// From now on nothing is compiled, read from the disk cache or tuned. A launch for which no variant was made runs a
+/// more general one, or else throws a CallError that names the argument.
+TW_API void freeze();
+TW_API void thaw();
+
+/// The variants that this process has compiled. Those from the disk cache or from a bundle do not count.
+TW_API std::int64_t compile_count();
+
+/// Writes a read-only file with the machine code of every kernel that is loaded, the configurations that tuning chose,
+/// and what the loaded bundles hold.
+TW_API void save_bundle(const std::string& path);
+
+/// Later launches take their code from that file where they can, which needs neither NVRTC nor a C compiler. It may be
+/// from any earlier release. Like a shared library, it is trusted.
+TW_API void load_bundle(const std::string& path);
+
+}  // namespace tw

@@ -1,0 +1,44 @@
+// The file of a bundle: a line with its version, a line with the checksum of the rest, a line of JSON that lists the
+// variants with their launch plans, and then their binaries.
+//
+// Every later release must read it, so nothing here depends on how this build lays out a struct or numbers an
+// enumeration. A new member of the JSON needs a default that suits the older files. The version changes when older
+// releases would misread a file, or when a binary is called in another way; this reader must then go on serving the
+// earlier versions. tests/serving/release-0.1.bundle holds it to that.
+#pragma once
+
+#include <map>
+
+#include "runtime/variant.hpp"
+
+namespace tw::runtime {
+
+/// What identifies a kernel with its constants and options, in any process. One equal hash is a match.
+struct ProgramName {
+  /// Of the front end's IR, which a later release may spell otherwise.
+  std::string code;
+  /// Of the user's source text, which it cannot. Empty where the text does not settle what the binary does.
+  std::string source;
+};
+
+struct BundledVariant {
+  std::string kernel;  ///< For people.
+  ProgramName name;
+  Target target;
+  std::shared_ptr<const Variant> variant;
+};
+
+struct Bundle {
+  std::vector<BundledVariant> variants;
+  std::map<std::string, std::string> choices;  ///< The names of tuning's winners, by what was tuned.
+};
+
+/// "sm_90" or "avx2".
+std::string name_of(const Target& target);
+
+std::string encode_bundle(const Bundle& bundle);
+
+/// Throws a CallError that names `path` if the bytes are no bundle, are damaged, or are of a later version.
+Bundle decode_bundle(std::string_view bytes, const std::string& path);
+
+}  // namespace tw::runtime

@@ -1,0 +1,3 @@
+#include "support/version.hpp"
+
+const char* tw::release() { return TILEWRIGHT_VERSION; }
