@@ -36,11 +36,17 @@ struct RunRequest {
 
 struct CompileRequest {
   int arch = 0;      ///< 0 for the CPU.
-  std::string emit;  ///< ir, schedule, source, ptx, binary, or nothing.
+  std::string emit;  ///< ir, schedule, source, ptx, binary, aot, or nothing.
   std::string output;
   bool explain = false;
   bool dump_passes = false;
   bool time_passes = false;
+
+  // For aot.
+  std::string name;
+  std::vector<std::string> alternatives;  ///< Each has NAME=VALUE words that replace those of the request.
+  bool adds_general = false;
+  bool unaliased = false;
 };
 
 /// A mistake in the command line that shows only once the kernel is known.
@@ -54,5 +60,6 @@ void compile(const KernelRequest& kernel, const CompileRequest& request);
 /// Whether everything is supported. Of the request it takes the definitions and the folders.
 bool check(const std::vector<std::string>& paths, const KernelRequest& request);
 void info();
+void cache(bool clears);
 
 }  // namespace tw::tool

@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cstdio>
 
+#include "aot/export.hpp"
 #include "invocation.hpp"
 #include "ir/text.hpp"
 #include "passes/pipeline.hpp"
@@ -16,16 +17,6 @@ namespace tw::tool {
 namespace {
 
 using runtime::Access;
-
-/// Sets the arguments, with each buffer at an address of its own that is never touched.
-Call bind_without_memory(const Invocation& invocation) {
-  std::uintptr_t address = 0;
-  return invocation.bind([&](const std::string&, const BufferValue& value) {
-    const Array array = array_of(value, true);
-    address += std::uintptr_t{1} << 48;
-    return TensorView(Device::cpu(), reinterpret_cast<void*>(address), array.dtype, {array.size()});
-  });
-}
 
 /// Each source line that has remarks, with them below it.
 std::string explain_lines(Remarks remarks) {
@@ -95,12 +86,13 @@ class PassLog {
 }  // namespace
 
 void compile(const KernelRequest& kernel, const CompileRequest& request) {
+  if (request.emit == "aot") return aot::write_export(kernel, request);
   const PassLog log(request);
   const runtime::BoundProgram bound = log.timed("front end", [&] {
     const Invocation invocation(kernel);
     const bool suits_any = !invocation.has_arguments() && !Access::state(invocation.kernel()).specializer;
     return suits_any ? runtime::BoundProgram(invocation.kernel())
-                     : runtime::BoundProgram(bind_without_memory(invocation));
+                     : runtime::BoundProgram(invocation.bind_without_memory());
   });
   const runtime::Program& program = bound.program();
   const runtime::Knowledge knowledge = bound.knowledge();

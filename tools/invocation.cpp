@@ -115,6 +115,15 @@ Call Invocation::bind(const std::function<TensorView(const std::string&, const B
   return kernel_->bind({}, args);
 }
 
+Call Invocation::bind_without_memory() const {
+  std::uintptr_t address = 0;
+  return bind([&](const std::string&, const BufferValue& value) {
+    const Array array = array_of(value, true);
+    address += std::uintptr_t{1} << 48;
+    return TensorView(Device::cpu(), reinterpret_cast<void*>(address), array.dtype, {array.size()});
+  });
+}
+
 Grid Invocation::grid(const std::string& text, const Config& config) const {
   Constants variables = constants_;
   variables.insert(variables.end(), config.constants.begin(), config.constants.end());

@@ -19,6 +19,9 @@ class Invocation {
   /// Sets the arguments. `make_buffer` provides the memory for each that is a buffer.
   Call bind(const std::function<TensorView(const std::string& name, const BufferValue&)>& make_buffer) const;
 
+  /// The same with each buffer at an address of its own that is never touched.
+  Call bind_without_memory() const;
+
   /// The value of --grid, whose expressions may use the numbers among the arguments, the definitions and `config`.
   Grid grid(const std::string& text, const Config& config) const;
 

@@ -123,16 +123,27 @@ void add_compile_options(CLI::App& command, CompileRequest& request) {
   const auto set_target = [&request](const std::string& text) { request.arch = parse_target(text); };
   command.add_option_function<std::string>("--target", set_target, "cpu, sm_80, sm_90, ...")->required();
   CLI::Option* emit = command.add_option("--emit", request.emit, "What to write")
-                          ->check(CLI::IsMember({"ir", "schedule", "source", "ptx", "binary"}));
+                          ->check(CLI::IsMember({"ir", "schedule", "source", "ptx", "binary", "aot"}));
   command.add_option("-o", request.output, "Where to write it, instead of standard output")
       ->type_name("OUT")
       ->needs(emit);
   command.add_flag("--explain", request.explain, "Tells what each line became, and what the kernel uses");
   command.add_flag("--dump-passes", request.dump_passes, "Prints the IR after each pass, on standard error");
   command.add_flag("--time-passes", request.time_passes, "Prints the time of each step, on standard error");
+  command.add_option("--name", request.name, "For aot: what the C functions start with, instead of the kernel's name");
+  command.add_option("--also", request.alternatives, "For aot: a further specialization, with these arguments changed")
+      ->type_name("'NAME=VALUE ...'")
+      ->allow_extra_args(false);
+  command.add_flag("--general", request.adds_general, "For aot: a further specialization, for any sizes and alignments");
+  command.add_flag("--unaliased", request.unaliased, "For aot: promises that the buffers of a launch do not overlap");
   command.add_option("--grid", "Ignored, so that the arguments of run can be reused");
   command.callback([&request] {
     if (request.emit.empty() && !request.explain) throw CLI::RequiredError("--emit or --explain");
+    const bool has_aot_options =
+        !request.name.empty() || !request.alternatives.empty() || request.adds_general || request.unaliased;
+    if (request.emit == "aot" ? request.explain : has_aot_options) {
+      throw CLI::ValidationError("--emit", "aot takes --name, --also, --general and --unaliased, and the others --explain");
+    }
     if (request.arch == 0 && (request.emit == "ptx" || request.emit == "schedule")) {
       throw CLI::ValidationError("--emit", request.emit + " needs a GPU target");
     }
@@ -162,6 +173,10 @@ int parse_and_run(int argc, char** argv) {
       ->type_name("");
   add_source_options(*check_command, kernel);
   app.add_subcommand("profile", "Sweeps, verifies and times an operator or a kernel");
+  CLI::App* cache_command = app.add_subcommand("cache", "Shows the disk cache's folder and size, or clears it");
+  std::string cache_action = "show";
+  cache_command->add_option("ACTION", cache_action, "clear removes the compiled kernels, but no tuning results")
+      ->check(CLI::IsMember({"show", "clear"}));
   app.add_subcommand("info", "Lists the devices, the compilers and the cache");
   try {
     app.parse(argc, argv);
@@ -182,6 +197,8 @@ int parse_and_run(int argc, char** argv) {
     compile(kernel, compile_request);
   } else if (check_command->parsed()) {
     return check(paths, kernel) ? 0 : kWrongInput;
+  } else if (cache_command->parsed()) {
+    cache(cache_action == "clear");
   } else {
     info();
   }

@@ -16,6 +16,7 @@
 #include "tilewright/prints.hpp"
 #include "tilewright/reduce.hpp"
 #include "tilewright/rows.hpp"
+#include "tilewright/serving.hpp"
 #include "tilewright/tensor.hpp"
 #include "tilewright/timing.hpp"
 #include "tilewright/tuning.hpp"

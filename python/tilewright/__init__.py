@@ -11,6 +11,7 @@ from ._config import Config
 from ._cuda_module import CudaKernel, CudaModule
 from ._driver import devices, synchronize
 from ._jit import JITFunction, KernelInterface, constexpr_function, jit
+from ._serving import compile_count, freeze, load_bundle, save_bundle, thaw, warm_up
 from ._tile_c import config, kernel, read
 from ._wrappers import TensorDescriptor, reinterpret
 from .errors import BackendError, CallError, Error, InternalError, KernelError, OutOfResources, TilewrightWarning
@@ -53,19 +54,25 @@ __all__ = [
     "TilewrightWarning",
     "autotune",
     "cdiv",
+    "compile_count",
     "config",
     "constexpr_function",
     "devices",
+    "freeze",
     "heuristics",
     "install_as_triton",
     "jit",
     "kernel",
     "language",
+    "load_bundle",
     "next_power_of_2",
     "ops",
     "read",
     "reinterpret",
+    "save_bundle",
     "synchronize",
     "testing",
+    "thaw",
     "tuning",
+    "warm_up",
 ]

@@ -270,6 +270,12 @@ const Specialization& Specializer::specialize(const triton::Completed& completed
                       to_string(config.constants)};
   Specialization made{std::move(signature), Program::intern(std::move(lowered.function), codegen, origin),
                       std::move(config)};
+  for (int param = 0; param < made.signature.size(); ++param) {
+    const bool is_scalar = made.signature.parameters()[param].kind == Parameter::Kind::Scalar;
+    if (is_scalar && std::ranges::count(completed.read, lowered.origins[param]) > 0) {
+      made.read_by_heuristics.push_back(param);
+    }
+  }
   return made_.emplace(key, std::move(made)).first->second;
 }
 

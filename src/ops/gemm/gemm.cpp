@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/gemm/prepared.hpp"
 #include "ops/gemm/product.hpp"
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
@@ -13,7 +14,8 @@ namespace {
 using runtime::refuse;
 
 GemmConfig config_for(const Stream& /*stream*/, const ops::GemmProblem& problem, const GemmOptions& options) {
-  return options.config ? ops::fit_config(problem, *options.config) : ops::choose_config(problem, options);
+  if (options.config) return ops::fit_config(problem, *options.config);
+  return ops::prepared_config(problem, options, ops::choose_config(problem, options));
 }
 
 void require_like(const TensorView& tensor, const TensorView& planned, std::string_view name) {

@@ -14,6 +14,7 @@ namespace {
 using namespace tw::mock;
 using namespace tw::runtime::cu;
 
+constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
 constexpr Result kInvalidValue = 1;
 constexpr Result kInvalidContext = 201;
 
@@ -56,7 +57,7 @@ Result cuGetErrorString(Result, const char** text) { return give(text, "mock fai
 Result cuDeviceGetCount(int* count) { return give(count, 3); }
 Result cuDeviceGet(int* device, int index) { return give(device, index); }
 Result cuDeviceGetName(char* name, int, int) { return give(name, 'M'); }
-Result cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, std::size_t{1} << 30); }
+Result cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, kMemoryBytes); }
 Result cuDeviceGetAttribute(int* value, int attribute, int device) {
   if (attribute == kDeviceCapabilityMajor) return give(value, device < 2 ? 9 : 7);
   if (attribute == kDeviceCapabilityMinor) return give(value, device < 2 ? 0 : 5);
@@ -65,11 +66,15 @@ Result cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 Result cuDevicePrimaryCtxRetain(Handle* context, int device) { return give<Handle>(context, &contexts[device]); }
 Result cuCtxGetCurrent(Handle* context) { return give(context, current()); }
+/// Only exported kernels ask.
+Result cuCtxGetDevice(int* device) { return give<int>(device, static_cast<char*>(current()) - contexts.data()); }
 Result cuCtxPushCurrent_v2(Handle context) { return give(&context_stack[++context_depth], context); }
 Result cuCtxPopCurrent_v2(Handle* context) { return give(context, context_stack[context_depth--]); }
 Result cuCtxSynchronize() { return outside_streams(); }
 
-Result cuMemAlloc_v2(void** memory, std::size_t bytes) { return give(memory, std::malloc(bytes), outside_streams()); }
+Result cuMemAlloc_v2(void** memory, std::size_t bytes) {
+  return bytes > kMemoryBytes ? kOutOfMemory : give(memory, std::malloc(bytes), outside_streams());
+}
 Result cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
 Result cuMemFree_v2(void* memory) {
   std::free(memory);
@@ -111,6 +116,7 @@ Result cuGraphLaunch(Handle, Handle) { return in_context(); }
 Result cuGraphExecDestroy(Handle) { return 0; }
 
 Result cuModuleLoadData(Handle* module, const void*) {
+  if (state().load_result != 0) return state().load_result;
   ++state().loaded_modules;
   return give<Handle>(module, new Function{current()}, outside_streams());
 }
@@ -128,12 +134,13 @@ Result cuFuncSetAttribute(Handle function, int attribute, int value) {
 Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parameters, void**) {
   const Function& function = *static_cast<Function*>(handle);
   const unsigned cluster = config->attribute_count == 0 ? 1 : config->attributes->value[0];
+  const unsigned cluster_height = config->attribute_count == 0 ? 1 : config->attributes->value[1];
   if (function.context != current()) return kInvalidContext;
   if (config->shared_bytes > function.max_shared_bytes || config->grid[0] % cluster != 0) return kInvalidValue;
-  if (config->grid[1] > 65535 || config->grid[2] > 65535) return kInvalidValue;
+  if (config->grid[1] > 65535 || config->grid[2] > 65535 || config->grid[1] % cluster_height != 0) return kInvalidValue;
   ++state().launch_count;
   if (!state().recording) return 0;
-  LaunchRecord record{current(), config->stream, config->grid, config->block[0], config->shared_bytes, cluster};
+  LaunchRecord record{current(), config->stream, config->grid, config->block[0], config->shared_bytes, cluster * cluster_height};
   for (const std::size_t bytes : state().parameter_bytes)
     record.parameters.emplace_back(static_cast<char*>(*parameters++), bytes);
   state().launches.push_back(record);

@@ -20,6 +20,8 @@ struct LaunchRecord {
   unsigned shared_bytes;
   unsigned cluster;
   std::vector<std::string> parameters;
+
+  bool operator==(const LaunchRecord&) const = default;
 };
 
 struct MapRecord {
@@ -30,6 +32,8 @@ struct MapRecord {
   std::vector<std::uint32_t> box;
   int swizzle;
   int l2_promotion;
+
+  bool operator==(const MapRecord&) const = default;
 };
 
 struct State {
@@ -39,6 +43,7 @@ struct State {
   std::vector<MapRecord> maps;  ///< The first byte of an encoded map is its position here, counted from 1.
   int launch_count = 0;
   int launch_result = 0;
+  int load_result = 0;
   int loaded_modules = 0;
   Handle capturing = nullptr;
   bool capture_spoiled = false;
