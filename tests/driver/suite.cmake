@@ -14,3 +14,6 @@ find_path(TILEWRIGHT_CUDA_INCLUDE_DIR cuda.h PATHS $ENV{CUDA_HOME} /usr/local/cu
 if(TILEWRIGHT_CUDA_INCLUDE_DIR)
   target_include_directories(driver_test SYSTEM PRIVATE ${TILEWRIGHT_CUDA_INCLUDE_DIR})
 endif()
+
+add_dependencies(driver_test tilewright)
+target_compile_definitions(driver_test PRIVATE TOOL_PATH="$<TARGET_FILE:tilewright>")

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "helpers/devices.hpp"
+#include "helpers/errors.hpp"
+#include "helpers/sandbox.hpp"
+#include "runtime/program.hpp"
+#include "runtime/serving/bundles.hpp"
+#include "tilewright/tilewright.hpp"
+
+namespace tw {
+
+using test::error_of;
+using testing::AllOf;
+using testing::Each;
+using testing::HasSubstr;
+
+/// The GPU back end asks about the alignment of `x` and the divisors of `n`, and the CPU's whether `step` is 1.
+inline constexpr const char* kIncrement = R"(__global__ void increment(int* x, int step, int n) {
+  int i[1024] = get_program_id(0) * 1024 + 0 ... 1024;
+  *?(i < n)(x + i * step) += AMOUNT;
+})";
+
+inline Kernel increment_by(int amount) { return Module::parse(kIncrement, {{"AMOUNT", amount}}).kernel(); }
+
+/// Leaves the process thawed and without bundles.
+class Serving : public test::OnEachDevice {
+ protected:
+  ~Serving() override { restart(); }
+
+  /// Forgets what a new process would not know, but for the kernels of the operators.
+  static void restart() {
+    thaw();
+    runtime::forget_bundles();
+    runtime::forget_unused_programs();
+  }
+
+  static Tensor zeros(const Dims& shape, DType dtype = i32) { return Tensor::zeros(device(), dtype, shape); }
+
+  test::Sandbox sandbox_;
+};
+
+}  // namespace tw
