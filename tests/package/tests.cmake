@@ -35,5 +35,7 @@ tilewright_test_page(map_page docs/map.md)
 tilewright_test_page(layouts_page docs/layouts.md)
 tilewright_test_page(cuda_module_page docs/cuda-module.md)
 tilewright_test_page(tuning_page docs/tuning.md)
+tilewright_test_page(embedding_page docs/embedding.md)
 
+tilewright_test(subdirectory ${CMAKE_CURRENT_LIST_DIR}/check-subdirectory ${CMAKE_COMMAND} $<TARGET_FILE_DIR:tilewright_shared>)
 tilewright_test(installed_copy ${CMAKE_CURRENT_LIST_DIR}/check-installed-copy ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})

@@ -12,6 +12,7 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
+#include "tilewright/tuning.hpp"
 
 namespace tw::tool::aot {
 namespace {

@@ -127,6 +127,7 @@ CudaParameter parameter_of(std::string_view type) {
 
 CudaBinary compile_user_cuda(const std::string& source, const CudaOptions& options,
                              const std::vector<std::string>& kernels, int arch) {
+  if (runtime::is_frozen()) refuse("compiling is frozen, and {} was not prepared for sm_{}", options.path, arch);
   runtime::NvrtcRequest request = {.source = source, .path = options.path, .arch = arch, .options = options.options};
   if (request.source.starts_with("\xEF\xBB\xBF")) request.source.erase(0, 3);
   if (source.find('\0') != std::string::npos) refuse("the source of {} holds a NUL byte", options.path);

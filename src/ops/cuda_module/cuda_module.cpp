@@ -7,6 +7,7 @@
 #include "runtime/arguments.hpp"
 #include "runtime/gpu/gpu_module.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/freeze.hpp"
 
 namespace tw {
 
@@ -156,6 +157,7 @@ void CudaKernel::launch(const Stream& stream, const CudaLaunch& size, std::span<
   if (std::min({grid.x, grid.y, grid.z}) == 0) return;
 
   const State::Loaded loaded = state_->load(backend, shared_bytes);
+  if (runtime::is_warming_up()) return;
   const cu::Driver& api = cu::driver();
   const cu::ContextScope scope(api, loaded.module->context());
   loaded.module->note_capture(stream.native());

@@ -1,0 +1,57 @@
+"""Warm-up, freezing and bundles. The freeze is for the whole process, so each test has processes of its own."""
+
+import pathlib
+import re
+
+SERVER = """
+    import sys
+    import warnings
+
+    import numpy as np
+    import tilewright as tw
+    import tilewright.language as tl
+
+    warnings.simplefilter("error")
+
+    @tw.autotune([tw.Config({"BLOCK": 64}), tw.Config({"BLOCK": 256})], key=["n"])
+    @tw.jit
+    def double(x, n, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x + i, 2 * tl.load(x + i, mask=i < n), mask=i < n)
+
+    def serve(n, dtype=np.float32):
+        x = np.ones(n, dtype)
+        double[lambda meta: (tw.cdiv(n, meta["BLOCK"]),)](x, n)
+        return tw.ops.map("x + 1", x=x).sum()
+
+    step, bundle = sys.argv[1:]
+    if step == "save":
+        assert serve(300) == 900
+        tw.warm_up(serve, sizes=(1, 40))
+        assert tw.compile_count() > 0
+        tw.save_bundle(bundle)
+    else:
+        tw.load_bundle(bundle)
+        tw.freeze()
+        assert [serve(n) for n in (1, 33, 300, 1001)] == [3, 99, 900, 3003]
+        assert tw.compile_count() == 0
+        try:
+            serve(8, np.float64)
+        except tw.CallError as error:
+            print(error)
+"""
+
+
+def test_a_bundle_serves_with_no_compiler(run_python, tmp_path):
+    env = {"TILEWRIGHT_DEVICE": "cpu", "TILEWRIGHT_CACHE_SIZE": "0"}
+    bundle = tmp_path / "wärm up.bundle"
+    run_python(SERVER, arguments=["save", bundle], env=env)
+    served = run_python(SERVER, arguments=["load", bundle], env=env | {"PATH": "/nowhere", "TILEWRIGHT_CC": ""})
+    assert "compiling is frozen, and double(f64* x, i32 n)" in served.stdout
+
+
+def test_the_example_of_the_docs(run_python, tmp_path, monkeypatch):
+    page = (pathlib.Path(__file__).parents[2] / "docs/embedding.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    run_python(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
+    assert (tmp_path / "server.bundle").read_bytes().startswith(b"tilewright bundle 1\n")
