@@ -134,7 +134,8 @@ void add_compile_options(CLI::App& command, CompileRequest& request) {
   command.add_option("--also", request.alternatives, "For aot: a further specialization, with these arguments changed")
       ->type_name("'NAME=VALUE ...'")
       ->allow_extra_args(false);
-  command.add_flag("--general", request.adds_general, "For aot: a further specialization, for any sizes and alignments");
+  command.add_flag("--general", request.adds_general,
+                   "For aot: a further specialization, for any sizes and alignments");
   command.add_flag("--unaliased", request.unaliased, "For aot: promises that the buffers of a launch do not overlap");
   command.add_option("--grid", "Ignored, so that the arguments of run can be reused");
   command.callback([&request] {
@@ -142,7 +143,8 @@ void add_compile_options(CLI::App& command, CompileRequest& request) {
     const bool has_aot_options =
         !request.name.empty() || !request.alternatives.empty() || request.adds_general || request.unaliased;
     if (request.emit == "aot" ? request.explain : has_aot_options) {
-      throw CLI::ValidationError("--emit", "aot takes --name, --also, --general and --unaliased, and the others --explain");
+      throw CLI::ValidationError("--emit",
+                                 "aot takes --name, --also, --general and --unaliased, and the others --explain");
     }
     if (request.arch == 0 && (request.emit == "ptx" || request.emit == "schedule")) {
       throw CLI::ValidationError("--emit", request.emit + " needs a GPU target");

@@ -27,8 +27,10 @@ tw_status fail_with(tw_status status, const char* message) noexcept {
 }
 
 DType type_of(tw_dtype dtype, std::string_view name) {
-  constexpr DType kTypes[] = {boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, e4m3, e5m2, cf32, cf64};
-  if (dtype < TW_BOOL || dtype > TW_CF64) refuse("'{}' has the dtype {}, which is not from TW_BOOL to TW_CF64", name, dtype);
+  constexpr DType kTypes[] = {boolean, i8,   i16, i32, i64,  u8,   u16,  u32, u64,
+                              f16,     bf16, f32, f64, e4m3, e5m2, cf32, cf64};
+  if (dtype < TW_BOOL || dtype > TW_CF64)
+    refuse("'{}' has the dtype {}, which is not from TW_BOOL to TW_CF64", name, dtype);
   return kTypes[dtype - TW_BOOL];
 }
 

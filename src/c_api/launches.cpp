@@ -27,15 +27,17 @@ tw_status make_kernel(const tw_kernel_options* given, tw_kernel** kernel, const 
       folders.emplace_back(non_null(folder, "include_dirs"));
     }
     const Module module = read(constants_of(items_of(options.constants, options.constant_count, "constants")), folders);
-    *kernel = new tw_kernel{module.kernel(text_or_empty(options.name), {.num_warps = options.num_warps,
-                                                                        .num_stages = options.num_stages,
-                                                                        .max_multiprocessors = options.max_multiprocessors,
-                                                                        .checked = options.checked != 0})};
+    *kernel =
+        new tw_kernel{module.kernel(text_or_empty(options.name), {.num_warps = options.num_warps,
+                                                                  .num_stages = options.num_stages,
+                                                                  .max_multiprocessors = options.max_multiprocessors,
+                                                                  .checked = options.checked != 0})};
   });
 }
 
 /// Sets `positional` to the arguments without names, and returns the others.
-std::vector<NamedArg> sort_arguments(std::span<const tw_value> values, const Stream& stream, std::vector<Arg>& positional) {
+std::vector<NamedArg> sort_arguments(std::span<const tw_value> values, const Stream& stream,
+                                     std::vector<Arg>& positional) {
   std::vector<NamedArg> named;
   positional.clear();
   for (const tw_value& value : values) {
@@ -86,7 +88,8 @@ tw_status tw_launch(const tw_kernel* kernel, const tw_stream* stream, const int6
 }
 
 tw_status tw_config_integer(const tw_config* config, const char* name, int64_t* value) {
-  return guarded([&] { *non_null(value, "value") = non_null(config, "config")->config.at(non_null(name, "name")).integer(); });
+  return guarded(
+      [&] { *non_null(value, "value") = non_null(config, "config")->config.at(non_null(name, "name")).integer(); });
 }
 
 tw_status tw_launch_tuned(const tw_kernel* kernel, const tw_stream* stream, tw_grid_function grid, void* context,

@@ -36,7 +36,9 @@ tw_status tw_device_named(const char* name, const tw_device** device) {
   });
 }
 
-const char* tw_device_name(const tw_device* device) { return device != nullptr ? device_of(device).name().c_str() : ""; }
+const char* tw_device_name(const tw_device* device) {
+  return device != nullptr ? device_of(device).name().c_str() : "";
+}
 
 tw_status tw_stream_create(const tw_device* device, tw_stream** stream) {
   return guarded([&] {

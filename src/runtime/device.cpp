@@ -103,8 +103,10 @@ std::shared_ptr<void> Backend::obtain(std::size_t bytes, const Stream& stream, U
   }
   const auto checked = [&](void* memory) {
     if (memory != nullptr) return memory;
-    throw BackendError(fmt::format("{} is out of memory: {} bytes do not fit; free some tensors, here or in other processes, "
-                                   "or work on less at a time", traits.name, bytes));
+    throw BackendError(
+        fmt::format("{} is out of memory: {} bytes do not fit; free some tensors, here or in other processes, "
+                    "or work on less at a time",
+                    traits.name, bytes));
   };
   if (allocator) {
     return {checked(allocator->allocate(bytes, stream)),

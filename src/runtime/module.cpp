@@ -122,7 +122,8 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
     }
     Constants given = options.constants;
     given.insert(given.end(), config.constants.begin(), config.constants.end());
-    programs.push_back(runtime::Program::intern(std::move(function), codegen, {unit.text(), runtime::to_string(given)}));
+    programs.push_back(
+        runtime::Program::intern(std::move(function), codegen, {unit.text(), runtime::to_string(given)}));
   }
   return kernel_of({*this, std::move(options), std::move(*signature), std::move(programs)});
 }

@@ -126,8 +126,11 @@ std::shared_ptr<Program> Program::intern(ir::Function lowered, const CodegenOpti
 }
 
 Program::Program(ir::Function lowered, const CodegenOptions& options, std::string identity, const Origin& origin)
-    : lowered_(std::move(lowered)), options_(options), identity_(std::move(identity)),
-      name_(name_in_bundles(lowered_, options, identity_, origin)), constants_(origin.constants) {
+    : lowered_(std::move(lowered)),
+      options_(options),
+      identity_(std::move(identity)),
+      name_(name_in_bundles(lowered_, options, identity_, origin)),
+      constants_(origin.constants) {
   if (options.checked) with_checks_ = with_checks(lowered_);
 }
 

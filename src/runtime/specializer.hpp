@@ -12,7 +12,7 @@ namespace tw::runtime {
 struct Specialization {
   Signature signature;  ///< Of the scalars and pointers that remain at run time.
   std::shared_ptr<Program> program;
-  Config config;  ///< With every constant argument, whoever gave it.
+  Config config;                        ///< With every constant argument, whoever gave it.
   std::vector<int> read_by_heuristics;  ///< The scalars of `signature` whose values led to the constants.
 };
 

@@ -26,7 +26,8 @@ class ExportedKernel : public MockDriver {
 
   /// Returns what was launched. The runtime remembers tensor maps, so each call needs addresses of its own.
   template <class... Args>
-  std::vector<mock::LaunchRecord> expect_alike(const test::Exported& launcher, const Kernel& kernel, const Grid& grid, Args... args) {
+  std::vector<mock::LaunchRecord> expect_alike(const test::Exported& launcher, const Kernel& kernel, const Grid& grid,
+                                               Args... args) {
     mock_.parameter_bytes = {sizeof args..., sizeof(GridParams)};
     kernel.launch({Device::cuda(), &stream_}, grid, args...);
     const auto launches = std::exchange(mock_.launches, {});
@@ -56,16 +57,20 @@ TEST_F(ExportedKernel, APersistentProductGetsTheSameTensorMapsAndGrid) {
       "examples/matmul.tc TYPE=bf16 OUT=bf16 -D TM=128 -D TN=256 -D TK=64 --max-multiprocessors 7 'c=bf16[8]' "
       "'a=bf16[8]' 'b=bf16[8]' M=4096 N=4096 K=4096 a_m=4096 a_k=1 b_k=4096 b_n=1");
   for (const int programs : {1, 2, 100, 101}) {
-    const auto launches = expect_alike(launcher, kernel, programs, address(), address(16), address(), 4096, 2048, 1024, 1040, 1, 2048, 1);
+    const auto launches =
+        expect_alike(launcher, kernel, programs, address(), address(16), address(), 4096, 2048, 1024, 1040, 1, 2048, 1);
     EXPECT_GE(maps_.size(), 2U);
     EXPECT_LE(launches.at(0).grid[0], 14U);
   }
-  EXPECT_THAT(launcher.launch(&stream_, 1, 1, 1, address(), address(2), address(), 64, 64, 64, 64, 1, 64, 1),
-              HasSubstr("1: argument 'a' of matmul fits no specialization: the most general needs it to be aligned to 16 bytes"));
+  EXPECT_THAT(
+      launcher.launch(&stream_, 1, 1, 1, address(), address(2), address(), 64, 64, 64, 64, 1, 64, 1),
+      HasSubstr(
+          "1: argument 'a' of matmul fits no specialization: the most general needs it to be aligned to 16 bytes"));
 }
 
 TEST_F(ExportedKernel, TheArithmeticOfATensorMapIsTheSame) {
-  const std::string path = file(R"(__global__ void k(float* c, half* a __aligned(16), half* b __aligned(16), int p, int q) {
+  const std::string path =
+      file(R"(__global__ void k(float* c, half* a __aligned(16), half* b __aligned(16), int p, int q) {
     int rows = abs(p / q) + max(p % q, -q) + (p >> q) + (int)((unsigned)p >> 28) + (p < q ? 3 : ~q & 7) + (int8)(p << 3);
     int i[64] = 0 ... 64;
     float sum[64, 64] = 0;
@@ -89,7 +94,8 @@ TEST_F(ExportedKernel, TheArithmeticOfATensorMapIsTheSame) {
 
 TEST_F(ExportedKernel, ATallGridOfClustersIsSlicedAlike) {
   const std::string path = file("__global__ void k(int* x) { auto i = 0 ... 50257; x[i] -= x[i][max]; }");
-  const auto launches = expect_alike(exported(path), Module::load(path).kernel().precompile(Device::cuda()), {3, 20000, 70000}, address());
+  const auto launches = expect_alike(exported(path), Module::load(path).kernel().precompile(Device::cuda()),
+                                     {3, 20000, 70000}, address());
   ASSERT_EQ(launches.size(), 4U);
   EXPECT_EQ(launches[0].cluster, 4U);
 }

@@ -19,7 +19,8 @@ TEST_F(MockDriver, EachFaultSaysWhatToDoAndTheNextLaunchWorks) {
   const Kernel kernel = Module::parse("__global__ void k(int n) {}").kernel();
   const auto launch = [&] { kernel.launch(Device::cuda(), 1, 0); };
   EXPECT_THAT(error_of([] { Device::cuda(2); }), HasSubstr("use a newer GPU"));
-  EXPECT_THAT(error_of([] { Tensor::empty(Device::cuda(), f32, {1 << 30}); }), HasSubstr("4294967296 bytes do not fit; free some"));
+  EXPECT_THAT(error_of([] { Tensor::empty(Device::cuda(), f32, {1 << 30}); }),
+              HasSubstr("4294967296 bytes do not fit; free some"));
   mock_.load_result = 200;
   EXPECT_THAT(error_of(launch), HasSubstr("the driver is for CUDA 13.0, so update it"));
   mock_.load_result = 0;
@@ -34,7 +35,9 @@ TEST_F(MockDriver, ABundleOfTheFirstReleaseIsLaunchedWithItsTensorMaps) {
   const auto tensor = [](std::uintptr_t address, DType type) {
     return TensorView(Device::cuda(), reinterpret_cast<void*>(address << 32), type, {1 << 14});
   };
-  Module::load("tests/serving/release-0.1.tc").kernel().launch(Device::cuda(), 2, tensor(5, f32), tensor(6, f16), tensor(6, f16), 100, 128);
+  Module::load("tests/serving/release-0.1.tc")
+      .kernel()
+      .launch(Device::cuda(), 2, tensor(5, f32), tensor(6, f16), tensor(6, f16), 100, 128);
   EXPECT_EQ(Device::best(), Device::cuda());
   forget_bundles();
   EXPECT_EQ(sandbox_.compiles(), 0);

@@ -17,3 +17,6 @@ endif()
 
 add_dependencies(driver_test tilewright)
 target_compile_definitions(driver_test PRIVATE TOOL_PATH="$<TARGET_FILE:tilewright>")
+# NVRTC is looked for once, so being without it takes a process of its own.
+tilewright_test(driver.without_nvrtc ${CMAKE_COMMAND} -E env TILEWRIGHT_NVRTC=/nowhere
+  $<TARGET_FILE:driver_test> --gtest_filter=*ABundleOfTheFirstRelease*)

@@ -70,7 +70,8 @@ TEST_P(Bundles, KnowAKernelByItsWordsWhenAnotherReleaseLowersItOtherwise) {
   edit([](runtime::BundledVariant& variant) { variant.name.code += " of another release"; });
   load_bundle(path_);
   freeze();
-  EXPECT_EQ(incremented(Module::parse(std::string("// Moved.\n#define AMOUNT 1\n") + kIncrement, {}, "b.tc").kernel()), 1);
+  EXPECT_EQ(incremented(Module::parse(std::string("// Moved.\n#define AMOUNT 1\n") + kIncrement, {}, "b.tc").kernel()),
+            1);
   EXPECT_NO_THROW(scale(triton, "there/scale.py", 16));
   EXPECT_THROW(incremented(increment_by(2)), CallError);
   EXPECT_THROW(incremented(Module::parse(kIncrement, {{"AMOUNT", 1}}).kernel({}, {.num_warps = 2})), CallError);
@@ -95,7 +96,8 @@ TEST_P(Bundles, ForAnotherMachineAreExplainedAndCanBeExtended) {
 
 TEST_P(Bundles, HoldWhatTuningChose) {
   const auto tuned = [] {
-    const std::string source = "__global__ void k(int* x, int step, int n) { for (int i = 0; i < ROUNDS; ++i) atomic_add(x, 1); }";
+    const std::string source =
+        "__global__ void k(int* x, int step, int n) { for (int i = 0; i < ROUNDS; ++i) atomic_add(x, 1); }";
     return Module::parse(source).kernel({}, {.configs = {{{{"ROUNDS", 200000}}}, {{{"ROUNDS", 1}}}}});
   };
   const int chosen = incremented(tuned());

@@ -5,8 +5,12 @@
 namespace tw {
 namespace {
 
-tw_value integer(std::int64_t value, const char* name = nullptr) { return {name, TW_VALUE_INTEGER, 0, {.integer = value}}; }
-tw_value tensor(const tw_tensor& value, const char* name = nullptr) { return {name, TW_VALUE_TENSOR, 0, {.tensor = &value}}; }
+tw_value integer(std::int64_t value, const char* name = nullptr) {
+  return {name, TW_VALUE_INTEGER, 0, {.integer = value}};
+}
+tw_value tensor(const tw_tensor& value, const char* name = nullptr) {
+  return {name, TW_VALUE_TENSOR, 0, {.tensor = &value}};
+}
 
 class CInterface : public Serving {
  protected:
@@ -58,8 +62,10 @@ TEST_P(CInterface, EveryFailureIsACodeWithAMessageAndTheNextCallWorks) {
   const auto launch = [&] { return tw_launch(kernel_, stream_, kOneProgram, args.data(), args.size()); };
   expect_failure(tw_launch(kernel_, stream_, kOneProgram, nullptr, 3), TW_CALL_ERROR, "'arguments' is NULL");
   expect_failure(tw_launch(kernel_, stream_, kOneProgram, args.data(), 2), TW_CALL_ERROR, "'step' of increment");
-  for (const auto& [member, wrong, message] : {std::tuple(&view.dtype, 0, "dtype 0"), {&view.dtype, TW_F32, "does not fit"},
-                                               {&view.rank, 9, "rank 9"}, {&args[1].kind, 77, "'n' has the kind 77"}}) {
+  for (const auto& [member, wrong, message] : {std::tuple(&view.dtype, 0, "dtype 0"),
+                                               {&view.dtype, TW_F32, "does not fit"},
+                                               {&view.rank, 9, "rank 9"},
+                                               {&args[1].kind, 77, "'n' has the kind 77"}}) {
     const std::int32_t right = std::exchange(*member, wrong);
     expect_failure(launch(), TW_CALL_ERROR, message);
     *member = right;
@@ -118,7 +124,8 @@ def k(x, BLOCK: tl.constexpr):
   };
   const Tensor x = zeros({2, 4});
   const tw_value pointer{nullptr, TW_VALUE_POINTER, TW_I32, {.pointer = x.data()}};
-  expect_failure(tw_launch_tuned(kernel_, stream_, grid, std::string("TILE").data(), &pointer, 1), TW_CALL_ERROR, "'TILE'");
+  expect_failure(tw_launch_tuned(kernel_, stream_, grid, std::string("TILE").data(), &pointer, 1), TW_CALL_ERROR,
+                 "'TILE'");
   EXPECT_EQ(tw_launch_tuned(kernel_, stream_, grid, std::string("BLOCK").data(), &pointer, 1), TW_OK);
   EXPECT_THAT(x.to_vector<int>(), Each(9));
 }

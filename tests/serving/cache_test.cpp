@@ -139,7 +139,8 @@ TEST_F(CacheUpkeep, TheCommandShowsItAndClearsOnlyItsOwnFiles) {
   const std::string entry = sandbox_.cache_entries().front();
   const std::string elsewhere = sandbox_.folder / "0123456789abcdef.entry";
   ASSERT_EQ(symlink(sandbox_.folder.path().c_str(), (root_ + "/v1/0123456789abcdef").c_str()), 0);
-  const std::vector<std::string> others = {root_ + "/tuning.json", root_ + "/v1/notes.entry", entry + ".txt", elsewhere};
+  const std::vector<std::string> others = {root_ + "/tuning.json", root_ + "/v1/notes.entry", entry + ".txt",
+                                           elsewhere};
   for (const std::string& path : others) write_file(path, "mine");
   EXPECT_THAT(tool("show"), AllOf(HasSubstr(root_), HasSubstr("entries  3\n"), HasSubstr("of at most 0.2 MiB")));
   EXPECT_THAT(tool("clear"), HasSubstr("removed 3 entries"));

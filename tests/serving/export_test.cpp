@@ -58,7 +58,9 @@ TEST_P(Export, PicksAmongConstantsAndAlignments) {
       const Tensor z = Tensor::zeros(stream, type, {4096});
       const int64_t block = type == f32 ? 1024 : 256;
       const int* from = static_cast<int*>(x.data()) + skip;
-      EXPECT_EQ(add.launch(stream.native(), 4096 / block, 1, 1, z.data(), from, from, 4096 - skip, block, name_of(type).data()), "");
+      EXPECT_EQ(add.launch(stream.native(), 4096 / block, 1, 1, z.data(), from, from, 4096 - skip, block,
+                           name_of(type).data()),
+                "");
       stream.synchronize();
       const std::vector<double> sums = z.to_vector<double>();
       for (int i = 0; i < 4096; ++i) ASSERT_EQ(sums[i], i + skip < 4096 ? 2 * (i + skip) : 0) << i;
@@ -76,13 +78,15 @@ TEST_P(Export, AProductHasTheBitsOfTheLibrarysInEachConfiguration) {
   const int m = 1000, n = 264, k = 200;
   const test::Exported matmul = exported(fmt::format(
       "examples/matmul.tc TYPE=bf16 OUT=f32 -D TK=64 --config TM=128,TN=128 --config TM=64,TN=64 --unaliased "
-      "'c=f32[8]' 'a=bf16[8]' 'b=bf16[8]' M={0} N={1} K={2} a_m={2} a_k=1 b_k={1} b_n=1", m, n, k));
+      "'c=f32[8]' 'a=bf16[8]' 'b=bf16[8]' M={0} N={1} K={2} a_m={2} a_k=1 b_k={1} b_n=1",
+      m, n, k));
   const Tensor a = Tensor::filled(device(), bf16, {m, k}, Distribution::uniform(-1, 1), 1);
   const Tensor b = Tensor::filled(device(), bf16, {k, n}, Distribution::uniform(-1, 1), 2);
   for (const int64_t side : {64, 128}) {
     const Tensor ours = zeros({m, n}, f32), theirs = zeros({m, n}, f32);
     const int64_t tiles = cdiv<int64_t>(m, side) * cdiv<int64_t>(n, side);
-    EXPECT_EQ(matmul.launch(nullptr, tiles, 1, 1, ours.data(), a.data(), b.data(), m, n, k, k, 1, n, 1, side, side), "");
+    EXPECT_EQ(matmul.launch(nullptr, tiles, 1, 1, ours.data(), a.data(), b.data(), m, n, k, k, 1, n, 1, side, side),
+              "");
     Module::load("examples/matmul.tc", {{"TYPE", bf16}, {"OUT", f32}, {"TM", side}, {"TN", side}, {"TK", 64}})
         .kernel()
         .launch(device(), tiles, theirs, a, b, m, n, k, k, 1, n, 1);
@@ -110,13 +114,14 @@ TEST_P(Export, EveryKindOfScalarArrivesWhateverItsName) {
       })"));
   const Tensor out = zeros({7}, f64);
   EXPECT_EQ(kernel.launch(nullptr, 1, 70000, 1, out.data(), true, std::int8_t{-3}, std::uint64_t{1} << 63,
-                          std::uint16_t{0xC100}, 1.5F, 0.1), "");
+                          std::uint16_t{0xC100}, 1.5F, 0.1),
+            "");
   EXPECT_THAT(out.to_vector<double>(), ElementsAre(1, -3, 0x1p63, -2.5, 1.5, 0.1, 70000));
 }
 
 TEST_P(Export, AProgramThatTakesAClusterRuns) {
-  const test::Exported kernel =
-      exported(file("k.tc", "__global__ void k(int* x) { auto i = get_program_id(1) * 32768 + 0 ... 32768; x[i] = x[i][max]; }"));
+  const test::Exported kernel = exported(file(
+      "k.tc", "__global__ void k(int* x) { auto i = get_program_id(1) * 32768 + 0 ... 32768; x[i] = x[i][max]; }"));
   const Tensor x = Tensor::filled(device(), i32, {65536}, Distribution::sequential(0, 1));
   EXPECT_EQ(kernel.launch(nullptr, 1, 2, 1, x.data()), "");
   EXPECT_EQ(x.to_vector<int>()[5], 32767);

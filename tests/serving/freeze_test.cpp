@@ -70,7 +70,9 @@ TEST_P(Freeze, AMissThatNothingServesNamesItsArgument) {
   freeze();
   EXPECT_EQ(error_of([&] { kernel.launch(device(), 1, x, 2, 32); }),
             "argument 'step' of increment: compiling is frozen, and the closest variant needs it to be 1");
-  EXPECT_THAT(error_of([&] { kernel.with_constants({{"AMOUNT", 5}}).launch(device(), 1, x, 1, 32); }),
+  EXPECT_THAT(error_of([&] {
+                kernel.with_constants({{"AMOUNT", 5}}).launch(device(), 1, x, 1, 32);
+              }),
               HasSubstr("increment(i32* x, i32 step, i32 n) with AMOUNT=5 was not prepared for " + device().name()));
   kernel.launch(device(), 1, x, 1, 32);
   EXPECT_EQ(sum_of(x), 64);
@@ -99,7 +101,9 @@ TEST_P(Freeze, AMapServesAnyLayoutOfTheRankThatWasWarmedUp) {
   map(device(), y, "x * 41 + k", {{"x", TensorView(device(), x.data(), i32, {8, 64}, {1, 8})}, {"k", 2}});
   EXPECT_THAT(y.to_vector<int>(), Each(43));
   EXPECT_EQ(compile_count(), compiles);
-  EXPECT_THAT(error_of([&] { map(device(), y, "x * 41 + k", {{"x", zeros({64}, i8)}, {"k", 1}}); }),
+  EXPECT_THAT(error_of([&] {
+                map(device(), y, "x * 41 + k", {{"x", zeros({64}, i8)}, {"k", 1}});
+              }),
               AllOf(HasSubstr("'x * 41 + k' was not prepared"), HasSubstr("'x' i8 of rank 1")));
 }
 

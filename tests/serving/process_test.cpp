@@ -30,7 +30,9 @@ TEST(TenThousandKernels, OfBothLanguagesLeaveNothing) {
       "import triton\nimport triton.language as tl\n@triton.jit\ndef k(x):\n    tl.store(x, VALUE)\n", {}, "k.py");
   expect_no_leak([&](int value) {
     int x = -1;
-    (value % 2 == 0 ? tile_c : triton).kernel({}, {.constants = {{"VALUE", value}}}).launch(Device::named("interp"), 1, &x);
+    (value % 2 == 0 ? tile_c : triton)
+        .kernel({}, {.constants = {{"VALUE", value}}})
+        .launch(Device::named("interp"), 1, &x);
     ASSERT_EQ(x, value);
   });
 }
@@ -53,7 +55,8 @@ TEST(AForkedChild, CompilesAndTunesKernelsOfItsOwn) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
-    const Kernel tuned = Module::parse(kIncrement, {{"AMOUNT", 2}}).kernel({}, {.configs = {{.num_warps = 1}, {.num_warps = 2}}});
+    const Kernel tuned =
+        Module::parse(kIncrement, {{"AMOUNT", 2}}).kernel({}, {.configs = {{.num_warps = 1}, {.num_warps = 2}}});
     tuned.launch(Device::cpu(), 4, TensorView(Device::cpu(), x.data(), i32, {4096}), 1, 4096);
     _exit(x.back());
   }
@@ -69,8 +72,10 @@ TEST(AMissingPart, IsNamedWithWhatToDo) {
     EXPECT_EQ(runtime::run_program({"/bin/sh", "-c", command, "sh", TOOL_PATH}, "/dev/null", folder / "errors"), 1);
     return runtime::read_file(folder / "errors").value();
   };
-  EXPECT_THAT(message_of("TILEWRIGHT_NVRTC=/nowhere", "compile --target sm_90 --emit binary"), HasSubstr("install the CUDA toolkit"));
-  EXPECT_THAT(message_of("PATH=/nowhere TILEWRIGHT_CC=", "compile --target cpu --emit binary"), HasSubstr("install gcc or clang"));
+  EXPECT_THAT(message_of("TILEWRIGHT_NVRTC=/nowhere", "compile --target sm_90 --emit binary"),
+              HasSubstr("install the CUDA toolkit"));
+  EXPECT_THAT(message_of("PATH=/nowhere TILEWRIGHT_CC=", "compile --target cpu --emit binary"),
+              HasSubstr("install gcc or clang"));
   EXPECT_THAT(message_of("CUDA_VISIBLE_DEVICES=", "run --device cuda --grid 1"), HasSubstr("use the device cpu"));
 }
 

@@ -43,17 +43,20 @@ std::string text_of(const Constant& constant) {
 
 /// Users' names could be keywords or macros, so in a declaration they are comments.
 std::string launcher_head(const Export& exported, bool is_definition) {
-  std::string text = fmt::format("int {}_launch(\n    void* stream, int64_t grid_x, int64_t grid_y, int64_t grid_z", exported.prefix);
+  std::string text =
+      fmt::format("int {}_launch(\n    void* stream, int64_t grid_x, int64_t grid_y, int64_t grid_z", exported.prefix);
   const auto add = [&](const std::string& type, const std::string& variable, const std::string& name) {
     text += fmt::format(",\n    {} {}/* {} */", type, is_definition ? variable + ' ' : "", escaped(name));
   };
   for (int i = 0; i < count(exported.parameters); ++i) {
     const ExportedParameter& one = exported.parameters[i];
     const bool goes_as_bits = !one.is_pointer && is_float(one.dtype) && size_of(one.dtype) < 4;
-    add(c_type(one), fmt::format("a{}", i), one.name + (goes_as_bits ? fmt::format(": the bits of {}", name_of(one.dtype)) : ""));
+    add(c_type(one), fmt::format("a{}", i),
+        one.name + (goes_as_bits ? fmt::format(": the bits of {}", name_of(one.dtype)) : ""));
   }
   for (int i = 0; i < count(exported.selectors); ++i) {
-    add(exported.selectors[i].is_integer ? "int64_t" : "const char*", fmt::format("c{}", i), exported.selectors[i].name);
+    add(exported.selectors[i].is_integer ? "int64_t" : "const char*", fmt::format("c{}", i),
+        exported.selectors[i].name);
   }
   return text + ")";
 }
@@ -101,13 +104,12 @@ std::string print_expression(const HostExpr& expression) {
       stack.push_back(kind == HostExpr::Step::Kind::Argument ? fmt::format("a[{}]", value) : fmt::format("{}u", value));
       continue;
     }
-    const auto type = [](DType dtype) {
-      return dtype == boolean ? 1 : (is_signed(dtype) ? -8 : 8) * size_of(dtype);
-    };
+    const auto type = [](DType dtype) { return dtype == boolean ? 1 : (is_signed(dtype) ? -8 : 8) * size_of(dtype); };
     std::vector<std::string> operands(stack.end() - ir::info(fn.fn).operands, stack.end());
     stack.resize(stack.size() - operands.size());
     operands.resize(3, "0");
-    stack.push_back(fmt::format("tw_apply(TW_{}, {}, {}, {})", ir::info(fn.fn).name, type(fn.operand), type(fn.result), join(operands)));
+    stack.push_back(fmt::format("tw_apply(TW_{}, {}, {}, {})", ir::info(fn.fn).name, type(fn.operand), type(fn.result),
+                                join(operands)));
   }
   return stack.back();
 }
@@ -119,10 +121,11 @@ std::string print_maps(const std::vector<TensorMapPlan>& maps, int number) {
     const auto extent = [](const auto& dimension) { return print_expression(dimension.extent); };
     const auto stride = [](const auto& dimension) { return print_expression(dimension.stride); };
     const auto box = [](const auto& dimension) { return std::to_string(dimension.box); };
-    text += fmt::format("  maps[{}] = (struct tw_map){{{}, {}, {},\n      {},\n      {{{}}},\n      {{{}}},\n      {{{}}}}};\n", i,
-                        map.dimensions.size(), map.element_bytes, map.swizzle_bytes, print_expression(map.base),
-                        join(map.dimensions, extent, ",\n       "), join(map.dimensions, stride, ",\n       "),
-                        join(map.dimensions, box));
+    text += fmt::format(
+        "  maps[{}] = (struct tw_map){{{}, {}, {},\n      {},\n      {{{}}},\n      {{{}}},\n      {{{}}}}};\n", i,
+        map.dimensions.size(), map.element_bytes, map.swizzle_bytes, print_expression(map.base),
+        join(map.dimensions, extent, ",\n       "), join(map.dimensions, stride, ",\n       "),
+        join(map.dimensions, box));
   }
   return text + "}\n";
 }
@@ -133,7 +136,8 @@ std::string print_specialization(const Export& exported, int number) {
   std::string text = fmt::format("\n/* {} */\nstatic const char* tw_misfit_{}(const uint64_t* a) {{\n  (void)a;\n",
                                  summary_of(exported, one), number);
   for (const Requirement& requirement : one.requirements) {
-    const std::string message = fmt::format("argument '{}' of {} fits no specialization: the most general needs it to be {}",
+    const std::string message =
+        fmt::format("argument '{}' of {} fits no specialization: the most general needs it to be {}",
                     exported.parameters[requirement.param].name, exported.kernel, describe(exported, requirement));
     text += fmt::format("  if (!({}))\n    return \"{}\";\n", condition_of(requirement), escaped(message));
   }
@@ -150,14 +154,17 @@ std::string print_specialization(const Export& exported, int number) {
 /// An initializer of struct tw_code.
 std::string print_code(const Specialization& one, int number) {
   const LaunchPlan& plan = one.variant.plan;
-  const std::string start = fmt::format("  {{tw_misfit_{0}, tw_binary_{0}, sizeof tw_binary_{0}, \"{1}\", ", number, escaped(one.variant.entry));
+  const std::string start = fmt::format("  {{tw_misfit_{0}, tw_binary_{0}, sizeof tw_binary_{0}, \"{1}\", ", number,
+                                        escaped(one.variant.entry));
   if (one.target.kind == Device::Kind::Cpu) {
     return start + fmt::format("TW_{}, {}}},\n", cpu::name_of(one.target.isa), plan.scratch_bytes);
   }
   // Naming every member makes a new one a compile error here.
-  const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks] = plan;
+  const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks] =
+      plan;
   return start + fmt::format("{}, {}, {}, {}, {}, {}, {}}},\n", threads, shared_bytes, blocks_per_multiprocessor, pairs,
-                             blocks, tensor_maps.size(), tensor_maps.empty() ? "NULL" : fmt::format("tw_maps_{}", number));
+                             blocks, tensor_maps.size(),
+                             tensor_maps.empty() ? "NULL" : fmt::format("tw_maps_{}", number));
 }
 
 std::string print_selection(const Export& exported, const Specialization& one) {
@@ -179,7 +186,8 @@ std::string print_functions(const Export& exported) {
     values += is_real ? fmt::format("tw_bits_of_{}(a{}), ", type, i) : fmt::format("(uint64_t)a{}, ", i);
   }
   const auto selection = [&](const Specialization& one) { return print_selection(exported, one); };
-  const std::string unselected = fmt::format("no specialization of {} has those values of {}", exported.kernel,
+  const std::string unselected =
+      fmt::format("no specialization of {} has those values of {}", exported.kernel,
                   join(exported.selectors, [](const Selector& one) { return '\'' + one.name + '\''; }));
   return fmt::format(R"(
 {0} {{
@@ -228,13 +236,16 @@ std::string print_source(const Export& exported) {
     text += print_specialization(exported, number);
     table += print_code(exported.specializations[number], number);
   }
-  return text + fmt::format(R"(
+  return text +
+         fmt::format(R"(
 static const struct tw_code* tw_code_at(int number) {{
   static const struct tw_code codes[TW_CODES] = {{
 {}  }};
   return &codes[number];
 }}
-)", table) + print_functions(exported);
+)",
+                     table) +
+         print_functions(exported);
 }
 
 }  // namespace tw::tool::aot

@@ -55,7 +55,8 @@ std::string describe(std::span<const Output> outputs, std::span<const NamedOpera
     if (tensor == nullptr) return fmt::format("'{}' a number", name);
     return fmt::format("'{}' {} of rank {}", name, name_of(tensor->dtype()), tensor->shape().rank());
   };
-  std::string text = runtime::join(outputs, [&](const Output& output) { return of_tensor(output.name, output.tensor); });
+  std::string text =
+      runtime::join(outputs, [&](const Output& output) { return of_tensor(output.name, output.tensor); });
   for (const auto& [name, value] : inputs) text += ", " + of_tensor(name, value.tensor());
   return text;
 }

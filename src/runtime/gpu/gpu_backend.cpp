@@ -166,7 +166,8 @@ class GpuBackend final : public Backend {
 Backend* make_backend(int index) {
   const cu::Driver& api = cu::driver();
   if (index < 0 || index >= cuda_device_count()) {
-    throw BackendError(fmt::format("there is no cuda:{}: the driver sees {} GPUs; CUDA_VISIBLE_DEVICES may hide others", index, cuda_device_count()));
+    throw BackendError(fmt::format("there is no cuda:{}: the driver sees {} GPUs; CUDA_VISIBLE_DEVICES may hide others",
+                                   index, cuda_device_count()));
   }
   int device = 0;
   cu::check(api.device(&device, index), "finding the GPU");
@@ -177,7 +178,9 @@ Backend* make_backend(int index) {
   };
   const int arch = 10 * attribute(cu::kDeviceCapabilityMajor) + attribute(cu::kDeviceCapabilityMinor);
   if (arch < kOldestArch) {
-    throw BackendError(fmt::format("cuda:{} is sm_{}, and kernels need sm_{} or later: use a newer GPU, or the device cpu", index, arch, kOldestArch));
+    throw BackendError(
+        fmt::format("cuda:{} is sm_{}, and kernels need sm_{} or later: use a newer GPU, or the device cpu", index,
+                    arch, kOldestArch));
   }
   return new GpuBackend({Device::Kind::Cuda, fmt::format("cuda:{}", index), index, arch,
                          attribute(cu::kDeviceMultiprocessors), attribute(cu::kDeviceL2Bytes)},

@@ -140,7 +140,8 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parame
   if (config->grid[1] > 65535 || config->grid[2] > 65535 || config->grid[1] % cluster_height != 0) return kInvalidValue;
   ++state().launch_count;
   if (!state().recording) return 0;
-  LaunchRecord record{current(), config->stream, config->grid, config->block[0], config->shared_bytes, cluster * cluster_height};
+  LaunchRecord record{current(),        config->stream,       config->grid,
+                      config->block[0], config->shared_bytes, cluster * cluster_height};
   for (const std::size_t bytes : state().parameter_bytes)
     record.parameters.emplace_back(static_cast<char*>(*parameters++), bytes);
   state().launches.push_back(record);

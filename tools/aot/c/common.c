@@ -42,4 +42,3 @@ TW_HELPER bool tw_is_text(const char* given, const char* text) { return given !=
 /* One specialization. */
 struct tw_code;
 static const struct tw_code* tw_code_at(int number);
-

@@ -51,7 +51,8 @@ __attribute__((constructor(101))) static void tw_start(void) {
 
 static bool tw_can_run(const struct tw_code* code) {
   if (code->instruction_set == TW_portable) return true;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return false;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return false;
   return code->instruction_set == TW_avx2 || (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                                               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 }
@@ -71,7 +72,9 @@ static int tw_open(const struct tw_code* code, struct tw_loaded* loaded) {
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   close(file);
   if (library == NULL || !tw_resolve(library, code->entry, &loaded->run)) {
-    return tw_fail(TW_AOT_FAILED, "cannot load the kernel, which needs /proc and as new a C library as where it was exported: %s", dlerror());
+    return tw_fail(TW_AOT_FAILED,
+                   "cannot load the kernel, which needs /proc and as new a C library as where it was exported: %s",
+                   dlerror());
   }
   loaded->library = library;
   return TW_AOT_OK;
@@ -79,7 +82,8 @@ static int tw_open(const struct tw_code* code, struct tw_loaded* loaded) {
 
 static int tw_load(int number, struct tw_loaded* loaded) {
   pthread_mutex_lock(&tw_mutex);
-  const int status = tw_libraries[number].library != NULL ? TW_AOT_OK : tw_open(tw_code_at(number), &tw_libraries[number]);
+  const int status =
+      tw_libraries[number].library != NULL ? TW_AOT_OK : tw_open(tw_code_at(number), &tw_libraries[number]);
   *loaded = tw_libraries[number];
   pthread_mutex_unlock(&tw_mutex);
   return status;
@@ -136,4 +140,3 @@ static int tw_run(int number, void* stream, const int64_t grid[3], uint64_t* a) 
   loaded.run(a, 0, programs, own_scratch);
   return TW_AOT_OK;
 }
-

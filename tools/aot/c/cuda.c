@@ -85,7 +85,8 @@ static int tw_check(int result, const char* doing) {
   if (result == 0) return TW_AOT_OK;
   const char* text = NULL;
   tw_cuda.error_string(result, &text);
-  return tw_fail(TW_AOT_FAILED, "CUDA failed while %s: %s (CUDA error %d)", doing, text != NULL ? text : "unknown error", result);
+  return tw_fail(TW_AOT_FAILED, "CUDA failed while %s: %s (CUDA error %d)", doing,
+                 text != NULL ? text : "unknown error", result);
 }
 
 static int tw_load_driver(void) {
@@ -101,7 +102,8 @@ static int tw_load_driver(void) {
                      tw_resolve(library, "cuFuncSetAttribute", &tw_cuda.set_function_attribute) &&
                      tw_resolve(library, "cuLaunchKernelEx", &tw_cuda.launch) &&
                      tw_resolve(library, "cuTensorMapEncodeTiled", &tw_cuda.encode_map);
-  return tw_cuda.is_ready ? TW_AOT_OK : tw_fail(TW_AOT_FAILED, "install an NVIDIA driver for CUDA 12 or later: %s", dlerror());
+  return tw_cuda.is_ready ? TW_AOT_OK
+                          : tw_fail(TW_AOT_FAILED, "install an NVIDIA driver for CUDA 12 or later: %s", dlerror());
 }
 
 /* A cubin runs on the later GPUs of its generation, except that sm_90 stands for sm_90a. */
@@ -113,9 +115,11 @@ static int tw_inspect_gpu(int* multiprocessors) {
   if (result == 0) result = tw_cuda.device_attribute(&major, CAPABILITY_MAJOR, device);
   if (result == 0) result = tw_cuda.device_attribute(&minor, CAPABILITY_MINOR, device);
   if (result != 0) return tw_check(result, "asking about the GPU");
-  if (TW_MAX_MULTIPROCESSORS > 0 && *multiprocessors > TW_MAX_MULTIPROCESSORS) *multiprocessors = TW_MAX_MULTIPROCESSORS;
+  if (TW_MAX_MULTIPROCESSORS > 0 && *multiprocessors > TW_MAX_MULTIPROCESSORS)
+    *multiprocessors = TW_MAX_MULTIPROCESSORS;
   if (major == TW_ARCH / 10 && (TW_ARCH == 90 ? minor == 0 : minor >= TW_ARCH % 10)) return TW_AOT_OK;
-  return tw_fail(TW_AOT_FAILED, "the kernel is for sm_%d: export it with --target sm_%d%d for this GPU", TW_ARCH, major, minor);
+  return tw_fail(TW_AOT_FAILED, "the kernel is for sm_%d: export it with --target sm_%d%d for this GPU", TW_ARCH, major,
+                 minor);
 }
 
 static int tw_load_module(const struct tw_code* code, struct tw_loaded* loaded) {
@@ -215,7 +219,8 @@ static int tw_run(int number, void* stream, const int64_t grid[3], uint64_t* a) 
   }
 
   struct tw_attribute cluster = {CLUSTER_DIMENSION, {1, code->blocks, 1}};
-  struct tw_launch_config config = {{1, 1, 1}, {code->threads, 1, 1}, code->shared_bytes, stream, &cluster, code->blocks > 1};
+  struct tw_launch_config config = {{1, 1, 1}, {code->threads, 1, 1}, code->shared_bytes, stream,
+                                    &cluster,  code->blocks > 1};
   if (code->blocks_per_multiprocessor > 0) {
     const int64_t programs = grid[0] * grid[1] * grid[2];
     const unsigned resident = (unsigned)tw_least(loaded.multiprocessors * code->blocks_per_multiprocessor, programs);
@@ -239,4 +244,3 @@ static int tw_run(int number, void* stream, const int64_t grid[3], uint64_t* a) 
   }
   return TW_AOT_OK;
 }
-

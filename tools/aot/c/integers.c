@@ -1,8 +1,33 @@
 /* The integer operations of tile IR, for the addresses, extents and strides of tensor maps. A type is its width in
  * bits, negated if it is signed. Values are extended to 64 bits by their own signedness. */
 enum tw_operation {
-  TW_add, TW_sub, TW_mul, TW_div, TW_rem, TW_neg, TW_abs, TW_min, TW_max, TW_and, TW_or, TW_xor, TW_not, TW_shl, TW_shr,
-  TW_mul_hi, TW_popcount, TW_clz, TW_eq, TW_ne, TW_lt, TW_le, TW_gt, TW_ge, TW_select, TW_cast, TW_bitcast
+  TW_add,
+  TW_sub,
+  TW_mul,
+  TW_div,
+  TW_rem,
+  TW_neg,
+  TW_abs,
+  TW_min,
+  TW_max,
+  TW_and,
+  TW_or,
+  TW_xor,
+  TW_not,
+  TW_shl,
+  TW_shr,
+  TW_mul_hi,
+  TW_popcount,
+  TW_clz,
+  TW_eq,
+  TW_ne,
+  TW_lt,
+  TW_le,
+  TW_gt,
+  TW_ge,
+  TW_select,
+  TW_cast,
+  TW_bitcast
 };
 
 TW_HELPER uint64_t tw_compute(enum tw_operation operation, int type, uint64_t a, uint64_t b, uint64_t c) {
@@ -49,4 +74,3 @@ TW_HELPER uint64_t tw_apply(enum tw_operation operation, int operand, int result
   const uint64_t at_top = tw_compute(operation, operand, a, b, c) << spare;
   return result < 0 ? (uint64_t)((int64_t)at_top >> spare) : at_top >> spare;
 }
-
