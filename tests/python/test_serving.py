@@ -50,8 +50,8 @@ def test_a_bundle_serves_with_no_compiler(run_python, tmp_path):
     assert "compiling is frozen, and double(f64* x, i32 n)" in served.stdout
 
 
-def test_the_example_of_the_docs(run_python, tmp_path, monkeypatch):
+def test_the_example_of_the_docs(run_python, tmp_path):
     page = (pathlib.Path(__file__).parents[2] / "docs/embedding.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    run_python(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
+    example = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
+    run_python(example.replace('"server.bundle"', repr(str(tmp_path / "server.bundle"))))
     assert (tmp_path / "server.bundle").read_bytes().startswith(b"tilewright bundle 1\n")
