@@ -45,7 +45,7 @@ class CompiledKernel:
             name=self.name,
             shared=max(self._report["shared_bytes"], 1),
             num_warps=max(self._report["threads"] // 32, 1),
-            num_stages=self._hints.get("num_stages", 3),
+            num_stages=(self._constants | self._hints).get("num_stages", 3),
             num_ctas=1,
         )
 
