@@ -19,7 +19,7 @@ from pathlib import Path
 MOST_FILES_IN_A_RUN = 12
 DEFINED_NAME = re.compile(
     r"^(?:(?:class|struct|enum class|using|#define) (\w+)(?![\w:]| \w)|\w[^(=\n]*?[ *&](\w+)(?:\[\w*\])?(?:\(| =|\{|;))",
-    re.M,
+    re.MULTILINE,
 )
 
 
@@ -43,7 +43,7 @@ def plan_runs(files: list[Path], flags: dict[Path, str]) -> list[Run]:
     runs: list[Run] = []
     for file in files:
         text = file.read_text(encoding="utf-8")
-        kind = (flags.get(file, str(file)), str(file.parent), *re.findall(r"^using namespace .*", text, re.M))
+        kind = (flags.get(file, str(file)), str(file.parent), *re.findall(r"^using namespace .*", text, re.MULTILINE))
         names = {name for pair in DEFINED_NAME.findall(text) for name in pair if name}
         fitting = (run for run in runs if run.kind == kind and len(run.files) < MOST_FILES_IN_A_RUN)
         run = next((run for run in fitting if run.names.isdisjoint(names)), None)
@@ -58,7 +58,7 @@ def findings(files: list[Path], commands: Path) -> str:
     # Clang's own warnings are left to the compiler that builds the project.
     extra = ["-w", *(f"-include{file}" for file in files[:-1])]
     command = ["clang-tidy", "--quiet", f"-p={commands}", *(f"--extra-arg={flag}" for flag in extra), str(files[-1])]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
     if done.returncode == 0:
         return ""
     return done.stdout + done.stderr if len(files) == 1 else "".join(findings([file], commands) for file in files)
