@@ -47,7 +47,7 @@ int Suite::main(int argc, char** argv, const std::function<void(Suite&)>& rows) 
     if (suite.only_list_) return 0;
     fmt::print("{} targets met, {} missed, {} failures, in {:.0f} s\n", suite.met_, suite.missed_, suite.failed_,
                seconds);
-    return suite.failed_ > 0 || suite.met_ + suite.missed_ == 0 ? 1 : 0;
+    return suite.failed_ > 0 || suite.reported_ == 0 ? 1 : 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
     return 1;
@@ -125,10 +125,11 @@ void Suite::run(const Stream& stream, const Contest& contest) {
 
 void Suite::report(double value, std::string_view unit, bool at_least, double target, std::string_view details) {
   const bool met = at_least ? value >= target : value <= target;
-  ++(met ? met_ : missed_);
-  if (met_ + missed_ == 1)
+  if (target != 0) ++(met ? met_ : missed_);
+  if (reported_++ == 0)
     fmt::print("\n| {:<38} | Result    | Target             | Details |\n|---|---|---|---|\n", "Work");
-  const std::string goal = fmt::format("{} {}{}", at_least ? ">=" : "<=", target, met ? "" : ", **missed**");
+  const std::string goal =
+      target == 0 ? "" : fmt::format("{} {}{}", at_least ? ">=" : "<=", target, met ? "" : ", **missed**");
   fmt::print("| {:<38} | {:6.3f} {:<2} | {:<18} | {} |\n", row_, value, unit, goal, details);
 }
 

@@ -36,7 +36,7 @@ class Suite {
   /// For `measure`: checks and times every configuration, then times the best for longer and reports it.
   void run(const Stream& stream, const Contest& contest);
 
-  /// For `measure`: reports a figure that should be at least, or else at most, `target`.
+  /// For `measure`: reports a figure that should be at least, or else at most, `target`. 0 means that it has none.
   void report(double value, std::string_view unit, bool at_least, double target, std::string_view details);
 
  private:
@@ -48,6 +48,7 @@ class Suite {
   bool verbose_ = false;
   bool only_list_ = false;
   std::string row_;
+  int reported_ = 0;
   int met_ = 0;
   int missed_ = 0;
   int failed_ = 0;

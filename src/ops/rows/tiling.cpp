@@ -45,14 +45,15 @@ RowTiling crosswise_tiling(const RowShape& shape, int most_blocks, int multiproc
   const int least_rows = 64 / shape.element_bytes;
   const int room = kWordsInBlock / words / least_rows;
   if (shape.memory == RowMemory::Nothing || shape.memory == RowMemory::ColumnSums) most_blocks = 1;
-  if (shape.width > std::int64_t{room} * most_blocks) {
+  // The blocks of a cluster are half as large, or only one would fit a multiprocessor.
+  if (shape.width > std::int64_t{room} * std::max(1, most_blocks / 2)) {
     const int blocks = shape.rows / (2 * least_rows) < std::int64_t{2} * multiprocessors ? most_blocks : 1;
     return {.rows = 2 * least_rows, .block = blocks * room / 4, .streams = true, .num_blocks = blocks};
   }
   const int block = block_for(shape.width);
   return {.rows = std::max(least_rows, kLeastWords / power_above(words * block)),
           .block = block,
-          .num_blocks = power_above(ceil_div(block, room))};
+          .num_blocks = block > room ? power_above(ceil_div(2 * block, room)) : 1};
 }
 
 RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors) {
