@@ -115,7 +115,9 @@ def attention(causal: bool, heads: int, tokens: int) -> Problem:
     return Problem(
         "attention",
         make_arguments,
-        lambda given: torch.nn.functional.scaled_dot_product_attention(*map(given.get, "qkv"), is_causal=causal),
+        lambda given: torch.nn.functional.scaled_dot_product_attention(
+            given["q"], given["k"], given["v"], is_causal=causal
+        ),
         [{"TM": tm, "TN": tn, "num_warps": warps, "num_stages": stages} for tm, tn, warps, stages in tiles],
         lambda config: (cdiv(tokens, config["TM"]), heads),
         noise=0.25,

@@ -91,5 +91,5 @@ def test_the_example_in_the_docs_runs(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
     page = (Path(__file__).parents[2] / "docs/map.md").read_text(encoding="utf-8")
     names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)  # noqa: S102
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert (names["low"] <= names["high"]).all()

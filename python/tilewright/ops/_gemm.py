@@ -8,8 +8,24 @@ from .._core import gemm as _native
 from .._frameworks import Tensor
 
 _SETTINGS = frozenset(
-    "functions outputs a_scale b_scale b_zero b_group a_packing b_packing bit_product conjugate_a conjugate_b "
-    "allow_tf32 group_sizes split_k_mode row_invariant tune".split()
+    [
+        "functions",
+        "outputs",
+        "a_scale",
+        "b_scale",
+        "b_zero",
+        "b_group",
+        "a_packing",
+        "b_packing",
+        "bit_product",
+        "conjugate_a",
+        "conjugate_b",
+        "allow_tf32",
+        "group_sizes",
+        "split_k_mode",
+        "row_invariant",
+        "tune",
+    ]
 )
 _SETTINGS_WITH_BACKWARD = frozenset({"allow_tf32", "split_k_mode", "row_invariant", "tune"})
 
