@@ -143,7 +143,7 @@ class TW_API GemmPlan {
 
   /// Compiles and loads its kernels now.
   void prepare() const;
-  /// The same for every product that differs from this one only in having fewer rows. Returns the most workspace that
+  /// The same for every product that differs from this one only in having fewer rows, and is not tuned. Returns the most workspace that
   /// one of them needs.
   std::size_t prepare_fewer_rows() const;
 

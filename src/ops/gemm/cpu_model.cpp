@@ -1,29 +1,103 @@
+// The cost of a product on a CPU. Only the ratios among these figures matter, and they vary little between processors.
 #include <algorithm>
+#include <limits>
 
+#include "cpu/compile.hpp"
 #include "ops/gemm/planner.hpp"
+#include "ops/gemm/repack.hpp"
+#include "support/bits.hpp"
 
 namespace tw::ops {
 namespace {
 
-class CpuModel final : public CostModel {
+constexpr double kVectorProductSeconds = 0.19e-9;
+constexpr double kLaunchSeconds = 3e-6;
+constexpr double kProgramSeconds = 0.1e-6;
+/// For an element of an operand that is read where it lies, of a sum that is cleared or stored, and of a part.
+constexpr double kInPlaceSeconds = 0.04e-9;
+constexpr double kSumSeconds = 0.15e-9;
+constexpr double kPartSeconds = 0.5e-9;
+/// What an element costs beyond its packing, when it is packed once for all programs and so goes through memory.
+constexpr double kSharingSeconds = 0.35e-9;
+
+/// The one tile that is planned with shared packing, which keeps the kernels few.
+constexpr GemmTile kSharingTile{96, 256, 128};
+
+double packing_seconds(const GemmProblem& problem, const Factor& factor) {
+  const Feed feed = feed_of(problem, factor);
+  if (feed == Feed::Gathered || (problem.weights && &factor == &problem.b)) return 1e-9;
+  return feed == Feed::Crosswise ? 0.35e-9 : 0.2e-9;
+}
+
+class Estimator {
  public:
-  std::vector<GemmTile> tiles(const GemmProblem& problem, bool, bool) const override {
-    if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 32}};
-    return {{16, 64, 128}, {128, 128, 128}, {256, 256, 128}, {512, 512, 128}};
+  Estimator(const GemmProblem& problem, const GemmConfig& config)
+      : problem_(problem), config_(config), at_(problem, config), threads_(problem.device.multiprocessors()) {}
+
+  double seconds() {
+    const double a_element = take(problem_.a, config_.repacks_a);
+    const double b_element = take(problem_.b, config_.repacks_b);
+    const GemmTile& tile = config_.tile;
+    const int vector_bytes = cpu::register_bytes(cpu::host_isa());
+    const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
+    const auto program = [&](double rows, double columns, double depth) {
+      const double products = rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes;
+      // What lies outside the matrix is filled with zeros, for a part of the cost.
+      const double padded_depth = std::max<double>(depth, tile.k);
+      const double packing = (0.75 * rows * depth + 0.25 * tile.m * padded_depth) * a_element +
+                             (0.75 * columns * depth + 0.25 * tile.n * padded_depth) * b_element;
+      return kProgramSeconds + products + packing + tile.m * tile.n * kSumSeconds;
+    };
+    const double depth = static_cast<double>(problem_.k) / static_cast<double>(at_.slices);
+    const double longest = program(std::min<double>(problem_.m, tile.m), std::min<double>(problem_.n, tile.n), depth);
+    const double mean = program(mean_of(problem_.m, at_.tiles_down), mean_of(problem_.n, at_.tiles_across), depth);
+    const std::int64_t programs = at_.tiles_down * at_.tiles_across * at_.slices * problem_.batches();
+    // Threads take programs as they become free, so they end within about half a program of each other.
+    const double shared_out = mean * programs / threads_ + longest * (threads_ - 1) / (2 * threads_);
+    total_ += std::max(longest, std::min(longest * cdiv<std::int64_t>(programs, threads_), shared_out));
+    if (at_.slices > 1) total_ += kLaunchSeconds + programs * tile.m * tile.n * kPartSeconds / threads_;
+    return total_;
   }
 
-  std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override {
-    return problem.device.multiprocessors();
+ private:
+  static double mean_of(double length, std::int64_t tiles) { return length / std::max<double>(1, tiles); }
+
+  /// Counts the repacking, and returns what each element then costs a program.
+  double take(const Factor& factor, bool repacks) {
+    const double packing = packing_seconds(problem_, factor);
+    if (!repacks) return packing;
+    const PackedForm form(problem_, factor, config_.tile);
+    total_ += kLaunchSeconds + form.bytes() * (packing + kSharingSeconds) / size_of(form.type) / threads_;
+    return form.is_in_tiles && size_of(form.type) >= 4 ? kInPlaceSeconds : 0.2e-9;
+  }
+
+  const GemmProblem& problem_;
+  const GemmConfig& config_;
+  Division at_;
+  int threads_;
+  double total_ = 0;
+};
+
+class CpuModel final : public CostModel {
+ public:
+  std::vector<GemmTile> tiles(const GemmProblem& problem, bool, bool is_tuning) const override {
+    // The interpreter computes every element of a tile.
+    if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
+    std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128}, {128, 128, 128}, kSharingTile, {256, 256, 128}, {384, 512, 128}};
+    if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {192, 256, 128}, {512, 512, 128}});
+    return tiles;
+  }
+
+  std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override { return problem.device.multiprocessors(); }
+
+  bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
+    const bool chooses_to_repack = (config.repacks_a && !must_repack(problem, problem.a)) ||
+                                   (config.repacks_b && !must_repack(problem, problem.b));
+    return !config.splits_last_wave && (!chooses_to_repack || (config.tile == kSharingTile && config.repacks_b));
   }
 
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {
-    const Division at(problem, config);
-    const GemmTile& tile = config.tile;
-    const double step = tile.k * (tile.m * tile.n / 45e9 + (tile.m + tile.n) / 3e9);
-    const auto waves = [&](std::int64_t programs) { return cdiv(programs * problem.batches(), wave(problem, tile)); };
-    double total = waves(at.whole_tiles) * (at.steps * step + 1e-6);
-    if (at.split_tiles > 0) total += 1e-4 + waves(at.split_tiles * at.slices) * (at.slice_steps * step + 1e-6);
-    return total + config.repacks_a + config.repacks_b;
+    return Estimator(problem, config).seconds();
   }
 };
 

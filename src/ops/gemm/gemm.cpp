@@ -4,6 +4,7 @@
 
 #include "ops/gemm/prepared.hpp"
 #include "ops/gemm/product.hpp"
+#include "ops/gemm/tuning.hpp"
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
 #include "support/dtype.hpp"
@@ -13,9 +14,10 @@ namespace {
 
 using runtime::refuse;
 
-GemmConfig config_for(const Stream& /*stream*/, const ops::GemmProblem& problem, const GemmOptions& options) {
+GemmConfig config_for(const Stream& stream, const ops::GemmProblem& problem, const GemmOptions& options) {
   if (options.config) return ops::fit_config(problem, *options.config);
-  return ops::prepared_config(problem, options, ops::choose_config(problem, options));
+  const GemmConfig best = options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
+  return ops::prepared_config(problem, options, best);
 }
 
 void require_like(const TensorView& tensor, const TensorView& planned, std::string_view name) {
@@ -95,10 +97,13 @@ void GemmPlan::prepare() const { state_->product.prepare(); }
 
 std::size_t GemmPlan::prepare_fewer_rows() const {
   const ops::GemmProblem& whole = state_->problem;
+  GemmOptions untuned = state_->options;
+  untuned.tune = false;
+  prepare();
   std::size_t most = workspace_bytes();
   for (std::int64_t rows = ops::rows_of(whole.is_transposed ? whole.b.view : whole.a.view); rows > 0; --rows) {
     const ops::GemmProblem problem = whole.with_rows(rows);
-    const ops::Product product(problem, config_for(whole.device, problem, state_->options));
+    const ops::Product product(problem, config_for(whole.device, problem, untuned));
     product.prepare();
     most = std::max(most, product.workspace_bytes());
   }

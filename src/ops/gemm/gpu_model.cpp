@@ -21,6 +21,7 @@ class GpuModel final : public CostModel {
     return problem.device.multiprocessors();
   }
 
+  bool is_worth_weighing(const GemmProblem&, const GemmConfig&) const override { return true; }
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {
     const Division at(problem, config);
     const GemmTile& tile = config.tile;

@@ -39,7 +39,7 @@ class Search {
       for (const GemmTile& tile : model_.tiles(problem_, problem_.weights && !repacks_b, is_tuning_)) {
         for (const bool repacks_a : repackings(problem_.a)) {
           for_each_split({.tile = tile, .repacks_a = repacks_a, .repacks_b = repacks_b}, [&](const GemmConfig& config) {
-            visit(Estimate{config, model_.seconds(problem_, config)});
+            if (model_.is_worth_weighing(problem_, config)) visit(Estimate{config, model_.seconds(problem_, config)});
           });
         }
       }
@@ -50,6 +50,8 @@ class Search {
   std::span<const bool> repackings(const Factor& factor) const {
     static constexpr bool kChoices[] = {false, true};
     if (must_repack(problem_, factor)) return std::span(kChoices).last(1);
+    // Weights that were widened first would meet other tiles, whose slices of k end elsewhere.
+    if (problem_.is_row_invariant && problem_.weights && &factor == &problem_.b) return std::span(kChoices).first(1);
     const bool may_gain = !problem_.is_for_gpu() || feed_of(problem_, factor) != Feed::Best ||
                           (factor.needs_conversion() && !problem_.is_complex());
     return std::span(kChoices).first(may_gain ? 2 : 1);

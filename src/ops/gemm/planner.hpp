@@ -51,6 +51,8 @@ class CostModel {
   virtual std::vector<GemmTile> tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) const = 0;
   /// How many programs run at once.
   virtual std::int64_t wave(const GemmProblem& problem, const GemmTile& tile) const = 0;
+  /// Each tile must pass, unsplit, with some repacking.
+  virtual bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const = 0;
   virtual double seconds(const GemmProblem& problem, const GemmConfig& config) const = 0;
 };
 
