@@ -143,8 +143,8 @@ class TW_API GemmPlan {
 
   /// Compiles and loads its kernels now.
   void prepare() const;
-  /// The same for every product that differs from this one only in having fewer rows, and is not tuned. Returns the most workspace that
-  /// one of them needs.
+  /// The same for every product that differs from this one only in having fewer rows, and is not tuned. Returns the
+  /// most workspace that one of them needs.
   std::size_t prepare_fewer_rows() const;
 
   /// With no workspace it takes that of its options, or else memory in stream order.

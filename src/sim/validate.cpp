@@ -169,7 +169,7 @@ void validate(const Instr& instr, const Kernel& kernel) {
       instr.opcode == Opcode::If || instr.opcode == Opcode::Loop || instr.opcode == Opcode::Group;
   require(instr.guard.type == boolean && (!is_structured || instr.guard == cuda::thread::kTrue), "has a bad guard");
   const bool needs_hopper = instr.opcode >= Opcode::BarrierInit ||
-                            (instr.opcode >= Opcode::ClusterSync && instr.opcode <= Opcode::AdmitNextKernel) ||
+                            (instr.opcode >= Opcode::ClusterSync && instr.opcode <= Opcode::AwaitEarlierKernel) ||
                             instr.opcode == Opcode::ProxyFence || instr.opcode == Opcode::StoreMatrix;
   require(!needs_hopper || kernel.arch == 90, "needs sm_90");
 }

@@ -52,6 +52,7 @@ TEST(Prototypes, Constants) {
       {kDeviceCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
       {kDeviceCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
       {kFunctionMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+      {kLaunchMayStartEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
       {kLaunchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
       {kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL},
       {kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},

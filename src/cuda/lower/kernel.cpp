@@ -129,6 +129,8 @@ void initialize_rings(KernelContext& context) {
   if (context.plan.pairs) emitter.emit({.opcode = Opcode::ClusterArrive});
   emitter.emit(
       {.opcode = context.plan.pairs ? Opcode::ClusterWait : Opcode::Barrier, .amount = emitter.kernel().threads});
+  // A persistent kernel may be started while the one before it still ends, which hides all of the above.
+  emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
 }
 
 void lower_roles(KernelContext& context) {

@@ -77,9 +77,8 @@ enum class Opcode : std::uint8_t {
   ClusterWait,    ///< Its second half.
   /// griddepcontrol.wait: until the kernel before in the stream has ended. No global access may come earlier.
   AwaitEarlierKernel,
-  AdmitNextKernel,  ///< griddepcontrol.launch_dependents: its blocks may start, and run up to their own wait.
-  Fence,          ///< fence.acq_rel at `scope`.
-  ProxyFence,     ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
+  Fence,       ///< fence.acq_rel at `scope`.
+  ProxyFence,  ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
 
   // Memory.
   /// vector <- address[, u32 wanted]; `is_volatile`, `cache`. `wanted` has a bit for each byte, in one run. The other

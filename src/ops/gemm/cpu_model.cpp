@@ -1,8 +1,7 @@
 // The cost of a product on a CPU. Only the ratios among these figures matter, and they vary little between processors.
 #include <algorithm>
-#include <limits>
 
-#include "cpu/compile.hpp"
+#include "cpu/syntax.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/repack.hpp"
 #include "support/bits.hpp"
@@ -83,12 +82,15 @@ class CpuModel final : public CostModel {
   std::vector<GemmTile> tiles(const GemmProblem& problem, bool, bool is_tuning) const override {
     // The interpreter computes every element of a tile.
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
-    std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128}, {128, 128, 128}, kSharingTile, {256, 256, 128}, {384, 512, 128}};
+    std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
+                                   kSharingTile,  {256, 256, 128}, {384, 512, 128}};
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {192, 256, 128}, {512, 512, 128}});
     return tiles;
   }
 
-  std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override { return problem.device.multiprocessors(); }
+  std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override {
+    return problem.device.multiprocessors();
+  }
 
   bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
     const bool chooses_to_repack = (config.repacks_a && !must_repack(problem, problem.a)) ||

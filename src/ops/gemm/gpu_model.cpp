@@ -1,39 +1,191 @@
+// The cost of a product on a GPU. The figures are fitted to some 1400 timings of tiles and splits on an H100, so as to
+// rank them well. Other GPUs are taken to be like it for each multiprocessor, with tensor cores of half the speed.
 #include <algorithm>
+#include <cmath>
 
+#include "ops/gemm/gpu_tiles.hpp"
 #include "ops/gemm/planner.hpp"
+#include "ops/gemm/repack.hpp"
+#include "support/bits.hpp"
+#include "support/dtype.hpp"
 
 namespace tw::ops {
 namespace {
 
+constexpr double kLaunchSeconds = 1.7e-6;
+constexpr double kFinishSeconds = 1.5e-6;
+/// Between two tiles of a block, and for each of their sums that goes to D or to a part.
+constexpr double kTileSeconds = 0.47e-6;
+constexpr double kSumSeconds = 50e-12;
+/// For each element of a part, over the whole GPU.
+constexpr double kPartSeconds = 3.7e-12;
+/// From the start of a copy to its stage's release, but for the products.
+constexpr double kStageSeconds = 0.9e-6;
+constexpr double kStepSeconds = 51e-9;
+constexpr double kUnpackSeconds = 30e-12;
+
+// Bytes a second, for each multiprocessor.
+constexpr double kMemoryRate = 20.5e9;
+constexpr double kCacheRate = 146e9;  ///< What slows the other work that goes on beside it.
+constexpr double kMostCacheRate = 61e9;
+
+/// How the compiler will lay a tile's stages out.
+struct Stages {
+  Stages(const GemmProblem& problem, const GemmTile& tile) {
+    constexpr int kShared = 227 << 10;
+    const double b_bytes = problem.can_unpack_in_loop() ? 1 : size_of(problem.b.multiplied_as);
+    const int bytes = tile.k * static_cast<int>(tile.m * size_of(problem.a.multiplied_as) +
+                                                std::bit_ceil<unsigned>(tile.n) * b_bytes);
+    const int in_half = (kShared / 2 - (18 << 10)) / bytes;
+    blocks = tile.m <= 64 && tile.n <= 64 && in_half >= 4 ? 2 : 1;
+    depth = std::clamp(blocks == 2 ? in_half : (kShared - (tile.m > 64 ? 33 << 10 : 17 << 10)) / bytes, 2, 8);
+    if (!is_for_hopper(problem)) depth = 4;
+    is_multicast = is_for_hopper(problem) && blocks == 1 && bytes >= 32 << 10 && tile.m > 64;
+  }
+
+  int blocks;  ///< On a multiprocessor.
+  int depth;
+  bool is_multicast;
+};
+
+/// Of things that overlap, but not perfectly.
+double overlapped(std::initializer_list<double> times) {
+  double cubes = 0;
+  for (const double time : times) cubes += time * time * time;
+  return std::cbrt(cubes);
+}
+
+class Estimator {
+ public:
+  Estimator(const GemmProblem& problem, const GemmConfig& config)
+      : problem_(problem),
+        tile_(config.tile),
+        at_(problem, config),
+        stages_(problem, config.tile),
+        multiprocessors_(problem.device.multiprocessors()),
+        tiles_down_(expected_tiles_down()) {
+    step_seconds_ = multiply_seconds();
+    take(problem.a, config.repacks_a, problem.m / std::max(1.0, tiles_down_), tile_.m);
+    take(problem.b, config.repacks_b, problem.n / std::max<double>(1, at_.tiles_across), tile_.n);
+    // With few stages, copies wait for the products.
+    if (stages_.depth <= 3 && multiplier_of(problem) == Multiplier::TensorCores)
+      step_seconds_ *= splits_lines_ ? 1.22 : 1.11;
+  }
+
+  double seconds() const {
+    const double batches = problem_.group_sizes ? 1 : problem_.batches();
+    const double whole = problem_.group_sizes ? tiles_down_ * at_.tiles_across : batches * at_.whole_tiles;
+    const double parts = batches * at_.split_tiles * at_.slices;
+    const double all_steps = std::max(1.0, whole * at_.steps + parts * at_.slice_steps);
+    const double result_bytes = batches * problem_.m * problem_.n * size_of(real_type_of(problem_.epilogue.d.dtype()));
+    const double step_memory = (operand_bytes_ + result_bytes) / all_steps;
+    const double finish = parts > 0 ? kFinishSeconds + parts * tile_.m * tile_.n * kPartSeconds : 0;
+    return repack_seconds_ + launch(whole, at_.steps, 1, step_memory) + launch(parts, at_.slice_steps, 2, step_memory) +
+           finish;
+  }
+
+ private:
+  /// Each group is taken to end in a tile that is half full.
+  double expected_tiles_down() const {
+    if (!problem_.group_sizes) return at_.tiles_down;
+    const double groups = std::min(problem_.batches(), problem_.m);
+    return std::max(groups, static_cast<double>(problem_.m) / tile_.m + groups / 2);
+  }
+
+  double multiply_seconds() const {
+    const double products = static_cast<double>(tile_.m) * tile_.n * tile_.k;
+    const double loads = 1.0 / tile_.m + 1.0 / tile_.n;
+    const int bytes = size_of(problem_.a.multiplied_as);
+    switch (multiplier_of(problem_)) {
+      case Multiplier::Scalar: return products * 4.4e-12 * (1 + 20 * loads);
+      case Multiplier::Doubles: return products * 3e-12 * (1 + 24 * loads);
+      case Multiplier::TensorCores: break;
+    }
+    return kStepSeconds + products * bytes * (is_for_hopper(problem_) ? 0.153e-12 : 0.25e-12 * (1 + 20 * loads));
+  }
+
+  /// Counts the loads of an operand, of which a tile has `rows` of `side` inside the matrix.
+  void take(const Factor& factor, bool repacks, double rows, int side) {
+    const bool is_b = &factor == &problem_.b;
+    const double stored_size = factor.packing == GemmPacking::None ? size_of(real_type_of(factor.view.dtype())) : 0.5;
+    const double size = repacks ? size_of(factor.multiplied_as) : stored_size;
+    const double matrices =
+        problem_.group_sizes ? (is_b ? std::min(problem_.batches(), problem_.m) : 1) : problem_.batches();
+    operand_bytes_ += matrices * (is_b ? problem_.n : problem_.m) * problem_.k * size;
+    double bytes = rows * tile_.k * size;
+    // Columns are fetched in whole lines, whatever the tile's width.
+    if (is_b && column_stride_of(factor.view) != 1 && tile_.n % 64 != 0) bytes *= 1.36;
+    step_bytes_ += bytes;
+    if (repacks) {
+      const double packed = PackedForm(problem_, factor, tile_).bytes();
+      repack_seconds_ += kLaunchSeconds + packed * (1 + stored_size / size) / (kMemoryRate * multiprocessors_);
+      return;
+    }
+    if (alignment_of(problem_, factor) < 128) {
+      splits_lines_ = true;
+      step_extra_bytes_ += 0.7 * bytes;
+    }
+    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds;
+    step_seconds_ += side * tile_.k * copy_seconds(factor);
+  }
+
+  /// What an element costs a block whose threads must copy it.
+  double copy_seconds(const Factor& factor) const {
+    const Feed feed = feed_of(problem_, factor);
+    if (feed == Feed::Best) return problem_.arrays ? 2e-12 : 0;
+    if (feed != Feed::Unaligned) return feed == Feed::Crosswise ? 150e-12 : 500e-12;
+    const double alignment = std::min<double>(16, alignment_of(problem_, factor));
+    return alignment < 4 ? 300e-12 : 80e-12 * size_of(factor.view.dtype()) / alignment;
+  }
+
+  double launch(double programs, double steps, double sum_cost, double step_memory) const {
+    if (programs == 0) return 0;
+    const double turns = std::ceil(programs / multiprocessors_);
+    const double waves = std::ceil(programs / (multiprocessors_ * stages_.blocks));
+    const double steps_each = programs * steps / multiprocessors_;
+    const double busy =
+        turns * steps * step_seconds_ + waves * (kTileSeconds + tile_.m * tile_.n * sum_cost * kSumSeconds);
+    const double waiting = waves * steps * kStageSeconds / (stages_.depth - 1);
+    const double cache = steps_each * (step_bytes_ + step_extra_bytes_) / kCacheRate;
+    const double least =
+        steps_each * step_bytes_ * (stages_.is_multicast && tiles_down_ > 1 ? 0.8 : 1) / kMostCacheRate;
+    return kLaunchSeconds + std::max(least, overlapped({busy, waiting, cache, steps_each * step_memory / kMemoryRate}));
+  }
+
+  const GemmProblem& problem_;
+  const GemmTile& tile_;
+  Division at_;
+  Stages stages_;
+  int multiprocessors_;
+  double tiles_down_;
+  double step_seconds_ = 0;
+  double step_bytes_ = 0;
+  double step_extra_bytes_ = 0;
+  bool splits_lines_ = false;  ///< Rows do not start on lines of the cache, so each is fetched with its neighbour.
+  double operand_bytes_ = 0;
+  double repack_seconds_ = 0;
+};
+
 class GpuModel final : public CostModel {
  public:
-  std::vector<GemmTile> tiles(const GemmProblem& problem, bool unpacks_in_loop, bool) const override {
-    const DType type = problem.a.multiplied_as;
-    const int k = 128 / size_of(type);
-    if (unpacks_in_loop) return {{16, 64, 128}};
-    if (size_of(type) == 8) return {{32, 32, 16}, {64, 64, 16}, {128, 64, 16}};
-    if ((size_of(type) == 4 && !problem.allows_tf32) || type == i16)
-      return {{32, 32, 32}, {64, 64, 32}, {128, 128, 32}};
-    return {{16, 64, 2 * k}, {64, 64, k}, {64, 128, k}, {128, 128, k}, {128, 256, k}};
+  std::vector<GemmTile> tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) const override {
+    return gpu_tiles(problem, unpacks_in_loop, is_tuning);
   }
 
   std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override {
     return problem.device.multiprocessors();
   }
 
-  bool is_worth_weighing(const GemmProblem&, const GemmConfig&) const override { return true; }
+  /// Where B is large, an operand that would take plain loads is always repacked, which keeps the kernels few.
+  bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
+    constexpr std::int64_t kLargeElements = 1 << 18;
+    const auto is_slow = [&](const Factor& factor) { return feed_of(problem, factor) != Feed::Best; };
+    if (problem.n * problem.k < kLargeElements || multiplier_of(problem) != Multiplier::TensorCores) return true;
+    return (config.repacks_a || !is_slow(problem.a)) && (config.repacks_b || problem.weights || !is_slow(problem.b));
+  }
+
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {
-    const Division at(problem, config);
-    const GemmTile& tile = config.tile;
-    double step = tile.k * std::max(tile.m * tile.n / 2.8e12, (tile.m + tile.n) * 2 / 60e9);
-    if (!config.repacks_a && feed_of(problem, problem.a) != Feed::Best) step *= 5;
-    if (!config.repacks_b && feed_of(problem, problem.b) != Feed::Best) step *= 5;
-    const auto waves = [&](std::int64_t programs) { return cdiv(programs * problem.batches(), wave(problem, tile)); };
-    double total = waves(at.whole_tiles) * (at.steps * step + 1e-6);
-    if (at.split_tiles > 0) total += 6e-6 + waves(at.split_tiles * at.slices) * (at.slice_steps * step + 1e-6);
-    if (config.repacks_a) total += 3e-6 + problem.m * problem.k * 4 / 2.5e12;
-    if (config.repacks_b) total += 3e-6 + problem.n * problem.k * 4 / 2.5e12;
-    return total;
+    return Estimator(problem, config).seconds();
   }
 };
 

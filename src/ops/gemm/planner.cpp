@@ -18,12 +18,8 @@ const CostModel& model_for(const GemmProblem& problem) {
   return problem.is_for_gpu() ? gpu_cost_model() : cpu_cost_model();
 }
 
-std::int64_t alignment_of(const GemmProblem& problem, const TensorView& view, std::int64_t pitch) {
-  if (problem.arrays && problem.arrays->pitches) return problem.arrays->alignment;
-  std::int64_t bits = pitch * size_of(view.dtype());
-  for (const std::int64_t stride : batch_of(view.strides())) bits |= stride * size_of(view.dtype());
-  bits |= problem.arrays ? problem.arrays->alignment : reinterpret_cast<std::int64_t>(view.data());
-  return bits & -bits;
+std::int64_t pitch_of(const TensorView& view) {
+  return column_stride_of(view) == 1 ? row_stride_of(view) : column_stride_of(view);
 }
 
 class Search {
@@ -109,8 +105,16 @@ Feed feed_of(const GemmProblem& problem, const Factor& factor) {
   // The CPU's micro-kernel takes A by rows and B by columns.
   if (!problem.is_for_gpu()) return is_along_k == (&factor == &problem.a) ? Feed::Best : Feed::Crosswise;
   if (!is_along_k && (size_of(factor.multiplied_as) == 1 || problem.allows_tf32)) return Feed::Crosswise;
-  const std::int64_t pitch = is_along_k ? row_stride_of(factor.view) : column_stride_of(factor.view);
-  return pitch > 0 && alignment_of(problem, factor.view, pitch) >= 16 ? Feed::Best : Feed::Unaligned;
+  return pitch_of(factor.view) > 0 && alignment_of(problem, factor) >= 16 ? Feed::Best : Feed::Unaligned;
+}
+
+std::int64_t alignment_of(const GemmProblem& problem, const Factor& factor) {
+  const TensorView& view = factor.view;
+  const std::int64_t size = size_of(view.dtype());
+  std::int64_t bits = problem.arrays ? problem.arrays->alignment : reinterpret_cast<std::int64_t>(view.data());
+  if (!problem.arrays || !problem.arrays->pitches) bits |= pitch_of(view) * size;
+  for (const std::int64_t stride : batch_of(view.strides())) bits |= stride * size;
+  return std::max(size, bits & -bits);
 }
 
 bool must_repack(const GemmProblem& problem, const Factor& factor) {

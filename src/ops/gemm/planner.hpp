@@ -26,8 +26,10 @@ enum class Feed {
   Gathered,
 };
 
-/// For both, `factor` is a member of `problem`.
+/// For these, `factor` is a member of `problem`.
 Feed feed_of(const GemmProblem& problem, const Factor& factor);
+/// The power of two, in bytes, on which all its contiguous runs start.
+std::int64_t alignment_of(const GemmProblem& problem, const Factor& factor);
 /// Whether the kernels cannot read the operand as it is stored.
 bool must_repack(const GemmProblem& problem, const Factor& factor);
 

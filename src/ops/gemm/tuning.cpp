@@ -26,16 +26,17 @@ tuning::Subject subject_of(const GemmProblem& problem, const GemmOptions& option
   return {"gemm", problem.epilogue.source(),
           fmt::format("{}x{}x{} {}={} a={} b={} d={}{}{} split_k={}{}", problem.m, problem.n, problem.k,
                       problem.is_grouped() ? "groups" : "batches", problem.batches(), describe(problem, problem.a),
-                      describe(problem, problem.b), name_of(problem.epilogue.d.dtype()), problem.allows_tf32 ? " tf32" : "",
-                      problem.is_row_invariant ? " row_invariant" : "", options.split_k,
-                      options.split_k_mode == SplitKMode::Serial ? " serial" : "")};
+                      describe(problem, problem.b), name_of(problem.epilogue.d.dtype()),
+                      problem.allows_tf32 ? " tf32" : "", problem.is_row_invariant ? " row_invariant" : "",
+                      options.split_k, options.split_k_mode == SplitKMode::Serial ? " serial" : "")};
 }
 
 /// Returns the winner, and whether it is final.
 std::pair<GemmConfig, bool> measure(const Stream& stream, const GemmProblem& problem, const GemmOptions& options,
                                     tuning::Subject subject) {
   tuning::Problem contest{.subject = std::move(subject), .written = {tuning::region_of(problem.epilogue.d)}};
-  for (const EpilogueOutput& output : problem.epilogue.outputs) contest.written.push_back(tuning::region_of(output.tensor));
+  for (const EpilogueOutput& output : problem.epilogue.outputs)
+    contest.written.push_back(tuning::region_of(output.tensor));
   const std::vector<Estimate> ranked = rank_configs(problem, options, true);
   std::deque<Product> products;
   for (const auto& [config, seconds] : ranked) {

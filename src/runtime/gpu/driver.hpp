@@ -18,7 +18,7 @@ inline constexpr int kDeviceL2Bytes = 38;
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
-inline constexpr int kLaunchClusterDimension = 4;
+inline constexpr int kLaunchClusterDimension = 4, kLaunchMayStartEarly = 6;
 inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
 
 inline constexpr int kAllocationPinned = 1, kLocationDevice = 1, kPoolReleaseThreshold = 4;

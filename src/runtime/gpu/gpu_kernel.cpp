@@ -4,9 +4,22 @@
 #include "support/diagnostics.hpp"
 
 namespace tw::runtime {
+namespace {
+
+/// A persistent kernel waits for its predecessor itself. Older drivers cannot capture such a launch in a graph.
+bool may_start_early(const cu::Driver& api, const LaunchPlan& plan) {
+  constexpr int kOldestVersion = 12030;
+  int version = 0;
+  return plan.blocks_per_multiprocessor > 0 && api.version(&version) == 0 && version >= kOldestVersion;
+}
+
+}  // namespace
 
 GpuKernel::GpuKernel(cu::Handle context, const Variant& variant)
-    : plan_(variant.plan), module_(context, variant.binary), function_(module_.function(variant.entry)) {
+    : plan_(variant.plan),
+      module_(context, variant.binary),
+      function_(module_.function(variant.entry)),
+      may_start_early_(may_start_early(api_, plan_)) {
   ensure(count(plan_.tensor_maps) <= kMaxTensorMaps, "a launch plan has too many tensor maps");
   constexpr int kSharedBytesWithoutAsking = 48 << 10;
   if (plan_.shared_bytes > kSharedBytesWithoutAsking) module_.reserve_shared_bytes(function_, plan_.shared_bytes);
@@ -47,15 +60,20 @@ void GpuKernel::submit(const BlockGrid& grid, cu::Handle stream, void** paramete
   const auto [x, y, z] = grid.blocks;
   const auto threads = static_cast<unsigned>(plan_.threads);
   const auto shared_bytes = static_cast<unsigned>(plan_.shared_bytes);
-  if (grid.cluster == 1) {
+  if (grid.cluster == 1 && !may_start_early_) {
     cu::check(api_.launch(function_, x, y, z, threads, 1, 1, shared_bytes, stream, parameters, nullptr),
               "launching a kernel");
     return;
   }
-  cu::LaunchAttribute cluster{cu::kLaunchClusterDimension, {1, 1, 1}};
-  cluster.value[grid.cluster_axis] = static_cast<unsigned>(grid.cluster);
-  const cu::LaunchConfig config{{x, y, z}, {threads, 1, 1}, shared_bytes, stream, &cluster, 1};
-  cu::check(api_.launch_with_attributes(&config, function_, parameters, nullptr), "launching a kernel in clusters");
+  std::array<cu::LaunchAttribute, 2> attributes{};
+  unsigned used = 0;
+  if (grid.cluster > 1) {
+    attributes[used] = {cu::kLaunchClusterDimension, {1, 1, 1}};
+    attributes[used++].value[grid.cluster_axis] = static_cast<unsigned>(grid.cluster);
+  }
+  if (may_start_early_) attributes[used++] = {cu::kLaunchMayStartEarly, {1}};
+  const cu::LaunchConfig config{{x, y, z}, {threads, 1, 1}, shared_bytes, stream, attributes.data(), used};
+  cu::check(api_.launch_with_attributes(&config, function_, parameters, nullptr), "launching a kernel");
 }
 
 }  // namespace tw::runtime

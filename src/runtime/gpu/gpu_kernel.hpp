@@ -22,6 +22,7 @@ class GpuKernel final : public Executable {
   LaunchPlan plan_;
   GpuModule module_;
   cu::Handle function_;
+  bool may_start_early_;
 };
 
 }  // namespace tw::runtime

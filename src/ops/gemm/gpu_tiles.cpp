@@ -1,0 +1,81 @@
+#include "ops/gemm/gpu_tiles.hpp"
+
+#include "ops/gemm/planner.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+using Tiles = std::vector<GemmTile>;
+
+/// Up to here there are too few tiles across for their width to decide how full the last wave is.
+constexpr std::int64_t kNarrowColumns = 1280;
+
+void add(Tiles& tiles, std::initializer_list<GemmTile> more) { tiles.insert(tiles.end(), more); }
+
+/// With the depths for 16-bit operands.
+Tiles hopper_tiles(const GemmProblem& problem, bool is_tuning) {
+  Tiles tiles = {{16, 64, 256}, {64, 64, 128}, {64, 128, 64}, {128, 128, 64}, {128, 192, 64}, {128, 256, 64}};
+  // The kernels that repack count towards a sweep's dozen too.
+  const bool may_repack = feed_of(problem, problem.a) != Feed::Best || feed_of(problem, problem.b) != Feed::Best ||
+                          problem.a.needs_conversion() || problem.b.needs_conversion();
+  const bool is_narrow = problem.n <= kNarrowColumns;
+  if (is_narrow || is_tuning) add(tiles, {{64, 32, 128}, {128, 112, 64}});
+  if (!is_narrow || is_tuning) add(tiles, {{128, 208, 64}});
+  if (!may_repack || is_tuning)
+    add(tiles, {{128, 160, 64}, is_narrow ? GemmTile{128, 64, 64} : GemmTile{128, 224, 64}});
+  // A product of fp8 needs registers for a second set of sums.
+  if ((!is_narrow || is_tuning) && !is_fp8(problem.a.multiplied_as)) add(tiles, {{256, 144, 64}});
+  if (is_tuning)
+    add(tiles, {{16, 64, 128}, {32, 64, 128}, {128, 96, 64}, {128, 144, 64}, {128, 176, 64}, {128, 240, 64}});
+  return tiles;
+}
+
+Tiles tensor_core_tiles(const GemmProblem& problem, bool is_tuning) {
+  Tiles tiles = is_for_hopper(problem)
+                    ? hopper_tiles(problem, is_tuning)
+                    : Tiles{{16, 64, 128}, {32, 64, 128}, {64, 64, 64}, {64, 128, 64}, {128, 128, 64, 4, 3}};
+  // The others have too little shared memory for it.
+  if (problem.device.compute_capability() == 80) add(tiles, {{128, 256, 64, 8, 3}});
+  for (GemmTile& tile : tiles) {
+    // The depth decides where slices of k end, and where the sums of fp8 are rounded.
+    if (problem.is_row_invariant) tile.k = 64;
+    tile.k = tile.k * 2 / size_of(problem.a.multiplied_as);
+  }
+  return tiles;
+}
+
+Tiles weight_tiles(const GemmProblem& problem) {
+  if (multiplier_of(problem) != Multiplier::TensorCores || problem.allows_tf32) return {{16, 64, 128}};
+  if (problem.is_row_invariant || !is_for_hopper(problem))
+    return {{16, 64, 128}, {32, 128, 128}, {64, 128, 128}, {128, 128, 128}};
+  const int deep = problem.b.packing == GemmPacking::Nibbles ? 256 : 128;
+  return {{16, 64, deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
+}
+
+}  // namespace
+
+Multiplier multiplier_of(const GemmProblem& problem) {
+  const DType type = problem.a.multiplied_as;
+  if (type == f64) return Multiplier::Doubles;
+  return is_narrow_float(type) || size_of(type) == 1 || problem.allows_tf32 ? Multiplier::TensorCores
+                                                                            : Multiplier::Scalar;
+}
+
+Tiles gpu_tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) {
+  if (unpacks_in_loop) return weight_tiles(problem);
+  const Multiplier multiplier = multiplier_of(problem);
+  if (multiplier == Multiplier::TensorCores) {
+    Tiles tiles = tensor_core_tiles(problem, is_tuning);
+    // With few rows, weights are better unpacked in the loop.
+    if (problem.can_unpack_in_loop())
+      std::erase_if(tiles, [](const GemmTile& tile) { return tile.m * tile.n < 128 * 192 && tile.n != 128; });
+    return tiles;
+  }
+  if (size_of(problem.a.multiplied_as) == 8) return {{16, 64, 16}, {32, 32, 16}, {64, 64, 16}, {128, 128, 16}};
+  Tiles tiles = {{16, 64, 32}, {32, 64, 32}, {64, 64, 32}, {128, 128, 32}};
+  if (is_for_hopper(problem)) add(tiles, {{128, 256, 32}});
+  return tiles;
+}
+
+}  // namespace tw::ops
