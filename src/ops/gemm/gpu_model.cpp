@@ -63,7 +63,8 @@ class Estimator {
         at_(problem, config),
         stages_(problem, config.tile),
         multiprocessors_(problem.device.multiprocessors()),
-        tiles_down_(expected_tiles_down()) {
+        tiles_down_(expected_tiles_down()),
+        is_bound_by_threads_(multiplier_of(problem) == Multiplier::Scalar || (problem.weights && !config.repacks_b)) {
     step_seconds_ = multiply_seconds();
     take(problem.a, config.repacks_a, problem.m / std::max(1.0, tiles_down_), tile_.m);
     take(problem.b, config.repacks_b, problem.n / std::max<double>(1, at_.tiles_across), tile_.n);
@@ -109,8 +110,8 @@ class Estimator {
     const bool is_b = &factor == &problem_.b;
     const double stored_size = factor.packing == GemmPacking::None ? size_of(real_type_of(factor.view.dtype())) : 0.5;
     const double size = repacks ? size_of(factor.multiplied_as) : stored_size;
-    const double matrices =
-        problem_.group_sizes ? (is_b ? std::min(problem_.batches(), problem_.m) : 1) : problem_.batches();
+    const double matrices = problem_.group_sizes ? (is_b ? std::min(problem_.batches(), problem_.m) : 1)
+                                                 : distinct_matrices(problem_, factor);
     operand_bytes_ += matrices * (is_b ? problem_.n : problem_.m) * problem_.k * size;
     double bytes = rows * tile_.k * size;
     // Columns are fetched in whole lines, whatever the tile's width.
@@ -140,7 +141,10 @@ class Estimator {
 
   double launch(double programs, double steps, double sum_cost, double step_memory) const {
     if (programs == 0) return 0;
-    const double turns = std::ceil(programs / multiprocessors_);
+    const double share = programs / multiprocessors_;
+    double turns = problem_.group_sizes ? std::max(1.0, share + 0.5) : std::ceil(share);
+    // Where threads do the arithmetic, a small block alone leaves them waiting for their own results.
+    if (turns == 1 && is_bound_by_threads_ && tile_.m * tile_.n <= 64 * 64) turns = 1.3;
     const double waves = std::ceil(programs / (multiprocessors_ * stages_.blocks));
     const double steps_each = programs * steps / multiprocessors_;
     const double busy =
@@ -162,6 +166,7 @@ class Estimator {
   double step_bytes_ = 0;
   double step_extra_bytes_ = 0;
   bool splits_lines_ = false;  ///< Rows do not start on lines of the cache, so each is fetched with its neighbour.
+  bool is_bound_by_threads_;
   double operand_bytes_ = 0;
   double repack_seconds_ = 0;
 };

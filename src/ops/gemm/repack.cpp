@@ -63,6 +63,10 @@ void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights,
   if (weights.zero) append_matrices(args, *weights.zero, launch);
 }
 
+std::int64_t distinct_matrices(const GemmProblem& problem, const Factor& factor) {
+  return product_of(distinct_batch(problem, factor));
+}
+
 PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const GemmTile& tile)
     : rows(&factor == &problem.b ? problem.n : problem.m),
       type(factor.multiplied_as),

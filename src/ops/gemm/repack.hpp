@@ -18,6 +18,9 @@ inline Arg pointer_to(const std::optional<TensorView>& table) { return table ? A
 void append_scale_constants(Constants& constants, const Quantization& weights);
 void append_scale_arguments(std::vector<Arg>& args, const Quantization& weights, std::int64_t launch);
 
+/// How many different matrices of the operand there are.
+std::int64_t distinct_matrices(const GemmProblem& problem, const Factor& factor);
+
 /// The form of an operand's copy. For a GPU that is a matrix with aligned rows. For a CPU it is the very tiles that
 /// programs multiply, widened as they multiply them, unless those would be mostly padding.
 struct PackedForm {
