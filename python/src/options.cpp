@@ -5,6 +5,8 @@
 namespace tw::python {
 
 std::vector<EpilogueOutput> to_outputs(OperatorCall& call, nb::handle value) {
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
+    runtime::refuse("'outputs' must be a list of tuples");
   std::vector<EpilogueOutput> outputs;
   for (const nb::handle item : value) {
     const std::string name = fmt::format("outputs[{}]", outputs.size());

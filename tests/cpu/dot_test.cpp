@@ -44,6 +44,25 @@ TEST_P(Dot, EitherOperandOrderLoadsWholeVectors) {
   }
 }
 
+TEST_P(Dot, DenseOperandsAreReadWhereTheyLieUpToTheirMasks) {
+  const std::string source = R"(__global__ void k(float* c, float* a, float* b, int K) {
+    auto k = 0 ... 8;
+    c[AT(3, 32, 32)] = *?(k < K)(a + AT(3, 8, 8)) @ *?(k[:, newaxis] < K)(b + AT(8, 32, 32));
+  })";
+  for (const int depth : {0, 5, 8}) {
+    const std::vector<Data> data = {Data::blank(96), Data::whole(24), Data::whole(std::max(1, depth) * 32), depth};
+    EXPECT_THAT(remarks_of(check(source, {1, 1, 1}, data)),
+                HasSubstr("a is read where it lies; b is read where it lies"));
+  }
+}
+
+TEST_P(Dot, AMaskOnOneOperandStillLetsTheOthersInfinitiesThrough) {
+  check(R"(__global__ void k(float* c, float* a, float* b, int K) {
+    c[AT(2, 16, 16)] = *?(0 ... 2 < K)(a + AT(2, 2, 2)) @ (b[AT(2, 16, 16)] / 0.0f);
+  })",
+        {1, 1, 1}, {Data::blank(32), Data::whole(4, 1, 4), Data::whole(32, 1, 4), 1});
+}
+
 TEST_P(Dot, OddTilesOfEachType) {
   check(matmul("half", "float", 13, 21, 7), {2, 2, 1}, operands(20, 30, 10, true, false));
   check(matmul("bfloat16", "float", 1, 3, 40), {2, 1, 1}, operands(2, 3, 50, true, true));

@@ -105,6 +105,14 @@ const Kind kKinds[] = {
      "- total[:, newaxis]",
      {"stays in flight"}},
     {"epilogue", "RESULT max(sum + (*?(n < N)(b + n))[newaxis, :], 0)", {"then TMA"}},
+    {"residual",
+     "RESULT sum + *?(m[:, newaxis] < M && n < K)(a + m[:, newaxis] * K + n)",
+     {"fetched into L2 before the loop"}},
+    {"packed_weights",
+     "BEFORE int half_k[32] = 0 ... 32;B ^(half)reshape((*?(n[:, newaxis] < N && done / TK * 32 + half_k < K / 2)(w + "
+     "n[:, newaxis] * K + "
+     "done / TK * 32 + half_k))[:, :, newaxis] >> (0 ... 2) * 4 & 3, TN, TK)",
+     {"a is computed in registers; b comes from a ring"}},
     {"written_in_the_loop",
      "STEP sum += A @ B\\; *?(M < 0)a = 0",
      {"may write what it reads"},

@@ -16,7 +16,8 @@ using runtime::refuse;
 
 GemmConfig config_for(const Stream& stream, const ops::GemmProblem& problem, const GemmOptions& options) {
   if (options.config) return ops::fit_config(problem, *options.config);
-  const GemmConfig best = options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
+  const GemmConfig best =
+      options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
   return ops::prepared_config(problem, options, best);
 }
 
