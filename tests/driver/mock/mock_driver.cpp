@@ -133,8 +133,9 @@ Result cuFuncSetAttribute(Handle function, int attribute, int value) {
 
 Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parameters, void**) {
   const Function& function = *static_cast<Function*>(handle);
-  const unsigned cluster = config->attribute_count == 0 ? 1 : config->attributes->value[0];
-  const unsigned cluster_height = config->attribute_count == 0 ? 1 : config->attributes->value[1];
+  const bool has_clusters = config->attribute_count > 0 && config->attributes->id == kLaunchClusterDimension;
+  const unsigned cluster = has_clusters ? config->attributes->value[0] : 1;
+  const unsigned cluster_height = has_clusters ? config->attributes->value[1] : 1;
   if (function.context != current()) return kInvalidContext;
   if (config->shared_bytes > function.max_shared_bytes || config->grid[0] % cluster != 0) return kInvalidValue;
   if (config->grid[1] > 65535 || config->grid[2] > 65535 || config->grid[1] % cluster_height != 0) return kInvalidValue;
