@@ -61,8 +61,8 @@ def decode(batch: int, heads: int, key_heads: int, keys: int, page: int = 0) -> 
         lengths = torch.full((batch,), keys, device="cuda", dtype=torch.int32)
         ours = partial(tw.ops.attention, q, *pools, page_table=table.int().view(batch, -1), lengths=lengths)
     check(ours(), scaled_dot_product_attention(q, k, v, enable_gqa=True))
-    # A copy of k moves as many bytes as reading k and v.
-    return Contest([ours], [partial(torch.empty_like(k).copy_, k)], "a copy", 2 * k.nbytes / 1e9, "GB/s")
+    # A copy of k moves as many bytes as reading k and v. In a graph `copy_` is no kernel, and is at times slower than one.
+    return Contest([ours], [partial(torch.abs, k, out=torch.empty_like(k))], "a copy", 2 * k.nbytes / 1e9, "GB/s")
 
 
 LARGE = (4, 16, 4096, 128)

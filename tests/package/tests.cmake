@@ -29,6 +29,7 @@ function(tilewright_test_page name page)
 endfunction()
 
 tilewright_test_page(readme_page README.md)
+tilewright_test_page(tutorial_page docs/tutorial.md)
 tilewright_test_page(cpp_api_page docs/cpp-api.md)
 tilewright_test_page(triton_page docs/triton.md)
 tilewright_test_page(gemm_page docs/gemm.md)

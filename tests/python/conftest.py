@@ -45,12 +45,12 @@ def host_device(request, monkeypatch):
 def run_python(tmp_path):
     """Runs a script in a new interpreter, and gives the finished process."""
 
-    def run(source, *, launcher=(), arguments=(), env=None, status=0):
+    def run(source, *, launcher=(), arguments=(), env=None, status=0, cwd=None):
         script = tmp_path / "script.py"
         script.write_text(textwrap.dedent(source), encoding="utf-8")
         command = [sys.executable, *launcher, script, *arguments]
         done = subprocess.run(
-            command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=600, check=False
+            command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=600, cwd=cwd, check=False
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done

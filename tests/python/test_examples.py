@@ -1,7 +1,6 @@
 """The tutorials, the example under torchrun, and the Python in the docs."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -35,9 +34,3 @@ def test_tensor_parallel_ranks_share_one_cache(torch, run_python, tmp_path):
     assert f"{ranks} ranks on {'nccl' if torch.cuda.is_available() else 'gloo'}" in done.stdout
     results = json.dumps(json.loads((cache / "tuning.json").read_text()))
     assert results.count("gate_forward") == results.count("gate_backward") == 1
-
-
-def test_the_page_on_python(run_python):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert blocks
-    run_python("\n".join(blocks))

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tilewright as tw
@@ -85,11 +82,3 @@ def test_pytorch_tensors_stay_in_pytorch_and_no_gradient_is_dropped(torch, torch
     torch.testing.assert_close(tw.ops.reduce("sum", x, 0), x.sum(0))
     with pytest.raises(NotImplementedError, match="map has no backward"):
         tw.ops.map("x + 1", x=x.requires_grad_()).sum().backward()
-
-
-def test_the_example_in_the_docs_runs(monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
-    page = (Path(__file__).parents[2] / "docs/map.md").read_text(encoding="utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert (names["low"] <= names["high"]).all()

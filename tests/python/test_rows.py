@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tilewright as tw
@@ -87,8 +84,3 @@ def test_losses_may_be_wider_than_logits():
 def test_mistakes_are_named(call, words):
     with pytest.raises(ValueError, match=words):
         call(np.ones((2, 4), np.float32))
-
-
-def test_the_example_of_the_manual(torch, run_python):
-    page = (Path(__file__).parents[2] / "docs/rows.md").read_text(encoding="utf-8")
-    run_python(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])

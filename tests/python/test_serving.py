@@ -1,8 +1,5 @@
 """Warm-up, freezing and bundles. The freeze is for the whole process, so each test has processes of its own."""
 
-import pathlib
-import re
-
 SERVER = """
     import sys
     import warnings
@@ -48,10 +45,3 @@ def test_a_bundle_serves_with_no_compiler(run_python, tmp_path):
     run_python(SERVER, arguments=["save", bundle], env=env)
     served = run_python(SERVER, arguments=["load", bundle], env=env | {"PATH": "/nowhere", "TILEWRIGHT_CC": ""})
     assert "compiling is frozen, and double(f64* x, i32 n)" in served.stdout
-
-
-def test_the_example_of_the_docs(run_python, tmp_path):
-    page = (pathlib.Path(__file__).parents[2] / "docs/embedding.md").read_text(encoding="utf-8")
-    example = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
-    run_python(example.replace('"server.bundle"', repr(str(tmp_path / "server.bundle"))))
-    assert (tmp_path / "server.bundle").read_bytes().startswith(b"tilewright bundle 1\n")

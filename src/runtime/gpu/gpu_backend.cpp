@@ -11,6 +11,9 @@ constexpr int kOldestArch = 80;
 /// What the pool of temporary memory may keep while idle. Memory that it gives back takes milliseconds to get again.
 constexpr std::uint64_t kKeptPoolBytes = std::uint64_t{1} << 30;
 
+/// A kernel may read all of the aligned vector that holds a last element, which compute-sanitizer would else report.
+std::size_t in_whole_vectors(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
+
 class GpuBackend final : public Backend {
  public:
   GpuBackend(DeviceTraits device_traits, int device) : Backend(std::move(device_traits)), device_(device) {}
@@ -33,7 +36,7 @@ class GpuBackend final : public Backend {
   void* allocate(std::size_t bytes) override {
     const cu::SetupScope scope(api_, context());
     void* memory = nullptr;
-    const cu::Result result = api_.allocate(&memory, bytes);
+    const cu::Result result = api_.allocate(&memory, in_whole_vectors(bytes));
     if (result == cu::kOutOfMemory) return nullptr;
     cu::check(result, "allocating memory");
     return memory;
@@ -47,7 +50,7 @@ class GpuBackend final : public Backend {
   void* allocate_in_order(std::size_t bytes, void* stream) override {
     const cu::SetupScope scope(api_, context());
     void* memory = nullptr;
-    const cu::Result result = api_.allocate_in_order(&memory, bytes, pool(), stream);
+    const cu::Result result = api_.allocate_in_order(&memory, in_whole_vectors(bytes), pool(), stream);
     if (result == cu::kOutOfMemory) return nullptr;
     cu::check(result, "allocating temporary memory");
     return memory;
