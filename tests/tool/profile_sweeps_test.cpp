@@ -90,8 +90,13 @@ TEST_F(Profiler, FiltersOfKernelsChooseTiles) {
   const std::vector<Row> all = rows_of(problem + "--mode=dry_run '--kernels=*'");
   ASSERT_GT(all.size(), 1U);
   for (const Row& row : all) EXPECT_THAT(names, HasSubstr(row.at("Operation") + '\n'));
-  EXPECT_THAT(cells(rows_of(problem + "--mode=dry_run '--kernels=gemm*_64x' --ignore-kernels=x128"), {"Operation"}),
-              Each(AllOf(HasSubstr("_64x"), Not(HasSubstr("x128")))));
+  const std::string first = all[0].at("Operation");
+  const auto selected = [&](const std::string& words) {
+    return cells(rows_of(problem + "--mode=dry_run " + words), {"Operation"});
+  };
+  EXPECT_THAT(selected("'--kernels=gemm*" + first.substr(first.find("_tn_")) + "'"),
+              AllOf(Not(testing::IsEmpty()), Each(HasSubstr(first))));
+  EXPECT_THAT(selected("--kernels=gemm --ignore-kernels=" + first), Each(Not(HasSubstr(first))));
   expect_failure("profile --kernels=sgemm " + problem, 1, "no kernel matches");
 }
 
