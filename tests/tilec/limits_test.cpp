@@ -1,5 +1,6 @@
 #include "front/tilec/limits.hpp"
 
+#include "helpers/errors.hpp"
 #include "helpers/limits.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/codegen.hpp"
@@ -68,6 +69,14 @@ TEST(Limits, TheBackEndsTakeLongChainsAndDeepNestsOnASmallStack) {
       }
     });
   }
+}
+
+TEST(Limits, AGpuRefusesWhatUnrollsTooFar) {
+  const ir::Function lowered = lower(kernel("x[0 ... 1 << 20] = sort(x[0 ... 1 << 20], 0);"));
+  EXPECT_THAT(error_of([&] {
+                runtime::generate(passes::optimize(passes::finish(lowered)), {}, {}, {Device::Kind::Cuda, 90});
+              }),
+              AllOf(StartsWith("k.tc:1:"), HasSubstr("too large for a GPU: the limit is 500000 instructions")));
 }
 
 TEST(Limits, LongIsNotDeep) {

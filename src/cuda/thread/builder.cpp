@@ -110,6 +110,12 @@ Operands Builder::fresh(DType type, int number) {
 
 void Builder::emit(Instr instr) {
   if (instr.guard == kFalse) return;
+  // Tiles are unrolled, so a short kernel can become more code than there is time or memory for.
+  constexpr int kMaxInstructions = 500'000;
+  if (++emitted_ > kMaxInstructions) {
+    fail_at(loc_, "the kernel is too large for a GPU: the limit is {} instructions; use smaller tiles, or unroll less",
+            kMaxInstructions);
+  }
   instr.loc = loc_;
   code_->push_back(std::move(instr));
 }

@@ -95,6 +95,7 @@ class Builder {
   std::vector<Scope> scopes_;
   std::unordered_map<int, Origin> origins_;
   Loc loc_;
+  int emitted_ = 0;
 };
 
 }  // namespace tw::cuda::thread
