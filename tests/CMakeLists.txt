@@ -30,6 +30,12 @@ foreach(suite ${suites})
   include(${suite}/suite.cmake OPTIONAL)
 endforeach()
 
+# The operators must keep inside their tensors, and their programs must not race.
+foreach(suite gemm network rows)
+  tilewright_test(${suite}_checked
+    ${CMAKE_COMMAND} -E env TILEWRIGHT_CHECKED=1 $<TARGET_FILE:${suite}_test> --gtest_filter=*/interp)
+endforeach()
+
 include(package/tests.cmake)
 if(TARGET tilewright_python)
   include(python/tests.cmake)

@@ -72,7 +72,7 @@ TEST(Limits, TheBackEndsTakeLongChainsAndDeepNestsOnASmallStack) {
 }
 
 TEST(Limits, AGpuRefusesWhatUnrollsTooFar) {
-  const ir::Function lowered = lower(kernel("x[0 ... 1 << 20] = sort(x[0 ... 1 << 20], 0);"));
+  const ir::Function lowered = lower(kernel("x[0 ... 1048576] = sort(x[0 ... 1048576], 0);"));
   EXPECT_THAT(error_of([&] {
                 runtime::generate(passes::optimize(passes::finish(lowered)), {}, {}, {Device::Kind::Cuda, 90});
               }),
