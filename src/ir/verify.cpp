@@ -29,6 +29,7 @@ bool same_element(const Type& a, const Type& b) { return a.dtype == b.dtype && a
 bool holds_integers(const Type& type) { return !type.is_pointer() && is_integer(type.dtype); }
 
 void check_type(const Type& type) {
+  require(!is_complex(type.dtype), "a type is complex");
   require(type.indirection >= 0, "negative indirection");
   require(type.rank() <= kMaxRank, "a tile has too many axes");
   for (const int extent : type.shape) require(extent > 0, "an extent is not positive");

@@ -22,7 +22,10 @@ std::string macro_text(const Constant& constant) {
   switch (constant.kind()) {
     case Constant::Kind::None: return "";
     case Constant::Kind::Bool: return std::to_string(constant.integer());
-    case Constant::Kind::Type: return tilec::spell({constant.type()});
+    case Constant::Kind::Type:
+      if (is_complex(constant.type()))
+        refuse("a constant is {}, but kernels have no complex types", constant.to_string());
+      return tilec::spell({constant.type()});
     case Constant::Kind::Expression:
     case Constant::Kind::String: return constant.string();
     case Constant::Kind::Tuple: return join(constant.items(), macro_text);

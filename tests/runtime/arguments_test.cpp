@@ -122,6 +122,19 @@ TEST(Arguments, OnlyExtentsOrNoaliasMakeTwoBuffersDisjoint) {
   EXPECT_FALSE(disjoint("own", view(0, 9), view(8, 8)));
 }
 
+TEST(Arguments, ComplexTypesAreRefused) {
+  const Tensor pairs = Tensor::empty(kInterp, cf32, {1});
+  const Kernel triton =
+      Module::parse("import triton\n@triton.jit\ndef k(x, T: tl.constexpr): tl.load(x)", {}, "kernel.py").kernel();
+  EXPECT_THAT(error_of([&] { triton.launch(kInterp, 1, pairs, f32); }), HasSubstr("'x' is complex"));
+  EXPECT_THAT(error_of([&] { triton.launch(kInterp, 1, Tensor::empty(kInterp, f32, {1}), cf64); }),
+              HasSubstr("'T' is a complex type"));
+  EXPECT_THAT(error_of([] {
+                Module::parse("__global__ void k(T* x) {}", {{"T", cf32}}).kernel();
+              }),
+              HasSubstr("kernels have no complex types"));
+}
+
 TEST(Arguments, GridsOutOfRangeAreRefusedAndEmptyOnesDoNothing) {
   const Kernel kernel = Module::parse("__global__ void k(int* out) { *out = 1; }").kernel();
   int out = 0;

@@ -109,7 +109,9 @@ Object Evaluator::from_constant(const Constant& constant, std::string_view name)
     case Constant::Kind::Bool: return Object::of_bool(constant.integer() != 0);
     case Constant::Kind::Integer: return Object::of_int(constant.integer());
     case Constant::Kind::Real: return Object::of_real(constant.real());
-    case Constant::Kind::Type: return type({constant.type()});
+    case Constant::Kind::Type:
+      if (is_complex(constant.type())) fail("'{}' is a complex type, which kernels do not have", name);
+      return type({constant.type()});
     case Constant::Kind::String: return string(constant.string());
     case Constant::Kind::Expression: return evaluate_text(fmt::format("<{}>", name), constant.string());
     case Constant::Kind::Tuple: break;

@@ -216,7 +216,7 @@ std::optional<ir::Type> annotated_type(Evaluator& evaluator, const Object& kerne
   name.remove_prefix(name.starts_with("tl.") ? 3 : indirection);
   std::optional<DType> dtype = name == "int" ? i32 : (name == "float" ? f32 : dtype_named(name));
   if (!dtype) dtype = parse_dtype(name);
-  return dtype ? std::optional(ir::Type{*dtype, {}, indirection}) : std::nullopt;
+  return dtype && !is_complex(*dtype) ? std::optional(ir::Type{*dtype, {}, indirection}) : std::nullopt;
 }
 
 KernelInfo describe_kernel(Evaluator& evaluator, const Object& kernel) {

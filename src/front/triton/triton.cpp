@@ -31,6 +31,7 @@ Object typed_as_argument(Evaluator& evaluator, const Object& value, const std::o
 /// Adds the IR's parameters for one argument, and gives what the kernel sees of it.
 Object declare(Evaluator& evaluator, const std::string& name, const Argument& argument) {
   if (argument.kind == Kind::Scalar || argument.kind == Kind::Pointer) {
+    if (is_complex(argument.dtype)) evaluator.fail("'{}' is complex, and a kernel takes only real tensors", name);
     const ir::Type type{argument.dtype, {}, argument.kind == Kind::Pointer ? 1 : 0};
     return Object::of(emitter_of(evaluator).function().add_param({name}, type));
   }
