@@ -37,8 +37,8 @@ bool fits(std::string_view text, std::string_view pattern) {
 }
 
 TEST_F(Tool, PrintsWhatTheDocsShow) {
-  for (const char* page : {"README.md", "docs/checking.md", "docs/command-line.md", "docs/embedding.md", "docs/gpu.md", "docs/triton.md",
-                           "docs/tuning.md", "docs/profiler.md", "docs/tutorial.md"}) {
+  for (const char* page : {"README.md", "docs/checking.md", "docs/command-line.md", "docs/embedding.md", "docs/gpu.md",
+                           "docs/triton.md", "docs/tuning.md", "docs/profiler.md", "docs/tutorial.md"}) {
     const std::vector<Example> examples = examples_in(runtime::read_file(page).value());
     EXPECT_FALSE(examples.empty()) << page;
     for (const Example& example : examples) {
