@@ -77,6 +77,8 @@ decltype(auto) with_config(const Call& call, const Stream& stream, const GridFun
       return action(*known);
     } catch (const OutOfResources&) {
       // Nothing has run. An argument that is not in the key has made the winner too large.
+    } catch (const runtime::Unprepared&) {
+      // Another configuration may have a variant for these arguments.
     }
   }
   return action(kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, *grid) ? grid : nullptr));

@@ -90,6 +90,20 @@ TEST_P(Freeze, NothingIsTunedAndAPreparedConfigurationRuns) {
   EXPECT_EQ(sandbox_.compiles(), 1);
 }
 
+TEST_P(Freeze, AnotherConfigurationStandsInOnlyWhereTheChosenOneHasNoVariant) {
+  const Kernel kernel = Module::parse(kIncrement)
+                            .kernel({}, {.configs = {{{{"AMOUNT", 1}}}, {{{"AMOUNT", 100}}}},
+                                         .tuning = {.key = std::vector<std::string>()}});
+  const Tensor x = zeros({64});
+  warm_up([&] { kernel.launch(device(), 1, x, 1, 16); });
+  increment_by(100).precompile(device());
+  freeze();
+  kernel.launch(device(), 1, x, 1, 16);
+  kernel.launch(device(), 1, x, -1, 1);
+  kernel.launch(device(), 1, x, 1, 16);
+  EXPECT_EQ(sum_of(x), 132);
+}
+
 TEST_P(Freeze, AMapServesAnyLayoutOfTheRankThatWasWarmedUp) {
   const Tensor x = ones({8, 64}, i32);
   const Tensor y = zeros({8, 64});

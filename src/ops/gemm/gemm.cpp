@@ -16,9 +16,7 @@ using runtime::refuse;
 
 GemmConfig config_for(const Stream& stream, const ops::GemmProblem& problem, const GemmOptions& options) {
   if (options.config) return ops::fit_config(problem, *options.config);
-  const GemmConfig best =
-      options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
-  return ops::prepared_config(problem, options, best);
+  return options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
 }
 
 void require_like(const TensorView& tensor, const TensorView& planned, std::string_view name) {
@@ -48,7 +46,7 @@ DType gemm_result_type(DType a, DType b) { return is_integer(a) && is_integer(b)
 void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
           const GemmOptions& options) {
   const ops::GemmProblem problem = ops::make_problem(stream, d, a, b, options);
-  ops::Product(problem, config_for(stream, problem, options)).launch(stream, options.workspace);
+  ops::launch_prepared(stream, problem, options, config_for(stream, problem, options));
 }
 
 struct GemmPlan::State {
@@ -59,7 +57,7 @@ struct GemmPlan::State {
         b(b_view),
         options(given),
         problem(ops::make_problem(stream, d, a, b, options)),
-        product(problem, config_for(stream, problem, options)) {}
+        product(problem, ops::prepared_config(problem, options, config_for(stream, problem, options))) {}
 
   void check_stream(const Stream& stream) const {
     if (stream.device() == problem.device) return;

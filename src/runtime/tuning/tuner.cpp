@@ -212,7 +212,9 @@ std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunc
   const std::uint64_t hash = hash_of(stream, call);
   const std::lock_guard lock(mutex_);
   if (chosen_.size() >= kMaxChosen) chosen_.clear();
-  return chosen_[hash] = choice.index;
+  // What stands in for a winner after the freeze does not replace it.
+  if (!runtime::is_frozen() || !chosen_.contains(hash)) chosen_[hash] = choice.index;
+  return choice.index;
 }
 
 }  // namespace tw::tuning
