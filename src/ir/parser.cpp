@@ -73,7 +73,7 @@ class Parser {
 
   Type type() {
     const std::optional<DType> dtype = parse_dtype(in_.peek());
-    if (!dtype) in_.fail("a type");
+    if (!dtype || is_complex(*dtype)) in_.fail("a type");
     in_.take();
     Type result{*dtype};
     while (in_.accept("*")) ++result.indirection;

@@ -106,6 +106,13 @@ TEST(IrText, DeepNestingIsRefused) {
   EXPECT_THAT(test::error_of([&] { parse(text); }), HasSubstr("nested too deeply"));
 }
 
+TEST(IrText, HasNoComplexTypes) {
+  for (const std::string type : {"cf32", "cf64"}) {
+    EXPECT_THAT(test::error_of([&] { parse("kernel \"k\"() {\n%0 = const 95 : " + type + "\n}"); }),
+                HasSubstr("2:17: error: expected a type"));
+  }
+}
+
 TEST(IrText, DamagedTextIsRefusedOrRoundTrips) {
   std::mt19937 random(2);
   int refused = 0;

@@ -25,7 +25,6 @@ TEST(Verify, AcceptsTheStartOfEachCase) { EXPECT_EQ(verdict(""), "no error"); }
 TEST(Verify, NamesEachBrokenRule) {
   const std::pair<const char*, const char*> cases[] = {
       {"%0 = const 1 : i32[4]", "a constant is not a scalar"},
-      {"%0 = const 95 : cf32", "a type is complex"},
       {"%0 = program_id axis=3 : i32", "the axis is out of range"},
       {"%0 = iota : i64[4]", "wrong result type"},
       {"%0 = iota : i32[0]", "an extent is not positive"},

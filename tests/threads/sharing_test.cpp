@@ -8,6 +8,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
+#include "runtime/serving/bundles.hpp"
 #include "tilewright/tilewright.hpp"
 
 namespace tw::test {
@@ -102,6 +103,31 @@ TEST_P(Sharing, AKernelThatIsTunedForSeveralKeys) {
     for (int round = 0; round < 3; ++round) kernel.launch(stream, 1, x, (index + round) % 3);
     expect_all(stream, x, 3);
   });
+}
+
+TEST_P(Sharing, WarmUpsBundlesAndTheFreeze) {
+  const auto setter = [](int value) {
+    return Module::parse("__global__ void k(float* x) { *x = V; }", {{"V", value}}).kernel();
+  };
+  together([&](int index, const Stream& stream) {
+    const Tensor x = Tensor::zeros(stream, f32, {1});
+    warm_up([&] { setter(index % 3).launch(stream, 1, x); });
+    expect_all(stream, x, 0);
+    if (device().kind() == Device::Kind::Interpreter) return;
+    const std::string path = sandbox_.folder / std::to_string(index);
+    save_bundle(path);
+    load_bundle(path);
+  });
+  const std::int64_t compiles = compile_count();
+  together([&](int index, const Stream& stream) {
+    if (index == 0) freeze();
+    const Tensor x = Tensor::zeros(stream, f32, {1});
+    setter(index % 3).launch(stream, 1, x);
+    expect_all(stream, x, static_cast<float>(index % 3));
+  });
+  EXPECT_EQ(compile_count(), compiles);
+  thaw();
+  runtime::forget_bundles();
 }
 
 TEST_P(Sharing, EachStreamGetsItsOwnReports) {
