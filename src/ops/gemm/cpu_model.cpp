@@ -20,7 +20,7 @@ constexpr double kPartSeconds = 0.5e-9;
 constexpr double kSharingSeconds = 0.35e-9;
 
 /// The one tile that is planned with shared packing, which keeps the kernels few.
-constexpr GemmTile kSharingTile{96, 256, 128};
+constexpr GemmTile kSharingTile{192, 256, 128};
 
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
   const Feed feed = feed_of(problem, factor);
@@ -84,7 +84,7 @@ class CpuModel final : public CostModel {
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
     std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
                                    kSharingTile,  {256, 256, 128}, {384, 512, 128}};
-    if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {192, 256, 128}, {512, 512, 128}});
+    if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     return tiles;
   }
 
@@ -93,9 +93,11 @@ class CpuModel final : public CostModel {
   }
 
   bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
-    const bool chooses_to_repack = (config.repacks_a && !must_repack(problem, problem.a)) ||
-                                   (config.repacks_b && !must_repack(problem, problem.b));
-    return !config.splits_last_wave && (!chooses_to_repack || (config.tile == kSharingTile && config.repacks_b));
+    const bool shares_a = config.repacks_a && !must_repack(problem, problem.a);
+    const bool shares_b = config.repacks_b && !must_repack(problem, problem.b);
+    // A program copies contiguous rows of A for less than it would cost to fetch them from a shared copy.
+    if (config.splits_last_wave || (shares_a && feed_of(problem, problem.a) == Feed::Best)) return false;
+    return (!shares_a && !shares_b) || (config.tile == kSharingTile && config.repacks_b);
   }
 
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {
