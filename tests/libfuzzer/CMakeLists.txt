@@ -12,6 +12,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 file(GLOB_RECURSE fuzzed_sources CONFIGURE_DEPENDS
   ${root}/src/support/*.cpp ${root}/src/ir/*.cpp ${root}/src/front/*.cpp ${root}/src/analysis/*.cpp
   ${root}/src/passes/*.cpp)
+list(FILTER fuzzed_sources EXCLUDE REGEX /support/version.cpp$)
 add_library(fuzzed STATIC ${fuzzed_sources} ${root}/src/runtime/report.cpp ${root}/src/runtime/system.cpp
   ${root}/tools/npy.cpp)
 target_include_directories(fuzzed PUBLIC ${root}/include ${root}/src)
