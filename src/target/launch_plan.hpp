@@ -94,6 +94,8 @@ struct LaunchPlan {
   bool pairs = false;
   std::vector<TensorMapPlan> tensor_maps;
   int blocks = 1;  ///< Those of a cluster, along y, that run one program together. Not for a persistent kernel.
+  /// The kernel waits for the one before it in the stream by itself, so it may be started before that has ended.
+  bool may_start_early = false;
 
   /// The hardware launches that cover `programs`, numbered from 0; empty past the last. `valid_maps` is left 0.
   std::optional<BlockGrid> block_grid(const GridSize& programs, int multiprocessors, std::int64_t number) const;

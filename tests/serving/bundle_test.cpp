@@ -144,6 +144,7 @@ TEST_P(BundleFiles, KeepEveryPartOfALaunchPlan) {
     ASSERT_NE(product, bundle.variants.end());
     const LaunchPlan& plan = product->variant->plan;
     EXPECT_GT(plan.shared_bytes, 16384);
+    EXPECT_FALSE(plan.may_start_early) << "its code does not wait for the kernel before it";
     const TensorMap map = plan.tensor_maps.at(0).evaluate(std::vector<Bits>{0x1000, 0x2000, 0x3000, 100, 128}).value();
     EXPECT_THAT(map, testing::FieldsAre(2, 2, 128, 0x2000, testing::ElementsAre(128, 100, 0, 0, 0),
                                         testing::ElementsAre(2, 256, 0, 0, 0), testing::ElementsAre(64, 64, 0, 0, 0)));

@@ -131,6 +131,7 @@ void initialize_rings(KernelContext& context) {
       {.opcode = context.plan.pairs ? Opcode::ClusterWait : Opcode::Barrier, .amount = emitter.kernel().threads});
   // A persistent kernel may be started while the one before it still ends, which hides all of the above.
   emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
+  context.plan.may_start_early = true;
 }
 
 void lower_roles(KernelContext& context) {

@@ -15,8 +15,10 @@ concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 template <class T, class Visit>
 void for_members(T& record, Visit&& visit) {
   if constexpr (Is<T, LaunchPlan>) {
-    auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks] = record;
-    visit(guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks);
+    auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
+           may_start_early] = record;
+    visit(guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
+          may_start_early);
   } else if constexpr (Is<T, TensorMapPlan>) {
     auto& [element_bytes, swizzle_bytes, base, dimensions] = record;
     visit(element_bytes, swizzle_bytes, base, dimensions);

@@ -6,11 +6,11 @@
 namespace tw::runtime {
 namespace {
 
-/// A persistent kernel waits for its predecessor itself. Older drivers cannot capture such a launch in a graph.
+/// Older drivers cannot capture such a launch in a graph.
 bool may_start_early(const cu::Driver& api, const LaunchPlan& plan) {
   constexpr int kOldestVersion = 12030;
   int version = 0;
-  return plan.blocks_per_multiprocessor > 0 && api.version(&version) == 0 && version >= kOldestVersion;
+  return plan.may_start_early && api.version(&version) == 0 && version >= kOldestVersion;
 }
 
 }  // namespace

@@ -73,8 +73,8 @@ TensorMapPlan read_map(const Json& map) {
 
 Json write_plan(const LaunchPlan& plan) {
   // Naming every member makes a new one a compile error here.
-  const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks] =
-      plan;
+  const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
+               may_start_early] = plan;
   const auto write_facts = [](const Guard::Argument& one) -> Json { return {one.param, one.asked, one.answers}; };
   const auto write_pair = [](const Guard::Pair& one) -> Json { return {one.first, one.second, one.disjoint}; };
   return {{"facts", list_of(guard.arguments, write_facts)},
@@ -85,7 +85,8 @@ Json write_plan(const LaunchPlan& plan) {
           {"blocks_per_multiprocessor", blocks_per_multiprocessor},
           {"pairs", pairs},
           {"tensor_maps", list_of(tensor_maps, write_map)},
-          {"blocks", blocks}};
+          {"blocks", blocks},
+          {"may_start_early", may_start_early}};
 }
 
 LaunchPlan read_plan(const Json& plan) {
@@ -98,7 +99,8 @@ LaunchPlan read_plan(const Json& plan) {
           .blocks_per_multiprocessor = plan.at("blocks_per_multiprocessor"),
           .pairs = plan.at("pairs"),
           .tensor_maps = items_of(plan.at("tensor_maps"), read_map),
-          .blocks = plan.at("blocks")};
+          .blocks = plan.at("blocks"),
+          .may_start_early = plan.value("may_start_early", false)};
 }
 
 /// Empty for one that only a later release knows.
