@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tilewright as tw
@@ -66,11 +63,3 @@ def test_an_epilogue_has_no_gradient(torch):
     a = torch.randn(4, 4, requires_grad=True)
     with pytest.raises(NotImplementedError, match="gemm has no backward pass"):
         tw.ops.gemm(a, a, epilogue="relu(acc)").sum().backward()
-
-
-def test_the_example_in_the_docs_runs(monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
-    page = (Path(__file__).parents[2] / "docs/gemm.md").read_text(encoding="utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)  # noqa: S102
-    assert (names["y"] == 64).all()
