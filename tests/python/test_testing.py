@@ -45,7 +45,7 @@ def figure(m, n, line, scale):
 
 
 @pytest.mark.parametrize(
-    "benchmark, run",
+    "describe, run",
     [
         (
             lambda: tw.testing.Benchmark(
@@ -84,10 +84,10 @@ def figure(m, n, line, scale):
     ],
     ids=["today", "late March 2021", "early March 2021"],
 )
-def test_a_report(benchmark, run, tmp_path):
+def test_a_report(describe, run, tmp_path):
     pytest.importorskip("matplotlib")
     folder = tmp_path / "new folder"
-    run(tw.testing.perf_report(benchmark())(figure), folder)
+    run(tw.testing.perf_report(describe())(figure), folder)
     with open(folder / "a_<b> #1.csv", encoding="utf-8") as file:
         assert list(csv.reader(file)) == [
             ["m", "n", *LINES],
