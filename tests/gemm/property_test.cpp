@@ -1,5 +1,5 @@
 // Random products. TILEWRIGHT_GEMM_SEEDS says how many each test draws.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "gemm/matrices.hpp"
 #include "helpers/errors.hpp"

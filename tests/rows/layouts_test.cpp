@@ -1,5 +1,5 @@
 // Every operator, forwards and backwards, on each kind of row that takes a path of its own.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
