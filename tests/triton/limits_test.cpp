@@ -1,6 +1,8 @@
 // The limits on kernels. python_test.cpp has those on a module's constants.
 #include "helpers/limits.hpp"
 
+#include <fmt/core.h>
+
 #include "front/triton/limits.hpp"
 #include "helpers/sandbox.hpp"
 #include "triton/harness.hpp"
