@@ -64,7 +64,7 @@ def contest(
     inputs = [(*operands(), torch.empty_like(out)) for _ in range(copies)]
     sides = [[functools.partial(side, x, y, out=z) for x, y, z in inputs] for side in (ours, peer)]
     products = out.numel() * a.shape[-1] * (4 if a.is_complex() else 1)
-    return Contest(*sides, peer_name, 2e-12 * products, "TFLOP/s")
+    return Contest(sides[0], sides[1], peer_name, 2e-12 * products, "TFLOP/s")
 
 
 def matrices(m: int, n: int, k: int, layout: str = "NT", dtype: torch.dtype = torch.bfloat16) -> tuple[Tensor, Tensor]:
