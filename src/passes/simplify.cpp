@@ -76,8 +76,8 @@ class Simplifier : public Rewriter {
 
   Scope& outermost_scope(OpKind kind, const Values& operands, const Type& result) {
     // Work on tiles stays in a branch, which may not be taken.
-    const bool is_cheap =
-        result.is_scalar() || (kind != OpKind::Elementwise && is_formula_step({.kind = kind, .operands = operands}));
+    const bool computes = kind == OpKind::Elementwise || kind == OpKind::Gather || kind == OpKind::Dot;
+    const bool is_cheap = result.is_scalar() || !computes;
     int level = count(scopes_) - 1;
     for (; level > 0; --level) {
       const Scope& scope = scopes_[level];
