@@ -26,9 +26,7 @@ nb::object convolve(nb::handle x, nb::handle w, nb::handle stride, nb::handle pa
       to_pair(dilation, "dilation"), epilogue.is_none() ? "" : option_as<std::string>(epilogue, "epilogue", "a string"),
       call.operands(inputs),         option_as<std::string>(functions, "functions", "a string"),
       to_outputs(call, outputs),     allow_tf32};
-  if (!options.inputs.empty() && options.epilogue.empty() && options.outputs.empty()) {
-    runtime::refuse("'{}' is no option of conv2d, and there is no epilogue to read it", options.inputs.front().name);
-  }
+  refuse_unread_inputs(options, "conv2d");
 
   const Dims shape = conv2d_shape(image.shape(), filters.shape(), options);
   const std::optional<DType> type = to_optional_dtype(out_dtype, "out_dtype");

@@ -79,9 +79,7 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
   for (const auto [name, value] : settings) {
     if (!value.is_none()) set_option(call, options, nb::cast<std::string>(name), value);
   }
-  if (!options.inputs.empty() && options.epilogue.empty() && options.outputs.empty()) {
-    refuse("'{}' is no option of gemm, and there is no epilogue to read it", options.inputs.front().name);
-  }
+  refuse_unread_inputs(options, "gemm");
 
   const std::optional<DType> type = to_optional_dtype(out_dtype, "out_dtype");
   const Result d = call.output_or_new(out, type.value_or(gemm_result_type(left.dtype(), right.dtype())),

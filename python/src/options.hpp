@@ -14,6 +14,14 @@ T option_as(nb::handle value, std::string_view name, std::string_view wanted) {
   return result;
 }
 
+/// With no expression to read it, a further keyword is a misspelt option.
+template <class Options>
+void refuse_unread_inputs(const Options& options, std::string_view operator_name) {
+  if (options.inputs.empty() || !options.epilogue.empty() || !options.outputs.empty()) return;
+  runtime::refuse("'{}' is no option of {}, and there is no epilogue to read it", options.inputs.front().name,
+                  operator_name);
+}
+
 /// From tuples of (expression, tensor) or (expression, tensor, reduction).
 std::vector<EpilogueOutput> to_outputs(OperatorCall& call, nb::handle value);
 
