@@ -237,7 +237,7 @@ def test_an_error_has_its_place_in_the_file(interpreted):
 
     @tw.jit
     def unsupported(out):
-        tl.dot_scaled(out)
+        tl.extern_elementwise(out)
 
     for kernel, cause in (
         (undefined, "'nowhere' is not defined"),

@@ -17,7 +17,11 @@ TEST(Errors, NameTheCauseAndThePlace) {
   const std::pair<const char*, const char*> cases[] = {
       {"x = y", "5:6: error: 'y' is not defined"},
       {"tl.arange(0, n)", "5:2: error: 'end' of 'tl.arange' must be an integer constant, not a run-time int32"},
-      {"tl.dot_scaled(i)", "5:2: error: 'tl.dot_scaled' is not supported"},
+      {"tl.extern_elementwise(i)", "5:2: error: 'tl.extern_elementwise' is not supported"},
+      {"tl.dot_scaled(i[:, None], None, 'e3m2', i[None, :], None, 'e4m3')", "must be 'e2m1', 'e4m3', 'e5m2'"},
+      {"tl.dot_scaled(i[:, None], None, 'e4m3', i[None, :], None, 'e4m3')", "must be a tile of fp8e4nv"},
+      {"i.squeeze(0)", "must be an axis of extent 1"},
+      {"if i.numel != 8: raise ValueError()", "5:19: error: compiling has reached this 'raise'"},
       {"tl.load(p, masks=i)", "'tl.load' has no parameter 'masks'"},
       {"tl.load(p, other=1)", "'other' needs a 'mask'"},
       {"tl.load(n)", "'pointer' of 'tl.load' must be a pointer, not a run-time int32"},
@@ -73,7 +77,7 @@ def good(p, FLAG: tl.constexpr):
 @triton.jit
 def bad(p, FLAG: tl.constexpr):
     if FLAG:
-        tl.dot_scaled(helper(p), tl.load(p, colour=1))
+        tl.novel_fold(helper(p), tl.load(p, colour=1))
     try: inner(p)
     finally: inner(p)
 
@@ -89,7 +93,7 @@ def low(p): pass
   EXPECT_THAT(findings[1].problems, ElementsAre());
   EXPECT_THAT(findings[1].notices, ElementsAre("kernel.py:9:2: the decorator 'cached' is skipped"));
   EXPECT_THAT(findings[2].problems,
-              ElementsAre(HasSubstr("19:9: error: 'tl.dot_scaled' is not supported"),
+              ElementsAre(HasSubstr("19:9: error: 'tl.novel_fold' is not supported"),
                           HasSubstr("19:23: error: 'elsewhere.helper'"),
                           HasSubstr("19:34: error: 'tl.load' has no parameter 'colour'"), HasSubstr("20:5: error:"),
                           HasSubstr("7:12: error: the method 'frobnicate'")));

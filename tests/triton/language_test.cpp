@@ -53,6 +53,8 @@ TEST_P(Language, Rearranges) {
           {"tl.flip(x, 1)", {1, 4, 1, 3, 6, 2, 9, 5}},
           {"tl.sort(x, descending=True)", {4, 3, 1, 1, 9, 6, 5, 2}},
           {"tl.topk(x, 2)", {4, 3, 9, 6}},
+          {"tl.topk(x, 2, descending=False)", {1, 1, 2, 5}},
+          {"tl.squeeze(tl.unsqueeze(x, 1), -2).sum(1)", {9, 22}},
           {"tl.join(*tl.split(x.reshape((4, 2)))[::-1])", {1, 3, 1, 4, 9, 5, 6, 2}},
           {"tl.interleave(x.sum(1), -x.sum(1))", {9, -9, 22, -22}},
           {"tl.gather(x, x % 4, 1)", {1, 1, 3, 1, 9, 9, 2, 2}},
@@ -79,6 +81,8 @@ TEST_P(Language, ComputesByElement) {
           {"(x.sum(0) * 0x1000000 + 0x37800000).to(tl.float32, bitcast=True)", {1, 16, 0.0625, 0.25}},
           {"(x.sum(0) * 0.25 + 509.25).to(tl.bfloat16, fp_downcast_rounding='rtz')", {510, 510, 510, 510}},
           {"(x.sum(0) * 2.5).to(tl.float8e4nv).to(tl.float32)", {20, 24, 15, 18}},
+          {"tl.map_elementwise(larger, x, x.min(0) + 2)", {5, 3, 4, 3, 5, 9, 4, 6}},
+          {"tl.map_elementwise(lambda a, b: (a * a, b * b, -a, -b), x.sum(0), pack=2)[1]", {-8, -10, -6, -7}},
           {"tl.umulhi(x.sum(0), -1)", {7, 9, 5, 6}},
           {"tl.extra.cuda.libdevice.pow(x.sum(0) * 0.25, 2) + tl.math.tanh(0.0)", {4, 6.25, 2.25, 3.0625}},
           {"tl.sigmoid(tl.log(x.sum(0) - 4.0))", {0.8, 6 / 7.0, 2 / 3.0, 0.75}},
@@ -89,7 +93,39 @@ TEST_P(Language, ComputesByElement) {
 TEST_P(Language, MultipliesTilesOfAnySize) {
   expect({{"tl.dot(x * 1.0, x.T * 1.0, input_precision='ieee')", {27, 38, 38, 146}},
           {"tl.dot(x.to(tl.int8), x.T.to(tl.int8), tl.full((2, 2), 100, tl.int32))", {127, 138, 138, 246}},
-          {"tl.dot(x[:, None, :].to(tl.float16), x[:, :, None].to(tl.float16), out_dtype=tl.float16)", {27, 146}}});
+          {"tl.dot(x[:, None, :].to(tl.float16), x[:, :, None].to(tl.float16), out_dtype=tl.float16)", {27, 146}},
+          {"tl.dot(x * 1.0, x * 1.0, trans_b=True)", {27, 38, 38, 146}}});
+}
+
+TEST_P(Language, MultipliesScaledBlocks) {
+  // A row of A is 32 bytes, each with two e2m1. Its two scales, and those of a column of B, are e8m0.
+  constexpr float kE2m1[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+  std::vector<std::uint8_t> a(16 * 32), scales(16 * 2);
+  Floats b(64 * 16), out(16 * 16), wanted(16 * 16);
+  for (int i = 0; i < 16 * 32; ++i) a[i] = static_cast<std::uint8_t>(i * 37 + i / 32);
+  for (int i = 0; i < 16 * 2; ++i) scales[i] = static_cast<std::uint8_t>(126 + i % 3);
+  for (int i = 0; i < 64 * 16; ++i) b[i] = static_cast<float>(i % 7 - 3);
+  for (int at = 0; at < 16 * 16; ++at) {
+    const int row = at / 16, column = at % 16;
+    for (int k = 0; k < 64; ++k) {
+      const int code = a[row * 32 + k / 2] >> (k % 2 * 4) & 15;
+      const int exponent = scales[row * 2 + k / 32] + scales[column * 2 + k / 32] - 2 * 127;
+      wanted[at] += std::ldexp(code < 8 ? kE2m1[code] : -kE2m1[code - 8], exponent) * b[k * 16 + column];
+    }
+  }
+  run(R"(
+@triton.jit
+def dense(ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    return tl.arange(0, ROWS * COLUMNS).reshape(ROWS, COLUMNS)
+
+@triton.jit
+def k(a, b, scales, out):
+    scale = tl.load(scales + dense(16, 2))
+    right = tl.load(b + dense(64, 16)).to(tl.float8e4nv)
+    tl.store(out + dense(16, 16), tl.dot_scaled(tl.load(a + dense(16, 32)), scale, "e2m1", right, scale, "e4m3"))
+)",
+      1, {a, b, scales, out});
+  EXPECT_EQ(out, wanted);
 }
 
 TEST_P(Language, DrawsPhiloxNumbers) {

@@ -119,10 +119,13 @@ TEST(Python, ReadsFilesAsEditorsSaveThem) {
 }
 
 TEST(Python, SaysWhichNameToBind) {
-  const std::string source = "import torch\nX = torch.finfo(torch.float16).max";
+  const std::string source = "import torch\nX = torch.ones(1).item()";
   EXPECT_THAT(value_after(source),
               testing::AllOf(HasSubstr("kernel.py:6:21: error: 'X' cannot be evaluated"), HasSubstr("--bind X="),
-                             HasSubstr("kernel.py:3:5: error: 'torch.finfo'")));
+                             HasSubstr("kernel.py:3:5: error: 'torch.ones'")));
+  EXPECT_EQ(value_after("import torch\nX = torch.finfo(torch.float16).max"), "65504.0");
+  EXPECT_EQ(value_after("import torch\nX = torch.finfo(torch.float8_e5m2).min * torch.finfo(torch.float8_e4m3fn).eps"),
+            "-7168.0");
   EXPECT_EQ(value_after(source, {{"X", 65504}}), "65504");
   EXPECT_EQ(value_after("import torch\nX = 1 if torch.version.hip else 2", {{"torch.version.hip", "6.0"}}), "1");
   EXPECT_EQ(value_after("Y = 2", {{"X", Constant::expression("Y * tl.int8.itemsize")}}), "2");

@@ -77,9 +77,10 @@ class Checker {
   void statement(const Stmt& stmt) {
     using enum Stmt::Kind;
     const Nesting nesting(stmt.loc);
-    for (const Stmt::Kind kind : {Import, Try, With, Function, Class, Raise, Unsupported}) {
+    for (const Stmt::Kind kind : {Import, Try, With, Function, Class, Unsupported}) {
       if (stmt.kind == kind) return report(stmt.loc, "a kernel cannot have this kind of statement");
     }
+    if (stmt.kind == Raise) return;
     if (const std::optional<Object> known = stmt.kind == If ? decide(*stmt.value) : std::nullopt) {
       return statements(known->integer != 0 ? stmt.body : stmt.orelse);
     }

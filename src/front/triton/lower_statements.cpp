@@ -100,6 +100,8 @@ void Lowering::statement(const Stmt& stmt) {
     case Kind::Continue: return leave_iteration(stmt);
     case Kind::Return: return give_back(stmt.value != nullptr ? evaluate(*stmt.value) : Object());
     case Kind::Assert: return assertion(stmt);
+    case Kind::Raise:
+      evaluator_.fail("compiling has reached this 'raise'; to test a run-time value, use tl.device_assert");
     default: evaluator_.fail("a kernel cannot have this kind of statement");
   }
 }

@@ -102,7 +102,7 @@ const Natives& natives() {
   static const Natives* const all = [] {
     auto* table = new Natives;
     for (const auto add : {add_python_builtins, add_python_methods, add_libraries, add_types, add_shapes, add_math,
-                           add_folds, add_memory, add_debugging, add_host}) {
+                           add_products, add_folds, add_memory, add_debugging, add_host}) {
       add(*table);
     }
     return table;

@@ -57,6 +57,7 @@ void add_libraries(Natives& table);
 void add_types(Natives& table);
 void add_shapes(Natives& table);
 void add_math(Natives& table);
+void add_products(Natives& table);
 void add_folds(Natives& table);
 void add_memory(Natives& table);
 void add_debugging(Natives& table);

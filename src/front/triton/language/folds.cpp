@@ -1,4 +1,4 @@
-// Reductions and scans.
+// Reductions, scans, and the other functions that take a user's function of scalars.
 #include "front/builtins/folds.hpp"
 
 #include "front/triton/language/tensors.hpp"
@@ -84,7 +84,7 @@ Object index_of_extreme(Call& call) {
 Object running(Call& call) {
   front::Emitter& emit = call.emit();
   const auto fn = static_cast<Fn>(call.detail);
-  Value* tile = fn == Fn::Add ? as_summand(call, without_bf16(call), 3) : without_bf16(call);
+  Value* tile = fn == Fn::Add || call.has(3) ? as_summand(call, without_bf16(call), 3) : without_bf16(call);
   const int axis = to_axis(call.evaluator, call.has(1) ? call[1] : Object::of_int(0), tile->type.rank());
   const auto combine = [&](const Values& left, const Values& right) {
     return Values{emit.apply(fn, {left[0], right[0]})};
@@ -136,6 +136,25 @@ Object fold_with(Call& call) {
   return call[0].is_sequence() ? tuple_of(evaluator, results) : Object::of(results[0]);
 }
 
+/// (scalar_fn, *args, pack). Which elements share a pack is open, so each fills one alone.
+Object map_elementwise(Call& call) {
+  constexpr int kMaxPack = 64;
+  Evaluator& evaluator = call.evaluator;
+  const int pack = call.has(1) ? call.bounded(1, 1, kMaxPack) : 1;
+  if (call.rest.empty()) evaluator.fail("'{}' needs a tensor to apply its function to", call.name);
+  const auto apply = [&](const Values& scalars) {
+    Arguments arguments;
+    for (Value* scalar : scalars) arguments.positional.insert(arguments.positional.end(), pack, Object::of(scalar));
+    const Values all = tensors_in(evaluator, evaluator.call(call[0], std::move(arguments)));
+    if (all.empty() || count(all) % pack != 0) call.refuse(0, fmt::format("a function that gives packs of {}", pack));
+    Values firsts;
+    for (int i = 0; i < count(all); i += pack) firsts.push_back(all[i]);
+    return firsts;
+  };
+  const Values results = front::map_elements(call.emit(), tensors_in(evaluator, evaluator.tuple(call.rest)), apply);
+  return results.size() == 1 ? Object::of(results[0]) : tuple_of(evaluator, results);
+}
+
 Object histogram(Call& call) {
   Value* mask = call.has(2) ? call.emit().truth(call.tensor(2)) : nullptr;
   return Object::of(front::histogram(call.emit(), call.number(0), call.bounded(1, 1, ir::kMaxTileElements), mask));
@@ -157,10 +176,11 @@ void add_folds(Natives& table) {
       {"tl.argmax", {kIndex, index_of_extreme, id(Fn::Max)}},
       {"tl.argmin", {kIndex, index_of_extreme, id(Fn::Min)}},
       {"tl.cumsum", {"input, axis=, reverse=, dtype=", running, id(Fn::Add)}},
-      {"tl.cumprod", {"input, axis=, reverse=", running, id(Fn::Mul)}},
+      {"tl.cumprod", {"input, axis=, reverse=, dtype=", running, id(Fn::Mul)}},
       {"tl.softmax", {"x, dim=, keep_dims=, ieee_rounding=", softmax}},
       {"tl.reduce", {"input, axis, combine_fn, keep_dims=", fold_with, 0}},
       {"tl.associative_scan", {"input, axis, combine_fn, reverse=", fold_with, 1}},
+      {"tl.map_elementwise", {"scalar_fn, *args, pack=", map_elementwise}},
       {"tl.histogram", {"input, num_bins, mask=", histogram}},
   });
 }

@@ -1,6 +1,4 @@
-// Elementwise functions, products and random numbers.
-#include <algorithm>
-
+// Elementwise functions and random numbers.
 #include "front/builtins/random.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/natives.hpp"
@@ -82,52 +80,6 @@ Object swizzle2d(Call& call) {
   return evaluator.tuple({with(top, Add, with(within, Mod, height)), with(within, FloorDiv, height)});
 }
 
-/// (input, other, acc, input_precision, allow_tf32, max_num_imprecise_acc, out_dtype).
-bool allows_tf32(Call& call) {
-  if (!call.has(3)) return call.flag(4, true);
-  if (call.has(4)) call.evaluator.fail("give 'input_precision' or 'allow_tf32', not both");
-  constexpr std::string_view kPrecisions[] = {"tf32", "ieee", "tf32x3", "bf16x3", "bf16x6"};
-  std::string precision(call.word(3));
-  for (char& c : precision) c |= 32;
-  if (std::find(std::begin(kPrecisions), std::end(kPrecisions), precision) == std::end(kPrecisions)) {
-    call.refuse(3, "'tf32', 'ieee', 'tf32x3', 'bf16x3' or 'bf16x6'");
-  }
-  return precision == "tf32";
-}
-
-Object dot(Call& call) {
-  front::Emitter& emit = call.emit();
-  Value* a = call.number(0);
-  Value* b = call.number(1);
-  const ir::Type left = a->type;
-  const ir::Type right = b->type;
-  const auto require = [&](bool holds, std::string_view rule) {
-    if (!holds) call.evaluator.fail("cannot multiply {} by {}: {}", spell(left), spell(right), rule);
-  };
-  const int rank = left.rank();
-  require(rank >= 2 && rank == right.rank(), "both must be tiles of one rank, 2 or more");
-  require(left.dtype == right.dtype || (is_fp8(left.dtype) && is_fp8(right.dtype)), "the element types differ");
-  require(is_float(left.dtype) || left.dtype == i8 || left.dtype == u8, "they must be floats or 8-bit integers");
-  require(left.shape[rank - 1] == right.shape[rank - 2], "the inner extents differ");
-  require(std::equal(left.shape.begin(), left.shape.end() - 2, right.shape.begin()), "the batch extents differ");
-
-  const DType computed = ir::dot_result(left.dtype);
-  const DType asked = call.has(6) ? call.type(6).dtype : (call.has(2) ? call.number(2)->type.dtype : computed);
-  if (asked == bf16) call.evaluator.fail("tl.dot cannot give bf16; take fp32, and convert that");
-  ir::Type result{asked == f16 && (left.dtype == f16 || is_fp8(left.dtype)) ? f16 : computed, left.shape};
-  result.shape.back() = right.shape.back();
-  if (call.has(2) && call.number(2)->type != result) call.refuse(2, spell(result));
-
-  const auto batched = [&](Value* tile) {
-    const ir::Shape& shape = tile->type.shape;
-    const int matrix = shape[rank - 2] * shape[rank - 1];
-    return rank <= 3 ? tile : emit.reshape(tile, {tile->type.size() / matrix, shape[rank - 2], shape[rank - 1]});
-  };
-  Value* addend = call.has(2) ? batched(emit.cast(call.number(2), computed)) : nullptr;
-  Value* product = emit.dot(batched(a), batched(b), addend, allows_tf32(call) && left.dtype == f32);
-  return Object::of(emit.cast(emit.reshape(product, result.shape), result.dtype));
-}
-
 int rounds(Call& call) {
   constexpr int kMostRounds = 100;
   const int last = count(call.arguments) - 1;
@@ -203,11 +155,10 @@ void add_math(Natives& table) {
       {"tl.sqrt_rn", {"x", real_function, id(Fn::Sqrt)}},
       {"tl.div_rn", {"x, y", real_function, id(Fn::DivExact)}},
       {"tl.fma", {"x, y, z", real_function, id(Fn::Fma)}},
-      {"tl.fdiv", {"x, y, ieee_rounding=", fdiv}},
+      {"tl.fdiv", {"x, y, ieee_rounding=, approx=", fdiv}},
       {"tl.sigmoid", {"x", sigmoid}},
       {"tl.umulhi", {"x, y", umulhi}},
       {"tl.swizzle2d", {"i, j, size_i, size_j, size_g", swizzle2d}},
-      {"tl.dot", {"input, other, acc=, input_precision=, allow_tf32=, max_num_imprecise_acc=, out_dtype=", dot}},
       {"tl.randint", {kRandomFormals, generate<front::randint4x>}},
       {"tl.rand", {kRandomFormals, generate<front::rand4x>}},
       {"tl.randn", {kRandomFormals, generate<front::randn4x>}},

@@ -78,6 +78,14 @@ Object expand_dims(Call& call) {
   return reshaped(call, shape);
 }
 
+Object squeeze(Call& call) {
+  Shape shape = call.tensor(0)->type.shape;
+  const int axis = to_axis(call.evaluator, call[1], count(shape));
+  if (shape[axis] != 1) call.refuse(1, "an axis of extent 1");
+  shape.erase(shape.begin() + axis);
+  return reshaped(call, shape);
+}
+
 /// With no order, the last two axes change places.
 Object permute(Call& call) {
   Value* tile = call.tensor(0);
@@ -114,7 +122,8 @@ Object sort(Call& call) {
 Object topk(Call& call) {
   Value* tile = call.number(0);
   const int axis = axis_or_last(call, 2);
-  return Object::of(front::sort(call.emit(), tile, axis, true, call.bounded(1, 1, tile->type.shape[axis])));
+  return Object::of(
+      front::sort(call.emit(), tile, axis, call.flag(3, true), call.bounded(1, 1, tile->type.shape[axis])));
 }
 
 Object gather(Call& call) {
@@ -179,7 +188,7 @@ void add_shapes(Natives& table) {
       {"tl.program_id", {"axis", program_id}},
       {"tl.num_programs", {"axis", num_programs}},
       {"tl.arange", {"start, end", arange}},
-      {"range", {"start, end=, step=", range}},
+      {"range", {"start, end=, step=, **", range}},
       {"tl.static_range", {"arg1, arg2=, step=", range, 1}},
       {"tl.range",
        {"arg1, arg2=, step=, num_stages=, loop_unroll_factor=, disallow_acc_multi_buffer=, flatten=, "
@@ -196,6 +205,8 @@ void add_shapes(Natives& table) {
       {"tl.broadcast_to", {"input, *extents, shape=", broadcast_to}},
       {"tl.broadcast", {"input, other", broadcast}},
       {"tl.expand_dims", {"input, axis", expand_dims}},
+      {"tl.unsqueeze", {"x, dim", expand_dims}},
+      {"tl.squeeze", {"x, dim", squeeze}},
       {"tl.permute", {"input, *axes, dims=", permute}},
       {"tl.trans", {"input, *axes, dims=", permute}},
       {"tl.flip", {"x, dim=", flip}},
@@ -205,7 +216,7 @@ void add_shapes(Natives& table) {
       {"tl.cat", {"input, other, can_reorder=, dim=", cat}},
       {"tl.sort", {"x, dim=, descending=", sort}},
       {"tl.bitonic_merge", {"x, dim=, descending=", sort}},
-      {"tl.topk", {"x, k, dim=", topk}},
+      {"tl.topk", {"x, k, dim=, descending=", topk}},
       {"tl.gather", {"src, index, axis", gather}},
       {"tl.multiple_of", {"input, values", hint}},
       {"tl.max_contiguous", {"input, values", hint}},

@@ -37,6 +37,8 @@ Object pointer_type(Call& call) {
   return call.evaluator.type({element.dtype, {}, element.indirection + 1});
 }
 
+Object with_element_type(Call& call) { return call.evaluator.type(call.type(1).with_shape(call.type(0).shape)); }
+
 Object type_by_name(Call& call) {
   const std::optional<DType> dtype = dtype_named(call.word(0));
   if (!dtype) call.refuse(0, "the name of a type");
@@ -125,6 +127,8 @@ void add_types(Natives& table) {
       {"dtype:is_block", {"self", [](Call& call) { return Object::of_bool(!call.type(0).is_scalar()); }}},
       {"dtype:is_ptr",
        {"self", [](Call& call) { return Object::of_bool(call.type(0).is_pointer() && call.type(0).is_scalar()); }}},
+      {"dtype:get_block_shapes", {"self", [](Call& call) { return call.evaluator.shape(call.type(0).shape); }}},
+      {"dtype:with_element_ty", {"self, scalar_ty", with_element_type}},
       {"dtype:get_int_min_value", {"self", integer_bound, 0}},
       {"dtype:get_int_max_value", {"self", integer_bound, 1}},
       {"tl.pointer_type", {"element_ty, address_space=, const=", pointer_type}},
