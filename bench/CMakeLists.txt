@@ -13,8 +13,3 @@ foreach(program ${programs})
   target_link_libraries(${program}_bench PRIVATE bench_harness)
   add_dependencies(benchmarks ${program}_bench)
 endforeach()
-
-# What triton/compare.py loads.
-add_library(triton_bridge MODULE triton/bridge.cpp)
-target_link_libraries(triton_bridge PRIVATE tilewright_core)
-add_dependencies(benchmarks triton_bridge)

@@ -2,7 +2,6 @@
 """Times one file of Triton kernels on Tilewright and on Triton, each at its best of one list of configurations."""
 
 import argparse
-import ctypes
 import math
 import runpy
 import statistics
@@ -12,17 +11,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import tilewright as tw
 import torch
 from triton import TritonError, cdiv, next_power_of_2
 
-Values = dict[str, Any]
-Launch = Callable[[], object]
+sys.path.append(str(Path(__file__).resolve().parent.parent / "pytorch"))
+import turns
 
-DTYPES = {torch.float32: b"f32", torch.float16: b"f16", torch.bfloat16: b"bf16"}
-CACHE_BYTES = 50 << 20
-BURST_SECONDS = 0.01
-TURNS = 10
+Values = dict[str, Any]
 
 
 @dataclass
@@ -141,67 +139,21 @@ ROWS = [
 ]
 
 
-class Tilewright:
-    def __init__(self, bridge: Path, kernels: Path) -> None:
-        self.library, self.path = ctypes.CDLL(str(bridge.resolve())), bytes(kernels)
-
-    def invoke(self, function: str, *arguments: object) -> None:
-        entry = getattr(self.library, "bridge_" + function)
-        entry.restype = ctypes.c_char_p
-        if message := entry(*arguments):
-            raise RuntimeError(message.decode())
-
-    def __call__(self, problem: Problem, arguments: Values, config: Values) -> Launch:
-        values, call = arguments | config, ctypes.c_void_p()
-        hints = values.pop("num_warps"), values.pop("num_stages", 0)
-        self.invoke("open", ctypes.byref(call), self.path, problem.kernel.encode(), *hints)
-        for name, value in values.items():
-            if isinstance(value, torch.Tensor):
-                memory = ctypes.c_void_p(value.data_ptr()), DTYPES[value.dtype], ctypes.c_int64(value.numel())
-                self.invoke("set_tensor", call, name.encode(), b"cuda", *memory)
-            elif isinstance(value, float):
-                self.invoke("set_real", call, name.encode(), ctypes.c_double(value))
-            else:
-                self.invoke("set_integer", call, name.encode(), ctypes.c_int64(value))
-
-        def launch() -> None:
-            stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-            self.invoke("launch", call, b"cuda", stream, *problem.grid(config))
-
-        return launch
+def on_tilewright(path: Path) -> Values:
+    """The kernels of a file, for which `import triton` has given Tilewright."""
+    with mock.patch.dict(sys.modules, {"triton": tw, "triton.language": tw.language}):
+        return runpy.run_path(str(path))
 
 
-def on_triton(kernels: Values, problem: Problem, arguments: Values, config: Values) -> Launch:
-    return partial(kernels[problem.kernel][problem.grid(config)], **arguments, **config)
-
-
-class Burst:
-    """A CUDA graph of whole rounds over the copies of the inputs, so that Python's speed matters on neither side."""
-
-    def __init__(self, launches: list[Launch], rounds: int) -> None:
-        self.calls, self.graph = rounds * len(launches), torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            for launch in launches * rounds:
-                launch()
-
-    def seconds(self) -> float:
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        self.graph.replay()
-        start.record()
-        self.graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) * 1e-3 / self.calls
-
-
-def best_of(side: Callable[..., Launch], problem: Problem, copies: list[Values]) -> tuple[float, Values, list[Launch]]:
+def best_of(kernels: Values, problem: Problem, copies: list[Values]) -> tuple[Values, list[turns.Work]]:
     output = next(iter(copies[0].values()))
     expected = problem.expected(copies[0]).float()
     tolerance = 1e-4 if output.dtype == torch.float32 else 2e-2
     screened = []
     for config in problem.configs:
         try:
-            launches = [side(problem, arguments, config) for arguments in copies]
+            kernel = kernels[problem.kernel][problem.grid(config)]
+            launches: list[turns.Work] = [partial(kernel, **arguments, **config) for arguments in copies]
             output.fill_(math.nan)
             for launch in launches:
                 launch()
@@ -211,37 +163,27 @@ def best_of(side: Callable[..., Launch], problem: Problem, copies: list[Values])
                 rtol=tolerance,
                 atol=(problem.noise or tolerance) * expected.abs().mean().item(),
             )
-            burst = Burst(launches, max(1, 8 // len(launches)))
-            screened.append((statistics.median(burst.seconds() for _ in range(3)), config, launches))
-        except (RuntimeError, TritonError) as error:
+            burst = turns.on_gpu(launches, max(1, 8 // len(launches)))
+            screened.append((statistics.median(burst() for _ in range(3)), config, launches))
+        except (RuntimeError, TritonError, tw.Error) as error:
             print(f"    skipped {config}: {str(error)[:200]}", flush=True)
-    return min(screened, key=lambda entry: entry[0])
+    return min(screened, key=lambda entry: entry[0])[1:]
 
 
-def compare(problem: Problem, sides: list[Callable[..., Launch]]) -> tuple[list[float], list[Values]]:
+def compare(problem: Problem, sides: list[Values]) -> tuple[tuple[float, float], list[Values]]:
     copies = [problem.make_arguments()]
     size = sum(value.nbytes for value in copies[0].values() if isinstance(value, torch.Tensor))
-    copies += [problem.make_arguments() for _ in range(cdiv(3 * CACHE_BYTES, size) - 1)]
-    winners = [best_of(side, problem, copies) for side in sides]
-    rounds = math.ceil(BURST_SECONDS / max(seconds for seconds, _, _ in winners) / len(copies))
-    bursts = [Burst(launches, rounds) for _, _, launches in winners]
-    times: list[list[float]] = [[], []]
-    for turn in range(TURNS):
-        for side in (turn % 2, 1 - turn % 2):
-            times[side].append(bursts[side].seconds())
-    return [statistics.median(own) for own in times], [config for _, config, _ in winners]
+    copies += [problem.make_arguments() for _ in range(turns.copies_to_outrun_cache(size) - 1)]
+    (our_config, ours), (their_config, theirs) = (best_of(kernels, problem, copies) for kernels in sides)
+    return turns.take_turns(ours, theirs, "cuda"), [our_config, their_config]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="only the rows whose names contain one of these")
     parser.add_argument("--kernels", type=Path, default=Path(__file__).with_name("kernels.py"))
-    parser.add_argument("--bridge", type=Path, default=Path("build/bench/libtriton_bridge.so"))
     options = parser.parse_args()
-    sides: list[Callable[..., Launch]] = [
-        Tilewright(options.bridge, options.kernels),
-        partial(on_triton, runpy.run_path(str(options.kernels))),
-    ]
+    sides = [on_tilewright(options.kernels), runpy.run_path(str(options.kernels))]
     torch.manual_seed(0)
     print(torch.cuda.get_device_name())
     print("| Work | Ours, us | Triton, us | Its time over ours | Target | Configurations |\n" + "|---" * 6 + "|")
