@@ -6,6 +6,8 @@ from typing import Any
 
 from ._core import tuning as _native
 
+__all__ = ["configure", "settings"]
+
 _SECONDS_BETWEEN_LINES = 10
 
 

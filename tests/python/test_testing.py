@@ -15,15 +15,32 @@ def test_the_forms_of_do_bench():
     def bench(**options):
         return tw.testing.do_bench(lambda: next(calls), warmup=0, rep=1, device="cpu", **options)
 
-    mean = bench()
-    median, low, high = mean
-    assert isinstance(mean, float) and np.array([mean]).shape == (1,) and low <= median <= high
+    assert type(bench()) is float
     assert len(bench(percentiles=[0.2, 0.8])) == 3 and len(bench(return_mode="all")) >= 3
     least, most = bench(quantiles=[0, 1])
     assert least <= most and isinstance(bench(quantiles=[0.5]), float) and next(calls) > 20
     for wrong in ({"quantiles": [2]}, {"return_mode": "mode"}):
         with pytest.raises(ValueError):
             bench(**wrong)
+
+
+def test_do_bench_gives_three_figures_to_a_caller_of_2021():
+    quick = {"warmup": 0, "rep": 0, "device": "cpu"}
+    median, low, high = tw.testing.do_bench(list, **quick)
+    assert low <= median <= high and type(tw.testing.do_bench(list, warmup=0, rep=0, device="cpu")[0]) is float
+    assert len([1 / each for each in tw.testing.do_bench(list, **quick)]) == 3
+    assert type(tw.testing.do_bench(list, **quick) * 2) is float
+
+
+def test_nominal_peaks():
+    from tilewright._driver import driver
+
+    cores = driver.active.utils.get_device_properties()["multiprocessor_count"]
+    # An A100 has 108 at 1410 MHz.
+    assert tw.testing.get_max_tensorcore_tflops(np.float16, 1410e3) * 108 / cores == pytest.approx(312, abs=0.5)
+    assert tw.testing.get_max_simd_tflops(tw.language.float32, 1410e3) * 108 / cores == pytest.approx(19.5, abs=0.05)
+    with pytest.raises(ValueError, match="dtype"):
+        tw.testing.get_max_simd_tflops(np.int8, 1)
 
 
 def test_gradients_are_dropped_before_each_run():
@@ -41,7 +58,7 @@ LINES = ['a, "b"', "$x_{ <é>"]
 
 
 def figure(m, n, line, scale):
-    return (m * n * line * scale, 0.0, 100.0) if line == 2 else m * n * line * scale
+    return np.array([m * n * line * scale, 0, 100]) if line == 2 else np.float32(m * n * line * scale)
 
 
 @pytest.mark.parametrize(

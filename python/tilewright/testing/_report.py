@@ -57,6 +57,13 @@ class _Point(NamedTuple):
     high: Any = None
 
 
+def _point_of(result: Any) -> _Point:
+    """The numbers of NumPy and PyTorch become Python's."""
+    result = result.tolist() if hasattr(result, "tolist") else result
+    parts = result if isinstance(result, Iterable) and not isinstance(result, str) else [result]
+    return _Point(*(part.item() if hasattr(part, "item") else part for part in parts))
+
+
 class _Results:
     def __init__(self, function: Callable[..., Any], bench: Benchmark, more: dict[str, Any]) -> None:
         self.bench = bench
@@ -67,8 +74,7 @@ class _Results:
             if len(x) != len(bench.x_names):
                 raise CallError(f"{x} does not have one value for each of {bench.x_names}")
             named = dict(zip(bench.x_names, x)) | bench.args | more
-            found = [function(**named, **{bench.line_arg: line}) for line in bench.line_vals]
-            self.points.append([_Point(*each) if isinstance(each, (tuple, list)) else _Point(each) for each in found])
+            self.points.append([_point_of(function(**named, **{bench.line_arg: line})) for line in bench.line_vals])
 
     def table(self, has_difference: bool) -> list[list[Any]]:
         """With its heading."""

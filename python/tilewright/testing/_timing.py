@@ -1,11 +1,13 @@
+import dis
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from types import FrameType
 from typing import Any
 
 from .. import _frameworks
 from .._core import devices as _native
-from .._driver import driver
 from ..errors import CallError
 
 _MOST_RUNS = 10_000
@@ -17,13 +19,15 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-class Mean(float):
-    """Today's result, which also unpacks as that of late March 2021: the median, the 20th and the 80th percentile."""
+def _takes_result_apart(caller: FrameType) -> bool:
+    """Whether the call in progress is unpacked, iterated or indexed, as callers of late March 2021 do.
 
-    percentiles: list[float]
-
-    def __getitem__(self, index: int) -> float:
-        return self.percentiles[index]
+    A float that could also be unpacked would not do: PyTorch and matplotlib take it for a sequence.
+    """
+    later = [each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti]
+    first, second = [*later, later[-1]][:2]
+    indexes = isinstance(first.argval, int) and (second.opname == "BINARY_SUBSCR" or second.argrepr == "[]")
+    return first.opname in ("UNPACK_SEQUENCE", "UNPACK_EX", "GET_ITER") or indexes and first.opname.startswith("LOAD")
 
 
 def _quantiles(times: list[float], fractions: Iterable[float]) -> list[float]:
@@ -75,9 +79,9 @@ def do_bench(
     """The milliseconds that `fn` takes, by the device's clock, with the last-level cache flushed before each run.
 
     It warms up for about `warmup` ms and measures for about `rep`. The result is the mean, or the `quantiles`, or what
-    `return_mode` names: "min", "max", "mean", "median" or "all". With `percentiles` it is the median and then those.
-    The device is the GPU that PyTorch or CuPy has started, or else the CPU. As in Triton, `clear_l2` and `fast_flush`
-    change nothing.
+    `return_mode` names: "min", "max", "mean", "median" or "all". With `percentiles` it is the median and then those,
+    which are 0.2 and 0.8 in `median, low, high = do_bench(fn)`. The device is the GPU that PyTorch or CuPy has started,
+    or else the CPU. As in Triton, `clear_l2` and `fast_flush` change nothing.
     """
     fn()
     name = None if device is None else str(device)
@@ -90,13 +94,11 @@ def do_bench(
     each = 1e3 * (time.perf_counter() - start) / len(trial)
     skipped, counted = (min(int(total / each), _MOST_RUNS) for total in (warmup, rep))
     times = [1e3 * seconds for seconds in _native.time(name, skipped + max(counted, 3), before, fn, True)[skipped:]]
+    if all(each is None for each in (percentiles, quantiles, return_mode)) and _takes_result_apart(sys._getframe(1)):
+        percentiles = (0.2, 0.8)
     if percentiles:
         return tuple(_quantiles(times, [0.5, *percentiles]))
-    if quantiles is not None or return_mode is not None:
-        return _summarize(times, quantiles, return_mode or "mean")
-    mean = Mean(statistics.fmean(times))
-    mean.percentiles = _quantiles(times, [0.5, 0.2, 0.8])
-    return mean
+    return _summarize(times, quantiles, return_mode or "mean")
 
 
 def do_bench_cudagraph(
@@ -121,9 +123,3 @@ def do_bench_cudagraph(
             fn()
     times = [1e3 * seconds / calls for seconds in _native.time(None, 10, before, graph.replay, False)]
     return _summarize(times, quantiles, return_mode)
-
-
-def get_dram_gbps(device: int | None = None) -> float:
-    """A GPU's peak bandwidth, from its clock and the width of its bus."""
-    properties = driver.active.utils.get_device_properties(device)
-    return float(2 * 1e3 * properties["mem_clock_rate"] * properties["mem_bus_width"] / 8 / 1e9)
