@@ -10,7 +10,7 @@ build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 ctest = cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
 venv = $(if $(filter /%,$(firstword $(BUILD))),,$(CURDIR)/)$(BUILD)/venv
 
-.PHONY: all demo test test-torch tests-built benchmarks bench install clean build-needs test-needs
+.PHONY: all demo test test-torch test-gpu tests-built benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -32,6 +32,10 @@ test-torch: tests-built
 	@scripts/python-needs "$(venv)" torch
 	$(ctest) --label-regex torch
 	@scripts/list-skipped-tests "$(BUILD)"
+
+test-gpu: tests-built
+	@scripts/python-needs "$(venv)" torch
+	scripts/test-on-gpu "$(BUILD)"
 
 tests-built: test-needs
 	$(configure) -DTILEWRIGHT_TESTS=ON -DPython_EXECUTABLE="$(venv)/bin/python"
