@@ -7,6 +7,7 @@
 #include "runtime/codegen.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/system.hpp"
+#include "runtime/timing.hpp"
 
 namespace tw::bench {
 namespace {
@@ -41,7 +42,7 @@ double cold_seconds(Device device, const CallMaker& make_call) {
 double median_ms(int runs, const std::function<double()>& seconds) {
   std::vector<double> times(runs);
   for (double& time : times) time = seconds();
-  return median(times) * 1e3;
+  return runtime::median(times) * 1e3;
 }
 
 }  // namespace

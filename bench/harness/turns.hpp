@@ -6,7 +6,6 @@
 namespace tw::bench {
 
 using measure::Burst;
-using measure::median;
 using measure::seconds_of;
 using measure::Work;
 

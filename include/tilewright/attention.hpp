@@ -40,6 +40,7 @@ struct AttentionGradients {
 TW_API void attention_backward(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o,
                                const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
                                const AttentionOptions& options);
-TW_API std::size_t attention_backward_workspace(const TensorView& q);
+TW_API std::size_t attention_backward_workspace(Device device, const TensorView& q, const TensorView& k,
+                                                const TensorView& v, const AttentionOptions& options = {});
 
 }  // namespace tw

@@ -39,6 +39,7 @@ struct NormOptions {
   std::optional<TensorView> bias;    ///< Likewise. None means zeros.
   double eps = 1e-5;
   int axis = -1;
+  Workspace workspace;  ///< Only the backward pass needs any.
 };
 
 /// y = (x - mean(x)) / sqrt(variance(x) + eps) * weight + bias.
@@ -55,9 +56,9 @@ struct NormGradients {
 
 /// These take the input `x` and the options of the forward pass. They work a row's statistics out again.
 TW_API void layer_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy,
-                                const TensorView& x, const NormOptions& = {}, const Workspace& = {});
+                                const TensorView& x, const NormOptions& = {});
 TW_API void rms_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy,
-                              const TensorView& x, const NormOptions& = {}, const Workspace& = {});
+                              const TensorView& x, const NormOptions& = {});
 /// The bytes of workspace that either needs. No other row operator needs any.
 TW_API std::size_t norm_backward_workspace(Device device, const NormGradients& gradients, const TensorView& dy,
                                            const TensorView& x, const NormOptions& = {});

@@ -1,19 +1,21 @@
-#include <nanobind/stl/optional.h>
-
-#include "operator_call.hpp"
+#include "options.hpp"
 #include "tilewright/attention.hpp"
 
 namespace tw::python {
 namespace {
 
+std::optional<double> to_scale(nb::handle scale) {
+  return scale.is_none() ? std::nullopt : std::optional(option_as<double>(scale, "scale", "a number"));
+}
+
 /// Gives the result, and each query's log-sum-exp or None.
-nb::tuple forward(nb::handle q, nb::handle k, nb::handle v, bool causal, std::optional<double> scale,
-                  nb::handle lengths, nb::handle page_table, bool keeps_log_sum_exp, nb::handle out) {
+nb::tuple forward(nb::handle q, nb::handle k, nb::handle v, bool causal, nb::handle scale, nb::handle lengths,
+                  nb::handle page_table, bool keeps_log_sum_exp, nb::handle out) {
   OperatorCall call;
   const TensorView query = call.input(q, "q");
   const TensorView key = call.input(k, "k");
   const TensorView value = call.input(v, "v");
-  AttentionOptions options{causal, scale, call.optional_input(lengths, "lengths"),
+  AttentionOptions options{causal, to_scale(scale), call.optional_input(lengths, "lengths"),
                            call.optional_input(page_table, "page_table")};
   // This also checks the shapes that are read below.
   options.workspace = call.workspace(attention_workspace(call.stream().device(), query, key, value, options));
@@ -30,18 +32,18 @@ nb::tuple forward(nb::handle q, nb::handle k, nb::handle v, bool causal, std::op
 }
 
 nb::tuple backward(nb::handle d_o, nb::handle o, nb::handle log_sum_exp, nb::handle q, nb::handle k, nb::handle v,
-                   bool causal, std::optional<double> scale, nb::handle lengths) {
+                   bool causal, nb::handle scale, nb::handle lengths) {
   OperatorCall call;
   const TensorView query = call.input(q, "q");
   const TensorView key = call.input(k, "k");
   const TensorView value = call.input(v, "v");
   const TensorView slope = call.input(d_o, "d_o");
   const TensorView result = call.input(o, "o");
-  const AttentionOptions options{.causal = causal,
-                                 .scale = scale,
-                                 .lengths = call.optional_input(lengths, "lengths"),
-                                 .log_sum_exp = call.input(log_sum_exp, "log_sum_exp"),
-                                 .workspace = call.workspace(attention_backward_workspace(query))};
+  AttentionOptions options{.causal = causal,
+                           .scale = to_scale(scale),
+                           .lengths = call.optional_input(lengths, "lengths"),
+                           .log_sum_exp = call.input(log_sum_exp, "log_sum_exp")};
+  options.workspace = call.workspace(attention_backward_workspace(call.stream().device(), query, key, value, options));
   const Result dq = call.allocate(query.dtype(), query.shape());
   const Result dk = call.allocate(key.dtype(), key.shape());
   const Result dv = call.allocate(value.dtype(), value.shape());

@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "matrix_list.hpp"
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "options.hpp"
@@ -65,34 +66,85 @@ Dims result_shape(const TensorView& a, const TensorView& b, const GemmOptions& o
   return ops::with_matrix(batch, ops::rows_of(a), ops::columns_of(b));
 }
 
+void launch(OperatorCall& call, const TensorView& d, const TensorView& a, const TensorView& b,
+            const GemmOptions& options) {
+  std::optional<GemmPlan> plan;
+  call.run([&](const Stream& stream) {
+    plan.emplace(stream, d, a, b, options);
+    if (plan->workspace_bytes() == 0) plan->launch(stream);
+  });
+  if (plan->workspace_bytes() == 0) return;
+  const Workspace workspace = call.workspace(plan->workspace_bytes());
+  call.run([&](const Stream& stream) { plan->launch(stream, workspace); });
+}
+
+bool is_list(nb::handle value) { return nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value); }
+
+void require_list(nb::handle value, std::string_view name, std::size_t length) {
+  if (!is_list(value) || nb::len(value) != length)
+    refuse("'a' is a list of {} matrices, so '{}' must be one too", length, name);
+}
+
+void take_list(OperatorCall& call, MatrixList& list, nb::handle value, std::string_view name, std::size_t length) {
+  require_list(value, name, length);
+  for (const nb::handle item : value) list.add(call.input(item, list.next_name()));
+}
+
+/// `lists` already has a and b.
+nb::list multiply_lists(OperatorCall& call, MatrixLists& lists, nb::handle c, nb::handle out, std::optional<DType> type,
+                        GemmOptions& options) {
+  if (!c.is_none()) take_list(call, lists.c, c, "c", lists.a.size());
+  if (!out.is_none()) require_list(out, "out", lists.a.size());
+  nb::list results;
+  for (std::size_t i = 0; i < lists.a.size(); ++i) {
+    const TensorView& a = lists.a[i];
+    const TensorView& b = lists.b[i];
+    const Result d = out.is_none() ? call.allocate(type.value_or(gemm_result_type(a.dtype(), b.dtype())),
+                                                   {ops::rows_of(a), ops::columns_of(b)})
+                                   : call.output(out[i], lists.d.next_name());
+    if (type) ops::require_dtype(d.view, *type, lists.d.next_name());
+    lists.d.add(d.view);
+    results.append(d.object);
+  }
+  if (lists.a.size() == 0) return results;
+  const auto [d, a, b] = lists.describe(call, options);
+  launch(call, d, a, b, options);
+  return results;
+}
+
 nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta, nb::handle epilogue,
                     nb::handle out, nb::handle out_dtype, nb::handle split_k, const nb::dict& settings,
                     const nb::dict& inputs) {
   OperatorCall call;
+  // They are read after a and b, since the first tensor decides the framework.
+  const auto read_options = [&] {
+    GemmOptions options{.alpha = to_scalar(alpha, "alpha"), .beta = to_scalar(beta, "beta")};
+    if (!epilogue.is_none()) options.epilogue = option_as<std::string>(epilogue, "epilogue", "a string");
+    if (!split_k.is_none()) options.split_k = option_as<int>(split_k, "split_k", "an integer");
+    options.inputs = call.operands(inputs);
+    for (const auto [name, value] : settings) {
+      if (!value.is_none()) set_option(call, options, nb::cast<std::string>(name), value);
+    }
+    refuse_unread_inputs(options, "gemm");
+    return options;
+  };
+  const std::optional<DType> type = to_optional_dtype(out_dtype, "out_dtype");
+  if (is_list(a)) {
+    MatrixLists lists;
+    take_list(call, lists.a, a, "a", nb::len(a));
+    take_list(call, lists.b, b, "b", nb::len(a));
+    GemmOptions options = read_options();
+    return multiply_lists(call, lists, c, out, type, options);
+  }
+
   const TensorView left = call.input(a, "a");
   const TensorView right = call.input(b, "b");
-  GemmOptions options{
-      .alpha = to_scalar(alpha, "alpha"), .beta = to_scalar(beta, "beta"), .c = call.optional_input(c, "c")};
-  if (!epilogue.is_none()) options.epilogue = option_as<std::string>(epilogue, "epilogue", "a string");
-  if (!split_k.is_none()) options.split_k = option_as<int>(split_k, "split_k", "an integer");
-  options.inputs = call.operands(inputs);
-  for (const auto [name, value] : settings) {
-    if (!value.is_none()) set_option(call, options, nb::cast<std::string>(name), value);
-  }
-  refuse_unread_inputs(options, "gemm");
-
-  const std::optional<DType> type = to_optional_dtype(out_dtype, "out_dtype");
+  GemmOptions options = read_options();
+  options.c = call.optional_input(c, "c");
   const Result d = call.output_or_new(out, type.value_or(gemm_result_type(left.dtype(), right.dtype())),
                                       result_shape(left, right, options));
   if (type) ops::require_dtype(d.view, *type, "out");
-  std::optional<GemmPlan> plan;
-  call.run([&](const Stream& stream) {
-    plan.emplace(stream, d.view, left, right, options);
-    if (plan->workspace_bytes() == 0) plan->launch(stream);
-  });
-  if (plan->workspace_bytes() == 0) return d.object;
-  const Workspace workspace = call.workspace(plan->workspace_bytes());
-  call.run([&](const Stream& stream) { plan->launch(stream, workspace); });
+  launch(call, d.view, left, right, options);
   return d.object;
 }
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "operator_call.hpp"
 #include "ops/map/space.hpp"
 #include "ops/views.hpp"
+#include "options.hpp"
 #include "runtime/report.hpp"
 #include "tilewright/reduce.hpp"
 
@@ -100,13 +100,13 @@ void set_axes(ReduceOptions& options, nb::handle axis, int rank) {
   options.axes = axes;
 }
 
-nb::object fold(nb::handle kind, nb::handle expression, nb::handle axis, bool keepdims, double order, nb::handle out,
-                bool accumulate, nb::handle out_dtype, nb::handle functions, const nb::dict& values) {
+nb::object fold(nb::handle kind, nb::handle expression, nb::handle axis, bool keepdims, nb::handle order,
+                nb::handle out, bool accumulate, nb::handle out_dtype, nb::handle functions, const nb::dict& values) {
   OperatorCall call;
   const Reduction reduction = parse_reduction(to_text(kind, "kind"));
   const Reducible x(to_text(expression, "expression"), call.operands(values));
   ReduceOptions options = {.keep_dims = keepdims,
-                           .order = order,
+                           .order = option_as<double>(order, "order", "a number"),
                            .write = accumulate ? Write::Accumulate : Write::Overwrite,
                            .functions = to_text(functions, "functions")};
   set_axes(options, axis, ops::broadcast_shape(x.inputs).rank());
@@ -121,10 +121,19 @@ nb::object fold(nb::handle kind, nb::handle expression, nb::handle axis, bool ke
   return result.object;
 }
 
+nb::list steps(const std::string& expression, const std::vector<std::string>& inputs, const std::string& functions) {
+  nb::list all;
+  for (const ops::ExpressionStep& step : ops::expression_steps(expression, {inputs.begin(), inputs.end()}, functions)) {
+    all.append(nb::make_tuple(step.operation, step.operands, step.pattern));
+  }
+  return all;
+}
+
 const Submodule kMap("map", [](nb::module_& module) {
   module.def("apply", apply, nb::arg("wanted"), nb::arg("functions").none(), nb::arg("any_layout"), nb::arg("inputs"));
+  module.def("steps", steps);
   module.def("fold", fold, nb::arg("kind").none(), nb::arg("expression").none(), nb::arg("axis").none(),
-             nb::arg("keepdims"), nb::arg("order"), nb::arg("out").none(), nb::arg("accumulate"),
+             nb::arg("keepdims"), nb::arg("order").none(), nb::arg("out").none(), nb::arg("accumulate"),
              nb::arg("out_dtype").none(), nb::arg("functions").none(), nb::arg("inputs"));
 });
 

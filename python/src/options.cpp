@@ -4,6 +4,11 @@
 
 namespace tw::python {
 
+void refuse_gradient(nb::handle value, std::string_view name) {
+  if (Framework::of(value) == nullptr || !nb::getattr(value, "requires_grad", nb::none()).is(Py_True)) return;
+  runtime::refuse("'{}' requires grad, but is read as a plain number, which autograd cannot follow: detach it", name);
+}
+
 std::vector<EpilogueOutput> to_outputs(OperatorCall& call, nb::handle value) {
   if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
     runtime::refuse("'outputs' must be a list of tuples");

@@ -7,8 +7,12 @@
 
 namespace tw::python {
 
+/// A tensor of one element passes for a number, but autograd would lose track of it.
+void refuse_gradient(nb::handle value, std::string_view name);
+
 template <class T>
 T option_as(nb::handle value, std::string_view name, std::string_view wanted) {
+  refuse_gradient(value, name);
   T result{};
   if (!nb::try_cast(value, result)) runtime::refuse("'{}' must be {}", name, wanted);
   return result;

@@ -3,9 +3,10 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from ._frameworks import Tensor
+from .errors import CallError
 
 
 def is_recording(*values: object) -> bool:
@@ -17,35 +18,62 @@ def is_recording(*values: object) -> bool:
     return False
 
 
+def refuse_write(name: str, tensor: Tensor | None) -> None:
+    """For a call that autograd follows. Only integers, which have no gradient, may go into the caller's tensor."""
+    is_torchs = isinstance(tensor, sys.modules["torch"].Tensor)
+    if tensor is not None and (not is_torchs or tensor.is_floating_point() or tensor.is_complex()):
+        raise CallError(f"an input requires grad, and autograd cannot follow a write to '{name}': use torch.no_grad()")
+
+
 class Function:
-    """Written as a `torch.autograd.Function` is, with static `forward` and `backward`. It has no second derivative."""
+    """Written as a `torch.autograd.Function` is, with static `forward` and `backward`."""
 
     forward: Callable[..., Any]
     backward: Callable[..., Any]
+    has_second_derivative: ClassVar[bool] = False
+    """Whether autograd can follow all that `backward` does."""
 
     @classmethod
     def apply(cls, *arguments: object) -> Any:
-        return _in_torch(cls.__name__.lstrip("_"), cls.forward, cls.backward).apply(*arguments)
+        for argument in arguments:
+            if not isinstance(argument, sys.modules["torch"].Tensor) and hasattr(argument, "__dlpack__"):
+                kind = type(argument).__name__
+                raise CallError(
+                    f"an input requires grad, so all must be PyTorch's tensors, but one is of the type {kind}"
+                )
+        return _in_torch(cls.__name__.lstrip("_"), cls.forward, cls.backward, cls.has_second_derivative).apply(
+            *arguments
+        )
 
 
 @functools.cache
-def _in_torch(name: str, forward: Callable[..., Any], backward: Callable[..., Any]) -> Any:
-    autograd = sys.modules["torch"].autograd
-    once = autograd.function.once_differentiable(backward)
-    return type(name, (autograd.Function,), {"forward": staticmethod(forward), "backward": staticmethod(once)})
+def _in_torch(name: str, forward: Callable[..., Any], backward: Callable[..., Any], is_followed: bool) -> Any:
+    torch = sys.modules["torch"]
+
+    # PyTorch's `once_differentiable` lets a second pass go by in silence unless the incoming gradients require grad.
+    def once(ctx: Any, *gradients: Tensor) -> Any:
+        sources = (*gradients, *ctx.saved_tensors) if torch.is_grad_enabled() else ()
+        return without_backward(f"the gradient of {name}", lambda: backward(ctx, *gradients), *sources)
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward if is_followed else once)}
+    return type(name, (torch.autograd.Function,), methods)
 
 
 class _NoBackward(Function):
     @staticmethod
-    def forward(ctx: Any, name: str, compute: Callable[[], Tensor], *inputs: object) -> Tensor:
-        ctx.operator = name
+    def forward(ctx: Any, what: str, compute: Callable[[], Tensor], *inputs: object) -> Tensor:
+        ctx.what = what
         return compute()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> None:
-        raise NotImplementedError(f"tilewright.ops.{ctx.operator} has no backward pass")
+        raise no_backward(ctx.what)
 
 
-def without_backward(name: str, compute: Callable[[], Tensor], *inputs: object) -> Tensor:
+def no_backward(what: str) -> NotImplementedError:
+    return NotImplementedError(f"tilewright has no backward pass for {what}")
+
+
+def without_backward(what: str, compute: Callable[[], Tensor], *inputs: object) -> Tensor:
     """The result of `compute`. A backward pass that reaches it fails, rather than leave `inputs` without gradients."""
-    return _NoBackward.apply(name, compute, *inputs) if is_recording(*inputs) else compute()
+    return _NoBackward.apply(what, compute, *inputs) if is_recording(*inputs) else compute()

@@ -18,8 +18,16 @@ struct Epilogue {
     double imaginary = 0;
   };
 
-  TensorView d;  ///< If it is complex, the kernel's sums are its parts, and `alpha` is real.
+  /// Products whose sizes only the device knows. They are a first axis, which d lacks.
+  struct Groups {
+    std::int64_t count = 0;
+    /// Each has some of d's rows. Otherwise each has a d and a c of its own, and these here stand for no memory.
+    bool share_rows = false;
+  };
+
+  TensorView d;
   DType sum_type = f32;
+  bool has_complex_sums = false;  ///< The kernel's sums are their parts, side by side. `alpha` is real all the same.
   double alpha = 1;
   Number beta;
   std::optional<TensorView> c;
@@ -28,14 +36,15 @@ struct Epilogue {
   std::string functions;
   std::vector<NamedOperand> inputs;
   std::vector<EpilogueOutput> outputs;
+  std::optional<Groups> groups;
 
   /// Throws a CallError that names the tensor which is misplaced or misshapen, or that overlaps an output. The outputs
-  /// must not overlap `factors`. With `batch`, all tensors get that as a first axis, which the outputs lack.
-  void check_and_broadcast(const Stream& stream, std::span<const std::pair<std::string_view, TensorView>> factors,
-                           std::string_view d_name = "out", std::optional<std::int64_t> batch = std::nullopt);
+  /// must not overlap `factors`.
+  void check_and_broadcast(const Stream& stream, std::span<const std::pair<std::string_view, TensorView>> factors);
 
   /// Calls `change` on every tensor, d first.
   void for_each_tensor(const std::function<TensorView(const TensorView&)>& change);
+  std::string output_name(const EpilogueOutput& output) const;
   bool has_reductions() const;
 
   /// For LibraryKernel::generated. A mistake in an expression is a KernelError.
@@ -46,26 +55,37 @@ struct Epilogue {
   DType partial_type(const EpilogueOutput& output) const;
 };
 
+/// What leaves an epilogue's reduction unchanged, once a cast, which saturates, has given it that type.
+double identity_of(Reduction kind, DType type);
+
 /// An epilogue as it is launched by kernels whose tiles of sums all have one size.
 class EpilogueLaunch {
  public:
   /// Reserves the room that reductions need. `epilogue` must outlive this.
   EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows, std::int64_t tile_columns, ScratchLayout& layout);
 
+  /// Queues what must come before the kernels. Only groups need it.
+  void start(const Stream& stream, const Scratch& scratch) const;
   /// Appends the arguments for EPILOGUE_PARAMETERS. `launch` is as for `append_matrices`.
   void append_arguments(std::vector<Arg>& args, const Scratch& scratch, std::int64_t launch = 0) const;
   /// Queues the rest of the reductions, after the kernels.
   void finish(const Stream& stream, const Scratch& scratch) const;
 
  private:
+  /// What the tiles leave of a reduction.
   struct Partial {
     DType type;
     Dims shape;
+    Dims kernel_shape;  ///< With `kernel_strides`, how the kernels see the same memory.
+    Dims kernel_strides;
     ReduceOptions options;
     std::size_t offset;
     std::size_t workspace_offset;
     std::size_t workspace_bytes;
   };
+
+  Partial plan_partial(const EpilogueOutput& output, std::int64_t tile_rows, std::int64_t tile_columns,
+                       ScratchLayout& layout) const;
 
   const Epilogue& epilogue_;
   std::vector<std::optional<Partial>> partials_;  ///< By output.

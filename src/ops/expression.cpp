@@ -6,6 +6,7 @@
 
 #include "front/tilec/lexer.hpp"
 #include "front/tilec/parser.hpp"
+#include "ops/expression/steps.hpp"
 #include "ops/expression/translate.hpp"
 #include "runtime/report.hpp"
 
@@ -24,21 +25,22 @@ void check_inputs(std::span<const ExpressionInput> inputs) {
     if (std::any_of(inputs.begin(), input, [&](const ExpressionInput& other) { return other.name == input->name; })) {
       refuse("there are two inputs called '{}'", input->name);
     }
-    if (is_complex(input->dtype)) {
-      refuse("'{}' has the type {}, but expressions take no complex numbers", input->name, name_of(input->dtype));
-    }
   }
+}
+
+const tilec::Expr& parse(std::string_view text, const std::vector<std::string_view>& names, tilec::Program& program) {
+  // No preprocessor runs, so a directive is a mistake like any other.
+  const tilec::Tokens tokens = tokenize(program.text.keep(SourceFile{"<expression>", std::string(text)}), program.text);
+  return *tilec::Parser(tokens, program).parse_lone_expression(names);
 }
 
 Expression compile(std::string_view text, std::span<const ExpressionInput> inputs, std::string_view name,
                    std::string_view functions) {
   check_inputs(inputs);
   tilec::Program program;
-  // No preprocessor runs, so a directive is a mistake like any other.
-  const tilec::Tokens tokens = tokenize(program.text.keep(SourceFile{"<expression>", std::string(text)}), program.text);
   std::vector<std::string_view> names;
   for (const ExpressionInput& input : inputs) names.push_back(input.name);
-  return translate(*tilec::Parser(tokens, program).parse_lone_expression(names), inputs, name, functions);
+  return translate(parse(text, names, program), inputs, name, functions);
 }
 
 }  // namespace
@@ -60,7 +62,7 @@ const Expression& compile_expression(std::string_view text, std::span<const Expr
   for (const std::string_view part : {text, name, functions}) add(part);
   for (const ExpressionInput& input : inputs) {
     add(input.name);
-    key.append(name_of(input.dtype)).append(input.is_weak ? "?" : "!");
+    key.append(name_of(input.dtype)).append(input.is_weak ? "?" : (input.is_scalar ? "." : "!"));
   }
 
   static std::mutex mutex;
@@ -68,6 +70,12 @@ const Expression& compile_expression(std::string_view text, std::span<const Expr
   const std::lock_guard lock(mutex);
   if (const auto found = compiled->find(key); found != compiled->end()) return found->second;
   return compiled->emplace(std::move(key), compile(text, inputs, name, functions)).first->second;
+}
+
+std::vector<ExpressionStep> expression_steps(std::string_view text, const std::vector<std::string_view>& inputs,
+                                             std::string_view functions) {
+  tilec::Program program;
+  return steps_of(parse(text, inputs, program), functions);
 }
 
 }  // namespace tw::ops

@@ -12,6 +12,8 @@ struct ExpressionInput {
   DType dtype = f32;
   /// A number, which takes the type of the tensors that it meets. Its `dtype` is bool, i64 or f64.
   bool is_weak = false;
+  /// A tensor of no axes among others that have some. It yields to those of its own kind.
+  bool is_scalar = false;
 };
 
 ExpressionInput expression_input(const NamedOperand& operand);
@@ -19,6 +21,7 @@ ExpressionInput expression_input(const NamedOperand& operand);
 struct Expression {
   /// `__device__ auto NAME(auto v0, auto v1, ...)`, with a parameter for each input, in order. An argument is a scalar
   /// or a tile of the input's type. The result is not yet rounded: it is a `float` where `type` is narrower.
+  /// A complex input has two parameters, for its parts. For a complex result there is also `NAME_imaginary`.
   std::string function;
   DType type = f32;         ///< By PyTorch's promotion.
   std::vector<bool> reads;  ///< For each input.
@@ -29,6 +32,19 @@ struct Expression {
 /// result. A mistake is a KernelError with its column. Results are remembered, so a second call is a lookup.
 const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
                                      std::string_view name, std::string_view functions = {});
+
+/// One node of an expression, for a caller that rewrites it.
+struct ExpressionStep {
+  /// An operator such as "-" or "?:", a built-in's name, "cast", "input", "function" for one of the user's, or else "".
+  std::string operation;
+  int operands = 0;
+  /// Its text, with "{}" for each operand.
+  std::string pattern;
+};
+
+/// The nodes of an expression that compiles, each after its operands.
+std::vector<ExpressionStep> expression_steps(std::string_view text, const std::vector<std::string_view>& inputs,
+                                             std::string_view functions);
 
 /// The type that PyTorch gives an operation on tensors of these two types.
 DType promote(DType a, DType b);

@@ -22,6 +22,12 @@ class Scratch {
   std::shared_ptr<void> owner_;
 };
 
+/// For launches that only compile. A kernel is compiled for the alignment of its pointers and for their overlaps, so
+/// any far address will do.
+inline Workspace imagined_workspace(std::size_t bytes) {
+  return {reinterpret_cast<void*>(std::uintptr_t{1} << 60), bytes};
+}
+
 /// Places the parts of a Scratch.
 class ScratchLayout {
  public:

@@ -6,6 +6,7 @@
 
 #include "runtime/access.hpp"
 #include "runtime/report.hpp"
+#include "support/dtype.hpp"
 
 namespace tw::ops {
 namespace {
@@ -149,6 +150,19 @@ TensorView broadcast_to(const TensorView& tensor, const Dims& shape, std::string
   if (!fits) refuse("'{}' has the shape {}, which does not broadcast to {}", name, to_string(own), to_string(shape));
   return {tensor.device(), tensor.data(), tensor.dtype(), shape,
           std::span<const std::int64_t>(strides.data(), shape.rank())};
+}
+
+TensorView parts_of(const TensorView& tensor, int part, bool both) {
+  std::vector<std::int64_t> shape(tensor.shape().begin(), tensor.shape().end());
+  std::vector<std::int64_t> strides;
+  for (const std::int64_t stride : tensor.strides()) strides.push_back(2 * stride);
+  if (both) {
+    shape.push_back(2);
+    strides.push_back(1);
+  }
+  const DType real = real_type_of(tensor.dtype());
+  return {tensor.device(), static_cast<std::byte*>(tensor.data()) + std::ptrdiff_t{part} * size_of(real), real, shape,
+          strides};
 }
 
 int checked_axis(std::int64_t axis, int rank) {

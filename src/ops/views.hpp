@@ -28,6 +28,9 @@ Dims broadcast_shape(const Dims& so_far, const Dims& next, std::string_view name
 /// The tensor with that shape, and a stride of 0 along each axis that it lacks.
 TensorView broadcast_to(const TensorView& tensor, const Dims& shape, std::string_view name);
 
+/// The real (0) or imaginary (1) parts of a complex tensor. With `both`, those along a new last axis.
+TensorView parts_of(const TensorView& tensor, int part, bool both = false);
+
 /// An axis of a tensor of that rank. A negative one counts from the end.
 int checked_axis(std::int64_t axis, int rank);
 

@@ -52,6 +52,45 @@ TEST_P(GemmEpilogue, RoundsAndSaturatesNarrowOutputs) {
   expect_result(narrow, [&](const Index& at) { return 12 * product(at); });
 }
 
+TEST_P(GemmEpilogue, SaturatesBetweenSignedAndUnsignedIntegers) {
+  const Data x(device(), i8, {9, 32}), y(device(), i8, {32, 8});
+  Data d(device(), u32, {9, 8}), top(device(), i32, {9, 8});
+  gemm(device(), d, x, y, {.outputs = {{"(unsigned)acc", top}}});
+  expect_result(d, [&](const Index& at) { return std::max(product_at(x, y, at).real(), 0.0); });
+  expect_result(top, [&](const Index& at) {
+    const double sum = product_at(x, y, at).real();
+    return sum < 0 ? INT32_MAX : sum;
+  });
+}
+
+TEST_P(GemmEpilogue, TakesComplexNumbers) {
+  for (const auto& [type, real] : {std::pair(cf32, f32), std::pair(cf64, f64)}) {
+    const Data x(device(), type, {37, 24}), y(device(), type, {24, 45}), c(device(), real, {37, 45}),
+        phase(device(), type, {45}), scale(device(), f32, {37, 1});
+    Data d(device(), type, {37, 45}, {.by_columns = real == f64}), power(device(), real, {37, 45}),
+        sums(device(), type, {45});
+    gemm(device(), d, x, y,
+         {.alpha = {0, 1},
+          .beta = {1, 2},
+          .c = c,
+          .epilogue = "real(acc) > 0 ? conj(acc) * phase : 1",
+          .inputs = {{"phase", phase.view()}},
+          .outputs = {{"real(acc * conj(acc))", power}, {"acc", sums, Reduction::Sum}},
+          .a_scale = scale,
+          .split_k = real == f32 ? 1 : 2});
+    const auto acc = [&](const Index& at) {
+      return Number(0, 1) * scale.at(at) * product_at(x, y, at) + Number(1, 2) * c.at(at);
+    };
+    expect_result(d, [&](const Index& at) { return acc(at).real() > 0 ? std::conj(acc(at)) * phase.at(at) : 1; });
+    expect_result(power, [&](const Index& at) { return std::norm(acc(at)); });
+    expect_result(sums, [&](const Index& at) {
+      Number sum;
+      for (std::int64_t row = 0; row < 37; ++row) sum += acc({row, at[0]});
+      return sum;
+    });
+  }
+}
+
 TEST_P(GemmEpilogue, GivesSumsAndAmaxBesideTheResult) {
   Data d(device(), f16, {2, 70, 88}), by_row(device(), f32, {2, 70, 1}), by_column(device(), f32, {88}),
       amax(device(), f32, {});

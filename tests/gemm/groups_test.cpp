@@ -30,6 +30,34 @@ TEST_P(GemmGroups, EachMatrixOfBTakesTheNextRows) {
   });
 }
 
+TEST_P(GemmGroups, AReductionCrossesOneGroupOrAll) {
+  const std::vector<std::int32_t> sizes = {3, 0, 140, 1, 2, 30};
+  const Data a(device(), f16, {180, 40}), b(device(), f16, {6, 40, 72});
+  Data d(device(), f32, {180, 72}), by_group(device(), f32, {6, 1, 72}), by_column(device(), f32, {72}),
+      by_row(device(), f32, {180, 1}), peaks(device(), f32, {6, 1, 1});
+  const Tensor on_device = Tensor::from(device(), sizes);
+  gemm(device(), d, a, b,
+       {.outputs = {{"acc + 1", by_group, Reduction::Sum},
+                    {"acc + 1", by_column, Reduction::Sum},
+                    {"acc + 1", by_row, Reduction::Sum},
+                    {"acc - 500", peaks, Reduction::Max}},
+        .group_sizes = on_device});
+  for_each_index({6, 180, 72}, [&](const Index& at) {
+    for (Data* sums : {&by_group, &by_column, &by_row}) sums->set(at, 0);
+    peaks.set(at, -INFINITY);
+  });
+  std::int64_t first = 0;
+  for (std::int64_t group = 0; group < 6; first += sizes[group++]) {
+    for_each_index({sizes[group], 72}, [&](const Index& within) {
+      const Index at = {group, first + within[0], within[1]};
+      const double product = product_at(a, b, at).real();
+      for (Data* sums : {&by_group, &by_column, &by_row}) sums->set(at, sums->at(at) + product + 1.0);
+      peaks.set(at, std::max(peaks.at(at).real(), product - 500));
+    });
+  }
+  for (const Data* output : {&by_group, &by_column, &by_row, &peaks}) output->expect_uploaded();
+}
+
 TEST_P(GemmGroups, ArraysOfAddresses) {
   for (const DType type : {f16, cf32}) {
     std::vector<Data> a, b, d;
@@ -39,10 +67,16 @@ TEST_P(GemmGroups, ArraysOfAddresses) {
       d.emplace_back(device(), type, Index{33, 24}, Placement{.offset = 3 * i});
     }
     const Tensor as = addresses_of(a), bs = addresses_of(b), ds = addresses_of(d);
-    gemm(device(), d[0], a[0], b[0], {.beta = 2, .c = d[0], .arrays = GemmArrays{ds, as, bs, ds}});
+    Data totals(device(), type == f16 ? f32 : type, {3, 1, 1});
+    gemm(device(), d[0], a[0], b[0],
+         {.beta = 2, .c = d[0], .outputs = {{"acc", totals, Reduction::Sum}}, .arrays = GemmArrays{ds, as, bs, ds}});
     for (const int i : {0, 1, 2}) {
       expect_result(d[i], [&](const Index& at) { return product_at(a[i], b[i], at) + 2.0 * d[i].at(at); });
+      Number total;
+      for_each_index({33, 24}, [&](const Index& at) { total += d[i].at(at); });
+      totals.set({i, 0, 0}, total);
     }
+    totals.expect_uploaded();
   }
 }
 

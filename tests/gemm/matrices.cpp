@@ -95,7 +95,7 @@ std::vector<double> Data::download() const {
 void Data::expect_uploaded(double tolerance) const {
   const std::vector<double> got = download();
   for (int i = 0; i < count(got); ++i) {
-    if (std::isnan(got[i]) && std::isnan(values_[i])) continue;
+    if (got[i] == values_[i] || (std::isnan(got[i]) && std::isnan(values_[i]))) continue;
     if (std::abs(got[i] - values_[i]) <= tolerance * (1 + std::abs(values_[i]))) continue;
     FAIL() << "element " << i / parts_ - first_ << " from the view's first is " << got[i] << ", not " << values_[i];
   }

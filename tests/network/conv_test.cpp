@@ -113,7 +113,8 @@ TEST(Conv2dErrors, NameTheOperand) {
   EXPECT_THAT(error(y, x, {2, 3, 3, 3}), HasSubstr("'w' has 3 channels, but 'x' has 4"));
   EXPECT_THAT(error(y, x, w, {.dilation = {1, 3}}), HasSubstr("'w' spans a width of 7"));
   EXPECT_THAT(error(y, x, w, {.stride = 0}), HasSubstr("'stride' is (0, 0)"));
-  EXPECT_THAT(error(y, x, w, {.padding = 1}), HasSubstr("'y' has the shape [1, 2, 3, 3], but must have [1, 2, 5, 5]"));
+  EXPECT_THAT(error(y, x, w, {.padding = 1}),
+              HasSubstr("'out' has the shape [1, 2, 3, 3], but must have [1, 2, 5, 5]"));
   EXPECT_THAT(error(y, x, w, {}, f16), HasSubstr("'w' has the type f16"));
 }
 

@@ -35,6 +35,56 @@ def test_groups_of_int4_weights_with_a_second_output(rng, host_device):
 
 
 @pytest.mark.parametrize(
+    ("epilogue", "reference"),
+    [
+        ("-acc / z - 1", lambda acc, z: -acc / z - 1),
+        ("exp(acc) + log(z) + square(acc)", lambda acc, z: np.exp(acc) + np.log(z) + acc**2),
+        ("complex(abs(acc), angle(z)) * imag(z)", lambda acc, z: (abs(acc) + 1j * np.angle(z)) * z.imag),
+        ("(acc == z) + 2 * (z != conj(z)) + 4 * isnan(acc) + 8 * isfinite(z)", lambda acc, z: np.full_like(acc, 10)),
+    ],
+)
+def test_functions_of_complex_numbers(rng, monkeypatch, epilogue, reference):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "interp")
+    a, b, z = rng.standard_normal((3, 4, 8)).view("c16")
+    np.testing.assert_allclose(tw.ops.gemm(a, b, epilogue=epilogue, z=z), reference(a @ b, z), rtol=1e-12)
+
+
+def test_what_needs_a_real_number_refuses_a_complex_one():
+    x = np.zeros((2, 2), "c8")
+    for message, keywords in (
+        ("'relu' cannot take these complex operands", {"epilogue": "relu(acc)"}),
+        ("a condition cannot take a complex number", {"epilogue": "acc ? 1 : 2"}),
+        ("'out' has a real type, but its value is complex", {"out_dtype": "f32"}),
+        ("such numbers have no max", {"outputs": [("acc", x[0].copy(), "max")]}),
+    ):
+        with pytest.raises(ValueError, match=message):
+            tw.ops.gemm(x, x, **keywords)
+
+
+@pytest.mark.parametrize("sizes", [[(5, 6, 7)] * 3, [(70, 16, 40), (0, 8, 8), (9, 1, 33), (3, 4, 0)], []])
+def test_lists_of_matrices(rng, host_device, sizes):
+    a, b = [whole(rng, m, k) for m, _, k in sizes], [whole(rng, n, k).T for _, n, k in sizes]
+    c = [whole(rng, m, n) for m, n, _ in sizes]
+    wanted = [np.maximum(x @ y + 2 * z, 0) for x, y, z in zip(a, b, c, strict=True)]
+    for out in (None, c):
+        for got, each in zip(tw.ops.gemm(a, b, c, beta=2, epilogue="relu(acc)", out=out), wanted, strict=True):
+            np.testing.assert_array_equal(got, each)
+
+
+def test_mistakes_in_lists_name_the_matrix():
+    x, y = np.zeros((2, 4, 4), "f4")
+    for message, b, out in (
+        ("'b' must be one too", [x], None),
+        (r"'b\[1\]' has the shape", [x, x[:3]], None),
+        (r"'b\[1\]' has the type f16", [x, x.astype("f2")], None),
+        (r"'out\[1\]' is written, and must not overlap", [x, x], [y, x]),
+        ("overlap", [x, x], [y, y]),
+    ):
+        with pytest.raises(ValueError, match=message):
+            tw.ops.gemm([x, x], b, out=out)
+
+
+@pytest.mark.parametrize(
     ("keywords", "message"),
     [
         ({"bais": 1}, "'bais' is no option"),
@@ -59,7 +109,9 @@ def test_gradients(torch, torch_device, dtype):
     torch.testing.assert_close(*(torch.autograd.grad(y, (a, b, c), gradient) for y in (ours, theirs)))
 
 
-def test_an_epilogue_has_no_gradient(torch):
-    a = torch.randn(4, 4, requires_grad=True)
-    with pytest.raises(NotImplementedError, match="gemm has no backward pass"):
-        tw.ops.gemm(a, a, epilogue="relu(acc)").sum().backward()
+def test_lists_of_pytorch_tensors(torch, torch_device):
+    sizes = (70, 16, 40), (9, 136, 72)
+    a = [torch.randint(-3, 4, (m, k), device=torch_device).half() for m, _, k in sizes]
+    b = [torch.randint(-3, 4, (n, k), device=torch_device).half().T for _, n, k in sizes]
+    for got, x, y in zip(tw.ops.gemm(a, b), a, b, strict=True):
+        assert torch.equal(got, (x.float() @ y.float()).half())

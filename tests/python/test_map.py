@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import tilewright as tw
@@ -76,9 +78,16 @@ def test_mistakes_are_named(call, message):
         call(np.zeros(8, "f4"))
 
 
-def test_pytorch_tensors_stay_in_pytorch_and_no_gradient_is_dropped(torch, torch_device):
+def test_pytorch_tensors_stay_in_pytorch(torch, torch_device):
     x = torch.randn(300, 1000, device=torch_device, dtype=torch.bfloat16)
     torch.testing.assert_close(tw.ops.map("x * sigmoid(x)", x=x), torch.nn.functional.silu(x))
     torch.testing.assert_close(tw.ops.reduce("sum", x, 0), x.sum(0))
-    with pytest.raises(NotImplementedError, match="map has no backward"):
-        tw.ops.map("x + 1", x=x.requires_grad_()).sum().backward()
+
+
+def test_a_tensor_of_no_axes_is_promoted_as_in_pytorch(torch, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "interp")
+    types = torch.bool, torch.uint8, torch.int64, torch.float16, torch.float64
+    for first, second, shape in itertools.product(types, types[1:], ((), (3,))):
+        x, y = torch.ones(shape, dtype=first), torch.tensor(100, dtype=second)
+        torch.testing.assert_close(tw.ops.map("x * y", x=x, y=y), x * y)
+    assert tw.ops.map("x < y", x=torch.tensor([255], dtype=torch.uint8), y=torch.tensor(300)).item()

@@ -83,10 +83,10 @@ TEST_P(RowEdges, WeightGradientsRepeatExactlyWhateverTheWorkspaceHolds) {
   rms_norm_backward(device(), {dx, first.view()}, dy, x);
   const std::size_t bytes = norm_backward_workspace(device(), {dx, second.view()}, dy, x);
   const Tensor room = Tensor::from(device(), std::vector<float>(bytes / sizeof(float), NAN));
-  rms_norm_backward(device(), {dx, second.view()}, dy, x, {}, {room.data(), bytes});
+  rms_norm_backward(device(), {dx, second.view()}, dy, x, {.workspace = {room.data(), bytes}});
   EXPECT_EQ(first.rows(), second.rows());
   EXPECT_THAT(error_of([&] {
-                rms_norm_backward(device(), {dx, second.view()}, dy, x, {}, {room.data(), bytes - 1});
+                rms_norm_backward(device(), {dx, second.view()}, dy, x, {.workspace = {room.data(), bytes - 1}});
               }),
               HasSubstr("'workspace'"));
 }

@@ -67,7 +67,7 @@ class Trial {
     const NormOptions options{optional(has_weight, weight), optional(has_bias, bias), 0.25, problem_.axis};
     (centers ? layer_norm : rms_norm)(device_, y, x, options);
     (centers ? layer_norm_backward : rms_norm_backward)(
-        device_, {dx, optional(has_weight, dweight), optional(has_bias, dbias)}, dy, x, options, {});
+        device_, {dx, optional(has_weight, dweight), optional(has_bias, dbias)}, dy, x, options);
 
     const Rows xs = x.rows(), dys = dy.rows();
     const Row weights = has_weight ? weight.rows()[0] : Row(width(), 1),

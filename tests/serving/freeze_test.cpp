@@ -121,6 +121,25 @@ TEST_P(Freeze, AMapServesAnyLayoutOfTheRankThatWasWarmedUp) {
               AllOf(HasSubstr("'x * 41 + k' was not prepared"), HasSubstr("'x' i8 of rank 1")));
 }
 
+TEST_P(Freeze, AReductionServesAnySizeAndLayoutOfTheAxesThatWereWarmedUp) {
+  const Tensor x = ones({3, 200000}, i32);
+  const auto totals = [&](const Dims& shape, const Dims& strides, std::int64_t axis) {
+    const TensorView view(device(), x.data(), i32, shape, strides);
+    return reduce(device(), Reduction::Sum, {"x * 43", {{"x", view}}}, {.axes = {axis}});
+  };
+  warm_up([&] { totals({8, 64}, {64, 1}, 1); });
+  const std::int64_t compiles = compile_count();
+  freeze();
+  EXPECT_THAT(totals({3, 200000}, {200000, 1}, 1).to_vector<std::int64_t>(), Each(43 * 200000));
+  EXPECT_THAT(totals({77, 500}, {1001, 2}, 0).to_vector<std::int64_t>(), Each(43 * 77));
+  EXPECT_THAT(totals({1, 1}, {1, 1}, 0).to_vector<std::int64_t>(), Each(43));
+  EXPECT_EQ(compile_count(), compiles);
+  EXPECT_THAT(error_of([&] {
+                totals({4, 5, 6}, {100, 1, 10}, 1);
+              }),
+              AllOf(HasSubstr("sum of 'x * 43' over 1 of the axes was not prepared"), HasSubstr("'x' i32 of rank 3")));
+}
+
 TEST_P(Freeze, AGemmTakesThePreparedTileWhereThePlannerWantsAnother) {
   const Tensor a = ones({48, 64}, f16);
   const Tensor b = ones({64, 64}, f16);

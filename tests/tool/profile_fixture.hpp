@@ -17,7 +17,7 @@ class Profiler : public Tool {
   }
 
   static std::vector<Row> rows_in(const std::string& text) {
-    const std::vector<profile::CsvRecord> records = profile::parse_csv(text, "out").records;
+    const std::vector<profile::CsvRecord> records = profile::parse_csv(text, ',', "out");
     std::vector<Row> rows;
     for (std::size_t line = 1; line < records.size(); ++line) {
       EXPECT_EQ(records[line].cells.size(), records[0].cells.size());

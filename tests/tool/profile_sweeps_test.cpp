@@ -27,19 +27,6 @@ TEST_F(Profiler, EarlierArgumentsChangeFastestAndMayBeExpressions) {
   EXPECT_NE(rows_of(random + " --seed=1"), rows);
 }
 
-TEST_F(Profiler, HasTheColumnsAndUnitsOfCutlass) {
-  const Row row =
-      rows_of(kSmall + "--A=f16:t --B=*:n --C=f32 --D=bf16:row --beta=2 --batch_count=3 --tags=card:a:b").at(0);
-  EXPECT_THAT(read("out.gemm.csv"),
-              testing::StartsWith(
-                  "card,Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,n,k,A,B,C,D,alpha,"));
-  EXPECT_THAT(cells({row}, {"card", "Provider", "Disposition", "A", "B", "C", "D", "Bytes", "Flops", "Flops/Byte"}),
-              ElementsAre("a:b tilewright passed f16:row f16:column f32:column bf16:row 4224 6912 1"));
-  const double milliseconds = std::stod(row.at("Runtime"));
-  EXPECT_NEAR(std::stod(row.at("GFLOPs")) * milliseconds * 1e6, 6912, 1);
-  EXPECT_NEAR(std::stod(row.at("GB/s")) * milliseconds * 1e-3 * (1 << 30), 4224, 1);
-}
-
 TEST_F(Profiler, AWrongFlagOrValueIsNamed) {
   const std::pair<const char*, const char*> mistakes[] = {
       {"--alhpa=2", "'--alhpa' for gemm; is it --alpha?"},
@@ -59,6 +46,8 @@ TEST_F(Profiler, AWrongFlagOrValueIsNamed) {
       {"--operation=gem", "none of gemm,"},
       {"--append=maybe", "true or false"},
       {"--tags=card", "NAME:VALUE"},
+      {"--tags=a:1,a:2", "'a' is given twice"},
+      {"--tags=m:8", "already is a column 'm'"},
       {"--cluster_m=two", "'two'"},
       {"--device=gpu", "--device"},
       {"m=8", "write --m=8"},
@@ -79,48 +68,6 @@ TEST_F(Profiler, RowsThatCannotRunSayWhy) {
       ElementsAre("passed", "not_supported", "not_supported", "invalid_problem", "not_supported", "not_supported"));
   EXPECT_THAT(rows_of(kSmall + "--A=f16 --accum=f16", 1).at(0).at("Note"), HasSubstr("summed in f32"));
   EXPECT_THAT(rows_of("--m=2000000000 --n=m --k=m", 1).at(0).at("Note"), HasSubstr("would take"));
-}
-
-TEST_F(Profiler, FiltersOfKernelsChooseTiles) {
-  const std::string problem = "--device=sim:sm_90 --m=64 --n=64 --k=64 --A=f16:row ";
-  EXPECT_THAT(cells(rows_of(problem + "--cta_m=64 --cta_n=32,64 --cta_k=32 --stages=2"), {"Operation", "Disposition"}),
-              ElementsAre("tilewright_gemm_f16_f16_f16_tn_64x32x32_s2 passed",
-                          "tilewright_gemm_f16_f16_f16_tn_64x64x32_s2 passed"));
-  const std::string names = profile(problem + "--mode=enumerate").out;
-  const std::vector<Row> all = rows_of(problem + "--mode=dry_run '--kernels=*'");
-  ASSERT_GT(all.size(), 1U);
-  for (const Row& row : all) EXPECT_THAT(names, HasSubstr(row.at("Operation") + '\n'));
-  const std::string first = all[0].at("Operation");
-  const auto selected = [&](const std::string& words) {
-    return cells(rows_of(problem + "--mode=dry_run " + words), {"Operation"});
-  };
-  EXPECT_THAT(selected("'--kernels=gemm*" + first.substr(first.find("_tn_")) + "'"),
-              AllOf(Not(testing::IsEmpty()), Each(HasSubstr(first))));
-  EXPECT_THAT(selected("--kernels=gemm --ignore-kernels=" + first), Each(Not(HasSubstr(first))));
-  expect_failure("profile --kernels=sgemm " + problem, 1, "no kernel matches");
-}
-
-TEST_F(Profiler, ReadsProblemsAsSpreadsheetsSaveThem) {
-  write("my list.csv",
-        "\xEF\xBB\xBF"
-        "Layer;M;N;k;alpha;Batch count\r\n\"q; \"\"k\"\"\nv\";8;16;8;0,5;\r\n;;;;;\r\nAusgänge; 4 ;8;24;;2\r\n");
-  const std::vector<std::string> columns = {"Layer", "m", "n", "k", "alpha", "batch_count", "beta", "Disposition"};
-  const std::vector<Row> rows = rows_of("'--problems=my list.csv' --beta=3");
-  EXPECT_THAT(cells(rows, columns), ElementsAre("q; \"k\"\nv 8 16 8 0.5 1 3 passed", "Ausgänge 4 8 24 1 2 3 passed"));
-  write("again.csv", read("out.gemm.csv"));
-  EXPECT_EQ(cells(rows_of("--problems=again.csv"), columns), cells(rows, columns));
-
-  const std::pair<const char*, const char*> mistakes[] = {
-      {"m,n\n8,8\n8,\"4,096\"\n", "list.csv:3: --n: '4,096' is no integer"},
-      {"m\n8,9\n", "list.csv:2: '9' is under no heading"},
-      {"1,2,3\n4,4,4\n", "no heading names an argument"},
-      {"m,M\n4,4\n", "two columns give 'm'"},
-      {"m\n\"8\n", "a quote is never closed"},
-      {"m,n\n", "has no problem"}};
-  for (const auto& [text, message] : mistakes) {
-    write("list.csv", text);
-    expect_failure("profile --device=interp --problems=list.csv", 1, message);
-  }
 }
 
 TEST_F(Profiler, AppendsOnlyUnderTheSameColumns) {

@@ -6,6 +6,7 @@
 
 #include "runtime/access.hpp"
 #include "runtime/gpu/graph.hpp"
+#include "runtime/timing.hpp"
 
 namespace tw::measure {
 
@@ -35,7 +36,7 @@ std::vector<double> take_turns(const std::vector<Burst>& bursts, int turns) {
     }
   }
   std::vector<double> medians(bursts.size());
-  std::transform(times.begin(), times.end(), medians.begin(), median);
+  std::transform(times.begin(), times.end(), medians.begin(), runtime::median);
   return medians;
 }
 
@@ -43,11 +44,6 @@ double seconds_of(const std::function<void()>& action) {
   const auto start = std::chrono::steady_clock::now();
   action();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 }  // namespace tw::measure

@@ -27,6 +27,4 @@ std::vector<double> take_turns(const std::vector<Burst>& bursts, int turns);
 /// By the host's clock.
 double seconds_of(const std::function<void()>& action);
 
-double median(std::vector<double> values);
-
 }  // namespace tw::measure

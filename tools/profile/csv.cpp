@@ -22,17 +22,6 @@ std::string escaped(const std::string& cell) {
   return quoted + '"';
 }
 
-/// The first that stands outside quotes in the line of headings.
-char separator_of(std::string_view text) {
-  bool is_quoted = false;
-  for (const char character : text.substr(std::min(text.find_first_not_of("\r\n"), text.size()))) {
-    is_quoted ^= character == '"';
-    if (!is_quoted && (character == '\r' || character == '\n')) break;
-    if (!is_quoted && (character == ',' || character == ';' || character == '\t')) return character;
-  }
-  return ',';
-}
-
 class Reader {
  public:
   Reader(std::string_view text, char separator, const std::string& path)
@@ -82,19 +71,33 @@ class Reader {
 
 }  // namespace
 
-Csv parse_csv(std::string_view text, const std::string& path) {
+std::vector<CsvRecord> parse_csv(std::string_view text, char separator, const std::string& path) {
   if (text.find('\0') != std::string_view::npos)
     runtime::refuse("{} is not text in UTF-8; save it as \"CSV UTF-8\"", path);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  const bool names_separator = text.starts_with("sep=") && text.size() > 4;
-  Csv csv{names_separator ? text[4] : separator_of(text)};
-  Reader reader(text, csv.separator, path);
-  if (names_separator) reader.record();
-  while (!reader.is_done()) {
+  std::vector<CsvRecord> records;
+  for (Reader reader(text, separator, path); !reader.is_done();) {
     CsvRecord record = reader.record();
-    if (!std::ranges::all_of(record.cells, &std::string::empty)) csv.records.push_back(std::move(record));
+    if (!std::ranges::all_of(record.cells, &std::string::empty)) records.push_back(std::move(record));
   }
-  return csv;
+  return records;
+}
+
+std::optional<std::string> plain_number(std::string cell, char decimal_mark) {
+  for (const std::string_view space : {"\u00A0", "\u202F", " ", "'"}) {
+    for (std::size_t at = 0; (at = cell.find(space, at)) != std::string::npos;) cell.replace(at, space.size(), "_");
+  }
+  std::ranges::replace(cell, decimal_mark == '.' ? ',' : '.', '_');
+  std::ranges::replace(cell, decimal_mark, '.');
+  const std::vector<std::string_view> groups = runtime::split(std::string_view(cell).substr(0, cell.find('.')), '_');
+  const auto has_three_digits = [](std::string_view group) { return group.size() == 3; };
+  const int lead = runtime::parse_number<int>(groups.front()).value_or(0);
+  if (groups.size() > 1 &&
+      (lead == 0 || std::abs(lead) > 999 || !std::all_of(groups.begin() + 1, groups.end(), has_three_digits)))
+    return std::nullopt;
+  if (cell.find('_', cell.find('.')) != std::string::npos) return std::nullopt;
+  std::erase(cell, '_');
+  return runtime::parse_number<double>(cell) ? std::optional(cell) : std::nullopt;
 }
 
 std::string csv_line(const std::vector<std::string>& cells) { return runtime::join(cells, escaped, ",") + '\n'; }

@@ -1,6 +1,7 @@
 // CSV as spreadsheets write and read it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,11 @@ struct CsvRecord {
   std::vector<std::string> cells;
 };
 
-struct Csv {
-  char separator = ',';
-  std::vector<CsvRecord> records;  ///< Without the empty ones.
-};
+/// The records that are not empty. It takes a BOM, any line ending, and quotes. `path` is for messages.
+std::vector<CsvRecord> parse_csv(std::string_view text, char separator, const std::string& path);
 
-/// Takes a BOM, any line ending, quotes, and commas, semicolons or tabs. `path` is for messages.
-Csv parse_csv(std::string_view text, const std::string& path);
+/// "4096.5" for a cell such as "4,096.5" or "4 096,5". Nothing if it is no number with that mark.
+std::optional<std::string> plain_number(std::string cell, char decimal_mark);
 
 /// A cell that a spreadsheet would run as a formula gets an apostrophe in front, which `parse_csv` drops again.
 std::string csv_line(const std::vector<std::string>& cells);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "profile/cutlass_names.hpp"
 #include "profile/report/report.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
@@ -19,17 +20,29 @@ std::vector<FlagValue> items_of(Value list) {
   return items;
 }
 
-void add_patterns(std::vector<std::string>& patterns, Value list) {
-  for (const FlagValue& item : items_of(list)) patterns.push_back(item.text);
+void add_kernel(Options& options, std::string_view pattern) {
+  pattern = runtime::trimmed(pattern);
+  if (pattern.empty()) return;
+  if (std::optional<Problem> flags = flags_of_cutlass_name(pattern))
+    return options.cutlass_kernels.push_back(std::move(*flags));
+  options.kernels.emplace_back(pattern);
 }
 
-void add_patterns_of_file(Options& options, Value file) {
+void add_kernels(Options& options, Value list) {
+  for (const FlagValue& item : items_of(list)) add_kernel(options, item.text);
+}
+
+void ignore_kernels(Options& options, Value list) {
+  for (const FlagValue& item : items_of(list)) {
+    if (!runtime::trimmed(item.text).empty()) options.ignored_kernels.emplace_back(runtime::trimmed(item.text));
+  }
+}
+
+void add_kernels_of_file(Options& options, Value file) {
   std::optional<std::string> text = runtime::read_file(file.path());
   if (!text) runtime::refuse("cannot read {}: {}", file.text, runtime::last_system_error());
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
-  for (const std::string_view line : runtime::split(*text, '\n')) {
-    if (!runtime::trimmed(line).empty()) options.kernels.emplace_back(runtime::trimmed(line));
-  }
+  for (const std::string_view line : runtime::split(*text, '\n')) add_kernel(options, line);
 }
 
 void add_providers(Options& options, Value list) {
@@ -43,7 +56,18 @@ void add_providers(Options& options, Value list) {
 }
 
 void add_tags(Options& options, Value list) {
-  for (const FlagValue& item : items_of(list)) options.output.tags.push_back(item.assignment(':'));
+  Assignments& tags = options.output.tags;
+  for (const FlagValue& item : items_of(list)) {
+    const auto tag = item.assignment(':');
+    if (std::ranges::count(tags, tag.first, &Assignments::value_type::first) > 0)
+      reject(list.flag, fmt::format("'{}' is given twice", tag.first));
+    tags.push_back(tag);
+  }
+}
+
+/// cutlass_profiler takes a GPU's number.
+void set_device(Options& options, Value value) {
+  options.device = (runtime::parse_number<int>(value.text) ? "cuda:" : "") + value.text;
 }
 
 void set_seed(Options& options, Value value) {
@@ -53,7 +77,7 @@ void set_seed(Options& options, Value value) {
 }
 
 void check_verifiers(Options& /*options*/, Value list) {
-  for (const FlagValue& item : items_of(list)) item.one_of({"host", "device", "cublas", "cudnn"});
+  for (const FlagValue& item : items_of(list)) item.one_of({"host", "device", "cublas", "cudnn", "cutlass", "*"});
 }
 
 /// For what is always so here.
@@ -63,18 +87,20 @@ void accept_boolean(Options& /*options*/, Value value) { value.boolean(); }
 FlagGroup work_flags() {
   return {"What to profile", {
     {"operation", "NAME|FILE", "An operation of the library, or a kernel's file (gemm)", [](Options& o, Value v) { o.operation = v.path(); }},
-    {"device", "D", "auto, cpu, cuda[:N], interp, sim:sm_80 or sim:sm_90", [](Options& o, Value v) { o.device = v.text; }},
+    {"device", "D", "auto, cpu, cuda[:N], interp, sim:sm_80 or sim:sm_90", set_device},
     {"devices", "N", "The same as --device=cuda:N", [](Options& o, Value v) { o.device = fmt::format("cuda:{}", v.count()); }},
     {"providers", "LIST", "Adds cublas or blas, timed in turns with ours", add_providers},
     {"problems", "FILE.csv", "A problem for each row, under headings that name the operation's flags", [](Options& o, Value v) { o.problem_list = v.path(); }},
     {"mode", "MODE", "profile or trace; dry_run lists the rows, and enumerate their kernels", [](Options& o, Value v) { o.mode = v.one_of({"profile", "trace", "dry_run", "enumerate"}); }},
-    {"kernels", "PATTERNS", "A row for each tile whose name matches, instead of the planner's choice; '*' for all", [](Options& o, Value v) { add_patterns(o.kernels, v); }},
-    {"kernels-file", "FILE", "The same, a pattern to a line", add_patterns_of_file},
-    {"ignore-kernels", "PATTERNS", "Leaves those out", [](Options& o, Value v) { add_patterns(o.ignored_kernels, v); }},
+    {"kernels", "PATTERNS", "A row for each tile whose name matches, '*' for all; or the names of CUTLASS's kernels", add_kernels},
+    {"kernels-file", "FILE", "The same, a pattern to a line", add_kernels_of_file},
+    {"ignore-kernels", "PATTERNS", "Leaves those out", ignore_kernels},
     {"dist", "KIND,KEY:VALUE...", "uniform, gaussian, sequential or identity; whole numbers unless scale:-1", [](Options& o, Value v) { o.distribution = Distribution::parse(v.text); }},
     {"seed", "N", "For the data and for rand: lists (2019)", set_seed},
     {"initialization-enabled", "", "With false, the inputs are zeros", [](Options& o, Value v) { o.initializes = v.boolean(); }},
+    {"initialization", "", "The same", [](Options& o, Value v) { o.initializes = v.boolean(); }},
     {"device-info", "", "Lists the devices", [](Options& o, Value v) { o.shows_devices = v.boolean(); }},
+    {"version", "", "Prints the release", [](Options& o, Value v) { o.shows_version = v.boolean(); }},
     {"help", "", "This text, with the flags of the operation", [](Options& o, Value v) { o.shows_help = v.boolean(); }},
   }};
 }
@@ -118,6 +144,7 @@ FlagGroup output_flags() {
     {"verbose", "", "With false, no table is printed", [](Options& o, Value v) { o.output.verbose = v.boolean(); }},
     {"sort-results-flops-per-sec", "", "Prints the table at the end, the fastest row last", [](Options& o, Value v) { o.output.sort_by_speed = v.boolean(); }},
     {"sort-results-flops-per-byte", "", "Likewise, by arithmetic intensity", [](Options& o, Value v) { o.output.sort_by_intensity = v.boolean(); }},
+    {"sort-results", "", "The same", [](Options& o, Value v) { o.output.sort_by_intensity = v.boolean(); }},
   }};
 }
 
@@ -139,6 +166,8 @@ FlagGroup inert_flags() {
   return {"Taken from cutlass_profiler, with no effect", {
     {"verification-providers", "LIST", "The reference is always the host's", check_verifiers},
     {"initialization-provider", "WHERE", "device and host give the same data", [](Options&, Value v) { v.one_of({"device", "host"}); }},
+    {"library-algo-mode", "MODE", "cuBLAS always runs its first choice", [](Options&, Value v) { v.one_of({"default"}); }},
+    {"print-kernel-before-running", "", "The progress bar shows the problem", accept_boolean},
     {"report-not-run", "", "Always so", accept_boolean},
     {"error-on-no-match", "", "Always so", accept_boolean},
     {"error-if-nothing-is-profiled", "", "Always so", accept_boolean},

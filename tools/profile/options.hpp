@@ -61,9 +61,11 @@ struct Options {
   std::string device = "auto";
   bool shows_help = false;
   bool shows_devices = false;
+  bool shows_version = false;
   std::vector<std::string> peers;
   std::vector<std::string> kernels;  ///< Patterns, as are the next.
   std::vector<std::string> ignored_kernels;
+  std::vector<Problem> cutlass_kernels;  ///< What the patterns that are CUTLASS's stand for.
   std::string problem_list;
   bool measures_roofline = true;
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "profile/cutlass_names.hpp"
 #include "profile/sweep.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
@@ -47,10 +48,10 @@ bool matches(std::string_view name, std::string_view pattern) {
   return true;
 }
 
-bool is_selected(const std::string& name, const Options& options) {
+bool is_selected(const std::string& name, const std::vector<std::string>& wanted,
+                 const std::vector<std::string>& ignored) {
   const auto is_match = [&](const std::string& pattern) { return matches(name, pattern); };
-  return (options.kernels.empty() || std::ranges::any_of(options.kernels, is_match)) &&
-         std::ranges::none_of(options.ignored_kernels, is_match);
+  return (wanted.empty() || std::ranges::any_of(wanted, is_match)) && std::ranges::none_of(ignored, is_match);
 }
 
 std::vector<Problem> with_alternatives(const Trials& trials, const Problem& problem) {
@@ -61,6 +62,32 @@ std::vector<Problem> with_alternatives(const Trials& trials, const Problem& prob
     for (const auto& [name, value] : settings) variants.back().set(name, value);
   }
   return variants;
+}
+
+/// The rows that `problem` gets from --kernels and --ignore-kernels.
+std::vector<Problem> variants_of(const Trials& trials, const Problem& problem, const Options& options) {
+  std::vector<Problem> variants;
+  const auto add_if = [&](const Problem& variant, const std::vector<std::string>& wanted) {
+    const std::optional<Job> job = trials.rehearse(variant);
+    if (!job || is_selected(job->name, wanted, options.ignored_kernels)) variants.push_back(variant);
+  };
+  for (const Problem& flags : options.cutlass_kernels) {
+    if (const std::optional<Problem> variant = narrowed(problem, flags)) add_if(*variant, {});
+  }
+  if (options.kernels.empty() && !options.cutlass_kernels.empty()) return variants;
+  const bool wants_all = !options.kernels.empty() || options.mode == "enumerate";
+  for (const Problem& variant : wants_all ? with_alternatives(trials, problem) : std::vector{problem})
+    add_if(variant, options.kernels);
+  return variants;
+}
+
+/// A tag's column must be told from the others by its heading.
+void check_tags(const Operation& operation, const Assignments& tags) {
+  for (const auto& [name, text] : tags) {
+    const auto repeats = std::ranges::count(operation.arguments, name, &Argument::name) +
+                         std::ranges::count(kLeadingColumns, name) + std::ranges::count(kTrailingColumns, name);
+    if (repeats > 0) reject("tags", fmt::format("there already is a column '{}'", name));
+  }
 }
 
 std::string value_name(const Argument& argument) {
@@ -78,6 +105,7 @@ std::string value_name(const Argument& argument) {
 
 std::vector<Problem> problems_of(Operation& operation, const Options& options) {
   Sweep sweep;
+  std::vector<std::string> inert;
   Assignments flags = operation.given;
   flags.insert(flags.end(), options.others.begin(), options.others.end());
   for (const auto& [name, text] : flags) {
@@ -89,23 +117,27 @@ std::vector<Problem> problems_of(Operation& operation, const Options& options) {
       continue;
     }
     cross_product({*argument}, {{argument->name, values}}, {Problem()});  // Only to check its expressions.
-    if (values != std::vector{argument->fallback}) runtime::warn(fmt::format("--{} has no effect here", name));
+    if (values != std::vector{argument->fallback}) inert.push_back("--" + name);
   }
+  if (!inert.empty())
+    runtime::warn(fmt::format("{} {} no effect here", runtime::join(inert), inert.size() > 1 ? "have" : "has"));
   const std::vector<Problem> listed = options.problem_list.empty()
                                           ? std::vector<Problem>(1)
                                           : read_problem_list(options.problem_list, operation.arguments);
+  if (!options.cutlass_kernels.empty() && find_argument(operation.arguments, "cta_m") == nullptr) {
+    reject("kernels", fmt::format("the names of CUTLASS's kernels serve for products, not for {}", operation.name));
+  }
+  check_tags(operation, options.output.tags);
   return cross_product(operation.arguments, sweep, listed);
 }
 
 std::vector<Problem> select_kernels(const Trials& trials, std::vector<Problem> problems, const Options& options) {
-  const bool wants_all = !options.kernels.empty() || options.mode == "enumerate";
-  if (!wants_all && options.ignored_kernels.empty()) return problems;
+  const bool has_patterns =
+      !options.kernels.empty() || !options.cutlass_kernels.empty() || !options.ignored_kernels.empty();
+  if (!has_patterns && options.mode != "enumerate") return problems;
   std::vector<Problem> selected;
   for (const Problem& problem : problems) {
-    for (const Problem& variant : wants_all ? with_alternatives(trials, problem) : std::vector{problem}) {
-      const std::optional<Job> job = trials.rehearse(variant);
-      if (!job || is_selected(job->name, options)) selected.push_back(variant);
-    }
+    std::ranges::move(variants_of(trials, problem, options), std::back_inserter(selected));
     if (selected.size() > kMaxProblems) reject("kernels", fmt::format("a sweep has at most {} problems", kMaxProblems));
   }
   if (selected.empty()) runtime::refuse("no kernel matches; --mode=enumerate without --kernels lists their names");

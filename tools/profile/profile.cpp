@@ -167,6 +167,10 @@ bool run_all(const Operation& operation, const std::vector<Problem>& all, const 
 
 bool profile(const std::vector<std::string>& words) {
   const Options options = parse_options(words);
+  if (options.shows_version) {
+    tool::print("tilewright " TILEWRIGHT_VERSION "\n");
+    return true;
+  }
   if (options.shows_devices) {
     tool::info();
     return true;

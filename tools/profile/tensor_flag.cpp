@@ -1,5 +1,7 @@
 #include "profile/tensor_flag.hpp"
 
+#include <algorithm>
+
 #include "profile/problem.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
@@ -8,16 +10,23 @@
 namespace tw::profile {
 namespace {
 
-ElementType parse_type(std::string_view flag, std::string_view word) {
-  static const ElementType kOthers[] = {{"tf32", f32, 32}, {"s4", i8, 4}, {"u4", u8, 4},   {"s2", i8, 2},
-                                        {"u2", u8, 2},     {"b1", u8, 1}, {"void", f32, 0}};
+const std::vector<ElementType>& other_types() {
+  static const std::vector<ElementType> types = {{"tf32", f32, 32}, {"s4", i8, 4}, {"u4", u8, 4},   {"s2", i8, 2},
+                                                 {"u2", u8, 2},     {"b1", u8, 1}, {"void", f32, 0}};
+  return types;
+}
+
+std::optional<ElementType> find_type(std::string_view word) {
   if (const std::optional<DType> dtype = parse_dtype(word)) return ElementType::of(*dtype);
-  for (const ElementType& type : kOthers) {
-    if (type.word == word) return type;
-  }
+  const auto found = std::ranges::find(other_types(), word, &ElementType::word);
+  return found != other_types().end() ? std::optional(*found) : std::nullopt;
+}
+
+ElementType parse_type(std::string_view flag, std::string_view word) {
+  if (const std::optional<ElementType> type = find_type(word)) return *type;
   reject(flag, fmt::format("unknown type '{}'; the types are {}, cf32, cf64, {}", word,
                            runtime::join(kAllDTypes, [](DType type) { return ElementType::of(type).word; }),
-                           runtime::join(kOthers, [](const ElementType& type) { return type.word; })));
+                           runtime::join(other_types(), [](const ElementType& type) { return type.word; })));
 }
 
 std::string parse_layout(std::string_view flag, std::string_view word) {
@@ -37,6 +46,8 @@ ElementType ElementType::of(DType dtype) {
   if (is_signed(dtype)) word.front() = 's';
   return {is_fp8(dtype) ? 'f' + word : word, dtype, bits_of(dtype)};
 }
+
+bool is_element_type(std::string_view word) { return find_type(word).has_value(); }
 
 TensorFlag TensorFlag::parse(std::string_view flag, std::string_view text) {
   if (text.empty()) return {};

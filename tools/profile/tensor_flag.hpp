@@ -18,6 +18,8 @@ struct ElementType {
   bool is_tf32() const { return word == "tf32"; }
 };
 
+bool is_element_type(std::string_view word);
+
 struct TensorFlag {
   std::optional<ElementType> type;  ///< None for `*`.
   std::string layout;               ///< "row", "column", an interleaved one such as "nk32", or "" for `*`.

@@ -7,6 +7,7 @@
 
 #include "measure/turns.hpp"
 #include "runtime/access.hpp"
+#include "runtime/timing.hpp"
 #include "support/bits.hpp"
 
 namespace tw::profile {
@@ -25,7 +26,7 @@ measure::Work rotation(const Calls& calls) {
 /// Returns about how long a call takes.
 double warm_up(const Stream& stream, const measure::Work& work, bool has_rival, const TimingOptions& options) {
   const double seconds = std::max(measure::make_burst(stream, work, 1, false, has_rival)(), 1e-9);
-  const int usual = has_real_clock(stream.device())
+  const int usual = runtime::has_real_clock(stream.device())
                         ? static_cast<int>(std::min(kUsualWarmupCalls, options.duration_seconds / seconds))
                         : 0;
   // That burst has made two calls.
@@ -35,14 +36,12 @@ double warm_up(const Stream& stream, const measure::Work& work, bool has_rival, 
 
 int iterations_for(Device device, double seconds_each, const TimingOptions& options) {
   if (options.iterations > 0) return options.iterations;
-  if (!has_real_clock(device)) return 1;
+  if (!runtime::has_real_clock(device)) return 1;
   const auto fitting = static_cast<int>(std::min(options.duration_seconds / seconds_each, kTurns * kMaxCallsInBurst));
   return std::max({fitting, options.min_iterations, 1});
 }
 
 }  // namespace
-
-bool has_real_clock(Device device) { return device.kind() == Device::Kind::Cpu || device.kind() == Device::Kind::Cuda; }
 
 int copies_for(Device device, double bytes, const TimingOptions& options) {
   if (!options.enabled) return 1;

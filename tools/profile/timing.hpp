@@ -4,9 +4,6 @@
 
 namespace tw::profile {
 
-/// Whether its times say anything about a machine, as those of the interpreter and the simulators do not.
-bool has_real_clock(Device device);
-
 /// How many copies of operands of that size the calls rotate through.
 int copies_for(Device device, double bytes, const TimingOptions& options);
 

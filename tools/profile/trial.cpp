@@ -6,6 +6,7 @@
 #include "profile/roofline.hpp"
 #include "profile/timing.hpp"
 #include "runtime/report.hpp"
+#include "runtime/timing.hpp"
 #include "support/dtype.hpp"
 #include "tilewright/tuning.hpp"
 
@@ -203,7 +204,8 @@ std::vector<Row> Trials::run(const Problem& problem, std::int64_t number, Roofs&
   rows = blank_rows(problem, number);
   attempt_for_all(rows, [&] {
     const Workload workload = operation_.make(problem, {stream_.device(), options_});
-    const bool has_roofs = options_.measures_roofline && options_.timing.enabled && has_real_clock(stream_.device());
+    const bool has_roofs =
+        options_.measures_roofline && options_.timing.enabled && runtime::has_real_clock(stream_.device());
     const std::string peak = has_roofs ? measure_roofs(stream_, workload.multiplied_as, roofs) : "";
     for (Row& row : rows) note_workload(row, workload);
     Trial trial(stream_, workload, options_);

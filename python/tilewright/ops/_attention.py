@@ -40,14 +40,15 @@ def attention(
 
     `scale` is 1 / sqrt(features) by default. Consecutive query heads share a key head, and `causal` lines up the last
     query with the last key. `lengths`, int32 [batch], counts each sequence's keys. With a `page_table`, int32
-    [batch, pages], `k` and `v` are [page, head, token of the page, feature]. There is no gradient with pages or `out`.
+    [batch, pages], `k` and `v` are [page, head, token of the page, feature]. There is no gradient with pages.
     """
-    if page_table is None and out is None and _autograd.is_recording(q, k, v):
+
+    def compute() -> Tensor:
+        return _native.forward(q, k, v, bool(causal), scale, lengths, page_table, False, out)[0]
+
+    if not _autograd.is_recording(q, k, v):
+        return compute()
+    _autograd.refuse_write("out", out)
+    if page_table is None and out is None:
         return _Attention.apply(q, k, v, bool(causal), scale, lengths)
-    return _autograd.without_backward(
-        "attention with page_table or out",
-        lambda: _native.forward(q, k, v, bool(causal), scale, lengths, page_table, False, out)[0],
-        q,
-        k,
-        v,
-    )
+    return _autograd.without_backward("attention with a 'page_table'", compute, q, k, v)

@@ -1,11 +1,13 @@
 """Matrix products."""
 
 import re
+import sys
 from typing import Any
 
 from .. import _autograd
 from .._core import gemm as _native
 from .._frameworks import Tensor
+from . import _gradients
 
 _SETTINGS = frozenset(
     [
@@ -27,7 +29,11 @@ _SETTINGS = frozenset(
         "tune",
     ]
 )
-_SETTINGS_WITH_BACKWARD = frozenset({"allow_tf32", "split_k_mode", "row_invariant", "tune"})
+_SETTINGS_WITH_BACKWARD = frozenset(
+    {"conjugate_a", "conjugate_b", "allow_tf32", "split_k_mode", "row_invariant", "tune"}
+)
+# With these the epilogue can follow the product as a map.
+_SETTINGS_OF_PRODUCT = _SETTINGS - {"outputs", "group_sizes"}
 
 
 def gemm(
@@ -48,6 +54,8 @@ def gemm(
     In the epilogue that sum is called `acc`, and the other names are `inputs`: numbers, or tensors that broadcast to
     the result. The result has the type of `a`, or is int32 for narrow integers. `out` may be `c`.
 
+    `a` and `b` may be lists of matrices, each product with its own sizes. So are `c`, `out` and the result then.
+
     These keywords are settings, unless the epilogue uses the name; docs/gemm.md describes them.
 
     - `functions`: Tile-C that the expressions may call
@@ -59,33 +67,60 @@ def gemm(
     - `conjugate_a`, `conjugate_b`, `allow_tf32`, `row_invariant`, `tune`
     """
     settings = _take_settings(inputs, epilogue) if inputs else {}
-    if not _autograd.is_recording(a, b, c, *inputs.values(), *settings.values()):
+    tensors = (a, b, c, *inputs.values(), *settings.values())
+    if isinstance(a, (list, tuple)):
+        tensors = tuple(item for each in tensors for item in (each if isinstance(each, (list, tuple)) else [each]))
+    if not _autograd.is_recording(*tensors):
         return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, inputs)
 
     def compute() -> Tensor:
         return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, inputs)
 
-    if epilogue is None and out is None and a.dtype == b.dtype and _SETTINGS_WITH_BACKWARD.issuperset(settings):
-        return _Gemm.apply(a, b, c, alpha, beta, settings, compute)
-    return _autograd.without_backward("gemm", compute, a, b, c, *inputs.values(), *settings.values())
+    def product(dtype: str) -> Tensor:
+        plain = {name: value for name, value in settings.items() if name != "functions"}
+        return gemm(a, b, c, alpha=alpha, beta=beta, out_dtype=dtype, split_k=split_k, **plain)
+
+    _gradients.refuse_writes(out, settings.get("outputs"))
+    if isinstance(a, (list, tuple)):
+        return list(_autograd.without_backward("gemm of lists", lambda: tuple(compute()), *tensors))
+    if not all(isinstance(factor, sys.modules["torch"].Tensor) for factor in (a, b)):
+        return _autograd.without_backward("gemm", compute, *tensors)
+    if epilogue and not a.is_complex() and out is None and _SETTINGS_OF_PRODUCT.issuperset(settings):
+        result_type = out_dtype or (a.dtype if a.is_floating_point() else "i32")
+        return _gradients.follow_epilogue(
+            compute, product, a.dtype, result_type, epilogue, settings.get("functions", ""), inputs
+        )
+    hindrances = [f"'{name}'" for name in settings if name not in _SETTINGS_WITH_BACKWARD]
+    hindrances += ["an epilogue"] * bool(epilogue) + ["factors of two types"] * (a.dtype != b.dtype)
+    if out is not None:
+        return compute()
+    if hindrances:
+        return _autograd.without_backward(f"gemm with {' and '.join(hindrances)}", compute, *tensors)
+    options = {name: value for name, value in settings.items() if not name.startswith("conjugate")}
+    left, right = (x.conj() if settings.get(name) else x for x, name in ((a, "conjugate_a"), (b, "conjugate_b")))
+    return _Gemm.apply(left, right, c, alpha, beta, options, compute)
 
 
-def _take_settings(keywords: dict[str, Any], epilogue: object) -> dict[str, object]:
+def _take_settings(keywords: dict[str, Any], epilogue: object) -> dict[str, Any]:
     names = _SETTINGS.intersection(keywords)
     if names and isinstance(epilogue, str):
         names = names.difference(re.findall(r"\w+", epilogue))
-    return {name: keywords.pop(name) for name in names}
+    given = {name: keywords.pop(name) for name in names}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 class _Gemm(_autograd.Function):
+    has_second_derivative = True
+
     @staticmethod
     def forward(
         ctx: Any, a: Tensor, b: Tensor, c: Tensor | None, alpha: complex, beta: complex, settings: Any, compute: Any
     ) -> Tensor:
+        result = compute()
         ctx.save_for_backward(a, b)
-        ctx.c_shape = None if c is None else c.shape
-        ctx.alpha, ctx.beta, ctx.settings = alpha, beta, settings
-        return compute()
+        ctx.c_form = None if c is None else (c.shape, c.is_complex())
+        ctx.alpha, ctx.beta, ctx.settings = complex(alpha), complex(beta), settings
+        return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -96,5 +131,9 @@ class _Gemm(_autograd.Function):
         if wants_b and b.ndim == 2:  # One product over all the rows, and no sum of a batch of them.
             a, d = a.flatten(end_dim=-2), d.flatten(end_dim=-2)
         for_b = gemm(a.mT, d, conjugate_a=True, **settings).sum_to_size(b.shape) if wants_b else None
-        for_c = (ctx.beta.conjugate() * gradient).sum_to_size(ctx.c_shape) if wants_c else None
+        for_c = None
+        if wants_c and ctx.beta != 0:
+            shape, is_complex = ctx.c_form
+            for_c = (gradient * (ctx.beta.conjugate() if gradient.is_complex() else ctx.beta.real)).sum_to_size(shape)
+            for_c = for_c if is_complex else for_c.real
         return for_a, for_b, for_c, None, None, None, None

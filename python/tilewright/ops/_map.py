@@ -7,6 +7,7 @@ from .. import _autograd
 from .._core import map as _native
 from .._frameworks import Tensor
 from ..errors import CallError
+from . import _gradients
 
 
 def map(
@@ -27,7 +28,7 @@ def map(
     of which serves all shapes and strides of a rank.
     """
     is_many = isinstance(expression, (tuple, list))
-    wanted: tuple[tuple[object, object, bool, object], ...]
+    wanted: tuple[tuple[Any, object, bool, object], ...]
     if is_many:
         outs, adds, types = (
             _one_each(value, name, len(expression))
@@ -39,11 +40,19 @@ def map(
     else:
         wanted = ((expression, out, bool(accumulate), out_dtype),)
 
-    def compute() -> Any:
-        results = _native.apply(wanted, functions, bool(any_layout), inputs)
-        return tuple(results) if is_many else results[0]
+    def compute() -> Sequence[Tensor]:
+        return _native.apply(wanted, functions, bool(any_layout), inputs)
 
-    return _autograd.without_backward("map", compute, *inputs.values())
+    if _autograd.is_recording(*inputs.values()):
+        for i, (text, tensor, _, _) in enumerate(wanted):
+            _autograd.refuse_write(f"out[{i}]" if is_many else "out", None if text is None else tensor)
+        results = _gradients.follow_map(compute, [text for text, _, _, _ in wanted], functions, inputs)
+        results = [
+            result if tensor is None else tensor for result, (_, tensor, _, _) in zip(results, wanted, strict=True)
+        ]
+    else:
+        results = compute()
+    return tuple(results) if is_many else results[0]
 
 
 def _one_each(value: object, name: str, count: int) -> Sequence[object]:
@@ -83,4 +92,7 @@ def reduce(
             kind, expression, axis, bool(keepdims), order, out, bool(accumulate), out_dtype, functions, operands
         )
 
-    return _autograd.without_backward("reduce", compute, *operands.values())
+    if out is not None and _autograd.is_recording(*operands.values()):
+        _autograd.refuse_write("out", out)
+        return compute()
+    return _gradients.follow_reduce(compute, kind, axis, order, expression, functions, operands)

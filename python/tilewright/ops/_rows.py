@@ -6,7 +6,6 @@ from typing import Any
 from .. import _autograd
 from .._core import rows as _native
 from .._frameworks import Tensor
-from ..errors import CallError
 
 _Pass = Callable[..., Any]
 
@@ -69,9 +68,8 @@ def _run(
 ) -> Tensor:
     if not _autograd.is_recording(*arguments):
         return passes[0](*arguments, out)
-    if out is not None:
-        raise CallError("an input requires grad, and autograd cannot follow a write to 'out': use torch.no_grad()")
-    return recorded.apply(*arguments, passes)
+    _autograd.refuse_write("out", out)
+    return recorded.apply(*arguments, passes) if out is None else passes[0](*arguments, out)
 
 
 def softmax(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/ring_depth.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
 #include "ir/text.hpp"
@@ -17,7 +18,6 @@ using namespace ir;
 constexpr int kKiB = 1024;
 constexpr int kMaxSumsInThread = 128;
 constexpr int kMaxConsumerWarps = 8;
-constexpr int kMaxDefaultStages = 8;
 /// With a tile of this size two blocks still fit a multiprocessor, so that one loads while the other computes.
 constexpr int kMaxTileInBlock = 16 * 1024;
 
@@ -91,22 +91,20 @@ void choose_stages(Schedule& schedule, const Census& census, int warps, bool has
   int stages = 0;
   int resident_stages = 1;
   if (has_producer) {
-    // Each warp stages its part of the output in two boxes of 2 KiB.
-    int reserved = warps * 4 * kKiB + kKiB + resident_bytes;
+    int reserved = staging_bytes(warps) + resident_bytes;
     // With a second stage of resident tiles the next program starts at once, which is worth all but three others.
     const int wanted = std::min({std::max(hint, 3), max_stages, (limit - reserved) / stage_bytes});
     if (wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted) resident_stages = 2;
     reserved += (resident_stages - 1) * resident_bytes;
-    const int half = (limit / 2 - kKiB - reserved) / stage_bytes;
     const bool is_light = warps == kWarpgroupWarps && census.sums <= 64 * 128 && !census.rows_stay_in_warps;
-    schedule.blocks_per_multiprocessor = is_light && half >= std::max(hint, 4) ? 2 : 1;
-    stages =
-        std::min(kMaxDefaultStages, schedule.blocks_per_multiprocessor == 2 ? half : (limit - reserved) / stage_bytes);
+    const RingDepth ring = ring_depth(limit, reserved, stage_bytes, is_light, std::max(hint, 4));
+    schedule.blocks_per_multiprocessor = ring.blocks_per_multiprocessor;
+    stages = ring.stages;
   } else {
     // Two blocks on a multiprocessor hide each other's barriers.
     stages = std::clamp((limit / 2 - kKiB) / stage_bytes, 3, 4);
   }
-  schedule.stages = std::min({hint > 0 ? hint : std::max(stages, 2), max_stages, limit / stage_bytes});
+  schedule.stages = std::min({hint > 0 ? hint : stages, max_stages, limit / stage_bytes});
   for (Ring& ring : schedule.rings) ring.stages = ring.is_resident ? resident_stages : schedule.stages;
   for (SharedTile& buffer : schedule.buffers) buffer.stages = schedule.rings[buffer.ring].stages;
 }

@@ -38,7 +38,8 @@ struct Starts {
 
 }  // namespace
 
-std::size_t attention_backward_workspace(const TensorView& q) {
+std::size_t attention_backward_workspace(Device /*device*/, const TensorView& q, const TensorView& /*k*/,
+                                         const TensorView& /*v*/, const AttentionOptions& /*options*/) {
   return q.shape().rank() == 4 && q.size() > 0 ? Starts(q).layout.bytes() : 0;
 }
 

@@ -102,9 +102,9 @@ void attention(const Stream& stream, const TensorView& o, const TensorView& q, c
                const AttentionOptions& options) {
   const Problem problem(stream, q, k, v, options);
   const std::optional<TensorView>& lse = options.log_sum_exp;
-  require_tensor(stream, o, problem.dtype, problem.output_shape(), "o");
+  require_tensor(stream, o, problem.dtype, problem.output_shape(), "out");
   if (lse) require_tensor(stream, *lse, f32, {problem.batches, problem.heads, problem.queries}, "log_sum_exp");
-  require_separate({{"o", o}, {"log_sum_exp", lse}},
+  require_separate({{"out", o}, {"log_sum_exp", lse}},
                    {{"q", q}, {"k", k}, {"v", v}, {"lengths", options.lengths}, {"page_table", options.page_table}});
   const ForwardPlan plan(problem, options.key_splits);
   if (o.size() == 0) return;

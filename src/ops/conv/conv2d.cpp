@@ -87,12 +87,11 @@ Epilogue checked_epilogue(const Stream& stream, const TensorView& y, const Tenso
   if (std::find(kTypes.begin(), kTypes.end(), x.dtype()) == kTypes.end()) {
     refuse("'x' has the type {}, but must have f16, bf16, f32, f64, i8 or u8", name_of(x.dtype()));
   }
-  if (is_complex(y.dtype())) refuse("'y' has the type {}, but must have a real one", name_of(y.dtype()));
   require_dtype(w, x.dtype(), "w");
   require_device(stream, x, "x");
   require_device(stream, w, "w");
-  require_shape(y, conv2d_shape(x.shape(), w.shape(), options), "y");
-  for (const auto& [name, image] : {std::pair("x", &x), std::pair("y", &y)}) {
+  require_shape(y, conv2d_shape(x.shape(), w.shape(), options), "out");
+  for (const auto& [name, image] : {std::pair("x", &x), std::pair("out", &y)}) {
     const Dims& shape = image->shape();
     if (shape[0] * shape[2] * shape[3] > kMaxCount)
       refuse("'{}' has too many pixels: the limit is {}", name, kMaxCount);
@@ -109,7 +108,7 @@ Epilogue checked_epilogue(const Stream& stream, const TensorView& y, const Tenso
                     .inputs = options.inputs,
                     .outputs = options.outputs};
   const std::array<std::pair<std::string_view, TensorView>, 2> factors = {{{"x", x}, {"w", w}}};
-  epilogue.check_and_broadcast(stream, factors, "y");
+  epilogue.check_and_broadcast(stream, factors);
   if (y.size() == 0) return epilogue;
   int merged = 3;
   epilogue.for_each_tensor([&](const TensorView& tensor) {

@@ -1,5 +1,7 @@
 #include "ops/expression/promotion.hpp"
 
+#include <utility>
+
 #include "ops/expression.hpp"
 
 namespace tw::ops {
@@ -26,10 +28,14 @@ DType promote(DType a, DType b) {
 }
 
 NumberType promote(NumberType a, NumberType b) {
-  if (a.is_weak == b.is_weak) return {promote(a.dtype, b.dtype), a.is_weak};
-  const DType weak = a.is_weak ? a.dtype : b.dtype;
-  const DType strong = a.is_weak ? b.dtype : a.dtype;
-  return {category_of(weak) <= category_of(strong) ? strong : default_type({weak, true})};
+  const auto strength = [](NumberType type) { return type.is_weak ? 0 : (type.is_scalar ? 1 : 2); };
+  if (strength(a) > strength(b)) std::swap(a, b);
+  if (strength(a) == strength(b)) {
+    b.dtype = promote(a.dtype, b.dtype);
+  } else if (category_of(a.dtype) > category_of(b.dtype)) {
+    b.dtype = default_type(a);
+  }
+  return b;
 }
 
 DType default_type(NumberType type) { return type.is_weak && type.dtype == f64 ? f32 : type.dtype; }

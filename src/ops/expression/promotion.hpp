@@ -8,9 +8,11 @@ namespace tw::ops {
 struct NumberType {
   DType dtype = f32;
   bool is_weak = false;
+  bool is_scalar = false;  ///< It comes from tensors of no axes, and perhaps from numbers.
 };
 
-/// A weak type yields to any other of its own kind or a higher one: bool, integer, real.
+/// A weak type yields to any other of its own kind or a higher one: bool, integer, real. A scalar one yields likewise
+/// to a tensor's.
 NumberType promote(NumberType a, NumberType b);
 
 /// What a type becomes when there is no tensor to yield to.

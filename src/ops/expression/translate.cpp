@@ -6,6 +6,7 @@
 #include "front/builtins/table.hpp"
 #include "front/tilec/types.hpp"
 #include "ops/expression/callees.hpp"
+#include "ops/expression/complex_rules.hpp"
 #include "ops/expression/promotion.hpp"
 #include "runtime/report.hpp"
 #include "support/nesting.hpp"
@@ -22,7 +23,15 @@ struct Term {
   std::string text;
   NumberType type;
   bool fits_int = false;  ///< A literal that an `int` holds.
+  std::string imaginary;  ///< Of a complex number, whose `text` and `type` are its real part's.
+
+  bool is_complex() const { return !imaginary.empty(); }
+  Term imaginary_part() const {
+    return {is_complex() ? imaginary : fmt::format("({})0", name_of(working_type(type.dtype))), type};
+  }
 };
+
+bool any_complex(std::span<const Term> terms) { return std::ranges::any_of(terms, &Term::is_complex); }
 
 std::string spell(DType type) { return tilec::spell({type}); }
 
@@ -38,10 +47,12 @@ NumberType common_type(std::span<const Term> terms) {
   return type;
 }
 
-/// The type to compare in: one that holds a weak integer exactly.
+/// The type to compare in: one that holds a weak or scalar integer exactly.
 DType comparison_type(std::span<const Term> terms) {
   const DType type = common_type(terms).dtype;
-  const auto may_not_fit = [&](const Term& term) { return term.type.is_weak && (!term.fits_int || type == u32); };
+  const auto may_not_fit = [&](const Term& term) {
+    return term.type.is_scalar || (term.type.is_weak && (!term.fits_int || type == u32));
+  };
   return is_integer(type) && type != u64 && std::any_of(terms.begin(), terms.end(), may_not_fit) ? i64 : type;
 }
 
@@ -65,9 +76,17 @@ class Translator {
   Expression function(const Expr& root, std::string_view name) {
     const Term result = term(root);
     std::vector<std::string> parameters;
-    for (int i = 0; i < count(inputs_); ++i) parameters.push_back(fmt::format("auto v{}", i));
-    return {fmt::format("__device__ auto {}({}) {{\n{}  return {};\n}}\n", name, join(parameters), body_, result.text),
-            default_type(result.type), reads_};
+    for (int i = 0; i < count(inputs_); ++i) {
+      parameters.push_back(fmt::format("auto v{}", i));
+      if (is_complex(inputs_[i].dtype)) parameters.push_back(fmt::format("auto v{}_imaginary", i));
+    }
+    const auto returning = [&](std::string_view suffix, const std::string& value) {
+      return fmt::format("__device__ auto {}{}({}) {{\n{}  return {};\n}}\n", name, suffix, join(parameters), body_,
+                         value);
+    };
+    if (!result.is_complex()) return {returning("", result.text), default_type(result.type), reads_};
+    return {returning("", result.text) + returning("_imaginary", result.imaginary),
+            result.type.dtype == f64 ? cf64 : cf32, reads_};
   }
 
  private:
@@ -76,6 +95,33 @@ class Translator {
     Term named{fmt::format("t{}_", steps_++), type};
     body_ += fmt::format("  auto {} = ({})({});\n", named.text, spell(working_type(type.dtype)), value);
     return named;
+  }
+
+  /// An operator or a function, with a complex operand.
+  Term complex_step(const Expr& expr, std::string_view name, std::span<const Term> operands) {
+    const ComplexRule* rule = find_complex_rule(name, count(operands));
+    if (rule == nullptr) {
+      fail_at(expr.loc, "'{}' cannot take these complex operands; those that take any are: {}", name,
+              complex_rule_names());
+    }
+    const DType type = promote(common_type(operands), {f32}).dtype;
+    std::array<std::string, 4> parts;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      parts[2 * i] = operand(operands[i], type);
+      parts[2 * i + 1] = operand(operands[i].imaginary_part(), type);
+    }
+    const auto part = [&](std::string_view format) {
+      return define({rule->gives_bool ? boolean : type},
+                    fmt::format(fmt::runtime(format), parts[0], parts[1], parts[2], parts[3]));
+    };
+    Term result = part(rule->real);
+    if (!rule->imaginary.empty()) result.imaginary = part(rule->imaginary).text;
+    return result;
+  }
+
+  static const Term& real_only(const Expr& expr, const Term& term, std::string_view use) {
+    if (term.is_complex()) fail_at(expr.loc, "{} cannot take a complex number; real, imag and abs give real ones", use);
+    return term;
   }
 
   Term term(const Expr& expr) {
@@ -96,10 +142,10 @@ class Translator {
       case Expr::Kind::Literal: return literal(expr.literal);
       case Expr::Kind::Name: return name(expr);
       case Expr::Kind::Unary: return unary(expr, term(*expr.operands[0]));
-      case Expr::Kind::Conditional: return choice(terms(expr));
+      case Expr::Kind::Conditional: return choice(expr, terms(expr));
       case Expr::Kind::Call: return call(expr, terms(expr));
       case Expr::Kind::Cast:
-      case Expr::Kind::Bitcast: return cast(expr, term(*expr.operands[0]));
+      case Expr::Kind::Bitcast: return cast(expr, real_only(expr, term(*expr.operands[0]), "a cast"));
       case Expr::Kind::Assign:
       case Expr::Kind::PostAssign: fail_at(expr.loc, "an expression cannot assign");
       case Expr::Kind::Dereference: fail_at(expr.loc, "an expression has no pointers; for a power, write power(x, y)");
@@ -118,7 +164,10 @@ class Translator {
     for (int i = 0; i < count(inputs_); ++i) {
       if (inputs_[i].name != expr.text) continue;
       reads_[i] = true;
-      return define({inputs_[i].dtype, inputs_[i].is_weak}, fmt::format("v{}", i));
+      Term input =
+          define({real_type_of(inputs_[i].dtype), inputs_[i].is_weak, inputs_[i].is_scalar}, fmt::format("v{}", i));
+      if (is_complex(inputs_[i].dtype)) input.imaginary = fmt::format("v{}_imaginary", i);
+      return input;
     }
     if (expr.text == "true" || expr.text == "false") return define({boolean, true}, std::string(expr.text));
     if (expr.text == "INFINITY" || expr.text == "F32_INFINITY") return real_literal(INFINITY);
@@ -128,8 +177,9 @@ class Translator {
   }
 
   Term unary(const Expr& expr, const Term& x) {
-    const auto [dtype, is_weak] = x.type;
+    const auto [dtype, is_weak, is_scalar] = x.type;
     if (expr.text == "+") return x;
+    if (x.is_complex()) return complex_step(expr, expr.text, {&x, 1});
     if (expr.text == "!" || (expr.text == "~" && dtype == boolean)) return define({boolean, is_weak}, "!" + x.text);
     if (expr.text != "-" && (expr.text != "~" || is_float(dtype))) {
       fail_at(expr.loc, "'{}' cannot take {}", expr.text, spell(dtype));
@@ -142,6 +192,7 @@ class Translator {
   Term binary(const Expr& expr, const Term& left, const Term& right) {
     const tilec::BinaryOperator& op = *expr.op;
     const std::array both{left, right};
+    if (any_complex(both)) return complex_step(expr, op.spelling, both);
     NumberType type = common_type(both);
     const auto applied = [&](DType in) {
       return fmt::format("{} {} {}", operand(left, in), op.spelling, operand(right, in));
@@ -158,11 +209,17 @@ class Translator {
     return define(type, applied(type.dtype));
   }
 
-  Term choice(const std::vector<Term>& parts) {
+  Term choice(const Expr& expr, const std::vector<Term>& parts) {
+    real_only(expr, parts[0], "a condition");
     NumberType type = common_type(std::span(parts).subspan(1));
     if (type.is_weak && !parts[0].type.is_weak) type = {default_type(type)};
-    return define(type, fmt::format("select({}, {}, {})", operand(parts[0], boolean), operand(parts[1], type.dtype),
-                                    operand(parts[2], type.dtype)));
+    const auto chosen = [&](const Term& first, const Term& second) {
+      return define(type, fmt::format("select({}, {}, {})", operand(parts[0], boolean), operand(first, type.dtype),
+                                      operand(second, type.dtype)));
+    };
+    Term result = chosen(parts[1], parts[2]);
+    if (any_complex(parts)) result.imaginary = chosen(parts[1].imaginary_part(), parts[2].imaginary_part()).text;
+    return result;
   }
 
   Term cast(const Expr& expr, const Term& x) {
@@ -179,11 +236,21 @@ class Translator {
     return define({to.dtype}, fmt::format("bitcast<{}>(({}){})", spell(to.dtype), spell(from), x.text));
   }
 
+  /// Functions such as `complex` and `conj` exist only where an input is complex.
+  bool is_on_complex_numbers(std::string_view name, std::span<const Term> arguments) const {
+    if (any_complex(arguments)) return true;
+    return front::find_builtin(name) == nullptr && find_complex_rule(name, count(arguments)) != nullptr &&
+           std::ranges::any_of(inputs_, [](const ExpressionInput& input) { return is_complex(input.dtype); });
+  }
+
   Term call(const Expr& expr, const std::vector<Term>& arguments) {
     const bool is_users = defines_function(functions_, expr.text);
     const front::Builtin* builtin = is_users || expr.type != nullptr ? nullptr : front::find_builtin(expr.text);
+    if (!is_users && count(arguments) == 3 && (expr.text == "select" || expr.text == "where"))
+      return choice(expr, arguments);
+    if (!is_users && is_on_complex_numbers(expr.text, arguments)) return complex_step(expr, expr.text, arguments);
     if (!is_users && builtin == nullptr) fail_at(expr.loc, "there is no function '{}'", expr.text);
-    if (!is_users && count(arguments) == 3 && (expr.text == "select" || expr.text == "where")) return choice(arguments);
+    for (const Term& argument : arguments) real_only(expr, argument, "a function of your own");
 
     NumberType common = common_type(arguments);
     // So that sqrt(2) is as exact, and as weak, as a literal.

@@ -149,10 +149,6 @@ void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, 
 }
 
 void take_alpha(GemmProblem& problem, const GemmOptions& options) {
-  const DType d_type = problem.epilogue.d.dtype();
-  if (is_complex(d_type) != problem.is_complex()) {
-    refuse("'out' has the type {}, but 'a' has {}", name_of(d_type), name_of(problem.a.view.dtype()));
-  }
   if (!problem.is_complex() && (options.alpha.imaginary != 0 || options.beta.imaginary != 0)) {
     refuse("'{}' is complex, but the product is real", options.alpha.imaginary != 0 ? "alpha" : "beta");
   }
@@ -163,8 +159,8 @@ void take_alpha(GemmProblem& problem, const GemmOptions& options) {
 
 /// What no output may overlap.
 NamedTensors factors_of(const TensorView& a, const TensorView& b, const GemmOptions& options) {
-  if (options.arrays) return {};
-  NamedTensors factors = {{"a", a}, {"b", b}};
+  NamedTensors factors;
+  if (!options.arrays) factors = {{"a", a}, {"b", b}};
   if (options.a_scale) factors.emplace_back("a_scale", *options.a_scale);
   if (options.b_scale) factors.emplace_back("b_scale", *options.b_scale);
   if (options.b_zero) factors.emplace_back("b_zero", *options.b_zero);
@@ -172,9 +168,10 @@ NamedTensors factors_of(const TensorView& a, const TensorView& b, const GemmOpti
   return factors;
 }
 
-Epilogue epilogue_of(const TensorView& d, DType sum_type, const GemmOptions& options) {
+Epilogue epilogue_of(const TensorView& d, const Factor& a, const GemmOptions& options) {
   return {.d = d,
-          .sum_type = sum_type,
+          .sum_type = sum_type_of(a.multiplied_as),
+          .has_complex_sums = is_complex(a.view.dtype()),
           .alpha = options.alpha.real,
           .beta = {options.beta.real, options.beta.imaginary},
           .c = options.c,
@@ -199,7 +196,8 @@ void take_batch(const Stream& stream, GemmProblem& problem, const GemmOptions& o
   problem.a.view = broadcast_to(a, with_matrix(batch, rows_of(a), columns_of(a)), "a");
   problem.b.view = broadcast_to(b, with_matrix(batch, rows_of(b), columns_of(b)), "b");
   take_scales(stream, problem, batch, options);
-  problem.epilogue.check_and_broadcast(stream, factors_of(a, b, options), "out", groups);
+  if (groups) problem.epilogue.groups = {*groups, !options.arrays};
+  problem.epilogue.check_and_broadcast(stream, factors_of(a, b, options));
 }
 
 }  // namespace
@@ -218,7 +216,7 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
       .k = depth_of(left, right),
       .a = left,
       .b = right,
-      .epilogue = epilogue_of(d, sum_type_of(left.multiplied_as), options),
+      .epilogue = epilogue_of(d, left, options),
       .weights = has_weights ? std::optional(Quantization{}) : std::nullopt,
       .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
       .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cuda/schedule/ring_depth.hpp"
 #include "ops/gemm/gpu_tiles.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/repack.hpp"
@@ -36,10 +37,10 @@ struct Stages {
     const double b_bytes = problem.can_unpack_in_loop() ? 1 : size_of(problem.b.multiplied_as);
     const int bytes = tile.k * static_cast<int>(tile.m * size_of(problem.a.multiplied_as) +
                                                 std::bit_ceil<unsigned>(tile.n) * b_bytes);
-    const int in_half = (kShared / 2 - (18 << 10)) / bytes;
-    blocks = tile.m <= 64 && tile.n <= 64 && in_half >= 4 ? 2 : 1;
-    depth = std::clamp(blocks == 2 ? in_half : (kShared - (tile.m > 64 ? 33 << 10 : 17 << 10)) / bytes, 2, 8);
-    if (!is_for_hopper(problem)) depth = 4;
+    const cuda::RingDepth ring =
+        cuda::ring_depth(kShared, cuda::staging_bytes(tile.m > 64 ? 8 : 4), bytes, tile.m <= 64 && tile.n <= 64);
+    blocks = ring.blocks_per_multiprocessor;
+    depth = is_for_hopper(problem) ? ring.stages : 4;
     is_multicast = is_for_hopper(problem) && blocks == 1 && bytes >= 32 << 10 && tile.m > 64;
   }
 

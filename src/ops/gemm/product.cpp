@@ -5,6 +5,7 @@
 
 #include "ops/sources.hpp"
 #include "support/dtype.hpp"
+#include "tilewright/serving.hpp"
 
 namespace tw::ops {
 namespace {
@@ -119,18 +120,21 @@ void Product::launch(const Stream& stream, const Workspace& workspace) const {
   const Scratch scratch(stream, workspace_bytes(), workspace);
   // Each tile's last slice leaves its counter at 0 again.
   scratch.clear(arrivals_offset_, arrivals_ * size_of(i32));
+  epilogue_.start(stream, scratch);
   run(scratch,
       [&](const Kernel& kernel, const Grid& grid, std::span<const Arg> args) { kernel.launch(stream, grid, args); });
   epilogue_.finish(stream, scratch);
 }
 
 void Product::prepare() const {
-  // A kernel is compiled for the alignment of its pointers and for their overlaps, so any far address will do.
-  void* const nowhere = reinterpret_cast<void*>(std::uintptr_t{1} << 60);
-  run(Scratch(problem_.device, workspace_bytes(), {nowhere, workspace_bytes()}),
-      [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) {
-        kernel.bind(args).prepare(problem_.device);
-      });
+  const Scratch scratch(problem_.device, workspace_bytes(), imagined_workspace(workspace_bytes()));
+  run(scratch, [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) {
+    kernel.bind(args).prepare(problem_.device);
+  });
+  warm_up([&] {
+    epilogue_.start(problem_.device, scratch);
+    epilogue_.finish(problem_.device, scratch);
+  });
 }
 
 void Product::run(const Scratch& scratch, const Launcher& launch) const {

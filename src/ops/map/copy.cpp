@@ -71,19 +71,6 @@ TensorView retyped(const TensorView& tensor, DType dtype) {
   return {tensor.device(), tensor.data(), dtype, tensor.shape(), tensor.strides()};
 }
 
-/// The real (0) or imaginary (1) parts of a complex tensor. With `both`, those along a new last axis.
-TensorView parts_of(const TensorView& tensor, int part, bool both = false) {
-  std::vector<std::int64_t> shape(tensor.shape().begin(), tensor.shape().end());
-  std::vector<std::int64_t> strides;
-  for (const std::int64_t stride : tensor.strides()) strides.push_back(2 * stride);
-  if (both) {
-    shape.push_back(2);
-    strides.push_back(1);
-  }
-  const DType real = real_type_of(tensor.dtype());
-  return {tensor.device(), advanced(tensor.data(), real, part), real, shape, strides};
-}
-
 void copy_real(const Stream& stream, const TensorView& to, const TensorView& from) {
   Space space(to.shape());
   space.add(Role::Input, from, "from");

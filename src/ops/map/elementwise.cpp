@@ -82,9 +82,7 @@ void launch(const Stream& stream, const Form& form, const Space& space, std::str
   launch_form(stream, form, space, functions, grid, std::move(args));
 }
 
-}  // namespace
-
-void run_elementwise(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
+void plan_and_launch(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
   const int given_rank = space.rank;
   const int leader = first_output(space);
   space.simplify(leader);
@@ -115,6 +113,14 @@ void run_elementwise(const Stream& stream, Space& space, std::string_view functi
   const std::int64_t peel = form.peels ? kLineBytes / size_of(space.ports[leader].dtype) - 1 : 0;
   launch(stream, form, space, functions, {cdiv(columns + peel, form.tile.columns), cdiv(rows, form.tile.rows), planes},
          size);
+}
+
+}  // namespace
+
+void run_elementwise(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
+  if (any_layout) return plan_and_launch(stream, space, functions, true);
+  launch_or_fall_back(space, [&](Space& own, bool is_general) { plan_and_launch(stream, own, functions, is_general); });
+  if (prepares_general_kernels()) plan_and_launch(stream, space, functions, true);
 }
 
 }  // namespace tw::ops

@@ -33,15 +33,19 @@ int largest_input(const Space& space) {
   return static_cast<int>(std::ranges::max_element(space.ports, {}, bytes) - space.ports.begin());
 }
 
-/// Leaves at least one kept axis, and after them at least one reduced one.
-FoldPlan arrange(Space& space) {
+int count_axes(const Space& space, bool is_reduced) {
+  const std::span axes(space.axes.data(), space.rank);
+  return static_cast<int>(std::ranges::count(axes, is_reduced, &Axis::is_reduced));
+}
+
+/// Leaves at least one kept axis, and after them at least one reduced one. With `keeps_ranks`, as many as there were.
+FoldPlan arrange(Space& space, bool keeps_ranks = false) {
   FoldPlan plan;
+  const std::array given = {count_axes(space, false), count_axes(space, true)};
   space.simplify(largest_input(space));
   plan.along_columns = space.rank == 0 || space.axes[0].is_reduced;
   for (const bool is_reduced : {false, true}) {
-    if (std::ranges::count(space.axes.begin(), space.axes.begin() + space.rank, is_reduced, &Axis::is_reduced) == 0) {
-      space.add_axis(is_reduced);
-    }
+    while (count_axes(space, is_reduced) < std::max(keeps_ranks ? given[is_reduced] : 0, 1)) space.add_axis(is_reduced);
   }
   for (int axis = 0; axis < space.rank; ++axis) {
     (space.axes[axis].is_reduced ? plan.terms : plan.results) *= space.axes[axis].extent;
@@ -90,20 +94,20 @@ FoldPlan plan_fold(Device device, Space& space, bool merges) {
   return flat.lanes() * flat_cost < plan.lanes() ? flat : plan;
 }
 
-}  // namespace
-
-std::int64_t choose_splits(Device device, Space inputs) {
-  const FoldPlan plan = plan_fold(device, inputs, false);
-  // These are constants, so that results do not depend on the number of threads or multiprocessors.
-  const std::int64_t enough_programs = is_gpu(device) ? 1024 : 64;
-  const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
-  const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
-  const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
-  return splits <= 1 ? 1 : cdiv(plan.steps, cdiv(plan.steps, splits));
+FoldPlan general_plan(Space& space) {
+  constexpr TileShape kTile = {4, 128, 4};
+  FoldPlan plan = arrange(space, true);
+  plan.walk = Walk::Flat;
+  plan.tile = kTile;
+  plan.along_columns = true;
+  plan.programs = cdiv(plan.results, kTile.rows);
+  plan.steps = cdiv(plan.terms, kTile.columns);
+  return plan;
 }
 
-void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments) {
-  const FoldPlan plan = plan_fold(stream.device(), space, fold.merges);
+void plan_and_launch(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments,
+                     bool is_general) {
+  const FoldPlan plan = is_general ? general_plan(space) : plan_fold(stream.device(), space, fold.merges);
   Form form = general_form(space);
   form.walk = plan.walk;
   form.tile = plan.tile;
@@ -111,10 +115,11 @@ void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const Fo
   form.fold.splits = arguments.splits > 1;
   form.fold.along_columns = plan.along_columns;
   form.fold.reduced_rank = space.rank - plan.kept_rank;
-  form.fold.index_rises = space.rank == plan.kept_rank + 1 && std::ranges::any_of(space.ports, [&](const Port& port) {
-                            return port.role == Role::Index && port.strides[plan.kept_rank] > 0;
-                          });
-  form.has_aliases = space.has_aliases();
+  form.fold.index_rises =
+      !is_general && space.rank == plan.kept_rank + 1 && std::ranges::any_of(space.ports, [&](const Port& port) {
+        return port.role == Role::Index && port.strides[plan.kept_rank] > 0;
+      });
+  form.has_aliases = is_general || space.has_aliases();
   if (plan.walk == Walk::Tiles) {
     learn_steps(space, plan.column_axis(), plan.row_axis(), form);
     if (is_gpu(stream.device())) learn_alignment(space, form);
@@ -129,6 +134,24 @@ void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const Fo
   append_extents(args, space, 0, plan.kept_rank);
   append_extents(args, space, plan.kept_rank, space.rank);
   launch_form(stream, form, space, arguments.functions, {plan.programs, arguments.splits}, std::move(args));
+}
+
+}  // namespace
+
+std::int64_t choose_splits(Device device, Space inputs) {
+  const FoldPlan plan = plan_fold(device, inputs, false);
+  // These are constants, so that results do not depend on the number of threads or multiprocessors.
+  const std::int64_t enough_programs = is_gpu(device) ? 1024 : 64;
+  const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
+  const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
+  const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
+  return splits <= 1 ? 1 : cdiv(plan.steps, cdiv(plan.steps, splits));
+}
+
+void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments) {
+  if (arguments.is_general) return plan_and_launch(stream, space, fold, arguments, true);
+  launch_or_fall_back(space,
+                      [&](Space& own, bool is_general) { plan_and_launch(stream, own, fold, arguments, is_general); });
 }
 
 }  // namespace tw::ops

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/map/space.hpp"
+#include "runtime/serving/freeze.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::ops {
@@ -82,6 +83,22 @@ void append_extents(std::vector<Arg>& args, const Space& space, int first, int e
 /// with.
 void launch_form(const Stream& stream, const Form& form, const Space& space, std::string_view functions,
                  const Grid& grid, std::vector<Arg> args);
+
+/// A warm-up also prepares the general kernels, which after the freeze serve the layouts that were not warmed up.
+inline bool prepares_general_kernels() { return runtime::is_warming_up() && !runtime::is_frozen(); }
+
+/// Calls `launch(space, false)`, and `launch(space, true)` for the general kernel if the freeze refuses that. The first
+/// gets a copy wherever the space may be needed again.
+template <class Launch>
+void launch_or_fall_back(Space& space, const Launch& launch) {
+  if (!runtime::is_warming_up() && !runtime::is_frozen()) return launch(space, false);
+  try {
+    Space copy = space;
+    launch(copy, false);
+  } catch (const runtime::Unprepared&) {
+    launch(space, true);
+  }
+}
 
 // source.cpp
 Kernel make_kernel(const Form& form, std::string_view functions);

@@ -34,31 +34,12 @@ void check_overlaps(std::span<const Output> outputs, std::size_t which, std::spa
   }
 }
 
-/// A warm-up also prepares the general kernel, which after the freeze serves the layouts that were not warmed up.
-void run_prepared(const Stream& stream, Space& space, const MapOptions& options) {
-  if (options.any_layout || !(runtime::is_warming_up() || runtime::is_frozen())) {
-    return run_elementwise(stream, space, options.functions, options.any_layout);
-  }
-  try {
-    Space simplified = space;
-    run_elementwise(stream, simplified, options.functions, false);
-    if (!runtime::is_warming_up()) return;
-  } catch (const runtime::Unprepared&) {
-    // The general kernel is tried next.
-  }
-  run_elementwise(stream, space, options.functions, true);
-}
-
 /// "'out' f32 of rank 2, 'x' f16 of rank 1, 'y' a number".
 std::string describe(std::span<const Output> outputs, std::span<const NamedOperand> inputs) {
-  const auto of_tensor = [](const std::string& name, const TensorView* tensor) {
-    if (tensor == nullptr) return fmt::format("'{}' a number", name);
-    return fmt::format("'{}' {} of rank {}", name, name_of(tensor->dtype()), tensor->shape().rank());
-  };
-  std::string text =
-      runtime::join(outputs, [&](const Output& output) { return of_tensor(output.name, output.tensor); });
-  for (const auto& [name, value] : inputs) text += ", " + of_tensor(name, value.tensor());
-  return text;
+  std::vector<NamedOperand> all;
+  for (const Output& output : outputs) all.push_back({output.name, *output.tensor});
+  all.insert(all.end(), inputs.begin(), inputs.end());
+  return types_and_ranks(all);
 }
 
 void run(const Stream& stream, std::span<const Output> outputs, std::span<const NamedOperand> inputs,
@@ -86,7 +67,7 @@ void run(const Stream& stream, std::span<const Output> outputs, std::span<const 
   }
   if (outputs[0].tensor->size() == 0) return;
   try {
-    run_prepared(stream, space, options);
+    run_elementwise(stream, space, options.functions, options.any_layout);
   } catch (const runtime::Unprepared&) {
     throw runtime::Unprepared(fmt::format("compiling is frozen, and the map '{}' was not prepared on {} for {}",
                                           outputs[0].expression, stream.device().name(), describe(outputs, inputs)));

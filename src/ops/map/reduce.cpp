@@ -20,7 +20,8 @@ using Numbers = std::array<std::int64_t, Dims::kMaxRank>;
 class Problem {
  public:
   Problem(Reduction kind, const Reducible& x, const ReduceOptions& options)
-      : x_(x),
+      : kind_(kind),
+        x_(x),
         options_(options),
         term_(compile_expression(x.expression, expression_inputs(x.inputs), function_name(0), options.functions)),
         shape_(broadcast_shape(x.inputs)) {
@@ -54,22 +55,43 @@ class Problem {
     Space space = input_space(stream);
     check_output(stream, out);
     if (results_ == 0) return;
-    const FoldArguments arguments = {choose_splits(stream.device(), space), terms_, options_.order, options_.functions};
-    const FoldForm fold = {reducer_.kind, {&term_}, reducer_.first, reducer_.second.value_or(i32)};
-    if (arguments.splits == 1) return finish(stream, space, out, fold, arguments);
+    try {
+      launch(stream, space, out, choose_splits(stream.device(), space), options_.workspace, false);
+      if (prepares_general_kernels()) prepare_general(stream, out);
+    } catch (const runtime::Unprepared&) {
+      throw runtime::Unprepared(fmt::format(
+          "compiling is frozen, and the {} of '{}' over {} of the axes was not prepared on {} for 'out' {}, {}",
+          name_of(kind_), x_.expression, std::count(is_reduced_.begin(), is_reduced_.begin() + shape_.rank(), true),
+          stream.device().name(), name_of(out.dtype()), types_and_ranks(x_.inputs)));
+    }
+  }
 
-    const Partials partials = partials_for(arguments.splits);
-    const Scratch scratch(stream, partials.bytes, options_.workspace);
-    const Dims shape = {arguments.splits, results_};
+ private:
+  void launch(const Stream& stream, Space& space, const TensorView& out, std::int64_t splits,
+              const Workspace& workspace, bool is_general) const {
+    const FoldArguments arguments = {splits, terms_, options_.order, options_.functions, is_general};
+    const FoldForm fold = {reducer_.kind, {&term_}, reducer_.first, reducer_.second.value_or(i32)};
+    if (splits == 1) return finish(stream, space, out, fold, arguments);
+
+    const Partials partials = partials_for(splits);
+    const Scratch scratch(stream, partials.bytes, workspace);
+    const Dims shape = {splits, results_};
     const TensorView first = scratch.tensor(0, fold.accumulator, shape);
     const TensorView second = scratch.tensor(partials.second, fold.second, shape);
     add_results(space, Role::Output, first, dense_strides(false), "first");
     if (reducer_.second) add_results(space, Role::Output, second, dense_strides(false), "second");
     run_fold(stream, space, fold, arguments);
-    merge(stream, out, fold, first, reducer_.second ? second : first);
+    merge(stream, out, fold, first, reducer_.second ? second : first, is_general);
   }
 
- private:
+  /// Another size may be split where this one is not, or the other way round.
+  void prepare_general(const Stream& stream, const TensorView& out) const {
+    for (const std::int64_t splits : {1, 2}) {
+      Space space = input_space(stream);
+      launch(stream, space, out, splits, imagined_workspace(partials_for(splits).bytes), true);
+    }
+  }
+
   /// Where the splits leave their results.
   struct Partials {
     std::size_t second = 0;
@@ -149,7 +171,7 @@ class Problem {
 
   /// The splits take the place of the reduced axes.
   void merge(const Stream& stream, const TensorView& out, FoldForm fold, const TensorView& first,
-             const TensorView& second) const {
+             const TensorView& second, bool is_general) const {
     Space space = empty_space();
     PerAxis<std::int64_t> strides = dense_strides(false);
     std::int64_t splits = first.shape()[0];
@@ -167,9 +189,10 @@ class Problem {
     if (fold.accumulator == f32) fold.accumulator = f64;
     if (fold.accumulator == i32) fold.accumulator = i64;
     if (fold.second == f32) fold.second = f64;
-    finish(stream, space, out, fold, {1, terms_, options_.order});
+    finish(stream, space, out, fold, {1, terms_, options_.order, {}, is_general});
   }
 
+  Reduction kind_;
   const Reducible& x_;
   const ReduceOptions& options_;
   const Expression& term_;

@@ -119,10 +119,26 @@ void require_real(const TensorView& tensor, std::string_view name) {
 }
 
 std::vector<ExpressionInput> expression_inputs(std::span<const NamedOperand> inputs) {
+  const auto has_axes = [](const NamedOperand& input) {
+    return input.value.tensor() != nullptr && input.value.tensor()->shape().rank() > 0;
+  };
   std::vector<ExpressionInput> described;
   described.reserve(inputs.size());
-  for (const NamedOperand& input : inputs) described.push_back(expression_input(input));
+  for (const NamedOperand& input : inputs) {
+    described.push_back(expression_input(input));
+    if (input.value.tensor() == nullptr) continue;
+    require_real(*input.value.tensor(), input.name);
+    described.back().is_scalar = !has_axes(input) && std::ranges::any_of(inputs, has_axes);
+  }
   return described;
+}
+
+std::string types_and_ranks(std::span<const NamedOperand> operands) {
+  return runtime::join(operands, [](const NamedOperand& operand) {
+    const TensorView* tensor = operand.value.tensor();
+    if (tensor == nullptr) return fmt::format("'{}' a number", operand.name);
+    return fmt::format("'{}' {} of rank {}", operand.name, name_of(tensor->dtype()), tensor->shape().rank());
+  });
 }
 
 Dims broadcast_shape(std::span<const NamedOperand> inputs) {

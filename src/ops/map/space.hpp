@@ -83,8 +83,11 @@ class Space {
 
 void require_real(const TensorView& tensor, std::string_view name);
 
-/// The inputs as `compile_expression` takes them.
+/// The inputs as `compile_expression` takes them. They must be real.
 std::vector<ExpressionInput> expression_inputs(std::span<const NamedOperand> inputs);
+
+/// "'x' f16 of rank 1, 'y' a number", which is what a general kernel is made for.
+std::string types_and_ranks(std::span<const NamedOperand> operands);
 
 /// The shape to which the tensors among them broadcast.
 Dims broadcast_shape(std::span<const NamedOperand> inputs);

@@ -110,13 +110,13 @@ void rms_norm(const Stream& stream, const TensorView& y, const TensorView& x, co
 }
 
 void layer_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy,
-                         const TensorView& x, const NormOptions& options, const Workspace& workspace) {
-  Backward(stream.device(), gradients, dy, x, options).run(stream, true, workspace);
+                         const TensorView& x, const NormOptions& options) {
+  Backward(stream.device(), gradients, dy, x, options).run(stream, true, options.workspace);
 }
 
 void rms_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy, const TensorView& x,
-                       const NormOptions& options, const Workspace& workspace) {
-  Backward(stream.device(), gradients, dy, x, options).run(stream, false, workspace);
+                       const NormOptions& options) {
+  Backward(stream.device(), gradients, dy, x, options).run(stream, false, options.workspace);
 }
 
 std::size_t norm_backward_workspace(Device device, const NormGradients& gradients, const TensorView& dy,

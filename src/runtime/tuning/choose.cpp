@@ -5,11 +5,11 @@
 #include "runtime/access.hpp"
 #include "runtime/cache/entry.hpp"
 #include "runtime/checked.hpp"
-#include "runtime/codegen.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/report.hpp"
 #include "runtime/serving/bundles.hpp"
 #include "runtime/serving/freeze.hpp"
+#include "runtime/timing.hpp"
 #include "runtime/tuning/backup.hpp"
 #include "runtime/tuning/race.hpp"
 #include "runtime/tuning/results.hpp"
@@ -45,12 +45,6 @@ std::size_t first_that_fits(const Problem& problem) {
   std::rethrow_exception(first_failure);
 }
 
-/// The times of an interpreter or a simulator say nothing about any machine.
-bool has_real_clock(Device device) {
-  const Device::Kind kind = device.kind();
-  return kind == Device::Kind::Cuda || (kind == Device::Kind::Cpu && runtime::has_compiler(kind));
-}
-
 Choice measure(const Stream& stream, const Problem& problem, const TuningSettings& settings, const ResultKey& key,
                const std::string& outdated) {
   // Two races would slow each other. A candidate's own callbacks may tune another kernel.
@@ -74,7 +68,7 @@ Choice decide(const Stream& stream, const Problem& problem, const ResultKey& key
   if (const auto bundled = runtime::bundled_choice(subject_in_bundles(key), runtime::backend_of(stream))) {
     if (const auto index = usable(problem, Result{*bundled})) return {*index, Origin::Remembered};
   }
-  if (!has_real_clock(stream.device())) return {first_that_fits(problem), Origin::Untimed};
+  if (!runtime::has_real_clock(stream.device())) return {first_that_fits(problem), Origin::Untimed};
   const TuningSettings settings = tuning_settings();
   const std::optional<Result> known = recall(settings.file, key);
   if (const auto index = usable(problem, known)) return {*index, Origin::Remembered};

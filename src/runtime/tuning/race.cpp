@@ -9,11 +9,13 @@
 #include "runtime/parallel.hpp"
 #include "runtime/report.hpp"
 #include "runtime/serving/freeze.hpp"
+#include "runtime/timing.hpp"
 #include "runtime/tuning/backup.hpp"
 
 namespace tw::tuning {
 namespace {
 
+using runtime::median;
 using Step = TuningProgress::Step;
 
 /// A run that takes longer needs no warm-up and no repeats to be ranked.
@@ -26,11 +28,6 @@ constexpr double kFinalistMargin = 1.2;
 constexpr int kFinalRounds = 4;
 constexpr double kTurnSeconds = 0.002;
 constexpr double kMaxTurnRuns = 8;
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
 
 /// A device that is nearly full is better tuned with a warm cache than not at all.
 runtime::CacheFlush flush_for(const Stream& stream) {

@@ -149,7 +149,7 @@ Job job_of(bool causal, const Site& site, const Views& v) {
     return {[=] { attention(site.stream, v[kO], v[kQ], v[kK], v[kV], options); }};
   }
   options.log_sum_exp = v[kLogSumExp];
-  options.workspace = site.workspace(attention_backward_workspace(v[kQ]));
+  options.workspace = site.workspace(attention_backward_workspace(site.stream.device(), v[kQ], v[kK], v[kV], options));
   return {[=] {
     attention_backward(site.stream, {v[kDq], v[kDk], v[kDv]}, v[kDo], v[kO], v[kQ], v[kK], v[kV], options);
   }};

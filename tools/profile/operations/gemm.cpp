@@ -25,6 +25,12 @@ Argument inert(std::string name, Kind kind = Kind::Integer, std::string fallback
           .is_inert = true};
 }
 
+Argument inert_integer(std::string name, std::string alias) {
+  Argument argument = inert(std::move(name));
+  argument.aliases = {std::move(alias)};
+  return argument;
+}
+
 Argument extent(const std::string& name, std::string help) {
   Argument argument = size_argument(name, 1024, std::move(help));
   argument.aliases = {"problem-size::" + name};
@@ -49,8 +55,8 @@ std::vector<Argument> schedule_arguments() {
     {"split_k_slices", Kind::Integer, "", "Slices of k, at most; by default the planner's choice"},
     {"batch_count", Kind::Integer, "1", "Products"},
     inert("raster_order", Kind::Choice, "heuristic", {"heuristic", "along_m", "along_n", "H", "M", "N"}),
-    inert("runtime_input_datatype_a", Kind::Choice, "", {"e4m3", "e5m2"}),
-    inert("runtime_input_datatype_b", Kind::Choice, "", {"e4m3", "e5m2"}),
+    inert("runtime_input_datatype_a", Kind::Choice, "", {"e4m3", "e5m2", "invalid"}),
+    inert("runtime_input_datatype_b", Kind::Choice, "", {"e4m3", "e5m2", "invalid"}),
     inert("use_pdl", Kind::Boolean, "false"),
     inert("enable_sm90_mixed_dtype_shuffle_test", Kind::Boolean, "false"),
     inert("swizzle_size", Kind::Integer, "1"),
@@ -59,19 +65,27 @@ std::vector<Argument> schedule_arguments() {
 
 std::vector<Argument> tile_arguments() {
   return {
-    {"op_class", Kind::Choice, "", "With the last two, f32 is multiplied as tf32", {"simt", "tensorop", "wmma"}, {"opcode-class"}},
+    {"op_class", Kind::Choice, "", "With any but simt, f32 is multiplied as tf32", {"simt", "tensorop", "wmma", "wmmatensorop"}, {"opcode-class"}},
     {"accum", Kind::Tensor, "", "The sum's type, which must be the one that we use", {}, {"accumulator-type"}},
     {"cta_m", Kind::Integer, "", "The tile's rows; by default the planner's choice", {}, {"threadblock-shape::m"}},
     {"cta_n", Kind::Integer, "", "Its columns", {}, {"threadblock-shape::n"}},
     {"cta_k", Kind::Integer, "", "Its step along k", {}, {"threadblock-shape::k"}},
-    inert("cluster_m"), inert("cluster_n"), inert("cluster_k"),
-    inert("cluster_m_fallback"), inert("cluster_n_fallback"), inert("cluster_k_fallback"),
+    inert_integer("cluster_m", "cluster-shape::m"),
+    inert_integer("cluster_n", "cluster-shape::n"),
+    inert_integer("cluster_k", "cluster-shape::k"),
+    inert_integer("cluster_m_fallback", "cluster-shape-fallback::m"),
+    inert_integer("cluster_n_fallback", "cluster-shape-fallback::n"),
+    inert_integer("cluster_k_fallback", "cluster-shape-fallback::k"),
     {"stages", Kind::Integer, "", "The depth of the pipeline", {}, {"threadblock-stages"}},
     {"warps_m", Kind::Integer, "", "The product of these three is the number of warps", {}, {"warp-count::m"}},
     {"warps_n", Kind::Integer, "", "", {}, {"warp-count::n"}},
     {"warps_k", Kind::Integer, "", "", {}, {"warp-count::k"}},
-    inert("inst_m"), inert("inst_n"), inert("inst_k"), inert("min_cc"), inert("max_cc"),
-    {"tune", Kind::Boolean, "false", "Times the likely tiles, and takes the best"},
+    inert_integer("inst_m", "instruction-shape::m"),
+    inert_integer("inst_n", "instruction-shape::n"),
+    inert_integer("inst_k", "instruction-shape::k"),
+    inert_integer("min_cc", "minimum-compute-capability"),
+    inert_integer("max_cc", "maximum-compute-capability"),
+    {"tune", Kind::Boolean, "false", "Times the likely tiles, and takes the best", {}, {"enable-best-kernel-for-fixed-shape", "enable-kernel-performance-search"}},
   };
 }
 // clang-format on

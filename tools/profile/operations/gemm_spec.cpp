@@ -29,6 +29,14 @@ ElementType result_type(const ElementType& a, const ElementType& b) {
   return ElementType::of(is_fp8(type) ? f16 : type);
 }
 
+/// That of A and B where neither is given: the device's favourite, unless the sum or the class rules it out.
+ElementType usual_factor(const Problem& problem, const Setting& setting) {
+  const std::optional<ElementType> sum = TensorFlag::parse("accum", problem.text("accum")).type;
+  if (sum && sum->dtype == i32) return ElementType::of(i8);
+  if (sum && sum->bits > 32) return *sum;
+  return ElementType::of(problem.text("op_class") == "simt" ? f32 : setting.dtype({}, "A"));
+}
+
 /// The whole numbers that cutlass_profiler takes for the type.
 Distribution usual_distribution(const ElementType& type) {
   static const std::map<std::string, std::pair<int, int>> ranges = {
@@ -142,7 +150,7 @@ GemmSpec::GemmSpec(const Problem& problem, const Setting& setting, std::vector<S
       is_on_gpu(setting.device.compute_capability() > 0) {
   std::erase(inputs, "acc");
   const auto flag = [&](const char* name) { return TensorFlag::parse(name, problem.text(name)); };
-  const ElementType usual = flag("B").type.value_or(ElementType::of(setting.dtype({}, "A")));
+  const ElementType usual = flag("B").type.value_or(usual_factor(problem, setting));
   a = matrix_of("A", flag("A"), usual, flag("A").type.value_or(usual).is_packed());
   b = matrix_of("B", flag("B"), a.type, false);
   c = matrix_of("C", flag("C"), flag("D").type.value_or(result_type(a.type, b.type)), false);

@@ -104,14 +104,11 @@ Reference backward_reference(bool centres, const HostTensors& tensors) {
 
 Job job_of(bool centres, const Site& site, const Views& v) {
   const auto if_centred = [&](int buffer) { return centres ? std::optional(v[buffer]) : std::nullopt; };
-  const NormOptions options{v[kWeight], if_centred(kBias), kEps};
+  NormOptions options{v[kWeight], if_centred(kBias), kEps};
   if (v.size() <= kDx) return {[=] { (centres ? layer_norm : rms_norm)(site.stream, v[kY], v[kX], options); }};
   const NormGradients gradients{v[kDx], v[kDweight], if_centred(kDbias)};
-  const Workspace room =
-      site.workspace(norm_backward_workspace(site.stream.device(), gradients, v[kDy], v[kX], options));
-  return {[=] {
-    (centres ? layer_norm_backward : rms_norm_backward)(site.stream, gradients, v[kDy], v[kX], options, room);
-  }};
+  options.workspace = site.workspace(norm_backward_workspace(site.stream.device(), gradients, v[kDy], v[kX], options));
+  return {[=] { (centres ? layer_norm_backward : rms_norm_backward)(site.stream, gradients, v[kDy], v[kX], options); }};
 }
 
 Workload make_norm(bool centres, const Problem& problem, const Setting& setting) {

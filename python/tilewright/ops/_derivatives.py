@@ -1,0 +1,144 @@
+"""The derivative of an expression, as another expression."""
+
+import math
+from collections.abc import Collection
+
+from .._autograd import no_backward
+from .._core import map as _native
+
+
+def _rules(*rows: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    return {name: row[1:] for row in rows for name in row[0].split()}
+
+
+_BELL = f"exp(-square({{0}}) / 2) * {1 / math.sqrt(2 * math.pi)}"
+_ERF_SCALE = 2 / math.sqrt(math.pi)
+_GELU_SCALE = math.sqrt(2 / math.pi)
+_GELU_TANH = f"tanh({_GELU_SCALE} * ({{0}} + 0.044715 * {{0}} * square({{0}})))"
+_BY_BASE = "{1} == 0 ? 0 : {d} * {1} * power({0}, {1} - 1.0)"
+_BY_EXPONENT = "{0} == 0 && {1} >= 0 ? 0 : {d} * {y} * log_exact({0})"
+
+# What the change {d} of each operand adds to the result {y}. Equal operands of `max` and `min` share it.
+_RULES = _rules(
+    ("+ add", "{d}", "{d}"),
+    ("identity cast", "{d}"),
+    ("- sub", "{d}", "-{d}"),
+    ("rsub", "-{d}", "{d}"),
+    ("negation", "-{d}"),
+    ("* mul", "{d} * {1}", "{d} * {0}"),
+    ("/ div div_exact", "{d} / {1}", "-{d} * {y} / {1}"),
+    ("rdiv", "-{d} * {y} / {0}", "{d} / {0}"),
+    ("fma", "{d} * {1}", "{d} * {0}", "{d}"),
+    ("?: select where", "0", "{0} ? {d} : 0", "{0} ? 0 : {d}"),
+    ("max", "{0} < {1} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)", "{1} < {0} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)"),
+    ("min", "{0} > {1} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)", "{1} > {0} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)"),
+    ("fmax", "{0} >= {1} || isnan({1}) ? {d} : 0", "{0} >= {1} || isnan({1}) ? 0 : {d}"),
+    ("fmin", "{0} <= {1} || isnan({1}) ? {d} : 0", "{0} <= {1} || isnan({1}) ? 0 : {d}"),
+    (
+        "clip",
+        "{0} >= {1} && {0} <= {2} ? {d} : 0",
+        "{0} < {1} && {1} <= {2} ? {d} : 0",
+        "{0} > {2} || {1} > {2} ? {d} : 0",
+    ),
+    ("fdim", "{0} > {1} ? {d} : 0", "{0} > {1} ? -{d} : 0"),
+    ("relu", "{0} <= 0 ? 0 : {d}"),
+    ("abs fabs", "{d} * sign({0})"),
+    ("copysign", "{d} * sign({0}) * sign({y})", "0"),
+    ("mod fmod remainder", "{d}", "-{d} * rint(({0} - {y}) / {1})"),
+    ("rmod", "-{d} * rint(({1} - {y}) / {0})", "{d}"),
+    ("ldexp scalbn", "ldexp({d}, {1})", "0"),
+    ("square", "{d} * 2 * {0}"),
+    ("reciprocal", "-{d} * square({y})"),
+    ("sqrt", "{d} / (2 * {y})"),
+    ("rsqrt", "{d} * -0.5 * {y} * square({y})"),
+    ("cbrt", "{d} / (3 * square({y}))"),
+    ("rcbrt", "{d} * square(square({y})) / -3"),
+    ("power pow", _BY_BASE, _BY_EXPONENT),
+    ("rpow", *(rule.format("{1}", "{0}", d="{d}", y="{y}") for rule in (_BY_EXPONENT, _BY_BASE))),
+    ("hypot", "{d} * {0} / {y}", "{d} * {1} / {y}"),
+    ("exp exp_exact", "{d} * {y}"),
+    ("exp2", "{d} * {y} * log(2)"),
+    ("exp10", "{d} * {y} * log(10)"),
+    ("expm1", "{d} * exp({0})"),
+    ("log log_exact", "{d} / {0}"),
+    ("log2", "{d} / ({0} * log(2))"),
+    ("log10", "{d} / ({0} * log(10))"),
+    ("log1p", "{d} / (1 + {0})"),
+    ("logaddexp", "{d} * sigmoid({0} - {1})", "{d} * sigmoid({1} - {0})"),
+    ("sin", "{d} * cos({0})"),
+    ("cos", "-{d} * sin({0})"),
+    ("tan", "{d} * (1 + square({y}))"),
+    ("sinpi", f"{{d}} * {math.pi} * cospi({{0}})"),
+    ("cospi", f"-{{d}} * {math.pi} * sinpi({{0}})"),
+    ("sinh", "{d} * cosh({0})"),
+    ("cosh", "{d} * sinh({0})"),
+    ("tanh", "{d} * (1 - square({y}))"),
+    ("asin arcsin", "{d} * rsqrt(1 - square({0}))"),
+    ("acos arccos", "-{d} * rsqrt(1 - square({0}))"),
+    ("atan arctan", "{d} / (1 + square({0}))"),
+    ("atan2 arctan2", "{d} * {1} / square(hypot({0}, {1}))", "-{d} * {0} / square(hypot({0}, {1}))"),
+    ("asinh arcsinh", "{d} / hypot({0}, 1)"),
+    ("acosh arccosh", "{d} * rsqrt({0} - 1) * rsqrt({0} + 1)"),
+    ("atanh arctanh", "{d} / (1 - square({0}))"),
+    ("degrees", "degrees({d})"),
+    ("radians", "radians({d})"),
+    ("erf", f"{{d}} * {_ERF_SCALE} * exp(-square({{0}}))"),
+    ("erfc", f"-{{d}} * {_ERF_SCALE} * exp(-square({{0}}))"),
+    ("erfcx", f"{{d}} * (2 * {{0}} * {{y}} - {_ERF_SCALE})"),
+    ("erfinv", f"{{d}} * exp(square({{y}})) / {_ERF_SCALE}"),
+    ("erfcinv", f"-{{d}} * exp(square({{y}})) / {_ERF_SCALE}"),
+    ("normcdf", f"{{d}} * {_BELL}"),
+    ("normcdfinv", f"{{d}} * exp(square({{y}}) / 2) * {math.sqrt(2 * math.pi)}"),
+    ("gamma tgamma", "{d} * {y} * digamma({0})"),
+    ("gammaln lgamma", "{d} * digamma({0})"),
+    ("sigmoid", "{d} * {y} * sigmoid(-{0})"),
+    ("log_sigmoid", "{d} * sigmoid(-{0})"),
+    ("softplus softrelu", "{d} * sigmoid({0})"),
+    ("softsign", "{d} / square(1 + abs({0}))"),
+    ("silu", "{d} * sigmoid({0}) * (1 + {0} * sigmoid(-{0}))"),
+    ("mish", "{d} * (tanh(softplus({0})) + {0} * sigmoid({0}) * (1 - square(tanh(softplus({0})))))"),
+    ("gelu gelu_erf", f"{{d}} * (normcdf({{0}}) + {{0}} * {_BELL})"),
+    (
+        "gelu_tanh",
+        f"{{d}} * 0.5 * (1 + {_GELU_TANH}) * (1 + {{0}} * (1 - {_GELU_TANH}) * {_GELU_SCALE} * (1 + 0.134145 * square({{0}})))",
+    ),
+    (
+        "smooth_l1",
+        "{d} * clip({0} * square({1}), -1, 1)",
+        "{d} * (abs({0}) * square({1}) < 1 ? square({0}) * {1} : 1.0 / {1} / square({1}))",
+    ),
+)
+_UNARY_RULES = _rules(("-", "-{d}"), ("smooth_l1", "{d} * clip({0}, -1, 1)"))
+
+# These are level wherever they have a slope.
+_LEVEL = """! < <= > >= == != && || sign floor ceil trunc fix round rint nearbyint floor_divide logb ilogb lrint llrint
+lround llround isnan isinf isposinf isneginf isfinite isnormal signbit equal not_equal less less_equal greater
+greater_equal logical_and logical_or logical_xor logical_not"""
+
+
+def _rules_for(operation: str, operands: int, text: str) -> tuple[str, ...]:
+    # As in C, `sqrtf` is `sqrt`.
+    for name in (operation, operation.removesuffix("f")):
+        if not name or name in _LEVEL.split():  # A bitcast has no name, nor has a cast to an integer.
+            return ("0",) * operands
+        if operands == 1 and name in _UNARY_RULES:
+            return _UNARY_RULES[name]
+        if name in _RULES:
+            return _RULES[name]
+    raise no_backward(f"an expression that calls '{text.partition('(')[0]}'")
+
+
+def derivative(expression: str, inputs: Collection[str], functions: str, by: str, seed: str) -> str | None:
+    """`seed` times the derivative by the input `by`, or None if that is 0 everywhere."""
+    stack: list[tuple[str, str | None]] = []
+    for operation, count, pattern in _native.steps(expression, list(inputs), functions):
+        operands = [stack.pop() for _ in range(count)][::-1]
+        texts = [text for text, _ in operands]
+        text = pattern.format(*texts)
+        terms = [seed] if operation == "input" and text == by else []
+        if any(change for _, change in operands):
+            for rule, (_, change) in zip(_rules_for(operation, count, text), operands, strict=False):
+                if change and rule != "0":
+                    terms.append(change if rule == "{d}" else f"({rule.format(*texts, d=change, y=text)})")
+        stack.append((text, f"({' + '.join(terms)})" if len(terms) > 1 else next(iter(terms), None)))
+    return stack[0][1]

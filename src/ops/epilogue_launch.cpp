@@ -1,0 +1,123 @@
+#include "ops/epilogue.hpp"
+#include "ops/matrices.hpp"
+#include "ops/views.hpp"
+#include "runtime/report.hpp"
+#include "support/bits.hpp"
+#include "support/dtype.hpp"
+
+namespace tw::ops {
+namespace {
+
+int parts_in(DType type) { return is_complex(type) ? 2 : 1; }
+
+TensorView part_of(const TensorView& tensor, int part) {
+  return is_complex(tensor.dtype()) ? parts_of(tensor, part) : tensor;
+}
+
+}  // namespace
+
+EpilogueLaunch::EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows, std::int64_t tile_columns,
+                               ScratchLayout& layout)
+    : epilogue_(epilogue) {
+  for (const EpilogueOutput& output : epilogue.outputs) {
+    partials_.emplace_back();
+    if (output.reduction)
+      partials_.back() = plan_partial(output, tile_rows, tile_columns / (epilogue.has_complex_sums ? 2 : 1), layout);
+  }
+}
+
+EpilogueLaunch::Partial EpilogueLaunch::plan_partial(const EpilogueOutput& output, std::int64_t tile_rows,
+                                                     std::int64_t tile_columns, ScratchLayout& layout) const {
+  const TensorView& tensor = output.tensor;
+  const bool crosses_rows = row_stride_of(tensor) == 0;
+  const std::int64_t rows = cdiv(rows_of(tensor), crosses_rows ? tile_rows : 1);
+  const std::int64_t columns = cdiv(columns_of(tensor), column_stride_of(tensor) == 0 ? tile_columns : 1);
+  const DType type = epilogue_.partial_type(output);
+  const auto dense = [&](const Dims& shape) { return TensorView(tensor.device(), nullptr, type, shape); };
+  const Dims shape = with_matrix(batch_of(tensor.shape()), rows, columns);
+  Partial partial{.type = type, .shape = shape, .kernel_shape = shape, .kernel_strides = dense(shape).strides()};
+  if (const auto& groups = epilogue_.groups;
+      groups && groups->share_rows && tensor.strides()[1] == 0 && tensor.size() > 0) {
+    // A group's tiles start at any row, so its first may lie in the same band of rows as the last of the one before.
+    partial.shape = {1, 1, rows + (crosses_rows ? groups->count - 1 : 0), columns};
+    partial.kernel_strides = {0, crosses_rows ? columns : 0, columns, 1};
+  }
+  std::vector<std::int64_t> kept_axes;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (tensor.strides()[axis] != 0) kept_axes.push_back(axis);
+    const bool seeks_in_nothing = tensor.strides()[axis] == 0 && shape[axis] == 0 && output.reduction != Reduction::Sum;
+    if (seeks_in_nothing) {
+      runtime::refuse("'{}' is a {} of no elements, since the result is empty", epilogue_.output_name(output),
+                      name_of(*output.reduction));
+    }
+  }
+  partial.options = {.axes = kept_axes, .exclude = !kept_axes.empty(), .keep_dims = true};
+  partial.offset = layout.add(product_of(partial.shape) * size_of(type));
+  partial.workspace_bytes =
+      reduce_workspace(tensor.device(), *output.reduction, part_of(dense(partial.shape), 0), partial.options);
+  partial.workspace_offset = layout.add(partial.workspace_bytes);
+  return partial;
+}
+
+void EpilogueLaunch::start(const Stream& stream, const Scratch& scratch) const {
+  for (int i = 0; epilogue_.groups && i < count(partials_); ++i) {
+    if (!partials_[i]) continue;
+    // A place that no group's tile reaches is reduced with the others.
+    const DType type = real_type_of(partials_[i]->type);
+    const std::int64_t size = product_of(partials_[i]->shape) * parts_in(partials_[i]->type);
+    map(stream, scratch.tensor(partials_[i]->offset, type, {size}), "x",
+        {{"x", identity_of(*epilogue_.outputs[i].reduction, type)}});
+  }
+}
+
+void EpilogueLaunch::append_arguments(std::vector<Arg>& args, const Scratch& scratch, std::int64_t launch) const {
+  const bool is_exact = is_integer(epilogue_.acc_type());
+  const auto append_factor = [&](double factor) {
+    args.push_back(is_exact ? Arg(static_cast<std::int64_t>(factor)) : Arg(factor));
+  };
+  append_matrices(args, with_usual_strides(epilogue_.d), launch);
+  append_factor(epilogue_.alpha);
+  if (epilogue_.c) {
+    append_matrices(args, *epilogue_.c, launch);
+    append_factor(epilogue_.beta.real);
+    append_factor(epilogue_.beta.imaginary);
+  }
+  for (const TensorView& scale : epilogue_.scales) append_matrices(args, scale, launch);
+  for (const NamedOperand& input : epilogue_.inputs) {
+    if (const TensorView* tensor = input.value.tensor()) {
+      append_matrices(args, *tensor, launch);
+    } else {
+      args.emplace_back(*input.value.number());
+    }
+  }
+  for (int i = 0; i < count(partials_); ++i) {
+    const std::optional<Partial>& partial = partials_[i];
+    TensorView tensor = epilogue_.outputs[i].tensor;
+    if (partial)
+      tensor = {tensor.device(), scratch.tensor(partial->offset, u8, {0}).data(), partial->type, partial->kernel_shape,
+                partial->kernel_strides};
+    append_matrices(args, with_usual_strides(tensor), launch);
+  }
+}
+
+void EpilogueLaunch::finish(const Stream& stream, const Scratch& scratch) const {
+  for (int i = 0; i < count(partials_); ++i) {
+    if (!partials_[i]) continue;
+    const Partial& partial = *partials_[i];
+    const EpilogueOutput& output = epilogue_.outputs[i];
+    std::vector<std::int64_t> shape(partial.shape.begin(), partial.shape.end());
+    for (int axis = 0; axis < count(shape); ++axis) {
+      if (output.tensor.strides()[axis] == 0) shape[axis] = 1;
+    }
+    ReduceOptions options = partial.options;
+    options.workspace = {scratch.tensor(partial.workspace_offset, u8, {0}).data(), partial.workspace_bytes};
+    const TensorView results(output.tensor.device(), output.tensor.data(), output.tensor.dtype(), shape,
+                             output.tensor.strides());
+    const TensorView terms = scratch.tensor(partial.offset, partial.type, partial.shape);
+    for (int part = 0; part < parts_in(partial.type); ++part) {
+      reduce(stream, part_of(results, part), *output.reduction, part_of(terms, part), options);
+    }
+  }
+}
+
+}  // namespace tw::ops
