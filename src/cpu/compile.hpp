@@ -6,9 +6,11 @@
 
 namespace tw::cpu {
 
-enum class Isa : std::uint8_t { Portable, Avx2, Avx512 };
+/// Each includes those before it. The last two differ from Avx512 only in dots.
+enum class Isa : std::uint8_t { Portable, Avx2, Avx512, Avx512Vnni, Avx512Bf16 };
+inline constexpr Isa kAllIsas[] = {Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Avx512Vnni, Isa::Avx512Bf16};
 
-/// The best that this processor runs, or a lower one if TILEWRIGHT_CPU_ISA names it: portable, avx2 or avx512.
+/// The best that this processor runs, or a lower one if TILEWRIGHT_CPU_ISA names it.
 Isa host_isa();
 std::string_view name_of(Isa isa);
 

@@ -1,5 +1,5 @@
-// A dot packs its operands, widened, straight from whatever computes them: a into rows, and b into panels as wide as
-// the register block. A few rows of a then stay in the first-level cache while the panels stream past them.
+// A dot packs its operands, widened or as words, straight from whatever computes them: a into rows, and b into panels
+// as wide as the register block. A few rows of a then stay in the first-level cache while the panels stream past them.
 #include <algorithm>
 
 #include "cpu/demand.hpp"
@@ -9,6 +9,7 @@
 #include "cpu/nest.hpp"
 #include "cpu/roots.hpp"
 #include "cpu/transpose.hpp"
+#include "cpu/words.hpp"
 
 namespace tw::cpu {
 namespace {
@@ -20,12 +21,23 @@ constexpr int kSmallOperandBytes = 8192;
 /// More prefetches than this in a row wait for each other.
 constexpr std::int64_t kMostLinesAtOnce = 16;
 
+/// A product of so few rows gets a micro-kernel of its own.
+constexpr int kFewRows = 2;
+
+int elements_in_words(Isa isa, const Op& op) {
+  const auto of = [&](int side) { return elements_in_word(isa, narrowest_type(op.operands[side])); };
+  return std::min(of(0), of(1));
+}
+
 /// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.
-DType operand_type(const Op& op) {
-  const Type& a = op.operands[0]->type;
-  if (a.dtype == i8 && a.shape.back() <= 1024) return f32;
-  if (a.dtype == u8 && a.shape.back() <= 256) return f32;
-  return op.result()->type.dtype;
+DType widened_type(const Op& op) {
+  std::int64_t greatest = op.operands[0]->type.shape.back();
+  for (const int side : {0, 1}) {
+    const DType type = narrowest_type(op.operands[side]);
+    if (type != i8 && type != u8) return op.result()->type.dtype;
+    greatest *= type == i8 ? 128 : 255;
+  }
+  return greatest <= 1 << 24 ? f32 : i32;
 }
 
 class Dot {
@@ -35,7 +47,8 @@ class Dot {
         op_(op),
         shape_(op.result()->type.shape),
         row_axis_(count(shape_) - 2),
-        type_(operand_type(op)),
+        in_word_(elements_in_words(kernel.isa, op)),
+        type_(in_word_ > 1 ? u32 : widened_type(op)),
         lanes_(register_bytes(kernel.isa) / size_of(type_)),
         block_(register_block(kernel.isa, ceil_div(shape_.back(), lanes_))),
         depth_(nonzero_depth(kernel, op)) {}
@@ -50,18 +63,27 @@ class Dot {
     if (reads_c_ && published == nullptr) Fill(kernel_, nullptr, addend, d_).emit();
 
     const std::int64_t mark = kernel_.scratch_mark();
-    a_ = operand(0);
-    b_ = operand(1);
+    rows_ = extent(row_axis_);
+    columns_ = extent(row_axis_ + 1);
+    steps_ = at_most(depth_, op_.operands[0]->type.shape.back());
+    if (in_word_ > 1) steps_ = fmt::format("({} + {}) / {}", steps_, in_word_ - 1, in_word_);
+    a_ = in_word_ > 1 ? words(0) : operand(0);
+    b_ = in_word_ > 1 ? words(1) : operand(1);
+    if (flips_signs()) measure_excess();
     multiply();
     kernel_.release_scratch(mark);
     kernel_.publish(op_.result(), d_);
-    kernel_.remarks.push_back({op_.loc, fmt::format("dot: {} x {} {} in registers{}{}", block_.rows, panel(),
-                                                    name_of(type_), notes_, in_place ? "; accumulates in place" : "")});
+    kernel_.remarks.push_back(
+        {op_.loc, fmt::format("dot: {} x {} {} in registers{}{}", block_.rows, panel(), name_of(multiplied_type()),
+                              notes_, in_place ? "; accumulates in place" : "")});
   }
 
  private:
   std::int64_t batches() const { return row_axis_ > 0 ? shape_[0] : 1; }
   int panel() const { return block_.vectors * lanes_; }
+
+  DType multiplied_type() const { return in_word_ > 1 ? narrowest_type(op_.operands[1]) : type_; }
+  bool flips_signs() const { return in_word_ == 4 && narrowest_type(op_.operands[0]) == multiplied_type(); }
 
   bool can_overwrite(const Value* tile) const {
     if (!kernel_.uses.has_one_use(tile) || block_of(tile) != op_.parent) return false;
@@ -70,8 +92,9 @@ class Dot {
   }
 
   /// The sides of an operand's matrices, rounded up to whole vectors.
-  Shape padded_shape(const Value* tile) const {
-    Shape shape = tile->type.shape;
+  Shape padded_shape(int side) const {
+    Shape shape = op_.operands[side]->type.shape;
+    shape[row_axis_ + 1 - side] = ceil_div(shape[row_axis_ + 1 - side], in_word_);
     for (const int axis : {row_axis_, row_axis_ + 1}) shape[axis] = round_up(shape[axis], lanes_);
     return shape;
   }
@@ -100,7 +123,7 @@ class Dot {
       return *given;
     }
 
-    const Shape padded = padded_shape(tile);
+    const Shape padded = padded_shape(index);
     Buffer packed = index == 0 ? kernel_.allocate_padded(type_, padded, row_axis_ + 1) : allocate_panels(padded);
     const bool transposes = quickest_axis(kernel_, tile) == row_axis_;
     notes_ += fmt::format("; {} is packed{}", "ab"[index], transposes ? " and transposed" : "");
@@ -112,6 +135,57 @@ class Dot {
     Fill(kernel_, nullptr, tile, staged).emit();
     transpose(staged, packed, rows, columns);
     return packed;
+  }
+
+  /// Where the operand is no plain load, it is first computed into scratch.
+  Lines lines_of(const Value* tile) {
+    if (const std::optional<Lines> given = lines_in_memory(kernel_, tile)) return *given;
+    const Shape& shape = tile->type.shape;
+    const int axis = quickest_axis(kernel_, tile) == row_axis_ ? 0 : 1;
+    const Buffer staged = kernel_.allocate_padded(narrowest_type(tile), shape, row_axis_ + axis);
+    Fill(kernel_, nullptr, tile, staged).emit();
+    notes_ += "; an operand is staged";
+    return {staged.type,
+            axis,
+            matrix_of(staged).address,
+            std::to_string(staged.strides[row_axis_ + 1 - axis] * size_of(staged.type)),
+            std::to_string(shape[row_axis_ + 1 - axis]),
+            std::to_string(shape[row_axis_ + axis])};
+  }
+
+  /// The one at `batch`.
+  Buffer matrix_of(Buffer buffer) const {
+    if (row_axis_ == 0) return buffer;
+    buffer.address += fmt::format(" + batch * {}", buffer.strides[0] * size_of(buffer.type));
+    buffer.strides.erase(buffer.strides.begin());
+    return buffer;
+  }
+
+  Buffer words(int side) {
+    const Lines lines = lines_of(op_.operands[side]);
+    const Shape padded = padded_shape(side);
+    Buffer packed =
+        side == 0 ? kernel_.allocate_padded(type_, padded, row_axis_ + lines.axis) : allocate_panels(padded);
+    if (row_axis_ > 0) kernel_.code.line("for (i64 batch = 0; batch < {}; ++batch) {{", shape_[0]);
+    emit_word_packing(kernel_, lines, matrix_of(packed),
+                      {side, side == 0 ? rows_ : columns_, steps_, side == 0 && flips_signs()});
+    if (row_axis_ > 0) kernel_.code.close();
+    return packed;
+  }
+
+  /// With its signs flipped, every row of a gains what a row of zeros now gives.
+  void measure_excess() {
+    const int columns = round_up(shape_.back(), panel());
+    excess_ = kernel_.allocate(Type{i32, row_axis_ > 0 ? Shape{shape_[0], 1, columns} : Shape{1, columns}});
+    const std::string zeros = kernel_.fresh_name("zeros");
+    kernel_.code.line("static const u32 {} = {};", zeros, kSignBits);
+    const std::string function = define_micro_kernel(
+        kernel_, {.operand = multiplied_type(), .result = i32, .rows = 1, .columns = panel(), .b_stride = panel()});
+    loop("1", 1, columns_, panel(), [&](Body& body) {
+      const Expr panel = body.address(b_, point("0", "column"));
+      body.row().line("{}((u64)&{}, {}, 0, {}, {});", function, zeros, panel.text,
+                      body.address(excess_, point("0", "column")).text, steps_);
+    });
   }
 
   Point point(const char* row, const char* column) const {
@@ -132,10 +206,11 @@ class Dot {
   }
 
   void transpose(const Buffer& from, const Buffer& to, int rows, int columns) {
-    const std::string function = define_transpose(kernel_, type_, from.strides.back(), to.strides[row_axis_]);
+    const std::string function = define_transpose(kernel_, type_, to.strides[row_axis_]);
     loop(std::to_string(rows), lanes_, std::to_string(columns), lanes_, [&](Body& body) {
       const Expr source = body.address(from, point("row", "column"));
-      body.row().line("{}({}, {});", function, source.text, body.address(to, point("row", "column")).text);
+      body.row().line("{}({}, {}, {});", function, source.text, from.strides.back() * size_of(type_),
+                      body.address(to, point("row", "column")).text);
     });
   }
 
@@ -147,11 +222,7 @@ class Dot {
   }
 
   std::string at_most(const std::optional<analysis::Poly>& limit, int whole) {
-    if (!limit) return std::to_string(whole);
-    Body body(kernel_);
-    const Expr least = body.apply({Fn::Min, i64, i64}, {body.evaluate(*limit), {std::to_string(whole)}});
-    kernel_.code.append(body.row());
-    return least.text;
+    return limit ? cpu::at_most(kernel_, whole, {*limit}) : std::to_string(whole);
   }
 
   /// The function for the block at `row` and `column`: the last ones may be smaller.
@@ -161,13 +232,18 @@ class Dot {
       const std::string whole = function(step);
       return fmt::format("({} < {} ? {} : {})", at, extent / step * step, whole, function(extent % step));
     };
-    return choose("row", shape_[row_axis_], block_.rows, [&](int rows) {
+    const auto with_rows = [&](int rows) {
       return choose("column", shape_.back(), panel(), [&](int columns) {
-        return define_micro_kernel(kernel_, {type_, d_.type, rows, columns, a_.strides[row_axis_],
-                                             b_.strides[row_axis_], d_.strides[row_axis_], reads_c_,
-                                             op_.operands[1]->type.size() * size_of(type_) > kSmallOperandBytes});
+        const int b_bytes = op_.operands[1]->type.size() * size_of(type_) / in_word_;
+        return define_micro_kernel(kernel_, {multiplied_type(), d_.type, rows, columns, a_.strides[row_axis_],
+                                             a_.strides.back(), b_.strides[row_axis_], d_.strides[row_axis_], reads_c_,
+                                             b_bytes > kSmallOperandBytes, flips_signs()});
       });
-    });
+    };
+    const std::string usual = choose("row", shape_[row_axis_], block_.rows, with_rows);
+    const bool may_have_few =
+        rows_ != std::to_string(shape_[row_axis_]) && kFewRows < shape_[row_axis_] && shape_[row_axis_] <= 2 * lanes_;
+    return may_have_few ? fmt::format("({} > {} ? {} : {})", rows_, kFewRows, usual, with_rows(kFewRows)) : usual;
   }
 
   /// Fetches one block's share of what the loop round the dot loads in its next iteration, if there is one.
@@ -199,21 +275,19 @@ class Dot {
   }
 
   void multiply() {
-    const std::string rows = extent(row_axis_);
-    const std::string columns = extent(row_axis_ + 1);
-    const std::string depth = at_most(depth_, op_.operands[0]->type.shape.back());
     const std::vector<Stream> streams = claim_streams(kernel_, op_, [&](const Stream& stream) {
       return op_.parent->parent != nullptr && stream.access->kind == OpKind::Load &&
              kernel_.precedes(*stream.access, op_);
     });
     const std::string blocks = kernel_.fresh_name("blocks");
     if (!streams.empty()) kernel_.code.line("u64 {} = 0;", blocks);
-    loop(rows, block_.rows, columns, panel(), [&](Body& body) {
+    loop(rows_, block_.rows, columns_, panel(), [&](Body& body) {
       for (const Stream& stream : streams) prefetch_share(body.row(), stream, blocks);
       if (!streams.empty()) body.row().line("++{};", blocks);
-      const std::vector<std::string> arguments = {
+      std::vector<std::string> arguments = {
           body.address(a_, point("row", "0")).text, body.address(b_, point("0", "column")).text,
-          body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text, depth};
+          body.address(c_, point("row", "column")).text, body.address(d_, point("row", "column")).text, steps_};
+      if (flips_signs()) arguments.push_back(body.address(excess_, point("0", "column")).text);
       body.row().line("{}({});", micro_kernel(), join(arguments, ", "));
     });
   }
@@ -222,14 +296,19 @@ class Dot {
   const Op& op_;
   const Shape& shape_;
   const int row_axis_;
-  const DType type_;
+  const int in_word_;
+  const DType type_;  ///< Of the packed operands.
   const int lanes_;
   const RegisterBlock block_;
   const std::optional<analysis::Poly> depth_;
+  std::string rows_;  ///< With the next two, how much of each axis to compute.
+  std::string columns_;
+  std::string steps_;
   Buffer a_;
   Buffer b_;
   Buffer c_;
   Buffer d_;
+  Buffer excess_;
   bool reads_c_ = true;
   std::string notes_;
 };

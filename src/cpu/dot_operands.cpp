@@ -31,7 +31,66 @@ std::vector<Poly> zero_limits(Kernel& kernel, const Op& dot, int side) {
   return limits;
 }
 
+/// The operation that gives `tile` the values of its operand, in another order or as wider integers.
+const Op* relabelling_of(const Value* tile) {
+  if (const Op* permute = defined_by(tile, OpKind::Permute)) return permute;
+  const Op* cast = defined_by(tile, Fn::Cast);
+  if (cast == nullptr) return nullptr;
+  const DType from = cast->operands[0]->type.dtype;
+  const DType to = tile->type.dtype;
+  return is_integer(from) && (to == i16 || to == i32) && size_of(from) < size_of(to) ? cast : nullptr;
+}
+
 }  // namespace
+
+DType narrowest_type(const Value* tile) {
+  const Value* source = tile;
+  while (const Op* op = relabelling_of(source)) source = op->operands[0];
+  return size_of(source->type.dtype) == 1 ? source->type.dtype : tile->type.dtype;
+}
+
+std::string at_most(Kernel& kernel, int whole, const std::vector<Poly>& limits) {
+  Body body(kernel);
+  Expr least{std::to_string(whole)};
+  for (const Poly& limit : limits) least = body.apply({Fn::Min, i64, i64}, {body.evaluate(limit), least});
+  kernel.code.append(body.row());
+  return least.text;
+}
+
+std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
+  const auto is_inline = [&](const Value* value) { return kernel.schedule.placement(value) == Placement::Inline; };
+  if (tile->type.rank() != 2) return std::nullopt;
+  bool is_transposed = false;
+  const Value* source = tile;
+  for (const Op* op = nullptr; is_inline(source) && (op = relabelling_of(source)) != nullptr;
+       source = op->operands[0]) {
+    if (op->kind == OpKind::Permute && op->attrs.order[0] == 1) is_transposed = !is_transposed;
+  }
+  const Op* load = defined_by(source, OpKind::Load);
+  if (load == nullptr || !is_inline(source) || source->type.dtype != narrowest_type(tile)) return std::nullopt;
+
+  const analysis::Access access = kernel.analysis.access(*load, analysis::Reach::Certain);
+  const int axis = access.offset.stride(1) == Poly(1) ? 1 : 0;
+  const Poly start = access.offset.uniform_part();
+  const Poly pitch = access.offset.stride(1 - axis).value_or(0);
+  const Poly matrix = Poly(analysis::Atom::coordinate(1 - axis)) * pitch + Poly(analysis::Atom::coordinate(axis));
+  if (!access.base.is_scalar() || access.offset != start + matrix || !access.mask.others.empty()) return std::nullopt;
+  std::array<std::vector<Poly>, 2> limits;
+  for (const Bound& bound : access.mask.bounds) {
+    if (!bound.is_upper || constant_bits(load->operands[2]) != Bits{0}) return std::nullopt;
+    limits[bound.axis].push_back(bound.limit);
+  }
+  const int size = size_of(source->type.dtype);
+  Body body(kernel);
+  Lines lines{.type = source->type.dtype,
+              .axis = is_transposed ? 1 - axis : axis,
+              .address = body.evaluate(Poly(access.base) + start * size).text,
+              .pitch = body.evaluate(pitch * size).text};
+  kernel.code.append(body.row());
+  lines.count = at_most(kernel, source->type.shape[1 - axis], limits[1 - axis]);
+  lines.length = at_most(kernel, source->type.shape[axis], limits[axis]);
+  return lines;
+}
 
 std::optional<Poly> nonzero_depth(Kernel& kernel, const Op& dot) {
   const std::vector<Poly> of_a = zero_limits(kernel, dot, 0);

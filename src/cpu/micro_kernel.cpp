@@ -10,13 +10,17 @@ constexpr int kStepsAhead = 8;
 
 std::string sum_at(int row, int vector) { return fmt::format("s{}_{}", row, vector); }
 
+bool has_words(const MicroKernel& shape) { return size_of(shape.operand) < 4; }
+
+DType sum_type(const MicroKernel& shape) { return has_words(shape) ? shape.result : shape.operand; }
+
 void write_products(Code& code, const MicroKernel& shape, int lanes) {
-  const DType type = shape.operand;
+  const DType type = has_words(shape) ? u32 : shape.operand;
   const int size = size_of(type);
   const int vectors = ceil_div(shape.columns, lanes);
   const std::string vector_type = c_type(type, lanes);
   code.line("#pragma GCC unroll 4");
-  code.line("for (i64 k = 0; k < depth; ++k, a += {}, b += {}) {{", size, shape.b_stride * size);
+  code.line("for (i64 k = 0; k < depth; ++k, a += {}, b += {}) {{", shape.a_step * size, shape.b_stride * size);
   for (int line = 0; shape.streams && line < vectors * lanes * size; line += kCacheLine) {
     code.line("{};", prefetch(fmt::format("b + {}", kStepsAhead * shape.b_stride * size + line), Cache::First));
   }
@@ -30,7 +34,8 @@ void write_products(Code& code, const MicroKernel& shape, int lanes) {
     for (int vector = 0; vector < vectors; ++vector) {
       const std::string sum = sum_at(row, vector);
       code.line("{} = {};", sum,
-                call("multiply_add", type, lanes, {fmt::format("a{}", row), fmt::format("b{}", vector), sum}));
+                call(has_words(shape) ? "multiply_words" : "multiply_add", shape.operand, lanes,
+                     {fmt::format("a{}", row), fmt::format("b{}", vector), sum}));
     }
   }
   code.close();
@@ -41,7 +46,7 @@ void write_results(Code& code, const MicroKernel& shape, int lanes) {
   for (int row = 0; row < shape.rows; ++row) {
     for (int column = 0; column < shape.columns; column += lanes) {
       const std::int64_t offset = (row * shape.c_stride + column) * size_of(type);
-      std::string value = convert(sum_at(row, column / lanes), shape.operand, type, lanes);
+      std::string value = convert(sum_at(row, column / lanes), sum_type(shape), type, lanes);
       if (shape.reads_c) value += " + " + call("load", type, lanes, {fmt::format("c + {}", offset)});
       std::vector<std::string> arguments = {fmt::format("d + {}", offset), value};
       const bool is_partial = column + lanes > shape.columns;
@@ -56,22 +61,24 @@ void write_results(Code& code, const MicroKernel& shape, int lanes) {
 
 RegisterBlock register_block(Isa isa, int vectors) {
   // Beside the sums, registers hold one row of b and one element of a; the portable set needs one for a product too.
-  if (isa != Isa::Avx512) return vectors == 1 ? RegisterBlock{8, 1} : RegisterBlock{6, 2};
+  if (isa < Isa::Avx512) return vectors == 1 ? RegisterBlock{8, 1} : RegisterBlock{6, 2};
   if (vectors % 4 != 0 && vectors % 3 == 0) return {8, 3};
   return vectors <= 2 ? RegisterBlock{8, vectors} : RegisterBlock{6, 4};
 }
 
 std::string define_micro_kernel(Kernel& kernel, const MicroKernel& shape) {
-  const int lanes = register_bytes(kernel.isa) / size_of(shape.operand);
+  const int lanes = register_bytes(kernel.isa) / size_of(sum_type(shape));
   Code code;
-  code.line("(u64 a, u64 b, u64 c, u64 d, i64 depth) {{");
+  code.line("(u64 a, u64 b, u64 c, u64 d, i64 depth{}) {{", shape.has_excess ? ", u64 excess" : "");
   for (int row = 0; row < shape.rows; ++row) {
     for (int column = 0; column < shape.columns; column += lanes) {
       if (shape.streams && column * size_of(shape.result) % kCacheLine == 0) {
         code.line("{};", prefetch(fmt::format("c + {}", (row * shape.c_stride + column) * size_of(shape.result)),
                                   Cache::First));
       }
-      code.line("{} {} = {{0}};", c_type(shape.operand, lanes), sum_at(row, column / lanes));
+      const std::string excess = fmt::format("excess + {}", column * size_of(i32));
+      code.line("{} {} = {};", c_type(sum_type(shape), lanes), sum_at(row, column / lanes),
+                shape.has_excess ? "-" + call("load", i32, lanes, {excess}) : "{0}");
     }
   }
   write_products(code, shape, lanes);

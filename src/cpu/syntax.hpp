@@ -11,7 +11,7 @@ namespace tw::cpu {
 
 inline constexpr int kCacheLine = 64;
 
-constexpr int register_bytes(Isa isa) { return 16 << static_cast<int>(isa); }
+constexpr int register_bytes(Isa isa) { return isa >= Isa::Avx512 ? 64 : 16 << static_cast<int>(isa); }
 
 /// The fewest lanes of any vector. Beyond the portable set, vectors of 32-bit lanes always fill some register.
 constexpr int least_lanes(Isa isa) { return isa == Isa::Portable ? 2 : 4; }

@@ -6,15 +6,15 @@ namespace tw::cpu {
 
 int transpose_side(Isa isa, DType type) { return register_bytes(isa) / std::max(size_of(type), 4); }
 
-std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_stride, std::int64_t to_stride) {
+std::string define_transpose(Kernel& kernel, DType type, std::int64_t to_stride) {
   const int size = size_of(type);
   const int lanes = transpose_side(kernel.isa, type);
   Code code;
-  code.line("(u64 from, u64 to) {{");
+  code.line("(u64 from, i64 pitch, u64 to) {{");
   code.line("{} upper;", c_type(type, lanes));
   for (int row = 0; row < lanes; ++row) {
     code.line("{} r{} = {};", c_type(type, lanes), row,
-              call("load", type, lanes, {fmt::format("from + {}", row * from_stride * size)}));
+              call("load", type, lanes, {fmt::format("from + {} * pitch", row)}));
   }
   // Each round exchanges one bit of the row's number with the same bit of the lane's.
   for (int bit = lanes / 2; bit > 0; bit /= 2) {
@@ -40,8 +40,7 @@ std::string define_transpose(Kernel& kernel, DType type, std::int64_t from_strid
 void emit_transpose(Kernel& kernel, const ir::Shape& shape, const Buffer& from, int from_axis, const Buffer& to,
                     int to_axis) {
   const int size = size_of(from.type);
-  const std::string function =
-      define_transpose(kernel, unsigned_of_size(size), from.strides[to_axis], to.strides[from_axis]);
+  const std::string function = define_transpose(kernel, unsigned_of_size(size), to.strides[from_axis]);
   std::string source = from.address;
   std::string target = to.address;
   for (int axis = 0; axis < count(shape); ++axis) {
@@ -50,7 +49,7 @@ void emit_transpose(Kernel& kernel, const ir::Shape& shape, const Buffer& from, 
     source += fmt::format(" + i{}_ * {}", axis, from.strides[axis] * size);
     target += fmt::format(" + i{}_ * {}", axis, to.strides[axis] * size);
   }
-  kernel.code.line("{}({}, {});", function, source, target);
+  kernel.code.line("{}({}, {}, {});", function, source, from.strides[to_axis] * size, target);
   for (int axis = 0; axis < count(shape); ++axis) kernel.code.close();
 }
 

@@ -50,6 +50,11 @@ TEST_P(Conv2d, EachSideHasItsOwnSteps) {
   check(device(), {{2, 20, 11, 14}, {9, 20, 2, 3}, {{1, 3}, {4, 0}, {3, 2}}, kChannelsFirst, f32, 1});
 }
 
+TEST_P(Conv2d, ChannelsThatAreNoPowerOfTwo) {
+  check(device(), {{1, 72, 5, 6}, {9, 72, 2, 3}, {.padding = 1}, kChannelsLast, bf16});
+  check(device(), {{1, 148, 4, 4}, {9, 148, 1, 2}, {.padding = 1}, kChannelsLast, f32});
+}
+
 TEST_P(Conv2d, Integers) { check(device(), {{2, 16, 5, 5}, {16, 16, 5, 5}, {}, kChannelsLast, i8}); }
 
 TEST_P(Conv2d, NothingToDo) {

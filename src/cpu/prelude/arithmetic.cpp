@@ -83,6 +83,14 @@ constexpr Snippet kSnippets[] = {
     // For dots: fused only where that is quicker.
     {"multiply_add", kReals, Avx2, "$V", "$V a, $V b, $V c", "return @fma(a, b, c);"},
     {"multiply_add", kAll, Vector, "$V", "$V a, $V b, $V c", "return a * b + c;"},
+    // For dots of words, by the type of b. Of two bytes, one must be signed and the other not.
+    {"multiply_words", types(i8), Avx512, "i32$x", "u32$x a, u32$x b, i32$x c", R"c(
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+        return c;)c"},
+    {"multiply_words", types(u8), Avx512, "i32$x", "u32$x a, u32$x b, i32$x c", "return multiply_words_i8$x(b, a, c);"},
+    {"multiply_words", types(bf16), Avx512, "f32$x", "u32$x a, u32$x b, f32$x c", R"c(
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+        return c;)c"},
     {"sqrt", kReals, Avx2, "$V", "$V a", R"c(
         __asm__("vsqrt$p %0, %0" : "+v"(a));
         return a;)c"},

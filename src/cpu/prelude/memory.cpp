@@ -56,6 +56,13 @@ constexpr Snippet kSnippets[] = {
     {"load_masked", kAll, Vector, "$V", "u64 p, i32$x m",
      "return !any_i32$x(~m) ? @load(p) : @load_strided_masked(p, $B, m);"},
 
+    {"load_bytes", types(u32), Avx512, "$V", "u64 p, i64 count", R"c(
+        $V r;
+        const u64 m = count >= $N * $B ? -1 : count <= 0 ? 0 : (1UL << count) - 1;
+        __asm__("kmovq %2, %%k1; vmovdqu8 %1, %0%{%%k1%}%{z%}"
+                : "=v"(r) : "m"(*(const char(*)[$N * $B])p), "r"(m) : "k1");
+        return r;)c"},
+
     {"store_masked", types(boolean), Vector, "void", "u64 p, $V v, i32$x m", "store_masked_u8$x(p, ($U)v & 1, m);"},
     {"store_masked", types(f16), Avx512, "void", "u64 p, $V v, i32$x m",
      "store_masked_u16$x(p, __builtin_convertvector(v, u32$x), m);"},

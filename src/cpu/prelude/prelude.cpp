@@ -154,7 +154,7 @@ class Prelude {
  private:
   bool suits(Form form, int lanes) const {
     if (lanes == 1) return form <= Form::Scalar;
-    if (form == Form::Avx512) return isa_ == Isa::Avx512;
+    if (form == Form::Avx512) return isa_ >= Isa::Avx512;
     return form == Form::Avx2 ? isa_ != Isa::Portable : form != Form::Scalar;
   }
 

@@ -125,13 +125,25 @@ struct Tile {
   int k;
 };
 
+/// A CPU gathers lane by lane, unless a step reads one run of each window: part of a tap, or all of a `line` of taps.
+/// That is 0 where the taps are no neighbours.
+int step_on_cpu(std::int64_t channels, std::int64_t line) {
+  constexpr int kLongest = 128;
+  constexpr int kShortest = 16;
+  if (line > 0 && line <= kLongest + kLongest / 2) return static_cast<int>(line);
+  for (int step = kLongest; step >= kShortest; --step) {
+    if (channels % step == 0) return step;
+  }
+  return kLongest / 2;
+}
+
 /// `d` is the output as matrices.
-Tile choose_tile(Device device, const TensorView& d, DType type, bool allow_tf32, std::int64_t channels) {
+Tile choose_tile(Device device, const TensorView& d, DType type, bool allow_tf32, int cpu_step) {
   const auto covering = [](std::int64_t extent, int least, int most) {
     return static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent), least, most));
   };
   if (device.compute_capability() == 0) {
-    return {rows_of(d) > 96 ? 192 : 48, covering(columns_of(d), 16, 256), channels % 128 == 0 ? 128 : 64};
+    return {rows_of(d) > 96 ? 192 : 48, covering(columns_of(d), 16, 256), cpu_step};
   }
   if (size_of(type) == 8 || (type == f32 && !allow_tf32)) return {64, covering(columns_of(d), 16, 64), 16};
 
@@ -153,7 +165,10 @@ struct ConvPlan {
       : epilogue(checked_epilogue(stream, y, x, w, options)),
         image(x, layout),
         filters(w, layout),
-        tile(choose_tile(stream.device(), epilogue.d, x.dtype(), options.allow_tf32, image.channels())),
+        line(stream.device().compute_capability() == 0 && options.dilation.width == 1 ? w.shape()[3] * image.channels()
+                                                                                      : 0),
+        tile(choose_tile(stream.device(), epilogue.d, x.dtype(), options.allow_tf32,
+                         step_on_cpu(image.channels(), line))),
         ending(epilogue, tile.m, tile.n, layout) {}
   ConvPlan(const ConvPlan&) = delete;
   ConvPlan& operator=(const ConvPlan&) = delete;
@@ -162,6 +177,7 @@ struct ConvPlan {
   Epilogue epilogue;
   ChannelsLast image;
   ChannelsLast filters;
+  std::int64_t line;  ///< The elements of a row of the window, if a step may read them as one run.
   Tile tile;
   EpilogueLaunch ending;
 };
@@ -187,6 +203,7 @@ void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, cons
                                                       {"TK", tile.k},
                                                       {"TF32", options.allow_tf32 && x.dtype() == f32},
                                                       {"CHANNELS", channels},
+                                                      {"TAKES_A_LINE", tile.k == plan.line},
                                                       {"TAPS_ACROSS", w.shape()[3]}},
                                         .generated = plan.epilogue.source()});
   const Scratch scratch(stream, plan.layout.bytes(), options.workspace);

@@ -37,8 +37,8 @@ Factor factor_of(const TensorView& view, GemmPacking packing, bool is_conjugate,
   return {view, packing, is_conjugate && is_complex(view.dtype()), type};
 }
 
-/// Gives both one type, and says whether B holds weights that become A's type.
-bool agree_on_types(Factor& a, Factor& b) {
+/// Gives both one type, or two that the kernel widens, and says whether B holds weights that become A's type.
+bool agree_on_types(Device device, Factor& a, Factor& b) {
   const DType a_type = a.view.dtype();
   const DType b_type = b.view.dtype();
   if ((a.packing == GemmPacking::Bits) != (b.packing == GemmPacking::Bits)) {
@@ -48,7 +48,8 @@ bool agree_on_types(Factor& a, Factor& b) {
   if (are_weights) {
     b.multiplied_as = a_type;
   } else if (is_byte(a_type) && is_byte(b_type)) {
-    if (a.multiplied_as != b.multiplied_as) a.multiplied_as = b.multiplied_as = i16;
+    // A CPU's dots see through the casts that widen each tile.
+    if (a.multiplied_as != b.multiplied_as && device.compute_capability() > 0) a.multiplied_as = b.multiplied_as = i16;
   } else if (a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))) {
     refuse("'b' has the type {}, but 'a' has {}", name_of(b_type), name_of(a_type));
   }
@@ -208,7 +209,7 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
   check_matrices(stream, b, "b");
   Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
   Factor right = factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
-  const bool has_weights = agree_on_types(left, right);
+  const bool has_weights = agree_on_types(stream.device(), left, right);
   GemmProblem problem{
       .device = stream.device(),
       .m = rows_of(a),

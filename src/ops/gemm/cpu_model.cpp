@@ -16,6 +16,8 @@ constexpr double kProgramSeconds = 0.1e-6;
 constexpr double kInPlaceSeconds = 0.04e-9;
 constexpr double kSumSeconds = 0.15e-9;
 constexpr double kPartSeconds = 0.5e-9;
+/// To start reading a row of a tile of B, where those are contiguous: the hardware's prefetcher has not seen it coming.
+constexpr double kRowSeconds = 5e-9;
 /// What an element costs beyond its packing, when it is packed once for all programs and so goes through memory.
 constexpr double kSharingSeconds = 0.35e-9;
 
@@ -25,7 +27,7 @@ constexpr GemmTile kSharingTile{192, 256, 128};
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
   const Feed feed = feed_of(problem, factor);
   if (feed == Feed::Gathered || (problem.weights && &factor == &problem.b)) return 1e-9;
-  return feed == Feed::Crosswise ? 0.35e-9 : 0.2e-9;
+  return (feed == Feed::Crosswise ? 0.35e-9 : 0.2e-9) / problem.elements_in_word();
 }
 
 class Estimator {
@@ -35,12 +37,14 @@ class Estimator {
 
   double seconds() {
     const double a_element = take(problem_.a, config_.repacks_a);
-    const double b_element = take(problem_.b, config_.repacks_b);
     const GemmTile& tile = config_.tile;
+    const bool reads_rows = !config_.repacks_b && feed_of(problem_, problem_.b) == Feed::Best;
+    const double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
     const int vector_bytes = cpu::register_bytes(cpu::host_isa());
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
-      const double products = rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes;
+      const double products =
+          rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes / problem_.elements_in_word();
       // What lies outside the matrix is filled with zeros, for a part of the cost.
       const double padded_depth = std::max<double>(depth, tile.k);
       const double packing = (0.75 * rows * depth + 0.25 * tile.m * padded_depth) * a_element +
@@ -67,7 +71,7 @@ class Estimator {
     if (!repacks) return packing;
     const PackedForm form(problem_, factor, config_.tile);
     total_ += kLaunchSeconds + form.bytes() * (packing + kSharingSeconds) / size_of(form.type) / threads_;
-    return form.is_in_tiles && size_of(form.type) >= 4 ? kInPlaceSeconds : 0.2e-9;
+    return form.is_in_tiles && size_of(form.type) >= 4 ? kInPlaceSeconds : 0.2e-9 / problem_.elements_in_word();
   }
 
   const GemmProblem& problem_;
@@ -84,7 +88,9 @@ class CpuModel final : public CostModel {
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
     std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
                                    kSharingTile,  {256, 256, 128}, {384, 512, 128}};
+    if (is_tuning || feed_of(problem, problem.b) == Feed::Best) tiles.push_back({16, 512, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
+    for (GemmTile& tile : tiles) tile.k *= problem.elements_in_word();
     return tiles;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/words.hpp"
 #include "support/dtype.hpp"
 
 namespace tw::ops {
@@ -88,6 +89,10 @@ void orient(GemmProblem& problem) {
 }
 
 }  // namespace
+
+int GemmProblem::elements_in_word() const {
+  return device.kind() == Device::Kind::Cpu ? cpu::elements_in_word(cpu::host_isa(), a.multiplied_as) : 1;
+}
 
 bool GemmProblem::is_complex() const { return tw::is_complex(a.view.dtype()); }
 

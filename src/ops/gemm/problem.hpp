@@ -48,6 +48,8 @@ struct GemmProblem {
   bool is_grouped() const { return group_sizes || arrays; }
   bool is_complex() const;
   bool is_for_gpu() const { return device.compute_capability() > 0; }
+  /// How many of them a CPU multiplies in each lane at once. It is 1 on any other device.
+  int elements_in_word() const;
   /// Whether a kernel can read B's weights where they lie, as words.
   bool can_unpack_in_loop() const;
   /// The same product with only the first rows of the call's A.

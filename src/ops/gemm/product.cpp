@@ -60,8 +60,11 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
 }
 
 Constants Product::type_constants() const {
-  return {{"A_TYPE", repacked_a_ ? repacked_a_->form().type : problem_.a.multiplied_as},
-          {"B_TYPE", repacked_b_ ? repacked_b_->form().type : problem_.b.multiplied_as},
+  const DType a_type = repacked_a_ ? repacked_a_->form().type : problem_.a.multiplied_as;
+  const DType b_type = repacked_b_ ? repacked_b_->form().type : problem_.b.multiplied_as;
+  return {{"A_TYPE", a_type},
+          {"B_TYPE", b_type},
+          {"WIDENS", a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))},
           {"A_IN_TILES", repacked_a_ && repacked_a_->form().is_in_tiles},
           {"B_IN_TILES", repacked_b_ && repacked_b_->form().is_in_tiles},
           {"SUM", problem_.epilogue.sum_type},

@@ -76,7 +76,9 @@ PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const G
       batch(distinct_batch(problem, factor)) {
   // A group's tiles start at any row.
   const bool has_fixed_tiles = !problem.group_sizes || &factor == &problem.b;
-  is_in_tiles = !problem.is_for_gpu() && has_fixed_tiles && 2 * rows >= tile_rows && 2 * problem.k >= tile_columns;
+  // No dot reads words where they lie.
+  is_in_tiles = !problem.is_for_gpu() && problem.elements_in_word() == 1 && has_fixed_tiles && 2 * rows >= tile_rows &&
+                2 * problem.k >= tile_columns;
   if (is_in_tiles) {
     if (is_narrow_float(type)) type = f32;
     column_stride = std::int64_t{tile_rows} * tile_columns;

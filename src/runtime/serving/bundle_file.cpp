@@ -105,7 +105,7 @@ LaunchPlan read_plan(const Json& plan) {
 
 /// Empty for one that only a later release knows.
 std::optional<Target> target_named(std::string_view name) {
-  for (const cpu::Isa isa : {cpu::Isa::Portable, cpu::Isa::Avx2, cpu::Isa::Avx512}) {
+  for (const cpu::Isa isa : cpu::kAllIsas) {
     if (name == cpu::name_of(isa)) return Target{.kind = Device::Kind::Cpu, .isa = isa};
   }
   const std::optional<int> arch = name.starts_with("sm_") ? parse_number<int>(name.substr(3)) : std::nullopt;
