@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""tilewright.ops.gemm, untuned, against cuBLAS as PyTorch calls it."""
+"""tilewright.ops.gemm, untuned, against cuBLAS as PyTorch calls it, and against PyTorch on the CPU."""
 
 import functools
 import itertools
@@ -143,6 +143,25 @@ def int4_weights(m: int, n: int, k: int) -> Contest:
     return Contest(ours, peer, "cuBLAS in bf16", 2e-12 * m * n * k, "TFLOP/s")
 
 
+def on_cpu(m: int, n: int, k: int, dtype: torch.dtype, has_int4_weights: bool = False) -> Contest:
+    """Whole numbers keep every product exact. With weights of 4 bits, PyTorch gets them widened."""
+    multiply: Multiply = torch._int_mm if dtype == torch.int8 else torch.matmul
+    x = torch.randint(-2, 3, (m, k)).to(dtype)
+    out = torch.empty((m, n), dtype=torch.int32 if dtype == torch.int8 else dtype)
+    ours, peer = [], []
+    for _ in range(copies_to_outrun_cache(n * k) if m < 64 else 1):
+        nibbles = torch.randint(-8, 8, (n, k), dtype=torch.int8)
+        weights = nibbles.to(dtype).T
+        if has_int4_weights:
+            packed, scale = nibbles[:, 0::2] & 15 | nibbles[:, 1::2] << 4, torch.ones(k // WEIGHT_GROUP, n, dtype=dtype)
+            ours.append(functools.partial(tw.ops.gemm, x, packed.T, b_packing="nibbles", b_scale=scale, out=out))
+        else:
+            ours.append(functools.partial(tw.ops.gemm, x, weights, out=out))
+        peer.append(functools.partial(multiply, x, weights, out=out))
+    assert torch.equal(ours[-1](), exact(x, weights).to(out.dtype))
+    return Contest(ours, peer, "PyTorch", 2e-9 * m * n * k, "GFLOP/s")
+
+
 def rows() -> Iterator[Row]:
     def row(name: str, target: float | None, prepare: Callable[..., Contest], *arguments: object) -> Row:
         return Row(f"gemm {name}", "cuda", target, functools.partial(prepare, *arguments))
@@ -161,6 +180,11 @@ def rows() -> Iterator[Row]:
     yield row("bf16, 64 batches of 1024 cubed", 0.85, batched)
     yield row("bf16, 8 uneven groups by 4096 x 4096", 0.85, grouped)
     yield row("int4 weights, 16 x 14336 x 4096", 1.8, int4_weights, 16, 14336, 4096)
+    kinds = {"bf16": (torch.bfloat16, False), "int8": (torch.int8, False), "bf16, int4 weights": (torch.bfloat16, True)}
+    for (name, kind), (m, n, k) in itertools.product(
+        kinds.items(), [(2048, 2048, 2048), (16, 4096, 4096), (1, 4096, 4096)]
+    ):
+        yield Row(f"gemm {name}, NT {m} x {n} x {k}", "cpu", None, functools.partial(on_cpu, m, n, k, *kind))
 
 
 if __name__ == "__main__":

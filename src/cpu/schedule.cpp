@@ -88,7 +88,10 @@ void Schedule::plan(const Block& block) {
 void Schedule::place(const Op& op, int position, const std::vector<int>& effects) {
   Tile& tile = tiles_[op.result()->id];
   if (!tile.data && !tile.address) return;
-  const bool is_free = is_view(op) || (tile.is_index && tile.cost <= kMaxRecomputedCost);
+  // A transposed tile is read lane by lane, which is worth doing only once.
+  const bool is_reread =
+      op.kind == OpKind::Permute && op.attrs.order.back() != count(op.attrs.order) - 1 && tile.data && !tile.data->once;
+  const bool is_free = (is_view(op) && !is_reread) || (tile.is_index && tile.cost <= kMaxRecomputedCost);
   // An access mostly needs its integers once a row, if at all.
   const bool suits_address = !tile.address || (is_integral(op) && (tile.address->once || !is_costly(op)));
   const bool suits_data = !tile.data || (tile.data->once && !tile.data->shared);

@@ -51,7 +51,10 @@ std::vector<std::string> usable_peers(const Operation& operation, const Options&
       if (device.kind() != (peer == kCublas ? Device::Kind::Cuda : Device::Kind::Cpu))
         throw Unsupported("it does not run on " + device.name());
       if (peer == kCublas) measure::CublasProduct::load();
-      if (peer == kBlas) measure::BlasProduct::library_name();
+      if (peer == kBlas && measure::BlasProduct::library_name() == "libblas.so.3") {
+        runtime::warn(
+            "the BLAS is libblas.so.3, which may be the slow reference one: install OpenBLAS for a fair peer");
+      }
       peers.push_back(peer);
     } catch (const Error& error) {
       runtime::warn(fmt::format("{} is left out: {}", peer, error.what()));

@@ -13,7 +13,7 @@ namespace {
 /// The piece of a tile that one program of gemm_finish adds up.
 constexpr GemmTile kPiece{.m = 8, .n = 64, .k = 8, .num_warps = 4};
 
-/// Only a tile of so many rows is loaded ahead of its step.
+/// On a GPU, only a tile of so many rows is loaded ahead of its step.
 constexpr int kScalesInStep = 8;
 
 constexpr int kTilesInBand = 8;
@@ -90,9 +90,11 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   wanted.num_stages = config_.tile.num_stages;
   append(wanted.constants, tile_constants(config_.tile));
   if (unpacks_in_loop()) {
-    append(wanted.constants, {{"WEIGHT_BITS", problem_.b.packing == GemmPacking::Nibbles ? 4 : 8},
-                              {"IS_SIGNED", problem_.b.view.dtype() == i8},
-                              {"SPAN", std::gcd(problem_.weights->group, config_.tile.k / kScalesInStep)}});
+    append(wanted.constants,
+           {{"WEIGHT_BITS", problem_.b.packing == GemmPacking::Nibbles ? 4 : 8},
+            {"IS_SIGNED", problem_.b.view.dtype() == i8},
+            {"FOR_GPU", problem_.is_for_gpu()},
+            {"SPAN", std::gcd(problem_.weights->group, config_.tile.k / (problem_.is_for_gpu() ? kScalesInStep : 1))}});
     append_scale_constants(wanted.constants, *problem_.weights);
   }
   if (problem_.is_grouped()) {

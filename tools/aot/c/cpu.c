@@ -7,7 +7,7 @@
 #include <omp.h>
 #endif
 
-enum { TW_portable, TW_avx2, TW_avx512 };
+enum { TW_portable, TW_avx2, TW_avx512, TW_avx512_vnni, TW_avx512_bf16 };
 
 struct tw_code {
   const char* (*misfit)(const uint64_t* a);
@@ -52,6 +52,10 @@ __attribute__((constructor(101))) static void tw_start(void) {
 static bool tw_can_run(const struct tw_code* code) {
   if (code->instruction_set == TW_portable) return true;
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return false;
+  if (code->instruction_set >= TW_avx512_vnni && !__builtin_cpu_supports("avx512vnni")) return false;
+  /* It is no gain on Intel's cores. */
+  if (code->instruction_set == TW_avx512_bf16 && !(__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")))
     return false;
   return code->instruction_set == TW_avx2 || (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                                               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));

@@ -1,0 +1,74 @@
+#include "cpu/dot_plan.hpp"
+
+#include <algorithm>
+
+#include "cpu/demand.hpp"
+#include "cpu/words.hpp"
+
+namespace tw::cpu {
+namespace {
+
+using namespace ir;
+
+int elements_in_words(Isa isa, const Op& op) {
+  const auto of = [&](int side) { return elements_in_word(isa, narrowest_type(op.operands[side])); };
+  return std::min(of(0), of(1));
+}
+
+/// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.
+DType widened_type(const Op& op) {
+  std::int64_t greatest = op.operands[0]->type.shape.back();
+  for (const int side : {0, 1}) {
+    const DType type = narrowest_type(op.operands[side]);
+    if (type != i8 && type != u8) return op.result()->type.dtype;
+    greatest *= type == i8 ? 128 : 255;
+  }
+  return greatest <= 1 << 24 ? f32 : i32;
+}
+
+}  // namespace
+
+DotPlan::DotPlan(Kernel& kernel, const Op& dot)
+    : op(dot),
+      shape(dot.result()->type.shape),
+      row_axis(count(shape) - 2),
+      in_word(elements_in_words(kernel.isa, dot)),
+      type(in_word > 1 ? u32 : widened_type(dot)),
+      lanes(register_bytes(kernel.isa) / size_of(type)),
+      block(register_block(kernel.isa, ceil_div(shape.back(), lanes))),
+      depth(nonzero_depth(kernel, dot)) {
+  const auto limited = [&](int whole, const std::optional<analysis::Poly>& limit) {
+    return limit ? at_most(kernel, whole, {*limit}) : std::to_string(whole);
+  };
+  const auto extent = [&](int axis, const char* name) {
+    const std::optional<analysis::Poly> demanded = demanded_extent(kernel, dot, axis);
+    if (demanded) notes += fmt::format("; skips {} that are never stored", name);
+    return limited(shape[axis], demanded);
+  };
+  rows = extent(row_axis, "rows");
+  columns = extent(row_axis + 1, "columns");
+  steps = limited(dot.operands[0]->type.shape.back(), depth);
+  if (in_word > 1) steps = fmt::format("({} + {}) / {}", steps, in_word - 1, in_word);
+}
+
+DType DotPlan::multiplied_type() const { return in_word > 1 ? narrowest_type(op.operands[1]) : type; }
+
+bool DotPlan::flips_signs() const { return in_word == 4 && narrowest_type(op.operands[0]) == multiplied_type(); }
+
+Point DotPlan::point(const char* row, const char* column) const {
+  return row_axis > 0 ? Point{{"batch"}, {row}, {column}} : Point{{row}, {column}};
+}
+
+void DotPlan::loop(Kernel& kernel, const std::string& row_end, int row_step, const std::string& column_end,
+                   int column_step, const std::function<void(Body&)>& fill) const {
+  Code& code = kernel.code;
+  if (row_axis > 0) code.line("for (i64 batch = 0; batch < {}; ++batch) {{", shape[0]);
+  code.line("for (i64 row = 0; row < {}; row += {}) {{", row_end, row_step);
+  code.line("for (i64 column = 0; column < {}; column += {}) {{", column_end, column_step);
+  Body body(kernel);
+  fill(body);
+  code.append(body.row());
+  for (int axis = 0; axis < count(shape); ++axis) code.close();
+}
+
+}  // namespace tw::cpu
