@@ -102,13 +102,13 @@ void Schedule::place(const Op& op, int position, const std::vector<int>& effects
   if (can_inline || is_integral(op)) pass_through(op, &Tile::address);
   if (!can_move) {
     tile.placement = Placement::Stored;
-    use_operands(op, &Tile::data, {position, true, true});
+    use_operands(op, &Tile::data, {position, true, op.kind != OpKind::Permute});
   } else if (can_inline) {
     pass_through(op, &Tile::data);
   } else {
     tile.placement = Placement::Kept;
     kept_[op.parent->ops[tile.data->root]].push_back(op.result());
-    use_operands(op, &Tile::data, {tile.data->root, true, true});
+    use_operands(op, &Tile::data, {tile.data->root, true, op.kind != OpKind::Permute});
   }
 }
 
