@@ -13,7 +13,7 @@ class OperandPacker {
  public:
   OperandPacker(Kernel& kernel, DotPlan& plan) : kernel_(kernel), plan_(plan), row_axis_(plan.row_axis) {}
 
-  Buffer pack(int side) { return plan_.in_word > 1 ? words(side) : widened(side); }
+  Buffer pack(int side) { return plan_.in_word > 1 ? words(side, lines_of(plan_.op.operands[side])) : widened(side); }
 
  private:
   /// The sides of an operand's matrices, rounded up to whole vectors.
@@ -47,6 +47,11 @@ class OperandPacker {
             has_whole_vectors ? operand_in_place(kernel_, plan_.op, side, plan_.type, plan_.depth) : std::nullopt) {
       plan_.notes += fmt::format("; {} is read where it lies", "ab"[side]);
       return *given;
+    }
+
+    // An f32 is a word of one element.
+    if (kernel_.isa >= Isa::Avx512 && tile->type.dtype == f32) {
+      if (const std::optional<Lines> given = lines_in_memory(kernel_, tile)) return words(side, *given);
     }
 
     const Shape padded = padded_shape(side);
@@ -95,8 +100,7 @@ class OperandPacker {
     return buffer;
   }
 
-  Buffer words(int side) {
-    const Lines lines = lines_of(plan_.op.operands[side]);
+  Buffer words(int side, const Lines& lines) {
     const Shape padded = padded_shape(side);
     Buffer packed =
         side == 0 ? kernel_.allocate_padded(plan_.type, padded, row_axis_ + lines.axis) : allocate_panels(padded);

@@ -7,6 +7,7 @@ namespace tw::cpu {
 namespace {
 
 constexpr int kWordBytes = 4;
+constexpr int kLinesAhead = 8;
 constexpr int kLanes = register_bytes(Isa::Avx512) / kWordBytes;
 
 class Packer {
@@ -46,9 +47,15 @@ class Packer {
                  fmt::format("{} < lines ? length * {} - k * {} : 0", line, size_, kWordBytes)});
   }
 
+  /// The hardware's prefetcher starts anew on each line.
+  void prefetch_ahead(const std::string& line, const std::string& offset) {
+    code_.line("{};", prefetch(fmt::format("from + ({} + {}) * pitch + {}", line, kLinesAhead, offset), Cache::First));
+  }
+
   void copy() {
     code_.line("for (i64 at = 0; at < {}; ++at) {{", packing_.extent);
     code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, kLanes);
+    prefetch_ahead("at", fmt::format("k * {}", kWordBytes));
     code_.line("{};", call("store", u32, kLanes, {target(), words_of("at") + " ^ " + flips()}));
     code_.close();
     code_.close();
@@ -62,6 +69,9 @@ class Packer {
     code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, kLanes);
     const std::string to = target();
     code_.line("if (at + {0} <= lines && (k + {0}) * {1} <= length) {{", kLanes, kWordBytes / size_);
+    code_.line("for (i64 line = at + {}; line < at + {}; ++line) {{", kLanes - kLinesAhead, 2 * kLanes - kLinesAhead);
+    prefetch_ahead("line", fmt::format("k * {}", kWordBytes));
+    code_.close();
     code_.line("{}(from + at * pitch + k * {}, pitch, {});", function, kWordBytes, to);
     code_.line("continue;");
     code_.close();
@@ -94,6 +104,8 @@ class Packer {
     code_.line("for (i64 at = 0; at < {}; at += {}) {{", packing_.extent, kLanes);
     const std::string to = target();
     code_.line("if ((k + 1) * {} <= lines && at + {} <= length) {{", in_word, kLanes);
+    for (int part = 0; part < in_word; ++part)
+      prefetch_ahead(fmt::format("k * {} + {}", in_word, part), fmt::format("at * {}", size_));
     write_words(to, true);
     code_.line("}} else {{");
     write_words(to, false);

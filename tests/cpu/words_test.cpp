@@ -70,6 +70,13 @@ TEST_P(Words, ArePackedStraightFromMemoryInEitherOrder) {
   }
 }
 
+TEST_P(Words, FloatsArePackedLikeWords) {
+  constexpr Element kFloat{"float", kBrain.least, kBrain.greatest};
+  for (const bool along_k : {true, false}) {
+    check(product(kFloat, kFloat, 40), {2, 2, 1}, operands(kFloat, kFloat, 23, along_k, along_k));
+  }
+}
+
 TEST_P(Words, BytesMayHaveEitherSign) {
   for (const auto& [a, b] : {std::pair(kUnsigned, kUnsigned), {kUnsigned, kSigned}, {kSigned, kUnsigned}}) {
     const std::string remarks = remarks_of(check(product(a, b, 64), {1, 2, 1}, operands(a, b, 20, true, false)));

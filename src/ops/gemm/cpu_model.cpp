@@ -90,7 +90,9 @@ class CpuModel final : public CostModel {
                                    kSharingTile,  {256, 256, 128}, {384, 512, 128}};
     if (is_tuning || feed_of(problem, problem.b) == Feed::Best) tiles.push_back({16, 512, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
-    for (GemmTile& tile : tiles) tile.k *= problem.elements_in_word();
+    // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
+    const int least_factor = cpu::host_isa() >= cpu::Isa::Avx512 && problem.a.multiplied_as == f32 ? 2 : 1;
+    for (GemmTile& tile : tiles) tile.k *= std::max(least_factor, problem.elements_in_word());
     return tiles;
   }
 
@@ -103,7 +105,7 @@ class CpuModel final : public CostModel {
     const bool shares_b = config.repacks_b && !must_repack(problem, problem.b);
     // A program copies contiguous rows of A for less than it would cost to fetch them from a shared copy.
     if (config.splits_last_wave || (shares_a && feed_of(problem, problem.a) == Feed::Best)) return false;
-    return (!shares_a && !shares_b) || (config.tile == kSharingTile && config.repacks_b);
+    return (!shares_a && !shares_b) || (config.tile.m == kSharingTile.m && config.repacks_b);
   }
 
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {
