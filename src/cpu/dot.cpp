@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/dot_plan.hpp"
+#include "cpu/inner_products.hpp"
 #include "cpu/lookahead.hpp"
 #include "cpu/nest.hpp"
 #include "cpu/roots.hpp"
@@ -33,9 +34,11 @@ class Dot {
 
     const std::int64_t mark = kernel_.scratch_mark();
     a_ = pack_operand(kernel_, plan_, 0);
-    b_ = pack_operand(kernel_, plan_, 1);
-    if (plan_.flips_signs()) measure_excess();
-    multiply();
+    if (!emit_inner_products(kernel_, plan_, a_, reads_c_ ? &c_ : nullptr, d_)) {
+      b_ = pack_operand(kernel_, plan_, 1);
+      if (plan_.flips_signs()) measure_excess();
+      multiply();
+    }
     kernel_.release_scratch(mark);
     kernel_.publish(op_.result(), d_);
     kernel_.remarks.push_back({op_.loc, fmt::format("dot: {} x {} {} in registers{}{}", plan_.block.rows, plan_.panel(),

@@ -53,6 +53,7 @@ std::string at_most(Kernel& kernel, int whole, const std::vector<Poly>& limits) 
   Body body(kernel);
   Expr least{std::to_string(whole)};
   for (const Poly& limit : limits) least = body.apply({Fn::Min, i64, i64}, {body.evaluate(limit), least});
+  if (!limits.empty()) least = body.apply({Fn::Max, i64, i64}, {least, {"0"}});
   kernel.code.append(body.row());
   return least.text;
 }

@@ -25,7 +25,7 @@ struct Lines {
 /// The operand in memory, if it is a load of its narrowest type, perhaps transposed, and masked only by upper bounds.
 std::optional<Lines> lines_in_memory(Kernel& kernel, const ir::Value* tile);
 
-/// The least of `whole` and the limits, as a C expression.
+/// The least of `whole` and the limits, but at least 0, as a C expression.
 std::string at_most(Kernel& kernel, int whole, const std::vector<analysis::Poly>& limits);
 
 /// The operand where it lies in memory, if it is a load of `type` whose rows are contiguous and a constant apart. Its

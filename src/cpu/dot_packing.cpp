@@ -100,13 +100,22 @@ class OperandPacker {
     return buffer;
   }
 
+  /// Whole register blocks. What scratch held before could be subnormal, which is slow to multiply.
+  std::string packed_extent(int side) const {
+    const int block = side == 0 ? plan_.block.rows : plan_.panel();
+    const std::string rounded =
+        fmt::format("({} + {}) / {} * {}", side == 0 ? plan_.rows : plan_.columns, block - 1, block, block);
+    const int whole = plan_.shape[row_axis_ + side];
+    return call("min", i64, 1, {rounded, std::to_string(whole)});
+  }
+
   Buffer words(int side, const Lines& lines) {
     const Shape padded = padded_shape(side);
     Buffer packed =
         side == 0 ? kernel_.allocate_padded(plan_.type, padded, row_axis_ + lines.axis) : allocate_panels(padded);
     if (row_axis_ > 0) kernel_.code.line("for (i64 batch = 0; batch < {}; ++batch) {{", plan_.shape[0]);
     emit_word_packing(kernel_, lines, matrix_of(packed),
-                      {side, side == 0 ? plan_.rows : plan_.columns, plan_.steps, side == 0 && plan_.flips_signs()});
+                      {side, packed_extent(side), plan_.steps, side == 0 && plan_.flips_signs()});
     if (row_axis_ > 0) kernel_.code.close();
     return packed;
   }

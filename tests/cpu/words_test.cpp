@@ -25,22 +25,22 @@ constexpr Element kUnsigned{"unsigned char", 0, 255};
 constexpr Element kBrain{"bfloat16", -9, 9};
 
 /// `fill` is what a gives outside its matrix.
-std::string product(const Element& a, const Element& b, int tk, int fill = 0) {
+std::string product(const Element& a, const Element& b, int tk, int fill = 0, int tm = 21) {
   const bool is_mixed = a.least != b.least;
   return fmt::format(
       R"(__global__ void k({2}* c, {0}* a, {1}* b, int M, int N, int K, int am, int ak, int bk, int bn) {{
-    auto m = (get_program_id(0) * 21 + 0 ... 21)[:, newaxis];
+    auto m = (get_program_id(0) * {6} + 0 ... {6})[:, newaxis];
     auto n = (get_program_id(1) * 83 + 0 ... 83)[:, newaxis];
-    {2} sum[21, 83] = 0;
+    {2} sum[{6}, 83] = 0;
     for (int first = 0; first < K; first += {3}) {{
       auto k = first + 0 ... {3};
-      {0} left[21, {3}] = m < M && k < K ? *(a + m * am + k * ak) : {4};
+      {0} left[{6}, {3}] = m < M && k < K ? *(a + m * am + k * ak) : {4};
       auto right = ^*?(n < N && k < K)(b + k * bk + n * bn);
       sum += {5}left @ {5}right;
     }}
     *?(m < M && ^n < N)(c + m * N + ^n) = sum;
   }})",
-      a.name, b.name, a.least == kBrain.least ? "float" : "int", tk, fill, is_mixed ? "(int)" : "");
+      a.name, b.name, a.least == kBrain.least ? "float" : "int", tk, fill, is_mixed ? "(int)" : "", tm);
 }
 
 std::vector<Data> operands(const Element& a, const Element& b, int m, bool a_along_k, bool b_along_k) {
@@ -95,6 +95,20 @@ TEST_P(Words, RowsPastTheMaskAreZerosWhereTheyAreUsed) {
     *(c + AT(20, 40, 40)) = left @ *?(0 ... 40 < N)(b + AT(70, 40, N));
   })",
         {1, 1, 1}, {Data::blank(800), Data::whole(3 * 70, -128, 127), Data::whole(70 * 17, -128, 127), 3, 17});
+}
+
+TEST_P(Words, AFewRowsTakeInnerProducts) {
+  constexpr Element kFloat{"float", kBrain.least, kBrain.greatest};
+  constexpr Element kHalf{"half", kBrain.least, kBrain.greatest};
+  for (const auto& [a, b] : {std::pair(kSigned, kSigned),
+                             {kUnsigned, kUnsigned},
+                             {kUnsigned, kSigned},
+                             {kBrain, kBrain},
+                             {kFloat, kFloat},
+                             {kHalf, kHalf}}) {
+    const std::string remarks = remarks_of(check(product(a, b, 150, 0, 3), {2, 2, 1}, operands(a, b, 4, true, true)));
+    EXPECT_EQ(remarks.find("as inner products") != std::string::npos, GetParam() != cpu::Isa::Avx2) << a.name;
+  }
 }
 
 TEST_P(Words, Batches) {

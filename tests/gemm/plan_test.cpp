@@ -24,6 +24,15 @@ TensorView first_rows(const TensorView& matrix, std::int64_t rows) {
   return {matrix.device(), matrix.data(), matrix.dtype(), {rows, matrix.shape()[1]}, matrix.strides()};
 }
 
+TEST_P(GemmPlans, AFewRowsMeetLongColumns) {
+  for (const DType type : {f32, bf16, u8}) {
+    const Data a(device(), type, {3, 2100}), b(device(), type, {2100, 37}, {.by_columns = true, .offset = 1});
+    Data d(device(), type == u8 ? i32 : f32, {3, 37});
+    gemm(device(), d, a, b);
+    expect_product(d, a, b);
+  }
+}
+
 TEST_P(GemmPlans, SplitsOnlyTheLastWave) {
   const std::int64_t m = 64 * (device().multiprocessors() + 1) - 3;
   const Data a(device(), bf16, {m, 200}), b(device(), bf16, {200, 56}, {.by_columns = true});

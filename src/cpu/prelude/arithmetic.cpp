@@ -91,6 +91,11 @@ constexpr Snippet kSnippets[] = {
     {"multiply_words", types(bf16), Avx512, "f32$x", "u32$x a, u32$x b, f32$x c", R"c(
         __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
         return c;)c"},
+    {"sum_of_lanes", types(i32, f32), Avx512, "$T", "$V a", R"c(
+        a += __builtin_shufflevector(a, a, $[$L ^ 8]);
+        a += __builtin_shufflevector(a, a, $[$L ^ 4]);
+        a += __builtin_shufflevector(a, a, $[$L ^ 2]);
+        return a[0] + a[1];)c"},
     {"sqrt", kReals, Avx2, "$V", "$V a", R"c(
         __asm__("vsqrt$p %0, %0" : "+v"(a));
         return a;)c"},

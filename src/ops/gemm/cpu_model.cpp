@@ -1,7 +1,7 @@
 // The cost of a product on a CPU. Only the ratios among these figures matter, and they vary little between processors.
 #include <algorithm>
 
-#include "cpu/syntax.hpp"
+#include "cpu/inner_products.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/repack.hpp"
 #include "support/bits.hpp"
@@ -24,6 +24,15 @@ constexpr double kSharingSeconds = 0.35e-9;
 /// The one tile that is planned with shared packing, which keeps the kernels few.
 constexpr GemmTile kSharingTile{192, 256, 128};
 
+/// Its rows are so few that B is not packed. The sums are added in another order than in any other tile.
+constexpr GemmTile kInnerProductTile{cpu::kMostInnerProductRows, 32, 1024};
+
+bool suits_inner_products(const GemmProblem& problem) {
+  return problem.m <= kInnerProductTile.m && problem.k >= kInnerProductTile.k / 2 && !problem.is_row_invariant &&
+         !must_repack(problem, problem.b) && !problem.weights && feed_of(problem, problem.b) == Feed::Crosswise &&
+         cpu::has_inner_products(cpu::host_isa(), problem.b.multiplied_as);
+}
+
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
   const Feed feed = feed_of(problem, factor);
   if (feed == Feed::Gathered || (problem.weights && &factor == &problem.b)) return 1e-9;
@@ -39,7 +48,8 @@ class Estimator {
     const double a_element = take(problem_.a, config_.repacks_a);
     const GemmTile& tile = config_.tile;
     const bool reads_rows = !config_.repacks_b && feed_of(problem_, problem_.b) == Feed::Best;
-    const double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
+    double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
+    if (tile.m == kInnerProductTile.m) b_element = kInPlaceSeconds / problem_.elements_in_word();
     const int vector_bytes = cpu::register_bytes(cpu::host_isa());
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
@@ -88,6 +98,7 @@ class CpuModel final : public CostModel {
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
     std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
                                    kSharingTile,  {256, 256, 128}, {384, 512, 128}};
+    if (suits_inner_products(problem)) tiles.push_back(kInnerProductTile);
     if (is_tuning || feed_of(problem, problem.b) == Feed::Best) tiles.push_back({16, 512, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
