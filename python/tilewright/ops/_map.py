@@ -46,7 +46,8 @@ def map(
     if _autograd.is_recording(*inputs.values()):
         for i, (text, tensor, _, _) in enumerate(wanted):
             _autograd.refuse_write(f"out[{i}]" if is_many else "out", None if text is None else tensor)
-        results = _gradients.follow_map(compute, [text for text, _, _, _ in wanted], functions, inputs)
+        texts: list[Any] = [text for text, _, _, _ in wanted]
+        results = _gradients.follow_map(compute, texts, functions, inputs)
         results = [
             result if tensor is None else tensor for result, (_, tensor, _, _) in zip(results, wanted, strict=True)
         ]
