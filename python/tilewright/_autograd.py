@@ -50,12 +50,16 @@ class Function:
 def _in_torch(name: str, forward: Callable[..., Any], backward: Callable[..., Any], is_followed: bool) -> Any:
     torch = sys.modules["torch"]
 
-    # PyTorch's `once_differentiable` lets a second pass go by in silence unless the incoming gradients require grad.
-    def once(ctx: Any, *gradients: Tensor) -> Any:
+    def run_backward(ctx: Any, *given: Tensor) -> Any:
+        # PyTorch may pass zeros that have no memory.
+        gradients = [each.clone() if each is not None and each._is_zerotensor() else each for each in given]
+        if is_followed:
+            return backward(ctx, *gradients)
+        # `once_differentiable` lets a second pass go by in silence unless the incoming gradients require grad.
         sources = (*gradients, *ctx.saved_tensors) if torch.is_grad_enabled() else ()
         return without_backward(f"the gradient of {name}", lambda: backward(ctx, *gradients), *sources)
 
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward if is_followed else once)}
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(run_backward)}
     return type(name, (torch.autograd.Function,), methods)
 
 

@@ -27,9 +27,9 @@ SPELLINGS |= {name: f"{name}(x + 1)" for name in ("acosh", "arccosh")}
 SPELLINGS |= {operator: f"x {operator} y" for operator in "+-*/"}
 
 
-@pytest.mark.parametrize("name", _derivatives._RULES)
+@pytest.mark.parametrize("name", [*_derivatives._RULES, *_derivatives._CHOICES])
 def test_each_rule_agrees_with_finite_differences(torch, leaves, name):
-    expression = SPELLINGS.get(name, f"{name}({', '.join('xyz'[: len(_derivatives._RULES[name])])})")
+    expression = SPELLINGS.get(name) or f"{name}({', '.join('xyz'[: len(_derivatives._RULES[name])])})"
     names = [each for each in "xyz" if each in re.findall(r"\w+", expression)]
     inputs = [(0.1 + 0.8 * torch.rand(6, dtype=torch.float64)).requires_grad_() for _ in names]
     assert torch.autograd.gradcheck(
@@ -45,6 +45,39 @@ def test_unary_forms_and_level_parts(torch, leaves, expression):
 def test_the_float_spelling_of_a_function(torch, leaves):
     x = torch.randn(8, requires_grad=True)
     assert_same_gradients(torch, tw.ops.map("tanhf(x)", x=x), x.tanh(), x)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["sqrt(relu(x))", "power(max(x, 0), 0.5)", "sqrt(x > 0 ? x : 0)", "x > 0 ? sqrt(x) : 0", "x - 4 ? 0 : sqrt(x)"],
+)
+def test_a_guarded_root_has_no_nan(torch, leaves, expression):
+    x = torch.tensor([-1.0, 4.0], requires_grad=True)
+    assert torch.autograd.grad(tw.ops.map(expression, x=x).sum(), x)[0].tolist() == [0, 0.25]
+
+
+def test_integers_beside_the_floats(torch, leaves):
+    (x,), i = leaves(3), torch.tensor([1, 2, 3])
+    y, _ = tw.ops.map(("x * i", "i + 10"), x=x, i=i, out=(None, i))
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == [1, 2, 3] and i.tolist() == [11, 12, 13]
+    sharp = tw.ops.map("smooth_l1(x, u)", x=x, u=torch.full((3,), 16, dtype=torch.uint8))
+    assert torch.equal(torch.autograd.grad(sharp.sum(), x)[0], x.sign())
+
+
+def test_slopes_of_zero_and_axes_in_an_array(torch, leaves):
+    (x,) = leaves((2, 3))
+    for y in (tw.ops.map("x * x", x=x), tw.ops.softmax(x)):
+        assert not torch.autograd.grad(y.sgn().sum(), x)[0].any()
+    assert_same_gradients(torch, tw.ops.reduce("mean", x, np.array([0, 1])), x.mean(), x)
+
+
+@pytest.mark.parametrize("alpha", [1, 0.5])
+def test_an_epilogue_gives_the_same_whether_or_not_autograd_records(torch, leaves, alpha):
+    a, s = torch.tensor([[100, 100, 101]], dtype=torch.int8), torch.ones(1, requires_grad=True)
+    keywords = {"epilogue": "acc / 2 * s + (acc + t - acc) * 1e9", "t": torch.tensor(1e-9, dtype=torch.float64)}
+    ours, fused = (tw.ops.gemm(a, a.T, alpha=alpha, s=x, out_dtype="f32", **keywords) for x in (s, s.detach()))
+    assert ours.item() == fused.item()
+    assert torch.autograd.grad(ours, s)[0].item() == (15100 if alpha == 1 else 30201 / 4)
 
 
 def test_kinks_and_ties_are_pytorchs(torch, leaves):
@@ -130,6 +163,7 @@ def test_no_gradient_is_dropped_in_silence(torch, leaves):
     twice = "__device__ double twice(double x) { return 2 * x; }"
     for lacking in (
         tw.ops.map("twice(x)", x=x, functions=twice),
+        tw.ops.map("tanh(x)", x=x, functions=twice.replace("twice", "square")),
         tw.ops.gemm([x], [x])[0],
         tw.ops.gemm(x, x, a_scale=torch.ones(4, 1)),
         torch.autograd.grad(tw.ops.softmax(x)[0, 0], x, create_graph=True)[0],

@@ -1,7 +1,9 @@
 """The derivative of an expression, as another expression."""
 
 import math
+import re
 from collections.abc import Collection
+from typing import NamedTuple
 
 from .._autograd import no_backward
 from .._core import map as _native
@@ -18,7 +20,7 @@ _GELU_TANH = f"tanh({_GELU_SCALE} * ({{0}} + 0.044715 * {{0}} * square({{0}})))"
 _BY_BASE = "{1} == 0 ? 0 : {d} * {1} * power({0}, {1} - 1.0)"
 _BY_EXPONENT = "{0} == 0 && {1} >= 0 ? 0 : {d} * {y} * log_exact({0})"
 
-# What the change {d} of each operand adds to the result {y}. Equal operands of `max` and `min` share it.
+# The slope of each operand, given the slope {d} of the result {y}. Equal operands of `max` and `min` share it.
 _RULES = _rules(
     ("+ add", "{d}", "{d}"),
     ("identity cast", "{d}"),
@@ -29,7 +31,6 @@ _RULES = _rules(
     ("/ div div_exact", "{d} / {1}", "-{d} * {y} / {1}"),
     ("rdiv", "-{d} * {y} / {0}", "{d} / {0}"),
     ("fma", "{d} * {1}", "{d} * {0}", "{d}"),
-    ("?: select where", "0", "{0} ? {d} : 0", "{0} ? 0 : {d}"),
     ("max", "{0} < {1} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)", "{1} < {0} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)"),
     ("min", "{0} > {1} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)", "{1} > {0} ? 0 : {d} * ({0} == {1} ? 0.5 : 1)"),
     ("fmax", "{0} >= {1} || isnan({1}) ? {d} : 0", "{0} >= {1} || isnan({1}) ? 0 : {d}"),
@@ -104,11 +105,12 @@ _RULES = _rules(
     ),
     (
         "smooth_l1",
-        "{d} * clip({0} * square({1}), -1, 1)",
-        "{d} * (abs({0}) * square({1}) < 1 ? square({0}) * {1} : 1.0 / {1} / square({1}))",
+        "{d} * clip({0} * {1} * {1}, -1, 1)",
+        "{d} * (abs({0}) * {1} * {1} < 1 ? {1} * {0} * {0} : 1.0 / {1} / {1} / {1})",
     ),
 )
 _UNARY_RULES = _rules(("-", "-{d}"), ("smooth_l1", "{d} * clip({0}, -1, 1)"))
+_CHOICES = ("?:", "select", "where")
 
 # These are level wherever they have a slope.
 _LEVEL = """! < <= > >= == != && || sign floor ceil trunc fix round rint nearbyint floor_divide logb ilogb lrint llrint
@@ -128,17 +130,50 @@ def _rules_for(operation: str, operands: int, text: str) -> tuple[str, ...]:
     raise no_backward(f"an expression that calls '{text.partition('(')[0]}'")
 
 
-def derivative(expression: str, inputs: Collection[str], functions: str, by: str, seed: str) -> str | None:
-    """`seed` times the derivative by the input `by`, or None if that is 0 everywhere."""
-    stack: list[tuple[str, str | None]] = []
+def _require_built_ins(rule: str, functions: str) -> None:
+    for name in re.findall(r"(\w+)\(", rule) if functions else ():
+        if _native.steps(f"{name}(x)", ["x"], functions)[-1][0] == "function":
+            raise no_backward(f"an expression whose derivative needs the built-in '{name}', which 'functions' replaces")
+
+
+class _Node(NamedTuple):
+    operation: str
+    text: str
+    operands: list["_Node"]
+    varies: bool
+
+
+def _tree(expression: str, inputs: Collection[str], functions: str, by: str) -> _Node:
+    stack: list[_Node] = []
     for operation, count, pattern in _native.steps(expression, list(inputs), functions):
         operands = [stack.pop() for _ in range(count)][::-1]
-        texts = [text for text, _ in operands]
-        text = pattern.format(*texts)
-        terms = [seed] if operation == "input" and text == by else []
-        if any(change for _, change in operands):
-            for rule, (_, change) in zip(_rules_for(operation, count, text), operands, strict=False):
-                if change and rule != "0":
-                    terms.append(change if rule == "{d}" else f"({rule.format(*texts, d=change, y=text)})")
-        stack.append((text, f"({' + '.join(terms)})" if len(terms) > 1 else next(iter(terms), None)))
-    return stack[0][1]
+        text = pattern.format(*(operand.text for operand in operands))
+        varies = (operation, text) == ("input", by) or any(operand.varies for operand in operands)
+        stack.append(_Node(operation, text, operands, varies))
+    return stack[0]
+
+
+def derivative(expression: str, inputs: Collection[str], functions: str, by: str, seed: str) -> str:
+    """`seed` times the derivative by the input `by`, or "" if that is 0 everywhere.
+
+    Slopes go from the root down, so an inner function that is level stops an infinite one. An arm of a choice that is
+    not taken adds nothing, even if it is NaN.
+    """
+    terms = []
+    root = _tree(expression, inputs, functions, by)
+    waiting = [(root, seed, "")] if root.varies else []
+    while waiting:
+        node, slope, conditions = waiting.pop()
+        texts = [operand.text for operand in node.operands]
+        if node.operation == "input":
+            terms.append(f"({conditions}true ? {slope} : 0)" if conditions else slope)
+        elif node.operation in _CHOICES:
+            arms = zip(node.operands[1:], ("", "!"), strict=True)
+            waiting += [(arm, slope, f"{conditions}{sign}{texts[0]} && ") for arm, sign in arms if arm.varies]
+        else:
+            for rule, operand in zip(_rules_for(node.operation, len(texts), node.text), node.operands, strict=False):
+                if operand.varies and rule != "0":
+                    _require_built_ins(rule, functions)
+                    inner = slope if rule == "{d}" else f"({rule.format(*texts, d=slope, y=node.text)})"
+                    waiting.append((operand, inner, conditions))
+    return " + ".join(terms)

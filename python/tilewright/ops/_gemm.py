@@ -76,7 +76,7 @@ def gemm(
     def compute() -> Tensor:
         return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, inputs)
 
-    def product(dtype: str) -> Tensor:
+    def product(dtype: object) -> Tensor:
         plain = {name: value for name, value in settings.items() if name != "functions"}
         return gemm(a, b, c, alpha=alpha, beta=beta, out_dtype=dtype, split_k=split_k, **plain)
 
@@ -87,8 +87,19 @@ def gemm(
         return _autograd.without_backward("gemm", compute, *tensors)
     if epilogue and not a.is_complex() and out is None and _SETTINGS_OF_PRODUCT.issuperset(settings):
         result_type = out_dtype or (a.dtype if a.is_floating_point() else "i32")
+        has_fractions = (
+            any(complex(number).real % 1 != 0 for number in (alpha, beta))
+            or (beta != 0 and getattr(c, "is_floating_point", bool)())
+            or not {"a_scale", "b_scale"}.isdisjoint(settings)
+        )
         return _gradients.follow_epilogue(
-            compute, product, a.dtype, result_type, epilogue, settings.get("functions", ""), inputs
+            compute,
+            product,
+            _gradients.sum_type(a, result_type, has_fractions),
+            result_type,
+            epilogue,
+            settings.get("functions", ""),
+            inputs,
         )
     hindrances = [f"'{name}'" for name in settings if name not in _SETTINGS_WITH_BACKWARD]
     hindrances += ["an epilogue"] * bool(epilogue) + ["factors of two types"] * (a.dtype != b.dtype)

@@ -143,7 +143,7 @@ class _Sum(_autograd.Function):
         kind, axis, order, expression, functions = ctx.settings
         tensors = [value for value in inputs.values() if isinstance(value, torch.Tensor)]
         shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
-        given = range(len(shape)) if axis is None else (axis if isinstance(axis, Sequence) else [axis])
+        given = range(len(shape)) if axis is None else torch.as_tensor(axis).flatten().tolist()
         axes = [int(each) % len(shape) for each in given]
         wide = torch.float64 if any(t.dtype == torch.float64 for t in (slope, *tensors)) else torch.float32
         slope = slope.reshape([1 if i in axes else extent for i, extent in enumerate(shape)]).to(wide)
@@ -189,8 +189,8 @@ def refuse_writes(out: Tensor | None, outputs: object) -> None:
 
 def follow_epilogue(
     fused: Callable[[], Tensor],
-    product: Callable[[str], Tensor],
-    factor_type: object,
+    product: Callable[[object], Tensor],
+    sum_type: object,
     result_type: object,
     epilogue: str,
     functions: str,
@@ -200,7 +200,22 @@ def follow_epilogue(
     name = _dtypes.short_name(result_type)
     if name not in _REAL_TYPES or "acc" in inputs:
         return fused()
-    acc = product("f64" if "f64" in (name, _dtypes.short_name(factor_type)) else "f32")
+    acc = product(sum_type)
+    # In an epilogue, a tensor of no axes keeps its type.
+    inputs = {
+        key: value[None] if getattr(value, "requires_grad", None) is not None and value.ndim == 0 else value
+        for key, value in inputs.items()
+    }
     result = _evaluate([epilogue], [name], functions, {"acc": acc, **inputs})[0]
     # An input that is larger than the product is a mistake, which `fused` names.
     return result if result.shape == acc.shape else fused()
+
+
+def sum_type(factor: Tensor, result_type: object, has_fractions: bool = False) -> object:
+    """The type of `acc` in the fused kernel, for a result that is real."""
+    is_wide = _dtypes.short_name(result_type) == "f64"
+    if has_fractions or factor.is_floating_point():
+        return "f64" if is_wide or _dtypes.short_name(factor.dtype) == "f64" else "f32"
+    if is_wide and factor.element_size() < 8:
+        return "i64"
+    return factor.dtype if factor.element_size() >= 4 else "i32"

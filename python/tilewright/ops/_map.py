@@ -47,13 +47,20 @@ def map(
         for i, (text, tensor, _, _) in enumerate(wanted):
             _autograd.refuse_write(f"out[{i}]" if is_many else "out", None if text is None else tensor)
         texts: list[Any] = [text for text, _, _, _ in wanted]
-        results = _gradients.follow_map(compute, texts, functions, inputs)
+        # An output of integers may be one of the inputs, whose old values the backward pass needs.
+        writes = any(tensor is not None for _, tensor, _, _ in wanted)
+        saved = {name: x.clone() if writes and _is_integer_tensor(x) else x for name, x in inputs.items()}
+        results = _gradients.follow_map(compute, texts, functions, saved)
         results = [
             result if tensor is None else tensor for result, (_, tensor, _, _) in zip(results, wanted, strict=True)
         ]
     else:
         results = compute()
     return tuple(results) if is_many else results[0]
+
+
+def _is_integer_tensor(value: Any) -> bool:
+    return hasattr(value, "is_floating_point") and not value.is_floating_point()
 
 
 def _one_each(value: object, name: str, count: int) -> Sequence[object]:
