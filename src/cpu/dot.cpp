@@ -73,13 +73,8 @@ class Dot {
 
   /// The function for the block at `row` and `column`: the last ones may be smaller.
   std::string micro_kernel() {
-    const auto choose = [](const char* at, int extent, int step, const std::function<std::string(int)>& function) {
-      if (extent <= step || extent % step == 0) return function(std::min(extent, step));
-      const std::string whole = function(step);
-      return fmt::format("({} < {} ? {} : {})", at, extent / step * step, whole, function(extent % step));
-    };
     const auto with_rows = [&](int rows) {
-      return choose("column", plan_.shape.back(), plan_.panel(), [&](int columns) {
+      return function_for_block("column", plan_.shape.back(), plan_.panel(), [&](int columns) {
         const int b_bytes = op_.operands[1]->type.size() * size_of(plan_.type) / plan_.in_word;
         return define_micro_kernel(
             kernel_, {plan_.multiplied_type(), d_.type, rows, columns, a_.strides[plan_.row_axis], a_.strides.back(),
@@ -88,7 +83,7 @@ class Dot {
       });
     };
     const int height = plan_.shape[plan_.row_axis];
-    const std::string usual = choose("row", height, plan_.block.rows, with_rows);
+    const std::string usual = function_for_block("row", height, plan_.block.rows, with_rows);
     const bool may_have_few = plan_.rows != std::to_string(height) && kFewRows < height && height <= kShortTile;
     return may_have_few ? fmt::format("({} > {} ? {} : {})", plan_.rows, kFewRows, usual, with_rows(kFewRows)) : usual;
   }

@@ -31,6 +31,15 @@ std::vector<Poly> zero_limits(Kernel& kernel, const Op& dot, int side) {
   return limits;
 }
 
+/// The elements from one line to the next, if the access is to a matrix that is contiguous along `axis`, and is masked
+/// only by bounds.
+std::optional<Poly> pitch_of(const analysis::Access& access, int axis) {
+  const Poly pitch = access.offset.stride(1 - axis).value_or(0);
+  const Poly matrix = Poly(analysis::Atom::coordinate(1 - axis)) * pitch + Poly(analysis::Atom::coordinate(axis));
+  const bool is_matrix = access.base.is_scalar() && access.offset == access.offset.uniform_part() + matrix;
+  return is_matrix && access.mask.others.empty() ? std::optional(pitch) : std::nullopt;
+}
+
 /// The operation that gives `tile` the values of its operand, in another order or as wider integers.
 const Op* relabelling_of(const Value* tile) {
   if (const Op* permute = defined_by(tile, OpKind::Permute)) return permute;
@@ -72,10 +81,8 @@ std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
 
   const analysis::Access access = kernel.analysis.access(*load, analysis::Reach::Certain);
   const int axis = access.offset.stride(1) == Poly(1) ? 1 : 0;
-  const Poly start = access.offset.uniform_part();
-  const Poly pitch = access.offset.stride(1 - axis).value_or(0);
-  const Poly matrix = Poly(analysis::Atom::coordinate(1 - axis)) * pitch + Poly(analysis::Atom::coordinate(axis));
-  if (!access.base.is_scalar() || access.offset != start + matrix || !access.mask.others.empty()) return std::nullopt;
+  const std::optional<Poly> pitch = pitch_of(access, axis);
+  if (!pitch) return std::nullopt;
   std::array<std::vector<Poly>, 2> limits;
   for (const Bound& bound : access.mask.bounds) {
     if (!bound.is_upper || constant_bits(load->operands[2]) != Bits{0}) return std::nullopt;
@@ -85,8 +92,8 @@ std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
   Body body(kernel);
   Lines lines{.type = source->type.dtype,
               .axis = is_transposed ? 1 - axis : axis,
-              .address = body.evaluate(Poly(access.base) + start * size).text,
-              .pitch = body.evaluate(pitch * size).text};
+              .address = body.evaluate(Poly(access.base) + access.offset.uniform_part() * size).text,
+              .pitch = body.evaluate(*pitch * size).text};
   kernel.code.append(body.row());
   lines.count = at_most(kernel, source->type.shape[1 - axis], limits[1 - axis]);
   lines.length = at_most(kernel, source->type.shape[axis], limits[axis]);
@@ -113,10 +120,8 @@ std::optional<Buffer> operand_in_place(Kernel& kernel, const Op& dot, int side, 
   const auto is_depth = [&](const Bound& bound) {
     return bound.is_upper && bound.axis == k_axis_of(dot, side) && bound.limit == depth;
   };
-  const std::int64_t pitch = access.offset.stride(0).value_or(0).as_constant().value_or(0);
-  const Poly matrix = Poly(analysis::Atom::coordinate(0)) * pitch + Poly(analysis::Atom::coordinate(1));
-  if (!access.mask.others.empty() || !std::all_of(access.mask.bounds.begin(), access.mask.bounds.end(), is_depth) ||
-      !access.base.is_scalar() || access.offset != access.offset.uniform_part() + matrix || pitch <= 0 ||
+  const std::int64_t pitch = pitch_of(access, 1).value_or(0).as_constant().value_or(0);
+  if (!std::all_of(access.mask.bounds.begin(), access.mask.bounds.end(), is_depth) || pitch <= 0 ||
       pitch > kWidestRowBytes / size_of(type)) {
     return std::nullopt;
   }

@@ -71,4 +71,10 @@ void DotPlan::loop(Kernel& kernel, const std::string& row_end, int row_step, con
   for (int axis = 0; axis < count(shape); ++axis) code.close();
 }
 
+std::string function_for_block(const char* at, int extent, int step, const std::function<std::string(int)>& define) {
+  if (extent <= step || extent % step == 0) return define(std::min(extent, step));
+  const std::string whole = define(step);
+  return fmt::format("({} < {} ? {} : {})", at, extent / step * step, whole, define(extent % step));
+}
+
 }  // namespace tw::cpu

@@ -41,6 +41,10 @@ struct DotPlan {
   std::string steps;
 };
 
+/// The C function for the block at `at`, of an axis that is cut into blocks of `step`: the last may be smaller.
+/// `define` makes the one for a size.
+std::string function_for_block(const char* at, int extent, int step, const std::function<std::string(int)>& define);
+
 /// Packs a (0) into rows, or b (1) into panels as wide as the register block, unless it suits where it lies.
 Buffer pack_operand(Kernel& kernel, DotPlan& plan, int side);
 

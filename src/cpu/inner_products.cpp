@@ -111,13 +111,9 @@ bool emit_inner_products(Kernel& kernel, DotPlan& plan, const Buffer& a, const B
   if (!b || b->axis != 0) return false;
 
   InnerProducts writer(plan, b->type, a, c, d);
-  const int whole = plan.shape[1] / kColumns * kColumns;
-  const auto function_for = [&](int columns) {
+  const std::string function = function_for_block("column", plan.shape[1], kColumns, [&](int columns) {
     return kernel.define_function("inner_products", writer.function(columns));
-  };
-  std::string function = function_for(std::min(plan.shape[1], kColumns));
-  if (whole > 0 && whole < plan.shape[1])
-    function = fmt::format("(column < {} ? {} : {})", whole, function, function_for(plan.shape[1] - whole));
+  });
   plan.loop(kernel, "1", 1, plan.columns, kColumns, [&](Body& body) {
     const Point corner = plan.point("0", "column");
     const Expr addend = body.address(c != nullptr ? *c : d, corner);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "cpu/harness.hpp"
-#include "ir/builder.hpp"
 
 namespace tw::test {
 namespace {
@@ -121,16 +120,7 @@ TEST_P(Dot, ZeroTimesInfinityIsNanInPaddingToo) {
 }
 
 TEST_P(Dot, BatchesOfMixedFp8) {
-  ir::Function kernel;
-  ir::Builder b(kernel);
-  const auto pointers = [&](DType type, const ir::Shape& shape) {
-    ir::Value* base = b.broadcast(kernel.add_param({"buffer"}, {type, {}, 1}), shape);
-    return b.apply(ir::Fn::AddPtr, {base, b.reshape(b.iota(ir::element_count(shape)), shape)});
-  };
-  ir::Value* left = b.load(pointers(e4m3, {3, 7, 18}));
-  ir::Value* right = b.permute(b.load(pointers(e5m2, {3, 20, 18})), {0, 2, 1});
-  b.store(pointers(f32, {3, 7, 20}), b.dot(left, right));
-  check(kernel, {1, 1, 1}, {Data::whole(378), Data::whole(1080), Data::blank(420)});
+  check(batched_product(e4m3, e5m2), {1, 1, 1}, {Data::whole(378), Data::whole(1080), Data::blank(420)});
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "front/tilec/tilec.hpp"
 #include "interp/interpreter.hpp"
+#include "ir/builder.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "runtime/system.hpp"
@@ -149,6 +150,19 @@ std::string remarks_of(const cpu::Compiled& compiled) {
   std::string text;
   for (const Remark& remark : compiled.remarks) text += remark.text + '\n';
   return text;
+}
+
+ir::Function batched_product(DType left, DType right) {
+  ir::Function kernel;
+  ir::Builder b(kernel);
+  const auto pointers = [&](DType type, const ir::Shape& shape) {
+    ir::Value* base = b.broadcast(kernel.add_param({"buffer"}, {type, {}, 1}), shape);
+    return b.apply(ir::Fn::AddPtr, {base, b.reshape(b.iota(ir::element_count(shape)), shape)});
+  };
+  ir::Value* rows = b.load(pointers(left, {3, 7, 18}));
+  ir::Value* columns = b.permute(b.load(pointers(right, {3, 20, 18})), {0, 2, 1});
+  b.store(pointers(ir::dot_result(left), {3, 7, 20}), b.dot(rows, columns));
+  return kernel;
 }
 
 }  // namespace tw::test

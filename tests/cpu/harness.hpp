@@ -31,6 +31,9 @@ class OnEachIsa : public testing::TestWithParam<cpu::Isa> {
   cpu::Compiled check(const std::string& source, const GridSize& grid, const std::vector<Data>& arguments);
 };
 
+/// A kernel of three dense buffers, which multiplies [3, 7, 18] by [3, 20, 18], transposed.
+ir::Function batched_product(DType left, DType right);
+
 /// All the remarks, one to a line.
 std::string remarks_of(const cpu::Compiled& compiled);
 

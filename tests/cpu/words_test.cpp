@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include "cpu/harness.hpp"
-#include "ir/builder.hpp"
 
 namespace tw::test {
 namespace {
@@ -112,16 +111,8 @@ TEST_P(Words, AFewRowsTakeInnerProducts) {
 }
 
 TEST_P(Words, Batches) {
-  ir::Function kernel;
-  ir::Builder b(kernel);
-  const auto pointers = [&](DType type, const ir::Shape& shape) {
-    ir::Value* base = b.broadcast(kernel.add_param({"buffer"}, {type, {}, 1}), shape);
-    return b.apply(ir::Fn::AddPtr, {base, b.reshape(b.iota(ir::element_count(shape)), shape)});
-  };
-  ir::Value* left = b.load(pointers(i8, {3, 7, 18}));
-  ir::Value* right = b.permute(b.load(pointers(i8, {3, 20, 18})), {0, 2, 1});
-  b.store(pointers(i32, {3, 7, 20}), b.dot(left, right));
-  check(kernel, {1, 1, 1}, {Data::whole(378, -128, 127), Data::whole(1080, -128, 127), Data::blank(420)});
+  check(batched_product(i8, i8), {1, 1, 1},
+        {Data::whole(378, -128, 127), Data::whole(1080, -128, 127), Data::blank(420)});
 }
 
 }  // namespace

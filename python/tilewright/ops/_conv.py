@@ -52,10 +52,7 @@ def conv2d(
     def product(dtype: object) -> Tensor:
         return conv2d(x, w, allow_tf32=allow_tf32, out_dtype=dtype, **steps)
 
-    result_type = out_dtype or (x.dtype if x.is_floating_point() else "i32")
-    return _gradients.follow_epilogue(
-        compute, product, _gradients.sum_type(x, result_type), result_type, epilogue, functions, inputs
-    )
+    return _gradients.follow_epilogue(compute, product, x, out_dtype, epilogue, functions, inputs)
 
 
 class _Conv2d(_autograd.Function):

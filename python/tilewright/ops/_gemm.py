@@ -86,21 +86,13 @@ def gemm(
     if not all(isinstance(factor, sys.modules["torch"].Tensor) for factor in (a, b)):
         return _autograd.without_backward("gemm", compute, *tensors)
     if epilogue and not a.is_complex() and out is None and _SETTINGS_OF_PRODUCT.issuperset(settings):
-        result_type = out_dtype or (a.dtype if a.is_floating_point() else "i32")
         has_fractions = (
             any(complex(number).real % 1 != 0 for number in (alpha, beta))
             or (beta != 0 and getattr(c, "is_floating_point", bool)())
             or not {"a_scale", "b_scale"}.isdisjoint(settings)
         )
-        return _gradients.follow_epilogue(
-            compute,
-            product,
-            _gradients.sum_type(a, result_type, has_fractions),
-            result_type,
-            epilogue,
-            settings.get("functions", ""),
-            inputs,
-        )
+        functions = settings.get("functions", "")
+        return _gradients.follow_epilogue(compute, product, a, out_dtype, epilogue, functions, inputs, has_fractions)
     hindrances = [f"'{name}'" for name in settings if name not in _SETTINGS_WITH_BACKWARD]
     hindrances += ["an epilogue"] * bool(epilogue) + ["factors of two types"] * (a.dtype != b.dtype)
     if out is not None:

@@ -190,17 +190,18 @@ def refuse_writes(out: Tensor | None, outputs: object) -> None:
 def follow_epilogue(
     fused: Callable[[], Tensor],
     product: Callable[[object], Tensor],
-    sum_type: object,
-    result_type: object,
+    factor: Tensor,
+    out_dtype: object,
     epilogue: str,
     functions: str,
     inputs: Inputs,
+    has_fractions: bool = False,
 ) -> Tensor:
     """What `fused` gives, but in two steps, since the backward pass needs `acc`. `product` makes that in a given type."""
-    name = _dtypes.short_name(result_type)
+    name = _dtypes.short_name(out_dtype or (factor.dtype if factor.is_floating_point() else "i32"))
     if name not in _REAL_TYPES or "acc" in inputs:
         return fused()
-    acc = product(sum_type)
+    acc = product(_sum_type(factor, name == "f64", has_fractions))
     # In an epilogue, a tensor of no axes keeps its type.
     inputs = {
         key: value[None] if getattr(value, "requires_grad", None) is not None and value.ndim == 0 else value
@@ -211,9 +212,8 @@ def follow_epilogue(
     return result if result.shape == acc.shape else fused()
 
 
-def sum_type(factor: Tensor, result_type: object, has_fractions: bool = False) -> object:
-    """The type of `acc` in the fused kernel, for a result that is real."""
-    is_wide = _dtypes.short_name(result_type) == "f64"
+def _sum_type(factor: Tensor, is_wide: bool, has_fractions: bool) -> object:
+    """The type of `acc` in the fused kernel, for a real result, which is f64 if `is_wide`."""
     if has_fractions or factor.is_floating_point():
         return "f64" if is_wide or _dtypes.short_name(factor.dtype) == "f64" else "f32"
     if is_wide and factor.element_size() < 8:
