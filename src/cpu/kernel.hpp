@@ -49,6 +49,7 @@ class Kernel {
   /// Where a tile is to be written: the place that was promised to it, else a new one.
   Buffer home_for(const ir::Value* tile);
   bool promise_home(const ir::Value* tile, const Buffer& home) { return homes_.emplace(tile, home).second; }
+  bool has_promised_home(const ir::Value* tile) const { return homes_.contains(tile); }
 
   /// From now on the tile is read from `buffer`.
   void publish(const ir::Value* tile, Buffer buffer) { buffers_.insert_or_assign(tile, std::move(buffer)); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/reuse.hpp"
 #include "cpu/transpose.hpp"
 
 namespace tw::cpu {
@@ -11,6 +12,9 @@ namespace {
 constexpr int kMaxCostBeyond = 12;
 /// A step with less work than this has no time in which to hide a prefetch.
 constexpr int kLeastCostToPrefetch = 6;
+/// Memory would stand idle while a row of this length is loaded from the cache and reduced, so that loop fetches what
+/// is stored later.
+constexpr int kLongRow = 2048;
 
 /// The same element in a tile that differs only in extents of 1.
 Point reshaped(const Point& point, const ir::Shape& from, const ir::Shape& to) {
@@ -200,16 +204,21 @@ std::vector<const ir::Value*> Nest::stage_crosswise_loads(const Version& version
 }
 
 void Nest::add_streams(Version& version) {
-  const bool only_computes = version.findings.remarks.empty() && version.cost * version.lanes >= kLeastCostToPrefetch;
-  if (root_ == nullptr || !only_computes || shape_[version.axis] < version.lanes) return;
-  streams_ = claim_streams(
-      kernel_, *root_, [&](const Stream& stream) { return stream.shape() == shape_ && stream.axis == version.axis; });
+  if (root_ == nullptr || version.axis < 0 || shape_[version.axis] < version.lanes) return;
+  const bool loads = !version.findings.remarks.empty();
+  const bool reduces_long_rows = root_->kind == ir::OpKind::Reduce && shape_[version.axis] >= kLongRow;
+  if (loads ? !reduces_long_rows : version.cost * version.lanes < kLeastCostToPrefetch) return;
+  streams_ = claim_streams(kernel_, *root_, [&](const Stream& stream) {
+    return stream.shape() == shape_ && stream.axis == version.axis &&
+           (!loads || stream.access->kind == ir::OpKind::Store);
+  });
   if (!streams_.empty()) version = write_version(version.axis, version.lanes, false);
 }
 
 void Nest::emit() {
   if (root_ != nullptr) {
-    for (const ir::Value* tile : kernel_.schedule.kept_by(*root_)) kept_.emplace_back(tile, kernel_.home_for(tile));
+    for (const ir::Value* tile : kernel_.schedule.kept_by(*root_))
+      kept_.emplace_back(tile, home_to_keep(kernel_, tile, *root_));
   }
   Version fast = best_version(true);
   const std::int64_t mark = kernel_.scratch_mark();

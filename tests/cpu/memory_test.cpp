@@ -106,6 +106,25 @@ TEST_P(Memory, AnUpdateInPlaceNeedsNoCopy) {
   EXPECT_EQ(compiled.plan.scratch_bytes, 0);
 }
 
+TEST_P(Memory, ATileIsKeptOverOneThatIsSpent) {
+  const auto rows_in_scratch = [&](const char* second, const char* stored) {
+    const std::string source = fmt::format(R"(__global__ void k(float* y, float* x, int n) {{
+      auto i = 0 ... 4096;
+      float first[4096] = *?(i < n)(x + i);
+      float top = first[max];
+      float second[4096] = {};
+      float least = second[min];
+      *?(i < n)(y + i) = {};
+    }})",
+                                           second, stored);
+    return check(source, {1, 1, 1}, {Data::blank(4001), Data::whole(4001), 4001}).plan.scratch_bytes / (4096 * 4);
+  };
+  EXPECT_EQ(rows_in_scratch("(first - top) * first", "second - least"), 1);
+  EXPECT_EQ(rows_in_scratch("first - top", "second - least + first"), 2);
+  EXPECT_EQ(rows_in_scratch("first - top", "first > 0 ? second : least"), 2);
+  EXPECT_GE(rows_in_scratch("reshape(^reshape(first, 64, 64), 4096) - first * top", "second - least"), 2);
+}
+
 TEST_P(Memory, ReshapesAndGathers) {
   check(R"(__global__ void k(half* out, half* x, int* picks) {
     half v[6, 20] = *(x + AT(6, 20, 20));
