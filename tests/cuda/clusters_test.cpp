@@ -84,5 +84,13 @@ TEST_P(InClusters, ScalarEffectsHappenOnceAndAllBlocksSeeTheirResults) {
 
 TEST_P(InClusters, AccessesKeepTheirOrderAcrossBlocks) { check("x[3999 - i] = x[i]; x[i + 1] = x[i] * 2;"); }
 
+TEST_P(InClusters, AStoreThatComesBackOverwritesItsEarlierRuns) {
+  for (const char* offset : {"k * 700", "3000 - k * 700", "k * 799", "k % 2 * 1600 + k", "0", "k * 800"}) {
+    SCOPED_TRACE(offset);
+    check(fmt::format("auto j = 0 ... 800; for (int k = 0; k < n; ++k) x[{} + j] = j + 1000 * k;", offset));
+    check(fmt::format("auto j = 0 ... 1024; for (int k = 0; k < n; ++k) *?(j < 800)(x + {} + 799 - j) = k;", offset));
+  }
+}
+
 }  // namespace
 }  // namespace tw

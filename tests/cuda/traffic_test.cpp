@@ -63,6 +63,17 @@ TEST(Traffic, AWideningCastWritesWholeSectors) {
   EXPECT_EQ(counters.shared_requests, 0);
 }
 
+TEST(Traffic, AWideStoreAfterALoopLeavesTheLoopItsVectors) {
+  const sim::Counters counters = simulate(R"(__global__ void k(half* y, half* x, float* sums, int n) {
+    int i[4096] = 0 ... 4096;
+    float total[4096] = 0;
+    for (int row = 0; row < n; ++row) total += *(y + row * 4096 + i) = *(x + row * 4096 + i);
+    *(sums + i) = total;
+  })",
+                                          {{"n", 5}});
+  EXPECT_EQ(counters.global_requests * 32 * 16, counters.global_bytes);
+}
+
 TEST(Traffic, AWrappedIndexKeepsItsVectors) {
   const sim::Counters counters = simulate(R"(__global__ void k(float* y, float* x, int width) {
     int i[1024] = get_program_id(0) * 1024 + 0 ... 1024;

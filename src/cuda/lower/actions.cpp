@@ -88,20 +88,24 @@ void stash(RoleLowering& lowering, const Op& op) {
 
 void warm(RoleLowering& lowering, const Op& op) {
   constexpr int kLineBytes = 128;
+  Emitter& emitter = lowering.emitter;
   analysis::IndexAnalysis& analysis = lowering.role.analysis;
   const analysis::Access access = analysis.access(op.operands[0], op.operands[1], analysis::Reach::Certain);
   const Shape& shape = op.operands[0]->type.shape;
   const int axis = fast_axis(analysis, access, shape);
-  const int line = kLineBytes / element_bytes(access);
+  // One request brings a whole line, but it is quicker when every block of a cluster asks for its own part.
+  const int share = (element_bytes(access) << IndexSpace(shape).bits()) / (lowering.role.warps * kLanes);
+  const int line = std::clamp(share, kSectorBytes, kLineBytes) / element_bytes(access);
   if (shape[axis] < line || !analysis.is_contiguous(access.offset, axis, line, nullptr)) return;
   const Layout layout = blocked_layout(shape, axis, line, lowering.role.warps);
   GlobalAccess lines(lowering, access, layout, axis, line);
   for (const Index first : lines.vectors()) {
     const Address where = lines.address(first);
-    lowering.emitter.emit(
-        {.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = lines.is_live(first, 0), .offset = where.offset});
+    const Operand guard = emitter.both(emitter.thread_lacks(layout.copy_bits()), lines.is_live(first, 0));
+    emitter.emit({.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = guard, .offset = where.offset});
   }
-  lowering.remark("load: fetched into L2 before the loop");
+  lowering.remark(op.attrs.axis == kBeforeLoop ? "load: fetched into L2 before the loop"
+                                               : "load: fetched into L2 an iteration ahead");
 }
 
 void settle(RoleLowering& lowering, const Op& op) {

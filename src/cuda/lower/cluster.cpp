@@ -5,6 +5,7 @@
 #include "cuda/lower/cluster.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace tw::cuda {
@@ -145,6 +146,22 @@ Tile gather_from_blocks(Emitter& emitter, const Tile& tile) {
   Mailbox mailbox(emitter, tile);
   mailbox.send();
   return mailbox.receive();
+}
+
+void sync_on_return(Emitter& emitter, Operand lowest, Operand highest) {
+  Operand floor;
+  Operand ceiling;
+  emitter.at_site(emitter.opening(), [&] {
+    floor = emitter.variable(imm64(std::numeric_limits<std::int64_t>::max()));
+    ceiling = emitter.variable(imm64(std::numeric_limits<std::int64_t>::min()));
+  });
+  const Operand old_floor = emitter.variable(floor);
+  const Operand old_ceiling = emitter.variable(ceiling);
+  const Operand returns =
+      emitter.both(emitter.apply(Fn::Le, lowest, old_ceiling), emitter.apply(Fn::Ge, highest, old_floor));
+  emitter.branch(returns, [&] { emitter.emit({.opcode = Opcode::ClusterSync}); });
+  emitter.assign(floor, emitter.select(returns, lowest, emitter.apply(Fn::Min, old_floor, lowest)));
+  emitter.assign(ceiling, emitter.select(returns, highest, emitter.apply(Fn::Max, old_ceiling, highest)));
 }
 
 void open_cluster(thread::Kernel& kernel) {

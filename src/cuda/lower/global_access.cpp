@@ -101,6 +101,20 @@ std::vector<Index> GlobalAccess::vectors() const {
   return firsts;
 }
 
+std::optional<std::pair<Operand, Operand>> GlobalAccess::reach() {
+  if (!access_.base.is_scalar() || !irregular_.is_zero()) return std::nullopt;
+  Operand lowest = emitter_.apply(Fn::Add, emitter_.cast(lowering_.scalar(access_.base.value), i64),
+                                  lowering_.evaluate(access_.offset.uniform_part() * bytes_));
+  Operand highest = lowest;
+  for (int axis = 0; axis < count(strides_); ++axis) {
+    const Operand first = emitter_.apply(Fn::Mul, strides_[axis], lower_[axis]);
+    const Operand last = emitter_.apply(Fn::Mul, strides_[axis], emitter_.apply(Fn::Sub, upper_[axis], 1));
+    lowest = emitter_.apply(Fn::Add, lowest, emitter_.apply(Fn::Min, first, last));
+    highest = emitter_.apply(Fn::Add, highest, emitter_.apply(Fn::Max, first, last));
+  }
+  return std::pair(lowest, highest);
+}
+
 Address GlobalAccess::address(Index first, int position) {
   Operand base = own_;
   if (!access_.base.is_scalar()) base = emitter_.apply(Fn::Add, base, lowering_.element(access_.base, layout_, first));

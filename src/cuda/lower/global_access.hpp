@@ -46,6 +46,9 @@ class GlobalAccess {
   /// Every condition but the bounds along the vector.
   Operand is_live_across(Index first);
 
+  /// The i64 addresses of the tile's lowest and highest elements within its bounds. Empty unless it is affine.
+  std::optional<std::pair<Operand, Operand>> reach();
+
   const Layout& layout() const { return layout_; }
   int axis() const { return axis_; }
   int length() const { return length_; }

@@ -1,5 +1,6 @@
 // Loads, stores and atomics on global memory. Whole vectors go first, without a branch; the one thread in whose vector
 // a bound ends then makes up the rest element by element.
+#include "cuda/lower/cluster.hpp"
 #include "cuda/lower/cut_vectors.hpp"
 #include "cuda/lower/global_access.hpp"
 #include "cuda/lower/shifted_load.hpp"
@@ -185,6 +186,16 @@ void store_planned(RoleLowering& lowering, const PlannedAccess& planned, const T
   });
 }
 
+/// A cluster's barrier takes as long as a trip to memory, and most stores in loops move on and never need one.
+bool try_ordering_runs(RoleLowering& lowering, const PlannedAccess& store) {
+  const Op* around = store.op.parent->parent;
+  while (around != nullptr && !is_loop(*around)) around = around->parent->parent;
+  if (around == nullptr || lowering.context.schedule.blocks == 1) return false;
+  const auto reach = GlobalAccess(lowering, store.access, store.layout, 0, 1).reach();
+  if (reach) sync_on_return(lowering.emitter, reach->first, reach->second);
+  return reach.has_value();
+}
+
 }  // namespace
 
 Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
@@ -211,7 +222,9 @@ void lower_store(RoleLowering& lowering, const Op& store) {
   const Layout layout = value->type.is_scalar() ? lowering.layout_of(value) : lowering.role.operand_layouts.at(&store);
   const PlannedAccess planned(lowering, store, layout);
   remark_on(lowering, planned);
-  lowering.emitter.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store});
+  const bool orders_itself = try_ordering_runs(lowering, planned);
+  lowering.emitter.touch(
+      {.kind = Effect::Kind::Global, .writes = true, .access = &store, .orders_itself = orders_itself});
   store_planned(lowering, planned, [&](Index at) { return lowering.element(value, layout, at); });
 }
 

@@ -5,6 +5,7 @@
 namespace tw::cuda {
 
 inline constexpr int kVectorBytes = 16;
+inline constexpr int kSectorBytes = 32;
 
 /// How a tile's accesses to global memory combine into vectors.
 struct VectorPlan {

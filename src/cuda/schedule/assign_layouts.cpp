@@ -12,13 +12,19 @@ namespace {
 
 using namespace ir;
 
-constexpr int kSectorBytes = 32;
 /// Tiles without a home are evaluated by recursion, so a long chain of them gets one now and then.
 constexpr int kMaxFormulaDepth = 96;
 
 Values lazy_operands(const Value& value) {
   const Op* op = value.def;
   return op != nullptr && is_lazy(*op) && !value.type.is_scalar() ? op->operands : Values{};
+}
+
+int loops_round(const Op& op) {
+  int loops = 0;
+  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent)
+    loops += is_loop(*outer) ? 1 : 0;
+  return loops;
 }
 
 class LayoutAssigner {
@@ -65,19 +71,22 @@ class LayoutAssigner {
   }
 
   /// The longest vector among the accesses, but no more than fills the 16 bytes of a store: in a longer run each of
-  /// its instructions would write halves of sectors, which costs far more than loading short vectors.
+  /// its instructions would write halves of sectors, which costs far more than loading short vectors. The
+  /// stores in the innermost loops decide.
   void choose_runs() {
-    std::map<std::pair<Shape, int>, int> limits;
+    // By shape and axis: minus the depth in loops of the store that sets the limit, and the limit.
+    std::map<std::pair<Shape, int>, std::pair<int, int>> limits;
     walk(role_.function.body(), [&](const Op& op) {
       if (!is_access(op) || op.operands[0]->type.is_scalar() || (op.kind == OpKind::Load && is_repeatable(op))) return;
       const VectorPlan plan = vectors_of(op);
       const std::pair key(op.operands[0]->type.shape, plan.axis);
-      int& limit = limits.try_emplace(key, kVectorBytes).first->second;
-      const bool is_full =
-          op.kind == OpKind::Store && plan.length * size_of(op.operands[1]->type.storage()) == kVectorBytes;
-      if (is_full) limit = std::min(limit, plan.length);
-      runs_[key] = std::min(std::max(runs_[key], plan.length), limit);
+      runs_[key] = std::max(runs_[key], plan.length);
+      if (op.kind != OpKind::Store || plan.length * size_of(op.operands[1]->type.storage()) != kVectorBytes) return;
+      const std::pair limit(-loops_round(op), plan.length);
+      auto& least = limits.try_emplace(key, limit).first->second;
+      least = std::min(least, limit);
     });
+    for (const auto& [key, limit] : limits) runs_[key] = std::min(runs_[key], limit.second);
   }
 
   void trace_dots(const Op& op) {

@@ -178,7 +178,8 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   if (has_producer && census.chains_dots) {
     function = launch_dots(defer_last_dots(function, schedule, warps), schedule, warps);
   }
-  if (has_producer) function = warm_cache(function);
+  if (has_producer) function = warm_epilogues(function);
+  if (target.is_hopper && census.sums == 0) function = warm_next_iterations(function);
   schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
                                                   warps * schedule.blocks));
   if (producer)

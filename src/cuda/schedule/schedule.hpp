@@ -46,6 +46,10 @@ inline constexpr int kBackgroundDot = 1;
 /// The `code` of a Dot that does nothing until its Launch.
 inline constexpr int kLaunchedDot = 2;
 
+/// The `axis` of a Warm, which says where it stands.
+inline constexpr int kBeforeLoop = 0;
+inline constexpr int kIterationAhead = 1;
+
 inline constexpr int kNoRing = -1;
 
 inline bool is_action(const ir::Op* op, Action action) {

@@ -71,7 +71,9 @@ ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& sched
 ir::Function launch_dots(const ir::Function& consumer, Schedule& schedule, int warps);
 
 /// Before a pipelined loop, starts fetching into L2 the large tiles that are loaded after it.
-ir::Function warm_cache(const ir::Function& consumer);
+ir::Function warm_epilogues(const ir::Function& consumer);
+/// In a loop that loads, reduces and stores, starts fetching into L2 what the next iteration loads.
+ir::Function warm_next_iterations(const ir::Function& function);
 
 void assign_layouts(Role& role, const Schedule& schedule);
 

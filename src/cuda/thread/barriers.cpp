@@ -60,6 +60,7 @@ class BarrierPlacer {
     if ((earlier.kind == Kind::Shared) != (later.kind == Kind::Shared)) return Sync::None;
     if (earlier.kind == Kind::Ordering || later.kind == Kind::Ordering) return global_sync_;
     if (!earlier.writes && !later.writes) return Sync::None;
+    if (&earlier == &later && later.orders_itself) return Sync::None;
     if (later.kind == Kind::Global) return conflict_(*earlier.access, *later.access) ? global_sync_ : Sync::None;
     if (earlier.buffer == later.buffer && later.is_warp_private) return warp_ordered ? Sync::None : Sync::Warp;
     const Buffer& a = buffers_[earlier.buffer];

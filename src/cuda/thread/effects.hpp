@@ -20,6 +20,7 @@ struct Effect {
   int buffer = -1;                 ///< Shared.
   bool is_warp_private = false;    ///< Shared: no warp touches another's part of the buffer.
   const ir::Op* access = nullptr;  ///< Global.
+  bool orders_itself = false;      ///< Global: it needs no barrier after its own earlier runs.
 };
 
 /// Sets the buffers' offsets and the kernel's total. A buffer lives from its first Touch to its last; one that has none

@@ -1,0 +1,58 @@
+// Loops that load, reduce and store one row after another.
+#include <gmock/gmock.h>
+
+#include "cuda/compile.hpp"
+#include "helpers/devices.hpp"
+#include "helpers/lowering.hpp"
+
+namespace tw {
+namespace {
+
+std::string over_rows(const std::string& step) {
+  return fmt::format(R"(__global__ void k(int* y, int* x, int* picks, int rows) {{
+    auto i = 0 ... 1000;
+    int carried = 0;
+    for (int row = get_program_id(0); row < rows; row += get_num_programs(0)) {{ {} }}
+  }})",
+                     step);
+}
+
+struct Step {
+  const char* code;
+  int loads_fetched_ahead;
+};
+
+constexpr Step kSteps[] = {
+    {"auto v = x[row * 1000 + i]; y[row * 1000 + i] = v - v[max];", 1},
+    {"auto v = x[row * 1000 + i] * x[i]; y[row * 1000 + i] += cumsum(v);", 2},
+    {"auto v = *?(i < row * 150)(x + row * 1000 + i); y[row * 1000] = v[+];", 1},
+    {"y[row * 1000 + i] = x[row * 1000 + i];", 0},
+    {"auto v = x[picks[row] * 1000 + i]; y[row * 1000 + i] = v - v[max];", 0},
+    {"auto v = x[carried * 1000 + i]; carried = v[+] % 7; y[row * 1000 + i] = v;", 0},
+};
+
+TEST(RowLoops, FetchAheadWhatFollowsFromTheIteration) {
+  for (const auto& [code, expected] : kSteps) {
+    const ir::Function function = test::optimized(over_rows(code));
+    Facts facts = test::facts_for(function, {});
+    const auto is_ahead = [](const Remark& remark) { return remark.text.ends_with("an iteration ahead"); };
+    EXPECT_EQ(std::ranges::count_if(cuda::compile(function, facts, {}, 90).remarks, is_ahead), expected) << code;
+  }
+}
+
+class InRowLoops : public test::OnEachDevice {};
+INSTANTIATE_TEST_SUITE_P(, InRowLoops, testing::Values("sim:sm_90", "cuda"), test::device_label);
+
+TEST_P(InRowLoops, ResultsAreThoseOfTheInterpreter) {
+  const auto outcome = [](Device on, const char* code) {
+    std::vector<int> x(7000), y(7000, 3), picks = {6, 0, 2, 2, 5, 1, 4};
+    for (int i = 0; i < count(x); ++i) x[i] = i * 7919 % 1013;
+    test::run(on, over_rows(code), 2, {y, x, picks, 7});
+    return y;
+  };
+  for (const Step& step : kSteps)
+    EXPECT_EQ(outcome(device(), step.code), outcome(Device::named("interp"), step.code)) << step.code;
+}
+
+}  // namespace
+}  // namespace tw
