@@ -31,12 +31,13 @@ int block_for(std::int64_t width) {
   return round_up(std::max(1, static_cast<int>(width)), step);
 }
 
-/// A row stays in the cache between passes, and a tile that is larger than its row costs little.
+/// A row stays in the cache between passes. Four sizes to each doubling leave little of a tile idle.
 RowTiling cpu_tiling(const RowShape& shape) {
   constexpr int kMostBlock = 16384;
   if (shape.width > kMostBlock) return {.block = kMostBlock / 4, .streams = true};
-  const int block = std::max(16, 1 << ceil_log2(shape.width));
-  return {.rows = std::max(1, kLeastWords / block), .block = block};
+  const int power = std::max(16, 1 << ceil_log2(shape.width));
+  const int block = power < 512 ? power : round_up(static_cast<int>(shape.width), power / 8);
+  return {.rows = std::max(1, kLeastWords / power), .block = block};
 }
 
 /// A tile spans enough rows to use whole cache lines.
