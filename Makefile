@@ -46,6 +46,7 @@ benchmarks: all
 
 # Measures what this machine can, and rewrites those tables of docs/performance.md. ONLY=WORD picks some.
 bench: benchmarks
+	@scripts/install-needs bench
 	bench/regenerate.py --build "$(BUILD)" $(ONLY)
 
 install: all
