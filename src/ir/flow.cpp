@@ -2,6 +2,13 @@
 
 namespace tw::ir {
 
+int loop_depth(const Op& op) {
+  int depth = 0;
+  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent)
+    depth += is_loop(*outer) ? 1 : 0;
+  return depth;
+}
+
 Values Slot::inputs() const {
   if (op->kind == OpKind::If) return {op->regions[0]->yields[index], op->regions[1]->yields[index]};
   return {op->operands[index + (op->kind == OpKind::For ? 1 : 0)], op->regions.back()->yields[index]};

@@ -19,6 +19,9 @@ inline bool is_lazy(const Op& op) {
 /// That, or a value that needs no operand.
 inline bool is_formula_step(const Op& op) { return is_lazy(op) || (is_pure(op) && op.operands.empty()); }
 
+/// How many loops stand round it.
+int loop_depth(const Op& op);
+
 struct Slot {
   const Op* op;
   int index;

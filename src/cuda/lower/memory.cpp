@@ -188,9 +188,7 @@ void store_planned(RoleLowering& lowering, const PlannedAccess& planned, const T
 
 /// A cluster's barrier takes as long as a trip to memory, and most stores in loops move on and never need one.
 bool try_ordering_runs(RoleLowering& lowering, const PlannedAccess& store) {
-  const Op* around = store.op.parent->parent;
-  while (around != nullptr && !is_loop(*around)) around = around->parent->parent;
-  if (around == nullptr || lowering.context.schedule.blocks == 1) return false;
+  if (lowering.context.schedule.blocks == 1 || loop_depth(store.op) == 0) return false;
   const auto reach = GlobalAccess(lowering, store.access, store.layout, 0, 1).reach();
   if (reach) sync_on_return(lowering.emitter, reach->first, reach->second);
   return reach.has_value();

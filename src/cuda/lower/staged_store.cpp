@@ -30,17 +30,10 @@ std::optional<Shape> choose_box(const Layout& layout, int inner, int bytes) {
   return box;
 }
 
-bool is_in_loop(const Op& op) {
-  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent) {
-    if (is_loop(*outer)) return true;
-  }
-  return false;
-}
-
 /// A TMA store ends at no known time, so nothing in the program may depend on its having ended.
 std::string find_dependent_access(Role& role, const Op& store) {
   std::string found;
-  bool is_later = is_in_loop(store);
+  bool is_later = loop_depth(store) > 0;
   walk(role.function.body(), [&](const Op& op) {
     is_later = is_later || &op == &store;
     const bool orders =
@@ -73,7 +66,7 @@ class StagedStore {
     if (raised) tensor.emplace(lowering_, *raised, box[plan_.axis], box[1 - plan_.axis], box_.swizzle_bytes());
     context_.has_tensor_stores = context_.has_tensor_stores || raised;
     // An earlier iteration's store may go to the same place.
-    if (tensor && is_in_loop(store_)) emitter_.emit({.opcode = Opcode::TensorStoreWait});
+    if (tensor && loop_depth(store_) > 0) emitter_.emit({.opcode = Opcode::TensorStoreWait});
 
     // TMA reads a box long after this code has ended, so with a producer the buffer lives throughout.
     const bool is_lasting = context_.schedule.has_producer();

@@ -20,13 +20,6 @@ Values lazy_operands(const Value& value) {
   return op != nullptr && is_lazy(*op) && !value.type.is_scalar() ? op->operands : Values{};
 }
 
-int loops_round(const Op& op) {
-  int loops = 0;
-  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent)
-    loops += is_loop(*outer) ? 1 : 0;
-  return loops;
-}
-
 class LayoutAssigner {
  public:
   LayoutAssigner(Role& role, const Schedule& schedule)
@@ -82,7 +75,7 @@ class LayoutAssigner {
       const std::pair key(op.operands[0]->type.shape, plan.axis);
       runs_[key] = std::max(runs_[key], plan.length);
       if (op.kind != OpKind::Store || plan.length * size_of(op.operands[1]->type.storage()) != kVectorBytes) return;
-      const std::pair limit(-loops_round(op), plan.length);
+      const std::pair limit(-loop_depth(op), plan.length);
       auto& least = limits.try_emplace(key, limit).first->second;
       least = std::min(least, limit);
     });
