@@ -26,6 +26,13 @@ def larger(a, b):
     return b
 
 @triton.jit
+def through_tiles(a, b):
+    one = a + tl.zeros((1,), tl.int1)
+    if one.dtype.is_floating():
+        return a * b
+    return one[:, None].T + b
+
+@triton.jit
 def k(p, out):
     x = tl.load(p + tl.arange(0, 2)[:, None] * 4 + tl.arange(0, 4))
     y = tl.ravel()" +
@@ -69,6 +76,8 @@ TEST_P(Language, ReducesAndScans) {
           {"tl.cumsum(x, 1, reverse=True)", {9, 6, 5, 1, 22, 17, 8, 6}},
           {"tl.cumprod(x.to(tl.float16))", {3, 1, 4, 1, 15, 9, 8, 6}},
           {"tl.reduce(x, None, larger)", {9}},
+          {"tl.reduce(x * 1.0, 1, through_tiles)", {12, 540}},
+          {"tl.associative_scan(x, 1, through_tiles)", {3, 4, 8, 9, 5, 14, 16, 22}},
           {"tl.associative_scan((x, x * 0 + 1), 1, affine)[1]", {1, 2, 9, 10, 1, 10, 21, 127}},
           {"tl.histogram(tl.ravel(x), 4)", {0, 2, 1, 1}},
           {"tl.softmax(tl.log(x * 1.0), 1).sum(0) * 198 - 100", {11, 3, 6, -24}}});

@@ -49,9 +49,12 @@ class Straightener {
 
   Values copy(const ir::Op& op) {
     const bool is_formula = op.kind == OpKind::Const || op.kind == OpKind::Elementwise || op.kind == OpKind::MultipleOf;
-    if (!is_formula || !op.result()->type.is_scalar()) {
+    const bool is_shaping = op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
+    // A tile of one element counts as a scalar: code in the wild makes one to ask a value for its type.
+    if (!(is_formula || is_shaping) || op.result()->type.size() != 1) {
       fail_at(op.loc, "a function that {} elements may only compute on scalars, with no memory and no loop", verb_);
     }
+    if (is_shaping) return mapped(op.operands);
     const ir::Type type = op.result()->type.with_shape(shape_);
     if (op.kind == OpKind::Const) return {emit_.constant(type, op.attrs.bits)};
     return emit_.create(op.kind, op.attrs, mapped(op.operands), {type}, {});
@@ -84,7 +87,7 @@ ir::Builder::Combiner checked(Emitter& emit, const ir::Builder::Combiner& combin
               draft->yields.size());
     }
     for (int i = 0; i < count(left); ++i) {
-      if (draft->yields[i]->type == left[i]->type) continue;
+      if (draft->yields[i]->type.with_shape({}) == left[i]->type && draft->yields[i]->type.size() == 1) continue;
       fail_at(emit.loc(), "the function combines elements of {}, so it must give that, not {}",
               ir::to_string(left[i]->type), ir::to_string(draft->yields[i]->type));
     }
