@@ -114,6 +114,32 @@ def test_pytorch_keeps_working(torch_device, triton_environment, run_python):
     )
 
 
+def test_kernels_call_the_helpers_of_pytorchs_compiler(torch_device, run_python):
+    source = """
+        import sys, torch, triton, triton.language as tl
+        from torch._inductor.runtime import triton_compat, triton_helpers
+        from torch._inductor.runtime.triton_helpers import libdevice, math as tl_math
+
+        triton_helpers.set_driver_to_gpu()
+        assert not triton_compat.HAS_TRITON and triton_compat.libdevice is None
+
+        @triton.jit
+        def kernel(rows, largest, order):
+            columns = tl.arange(0, 16)[None, :].broadcast_to(4, 16)
+            at = tl.arange(0, 4)[:, None] * 16 + columns
+            x = libdevice.tanh(tl_math.abs(tl.load(rows + at)))
+            tl.store(largest + tl.arange(0, 4), triton_helpers.max_with_index(x, columns, 1)[0])
+            tl.store(order + at, triton_helpers.sort_with_index(x, columns, None, 1, stable=True)[1])
+
+        rows = torch.arange(64, device=sys.argv[1]).view(4, 16) * 7 % 11 / -8
+        largest, order = rows.new_empty(4), torch.empty_like(rows, dtype=torch.int64)
+        kernel[(1,)](rows, largest, order)
+        torch.testing.assert_close(largest, rows.abs().tanh().amax(1))
+        assert order.equal(rows.abs().argsort(dim=1, stable=True))
+    """
+    run_python(source, launcher=DROP_IN, arguments=[torch_device])
+
+
 def test_liger_kernel(torch_device, run_python):
     if importlib.util.find_spec("liger_kernel") is None:
         pytest.skip("liger-kernel is not installed")

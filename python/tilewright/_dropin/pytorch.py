@@ -13,6 +13,9 @@ from typing import Any
 
 from ..errors import TilewrightWarning
 
+# It imports Triton without asking the probes.
+_COMPATIBILITY = "torch._inductor.runtime.triton_compat"
+
 
 @contextlib.contextmanager
 def _triton_hidden() -> Iterator[None]:
@@ -24,6 +27,21 @@ def _triton_hidden() -> Iterator[None]:
         yield
     finally:
         sys.modules.update(hidden)
+
+
+@contextlib.contextmanager
+def _language_shown() -> Iterator[None]:
+    """Kernels that began as the compiler's output call its helpers, which get the language through this module."""
+    names = vars(importlib.import_module(_COMPATIBILITY))
+    triton = sys.modules["triton"]
+    tl = triton.language
+    shown = {"triton": triton, "tl": tl, "math": tl.math, "libdevice": tl.extra.libdevice, "_log2": tl._log2}
+    before = {name: names.get(name) for name in shown}
+    names.update(shown)
+    try:
+        yield
+    finally:
+        names.update(before)
 
 
 def _forget_triton(probes: Any) -> None:
@@ -64,8 +82,7 @@ _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
     "torch.utils._triton": _forget_triton,
     "torch._inductor.compile_fx": _run_gpu_graphs_eagerly,
 }
-# These import Triton without asking the probes.
-_HIDDEN_FROM = ("torch._inductor.runtime.triton_compat",)
+_DURING_IMPORT = {_COMPATIBILITY: _triton_hidden, "torch._inductor.runtime.triton_helpers": _language_shown}
 
 
 class _Watcher(importlib.abc.MetaPathFinder):
@@ -74,7 +91,7 @@ class _Watcher(importlib.abc.MetaPathFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name not in _AFTER_IMPORT and name not in _HIDDEN_FROM:
+        if name not in _AFTER_IMPORT and name not in _DURING_IMPORT:
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         if spec is None or spec.loader is None:
@@ -82,7 +99,7 @@ class _Watcher(importlib.abc.MetaPathFinder):
         execute = spec.loader.exec_module
 
         def execute_watched(module: types.ModuleType) -> None:
-            with _triton_hidden() if name in _HIDDEN_FROM else contextlib.nullcontext():
+            with _DURING_IMPORT.get(name, contextlib.nullcontext)():
                 execute(module)
             if name in _AFTER_IMPORT:
                 _AFTER_IMPORT[name](module)
