@@ -57,6 +57,7 @@ TW_ON_EACH_DEVICE(Language);
 TEST_P(Language, Rearranges) {
   expect({{"x.T", {3, 5, 1, 9, 4, 2, 1, 6}},
           {"x.reshape(2, 2, 2).permute(2, 0, 1)", {3, 4, 5, 2, 1, 1, 9, 6}},
+          {"x.max()[:, None] + x.sum(1)", {18, 31}},
           {"tl.flip(x, 1)", {1, 4, 1, 3, 6, 2, 9, 5}},
           {"tl.sort(x, descending=True)", {4, 3, 1, 1, 9, 6, 5, 2}},
           {"tl.topk(x, 2)", {4, 3, 9, 6}},

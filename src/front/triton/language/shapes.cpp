@@ -171,6 +171,8 @@ Object subscript(Evaluator& evaluator, Value* tile, const Object& index) {
   int axis = 0;
   for (const Object& part : index.is_sequence() ? index.items() : Objects{index}) {
     if (part.is_none()) {
+      // Triton 3.6 takes `scalar[:, None]`, and libraries have it.
+      if (tile->type.is_scalar()) axis = count(shape);
       if (axis > count(shape)) evaluator.fail("there are too many indices for {}", spell(tile->type));
       shape.insert(shape.begin() + axis, 1);
     } else if (!part.is_record("slice") ||
