@@ -44,13 +44,26 @@ def _language_shown() -> Iterator[None]:
         names.update(before)
 
 
+def _true_outside_pytorch(probe: Any) -> Callable[..., bool]:
+    @functools.wraps(probe)
+    def answer(*args: object, **named: object) -> bool:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return caller.partition(".")[0] != "torch" or bool(probe(*args, **named))
+
+    vars(answer).update({name: getattr(probe, name) for name in ("cache_clear", "cache_info") if hasattr(probe, name)})
+    return answer
+
+
 def _forget_triton(probes: Any) -> None:
-    """PyTorch keeps the answers of its probes, all of which start with this one."""
+    # PyTorch keeps the answers of its probes, all of which start with has_triton_package.
     for probe in vars(probes).values():
         if hasattr(probe, "cache_clear"):
             probe.cache_clear()
     with _triton_hidden():
         probes.has_triton_package()
+    # Libraries define their kernels only where these hold.
+    for name in ("has_triton", "has_triton_package"):
+        setattr(probes, name, _true_outside_pytorch(getattr(probes, name)))
 
 
 @functools.cache

@@ -6,8 +6,10 @@ import warnings
 import torch
 import triton
 import triton.language as tl
+from torch.utils._triton import has_triton, has_triton_package
 
 DEVICE = sys.argv[1]
+assert has_triton() and has_triton_package()
 
 
 @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["n"])
