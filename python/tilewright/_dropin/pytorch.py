@@ -91,9 +91,15 @@ def _run_gpu_graphs_eagerly(inductor: Any) -> None:
     inductor.compile_fx = compile_unless_on_gpu
 
 
+def _keep_triton_operators_whole(tracing: Any) -> None:
+    """A graph then calls a `triton_op` like any custom operator, and the compiler never meets its kernels."""
+    tracing.custom_triton_ops_decomposition_disabled = lambda: True
+
+
 _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
     "torch.utils._triton": _forget_triton,
     "torch._inductor.compile_fx": _run_gpu_graphs_eagerly,
+    "torch.export._trace": _keep_triton_operators_whole,
 }
 _DURING_IMPORT = {_COMPATIBILITY: _triton_hidden, "torch._inductor.runtime.triton_helpers": _language_shown}
 

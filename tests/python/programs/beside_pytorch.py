@@ -36,6 +36,13 @@ class Square(torch.autograd.Function):
         return 2 * product(ctx.saved_tensors[0], gradient.contiguous())
 
 
+@torch.library.triton_op("beside::product", mutates_args=())
+def product_operator(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    out = torch.empty_like(x)
+    torch.library.wrap_triton(multiply)[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](out, x, y, x.numel())
+    return out
+
+
 def loss_with(square):
     return lambda weight: (square(weight.sin() + 1).cos() * 3).sum()
 
@@ -57,6 +64,8 @@ with warnings.catch_warnings(record=True) as caught:
     torch.testing.assert_close(train(torch.compile(loss_with(Square.apply))), expected)
     x = torch.rand(100, device=DEVICE)
     torch.testing.assert_close(torch.compile(lambda x: product(x + 1, x) + 2)(x), (x + 1) * x + 2)
+    whole = torch.compile(lambda x: product_operator(x + 1, x) + 2, fullgraph=True)
+    torch.testing.assert_close(whole(x), (x + 1) * x + 2)
 notices = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
 ours = [notice for notice in notices if "tilewright" in notice.lower()]
 assert len(ours) == (DEVICE == "cuda"), notices
