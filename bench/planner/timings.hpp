@@ -21,7 +21,7 @@ struct Shape {
   std::string name() const;
   std::int64_t elements() const;
 
-  auto operator<=>(const Shape&) const = default;
+  bool operator<(const Shape& other) const { return name() < other.name(); }
 };
 
 /// The matrices of a shape, each on lines of its own, in `Shape::elements()` of some memory.
