@@ -75,9 +75,7 @@ void all_rows(Suite& suite) {
     }
   }
   suite.row("f32 geometric mean", [&] {
-    double mean = 1;
-    for (const double ratio : ratios) mean *= std::pow(ratio, 1.0 / static_cast<double>(ratios.size()));
-    suite.report(mean, "", true, 0.95, fmt::format("of the {} rows above", ratios.size()));
+    suite.report(measure::geometric_mean(ratios), "", true, 0.95, fmt::format("of the {} rows above", ratios.size()));
   });
   for (const Shape& shape :
        {Shape{1, 4096, 4096, true}, {16, 4096, 4096, true}, {16, 4096, 4096, false}, {64, 64, 65536, true}}) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <random>
 
 #include "harness/turns.hpp"
 #include "measure/cublas_lt.hpp"
 #include "planner/timings.hpp"
+#include "runtime/parallel.hpp"
 
 namespace tw::bench {
 namespace {
@@ -28,10 +28,7 @@ std::vector<GemmPlan> prepared_candidates(const Stream& stream, const Matrices& 
     options.config = config;
     plans.emplace_back(stream, matrices.d, matrices.a, matrices.b, options);
   }
-  std::vector<std::future<void>> compiles(plans.size());
-  std::transform(plans.begin(), plans.end(), compiles.begin(),
-                 [](const GemmPlan& plan) { return std::async(std::launch::async, [&plan] { plan.prepare(); }); });
-  for (std::future<void>& compile : compiles) compile.get();
+  runtime::in_parallel(plans.size(), [&](std::size_t i) { plans[i].prepare(); });
   return plans;
 }
 

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
+#include "measure/turns.hpp"
 #include "planner/timings.hpp"
 #include "runtime/report.hpp"
 
@@ -57,9 +57,10 @@ void print_worst(std::vector<Verdict> verdicts, std::string_view rival, double V
   std::erase_if(verdicts, [&](const Verdict& verdict) { return verdict.*ratio == 0; });
   if (verdicts.empty()) return;
   std::sort(verdicts.begin(), verdicts.end(), [&](const Verdict& a, const Verdict& b) { return a.*ratio < b.*ratio; });
-  double mean = 1;
-  for (const Verdict& verdict : verdicts) mean *= std::pow(verdict.*ratio, 1.0 / static_cast<double>(verdicts.size()));
-  fmt::print("\nAgainst {}: a geometric mean of {:.3f} over {} shapes. The worst:\n", rival, mean, verdicts.size());
+  std::vector<double> ratios(verdicts.size());
+  std::ranges::transform(verdicts, ratios.begin(), ratio);
+  fmt::print("\nAgainst {}: a geometric mean of {:.3f} over {} shapes. The worst:\n", rival,
+             measure::geometric_mean(ratios), verdicts.size());
   verdicts.resize(std::min(verdicts.size(), kMostShown));
   for (const Verdict& verdict : verdicts) {
     fmt::print("  {:.2f}  {:<22} takes {}; the fastest is {}\n", verdict.*ratio, verdict.shape.name(), verdict.chosen,

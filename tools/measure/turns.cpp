@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include "runtime/access.hpp"
@@ -38,6 +39,12 @@ std::vector<double> take_turns(const std::vector<Burst>& bursts, int turns) {
   std::vector<double> medians(bursts.size());
   std::transform(times.begin(), times.end(), medians.begin(), runtime::median);
   return medians;
+}
+
+double geometric_mean(const std::vector<double>& ratios) {
+  double mean = 1;
+  for (const double ratio : ratios) mean *= std::pow(ratio, 1.0 / static_cast<double>(ratios.size()));
+  return mean;
 }
 
 double seconds_of(const std::function<void()>& action) {

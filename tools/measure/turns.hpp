@@ -24,6 +24,9 @@ Burst make_burst(const Stream& stream, const Work& work, int calls, bool as_grap
 /// The median of each. They go first in rotation, so `turns` should be a multiple of their number.
 std::vector<double> take_turns(const std::vector<Burst>& bursts, int turns);
 
+/// 1 if there are none.
+double geometric_mean(const std::vector<double>& ratios);
+
 /// By the host's clock.
 double seconds_of(const std::function<void()>& action);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "measure/turns.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::profile {
@@ -35,11 +36,9 @@ std::string Report::summary() const {
   }
   std::string text = runtime::join(counts, [](const auto& one) { return fmt::format("{} {}", one.second, one.first); });
   if (ratios.size() < 2) return text;
-  double logarithms = 0;
-  for (const double ratio : ratios) logarithms += std::log(ratio);
   const auto [least, most] = std::ranges::minmax(ratios);
   return fmt::format("{}; {:.2f} of {}'s speed in the geometric mean, from {:.2f} to {:.2f}", text,
-                     std::exp(logarithms / static_cast<double>(ratios.size())), title_of(peer), least, most);
+                     measure::geometric_mean(ratios), title_of(peer), least, most);
 }
 
 std::string title_of(const std::string& provider) {
