@@ -37,8 +37,14 @@ class Runs {
   }
 
   bool multiple(const Poly& poly, int axis, std::int64_t divisor) {
-    const auto& terms = poly.terms();
-    return std::all_of(terms.begin(), terms.end(), [&](const Term& term) { return multiple(term, axis, divisor); });
+    // Parameters come last: if another term fails, a question about them would only split variants.
+    for (const bool is_last_round : {false, true}) {
+      for (const Term& term : poly.terms()) {
+        const bool is_parameter = count(term.factors) == 1 && analysis_.parameter(term.factors[0]);
+        if (is_parameter == is_last_round && !multiple(term, axis, divisor)) return false;
+      }
+    }
+    return true;
   }
 
  private:

@@ -1,5 +1,5 @@
 // What the analysis finds in real kernels, and what it asks of the launch to find it.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "analysis/index_analysis.hpp"
 #include "helpers/lowering.hpp"
@@ -48,6 +48,12 @@ TEST(Questions, ASizeThatOnlyBoundsIsNotAskedAbout) {
   ASSERT_EQ(store.mask.bounds.size(), 1);
   EXPECT_TRUE(store.mask.others.empty());
   EXPECT_EQ(kernel.asked_about(), std::vector<std::string>{"y"});
+}
+
+TEST(Questions, AnOffsetIsNotAskedAboutWhereAnotherTermSpoilsTheSum) {
+  Analyzed kernel(R"(__global__ void k(float* y, int first) { *(y + (first + get_program_id(0) + 0 ... 64)) = 1; })");
+  EXPECT_FALSE(kernel.analysis.is_vector(kernel.access(OpKind::Store), 0, 4, nullptr));
+  EXPECT_THAT(kernel.asked_about(), testing::Not(testing::Contains("first")));
 }
 
 TEST(Questions, AStrideOfOneMakesVectors) {
