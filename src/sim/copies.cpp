@@ -87,6 +87,7 @@ void load_box(Warp& warp, int lane, const std::vector<Piece>& pieces, Block& tar
   for (const Piece& piece : pieces) {
     shared.write(piece.shared, kPieceBytes, access);
     std::memset(&target.shared[piece.shared], 0, kPieceBytes);
+    warp.launch.counters.filled_bytes += kPieceBytes - piece.bytes;
     if (piece.bytes == 0) continue;
     std::memcpy(&target.shared[piece.shared], global_pointer(warp, piece.global, piece.bytes, 1), piece.bytes);
     if (&target == &warp.block) global.read(piece.global, piece.bytes, access);

@@ -26,6 +26,7 @@ struct Counters {
   std::int64_t global_requests = 0;
   std::int64_t global_bytes = 0;    ///< What the lanes asked for.
   std::int64_t global_sectors = 0;  ///< The 32-byte sectors that each request touched.
+  std::int64_t filled_bytes = 0;    ///< Zeros that TMA wrote for what lies outside a tensor.
   std::int64_t shared_requests = 0;
   std::int64_t bank_conflicts = 0;  ///< Passes over the banks beyond the fewest that the access width allows.
   std::int64_t barriers = 0;        ///< bar.sync that ended, each counted once for all its warps.

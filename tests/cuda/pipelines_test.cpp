@@ -71,12 +71,14 @@ __global__ void product(float* c, T* a, T* b, int8* w, int* picks, int M, int N,
 })";
 
 const Kind kKinds[] = {
-    {"plain", "", {"filled by TMA, multicast", "stays in flight", "then TMA"}},
+    {"plain", "", {"filled by TMA, multicast", "a producer warp of its own", "stays in flight", "then TMA"}},
     {"b_by_rows", "B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"stays in flight"}},
     {"a_by_columns", "A (*?(IN_A)(a + m[:, newaxis] + k[newaxis, :] * M))", {"stays in flight"}},
     {"narrow_by_columns", "TN 208", {"104 sums a thread", "stays in flight"}, "not powers of two"},
     {"narrow_by_rows", "TN 208;B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"stays in flight"}, "mma.sync"},
     {"whole_boxes", "TN 192", {"stays in flight", "then TMA"}, "mma.sync"},
+    {"three_slabs", "TN 192;B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"multicast"}, "mma.sync"},
+    {"uneven_steps", "STEP k = (done / TK ^ 1) * TK + 0 ... TK\\; sum += A @ B", {"filled by TMA, multicast"}},
     {"few_rows", "TM 16", {"dot: wgmma", "stays in flight"}},
     {"batch_offset", "BEFORE a += get_program_id(0) % 2 * 64", {"filled by TMA"}},
     {"loaded_offset", "BEFORE b += *picks * 8", {"filled by TMA"}},
@@ -218,6 +220,12 @@ TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
 TEST(Operands, OfF64NeverComeFromRegisters) {
   const ir::Function function = test::optimized(source_of({"", "T double;SUM double;TK 16;B ((double[TK, TN])M)"}));
   EXPECT_THAT(remarks_of(compile(function, 90)), HasSubstr("b goes through shared memory"));
+}
+
+TEST(Pairs, NeedTwoWarpgroups) {
+  const ir::Function function = test::optimized(source_of({"", "TM 64;TN 64;TK 128"}));
+  EXPECT_FALSE(compile(function, 90).plan.pairs);
+  EXPECT_TRUE(compile(function, 90, {}, {.num_warps = 8}).plan.pairs);
 }
 
 TEST(Stages, AreCutToFit) {

@@ -127,5 +127,26 @@ TEST(Traffic, AProductReadsAndStagesItsTilesWithoutConflicts) {
   }
 }
 
+TEST(Traffic, TmaLeavesOutThePiecesOfATilePastAnEdge) {
+  const auto filled_rows = [](const char* a_index, int rows) {
+    const std::string source = fmt::format(R"(__global__ void k(float* c, half* a, half* b, int rows, int depth) {{
+      int i[128] = 0 ... 128;
+      float sum[128, 128] = 0;
+      for (int done = 0; done < depth; done += 64) {{
+        int k[64] = done + 0 ... 64;
+        sum += *?(i[:, newaxis] < rows)(a + {}) @ *(b + k[:, newaxis] * 128 + i[newaxis, :]);
+      }}
+      *(c + i[:, newaxis] * 128 + i[newaxis, :]) = sum;
+    }})",
+                                           a_index);
+    return simulate(source, {{"rows", rows}, {"depth", 256}}).filled_bytes / (256 * 2);
+  };
+  const char* by_rows = "i[:, newaxis] * 256 + k[newaxis, :]";
+  EXPECT_EQ(filled_rows(by_rows, 32), 0);
+  EXPECT_EQ(filled_rows(by_rows, 61), 3);
+  EXPECT_EQ(filled_rows(by_rows, 125), 3);
+  EXPECT_EQ(filled_rows("i[:, newaxis] + k[newaxis, :] * 128", 56), 8);
+}
+
 }  // namespace
 }  // namespace tw

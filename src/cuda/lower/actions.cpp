@@ -164,7 +164,7 @@ void lower_action(RoleLowering& lowering, const Op& op) {
     case Action::Stash: return stash(lowering, op);
     case Action::View:
       return lowering.define(op.result(), lowering.stage_address(number, lowering.scalar(op.operands[0])));
-    case Action::Copy: return lower_copy(lowering, op);
+    case Action::Copy: return lowering.make_copy ? lowering.make_copy(op) : lower_copy(lowering, op);
     case Action::Acquire: return lowering.define(op.result(), wait_for_stage(lowering, number, false));
     case Action::Warm: return warm(lowering, op);
     case Action::Publish: return publish(lowering, number);

@@ -161,20 +161,23 @@ void RoleLowering::lower_for(const Op& op) {
   const Block& body = *op.regions[0];
   const std::vector<Tile> slots = make_slots(op);
   assign_slots(slots, op.operands);
-  const Operand iteration = emitter.variable(imm64(0));
-  loops_.push_back({&op, emitter.mark_site(), {}});
-  emitter.loop([&] {
-    emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
-    define(body.args[0], iteration);
-    bind_slots(body.args, slots);
-    lower_block(body);
-    emitter.set_loc(op.loc);
-    assign_slots(slots, body.yields);
-    emitter.assign(iteration, emitter.apply(Fn::Add, iteration, 1));
-  });
-  for (const Emitter::Action& ending : loops_.back().endings)
-    emitter.branch(emitter.apply(Fn::Gt, scalar(op.operands[0]), 0), ending);
-  loops_.pop_back();
+  const auto emit_loop = [&] {
+    const Operand iteration = emitter.variable(imm64(0));
+    loops_.push_back({&op, emitter.mark_site(), {}});
+    emitter.loop([&] {
+      emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
+      define(body.args[0], iteration);
+      bind_slots(body.args, slots);
+      lower_block(body);
+      emitter.set_loc(op.loc);
+      assign_slots(slots, body.yields);
+      emitter.assign(iteration, emitter.apply(Fn::Add, iteration, 1));
+    });
+    for (const Emitter::Action& ending : loops_.back().endings)
+      emitter.branch(emitter.apply(Fn::Gt, scalar(op.operands[0]), 0), ending);
+    loops_.pop_back();
+  };
+  if (!try_steady_loop(*this, op, emit_loop)) emit_loop();
   bind_slots(op.results, slots);
 }
 

@@ -3,16 +3,13 @@
 #include <algorithm>
 
 #include "cuda/lower/global_access.hpp"
-#include "cuda/lower/tensor_copy.hpp"
+#include "cuda/lower/tensor_load.hpp"
 #include "cuda/schedule/access_plan.hpp"
 
 namespace tw::cuda {
 namespace {
 
 using namespace ir;
-using thread::Special;
-
-constexpr int kMaxBoxRows = 256;
 
 /// How often a way of copying runs, which decides how much code and how many registers it may take.
 enum class Use : std::uint8_t { Seldom, AtEdges, Always };
@@ -33,82 +30,40 @@ class CopyLowering {
 
   void run() {
     std::string refusal;
-    std::optional<TensorAccess> raised;
-    if (in_ring_ && count(context_.plan.tensor_maps) >= kMaxTensorMaps) {
-      refusal = "the kernel has too many tensor maps";
-    } else if (in_ring_ && !fills_zeros_) {
-      refusal = "its masked elements are not zero";
-    } else if (in_ring_) {
-      raised = raise_to_tensor_map(lowering_.role.analysis, copy_.operands[0], copy_.operands[1], shared_.inner_axis,
-                                   false, refusal);
+    if (const auto access = in_ring_ ? raise_copy(lowering_, copy_, refusal) : std::nullopt) {
+      const TensorLoad tensor(lowering_, copy_, *access);
+      return by_tensor_map(tensor, tensor.can_share());
     }
-    const Op* loop = copy_.parent->parent;
-    if (raised && loop != nullptr && loop->kind == OpKind::For) test_ranges_once(*raised, *loop);
-    std::string how = raised ? by_tensor_map(*raised) : by_threads(Use::Always);
-    if (!refusal.empty()) how += "; no TMA, because " + refusal;
-    lowering_.remark(fmt::format("load: {} stages of {} bytes, filled by {}", buffer_.stages, shared_.bytes(), how));
+    const std::string how = by_threads(Use::Always);
+    remark(refusal.empty() ? how : how + "; no TMA, because " + refusal);
+  }
+
+  void by_tensor_map(const TensorLoad& tensor, bool may_share) {
+    const auto fetch = [&] {
+      // Both blocks of a pair come to the same answer.
+      const Operand shares =
+          may_share ? emitter_.both(tensor.is_possible(Whose::Partner), tensor.partner_agrees(tensor.access().corner))
+                    : kFalse;
+      emitter_.branch(
+          shares, [&] { tensor.fetch_half(); }, [&] { tensor.fetch_whole(); });
+    };
+    // The copies of a stage are issued side by side, by different warps.
+    const Operand issues = lowering_.is_warp(copy_.attrs.axis % lowering_.role.warps);
+    const bool has_provisos = !tensor.access().provisos.empty();
+    std::string at_edges;
+    emitter_.branch(
+        tensor.is_possible(), [&] { emitter_.branch(issues, fetch); },
+        [&] { at_edges = by_threads(has_provisos ? Use::AtEdges : Use::Seldom); });
+    remark(fmt::format("TMA{}{}", tensor.can_share() ? ", multicast when two blocks need the same tile" : "",
+                       has_provisos ? ", and in tiles that wrap or that a bound cuts by " + at_edges : ""));
   }
 
  private:
-  Operand barrier() { return full_barrier(lowering_, buffer_.ring, lowering_.scalar(copy_.operands[3])); }
-
   /// Always true in a ring.
   Operand is_wanted() { return lowering_.scalar(copy_.operands[4]); }
 
-  std::string by_tensor_map(const TensorAccess& access) {
-    const int inner = shared_.inner_axis;
-    const int rows = shape_[1 - inner];
-    const int slabs = ceil_div(shape_[inner], shared_.slab_elements());
-    // In a pair each block fetches every other box, so there must be two.
-    const bool shares = context_.plan.pairs && (slabs > 1 || rows >= 16);
-    const int box_rows = std::min(kMaxBoxRows, shares && slabs == 1 ? rows / 2 : rows);
-    const TensorCopy tensor(lowering_, access, shared_.slab_elements(), box_rows, shared_.swizzle_bytes());
-
-    const auto issue = [&](bool multicasts) {
-      int number = 0;
-      for (int column = 0; column < shape_[inner]; column += shared_.slab_elements()) {
-        for (int row = 0; row < rows; row += box_rows) {
-          Operands in = {destination_, barrier()};
-          for (const Operand& coordinate : tensor.coordinates(imm32(column), imm32(row))) in.push_back(coordinate);
-          const Operand is_own =
-              multicasts ? emitter_.apply(Fn::Eq, emitter_.special(Special::ClusterRank), number++ % 2) : kTrue;
-          const Index corner = shared_.space.at(inner, column) | shared_.space.at(1 - inner, row);
-          emitter_.emit({.opcode = Opcode::TensorLoad,
-                         .in = in,
-                         .guard = is_own,
-                         .index = tensor.map(),
-                         .amount = multicasts ? 0b11 : 0,
-                         .offset = static_cast<int>(map_bits(shared_.offset, corner))});
-        }
-      }
-    };
-    const auto fetch = [&] {
-      emitter_.emit({.opcode = Opcode::BarrierExpect, .in = {barrier()}, .amount = slabs * rows * shared_.slab_bytes});
-      emitter_.branch(
-          shares ? partner_wants_same(tensor) : kFalse, [&] { issue(true); }, [&] { issue(false); });
-    };
-    std::string at_edges;
-    emitter_.branch(
-        tensor.is_possible(), [&] { emitter_.branch(is_issuing_warp(tensor), [&] { emitter_.in_one_lane(fetch); }); },
-        [&] { at_edges = by_threads(access.provisos.empty() ? Use::Seldom : Use::AtEdges); });
-    return fmt::format("TMA{}{}", shares ? ", multicast when two blocks need the same tile" : "",
-                       !access.provisos.empty() ? ", and in tiles that wrap or that a bound cuts by " + at_edges : "");
-  }
-
-  /// The copies of a stage are issued side by side, by different warps.
-  Operand is_issuing_warp(const TensorCopy& tensor) {
-    const Operand warp = emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits);
-    return emitter_.apply(Fn::Eq, warp, lowering_.role.first_warp + tensor.map() % lowering_.role.warps);
-  }
-
-  /// Both blocks of a pair come to the same answer.
-  Operand partner_wants_same(const TensorCopy& tensor) {
-    Operand same = emitter_.both(emitter_.apply(Fn::Eq, emitter_.special(Special::ClusterSize), 2),
-                                 tensor.is_possible(Whose::Partner));
-    const Operands own = tensor.coordinates(imm32(0), imm32(0));
-    const Operands other = tensor.coordinates(imm32(0), imm32(0), Whose::Partner);
-    for (int i = 0; i < count(own); ++i) same = emitter_.both(same, emitter_.apply(Fn::Eq, own[i], other[i]));
-    return same;
+  void remark(const std::string& how) {
+    lowering_.remark(fmt::format("load: {} stages of {} bytes, filled by {}", buffer_.stages, shared_.bytes(), how));
   }
 
   std::string by_threads(Use use) {
@@ -197,5 +152,9 @@ class CopyLowering {
 }  // namespace
 
 void lower_copy(RoleLowering& lowering, const Op& copy) { CopyLowering(lowering, copy).run(); }
+
+void lower_copy_alone(RoleLowering& lowering, const Op& copy, const TensorLoad& tensor) {
+  CopyLowering(lowering, copy).by_tensor_map(tensor, false);
+}
 
 }  // namespace tw::cuda

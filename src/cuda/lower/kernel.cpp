@@ -3,6 +3,7 @@
 
 #include "cuda/lower/cluster.hpp"
 #include "cuda/lower/rings.hpp"
+#include "cuda/schedule/ring_depth.hpp"
 #include "cuda/thread/interleave.hpp"
 
 namespace tw::cuda {
@@ -14,15 +15,12 @@ using thread::Special;
 constexpr int kRegistersPerMultiprocessor = 65536;
 constexpr int kRoleBarrier = 1;
 
-/// Multicast saves L2 traffic, which only large stages are short of.
-constexpr int kLeastPairedStageBytes = 32 * 1024;
-
 /// Two blocks can share a ring if they take the same path through the producer, and each can tell what the other
 /// fetches from program ids alone. Blocks that wait for other programs must stay free of each other.
 bool can_pair(const Schedule& schedule) {
   int stage_bytes = 0;
   for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.ring >= 0 ? buffer.layout.bytes() : 0;
-  bool can = stage_bytes >= kLeastPairedStageBytes && schedule.blocks_per_multiprocessor == 1;
+  bool can = is_worth_pairing(stage_bytes, schedule.roles[0]->warps) && schedule.blocks_per_multiprocessor == 1;
   walk(schedule.roles[0]->function.body(), [&](const Op& op) { can = can && op.kind != OpKind::While; });
   const Function& producer = schedule.roles[1]->function;
   std::vector<bool> varies(producer.value_count());

@@ -68,6 +68,9 @@ class RoleLowering {
   Operand clamped_limit(const analysis::Bound& bound, int extent);
   Operand holds(const std::vector<analysis::Proviso>& provisos, Whose whose = Whose::Own);
 
+  /// Whether this is the role's warp of that number.
+  Operand is_warp(int number);
+
   /// The address of a stage of one of the schedule's buffers.
   Operand stage_address(int buffer, Operand stage);
   /// The address of what a View or a Stash gives.
@@ -87,6 +90,8 @@ class RoleLowering {
     Operands awaited;  ///< The barrier and the parity of the last Await.
   };
   std::vector<Cursor> cursors;
+  /// While it is set, this lowers each Copy.
+  std::function<void(const ir::Op&)> make_copy;
   /// Elements are being asked for as a tensor core's a. It decides only the order in which they are read.
   bool reads_left_operand = false;
 
@@ -168,6 +173,10 @@ bool try_masking_sums(RoleLowering& lowering, const ir::Op& op);
 
 // copy.cpp
 void lower_copy(RoleLowering& lowering, const ir::Op& copy);
+
+// steady_loop.cpp. It calls `emit_loop` for each version of a producer's For. False, with nothing emitted, if there is
+// only one.
+bool try_steady_loop(RoleLowering& lowering, const ir::Op& loop, const Emitter::Action& emit_loop);
 
 // actions.cpp
 void lower_action(RoleLowering& lowering, const ir::Op& op);

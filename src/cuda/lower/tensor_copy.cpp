@@ -14,19 +14,23 @@ TensorCopy::TensorCopy(RoleLowering& lowering, TensorAccess access, int box_inne
   lowering.context.plan.tensor_maps.push_back(access_.map);
 }
 
+Operand TensorCopy::is_encoded() const {
+  Emitter& emitter = lowering_.emitter;
+  return emitter.apply(Fn::Ne, emitter.apply(Fn::And, emitter.special(thread::Special::ValidMaps), 1 << map_), 0);
+}
+
 Operand TensorCopy::is_possible(Whose whose) const {
   Emitter& emitter = lowering_.emitter;
-  const Operand valid = emitter.apply(Fn::And, emitter.special(thread::Special::ValidMaps), 1 << map_);
-  Operand possible = emitter.both(emitter.apply(Fn::Ne, valid, 0), lowering_.holds(access_.ranges, whose));
+  Operand possible = emitter.both(is_encoded(), lowering_.holds(access_.ranges, whose));
   possible = emitter.both(possible, lowering_.holds(access_.provisos, whose));
   for (const analysis::Atom& condition : access_.conditions)
     possible = emitter.both(possible, lowering_.scalar(condition.value, whose));
   return possible;
 }
 
-Operands TensorCopy::coordinates(Operand inner, Operand outer, Whose whose) const {
+Operands TensorCopy::coordinates(Operand inner, Operand outer) const {
   Emitter& emitter = lowering_.emitter;
-  const auto corner = [&](int dimension) { return lowering_.evaluate(access_.corner[dimension], whose); };
+  const auto corner = [&](int dimension) { return lowering_.evaluate(access_.corner[dimension]); };
   Operands result = {emitter.apply(Fn::Add, emitter.cast(corner(0), i32), inner),
                      emitter.apply(Fn::Add, emitter.cast(corner(1), i32), outer)};
   if (count(access_.corner) > 2) {

@@ -12,10 +12,14 @@ class TensorCopy {
   TensorCopy(RoleLowering& lowering, TensorAccess access, int box_inner, int box_outer, int swizzle_bytes);
 
   int map() const { return map_; }
+  const TensorAccess& access() const { return access_; }
+  int box_rows() const { return access_.map.dimensions[1].box; }
+  /// Whether the launch could encode the map.
+  Operand is_encoded() const;
   /// Whether TMA can move this tile.
   Operand is_possible(Whose whose = Whose::Own) const;
   /// Of the box that lies that far into the tile.
-  Operands coordinates(Operand inner, Operand outer, Whose whose = Whose::Own) const;
+  Operands coordinates(Operand inner, Operand outer) const;
 
  private:
   RoleLowering& lowering_;

@@ -188,6 +188,10 @@ Operand RoleLowering::holds(const std::vector<analysis::Proviso>& provisos, Whos
   return all;
 }
 
+Operand RoleLowering::is_warp(int number) {
+  return emitter.apply(Fn::Eq, emitter.apply(Fn::Shr, context.uniform_thread, kLaneBits), role.first_warp + number);
+}
+
 Operand RoleLowering::stage_address(int buffer, Operand stage) {
   const int bytes = context.schedule.buffers[buffer].layout.bytes();
   return emitter.apply(Fn::Add, emitter.buffer_address(buffer), emitter.apply(Fn::Mul, stage, bytes));

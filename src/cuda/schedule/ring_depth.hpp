@@ -1,4 +1,5 @@
-// How many stages fit beside a producer. A cost model may ask too, before anything is compiled.
+// How many stages fit beside a producer, and whether blocks share them. A cost model may ask too, before anything is
+// compiled.
 #pragma once
 
 #include <algorithm>
@@ -21,5 +22,9 @@ constexpr RingDepth ring_depth(int shared_limit, int reserved, int stage_bytes, 
   const bool shares = is_light && half >= fewest_shared;
   return {shares ? 2 : 1, std::clamp(shares ? half : (shared_limit - reserved) / stage_bytes, 2, kMostStages)};
 }
+
+/// Multicast saves L2 traffic, which only large stages are short of. But a pair starts 0.4 us later, and its blocks
+/// wait for each other, which the products of one warpgroup do not hide.
+constexpr bool is_worth_pairing(int stage_bytes, int warps) { return stage_bytes >= 32 << 10 && warps > 4; }
 
 }  // namespace tw::cuda

@@ -74,6 +74,28 @@ class HostWriter {
   const IndexAnalysis& analysis_;
 };
 
+Atom iteration_of(const ir::Op& loop) { return Atom::of(loop.regions[0]->args[0]); }
+
+std::ptrdiff_t changing_factors(const Term& term, const ir::Op& loop) {
+  return std::ranges::count_if(term.factors,
+                               [&](const Atom& atom) { return ir::is_inside(ir::block_of(atom.value), loop); });
+}
+
+bool moves_evenly(const Poly& poly, const ir::Op& loop) {
+  return std::ranges::all_of(poly.terms(), [&](const Term& term) {
+    return changing_factors(term, loop) ==
+           std::min<std::ptrdiff_t>(1, std::ranges::count(term.factors, iteration_of(loop)));
+  });
+}
+
+/// In the first and the last iteration.
+std::array<Poly, 2> at_ends(const Poly& poly, const ir::Op& loop) {
+  const auto at = [&](const Poly& when) {
+    return poly.substitute([&](const Atom& atom) { return atom == iteration_of(loop) ? when : Poly(atom); });
+  };
+  return {at(0), at(Poly(Atom::of(loop.operands[0])) - 1)};
+}
+
 }  // namespace
 
 std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const ir::Value* pointer,
@@ -124,6 +146,7 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
     if (is_extent) {
       extents[dimension] = extent;
       result.corner[dimension] = corner;
+      result.edges.push_back(bound);
       rest = rest - corner * *strides[dimension];
       continue;
     }
@@ -150,26 +173,36 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
 }
 
 void test_ranges_once(TensorAccess& access, const ir::Op& loop) {
-  const Atom iteration = Atom::of(loop.regions[0]->args[0]);
-  const auto moves_evenly = [&](const Term& term) {
-    const auto changes = [&](const Atom& atom) { return ir::is_inside(ir::block_of(atom.value), loop); };
-    return std::count_if(term.factors.begin(), term.factors.end(), changes) ==
-           std::min<std::ptrdiff_t>(1, std::count(term.factors.begin(), term.factors.end(), iteration));
-  };
-  const Poly last = Poly(Atom::of(loop.operands[0])) - 1;
   std::vector<Proviso> restated;
   for (const Proviso& range : access.ranges) {
-    if (range.least.filter(moves_evenly) != range.least) {
+    if (!moves_evenly(range.least, loop)) {
       restated.push_back(range);
       continue;
     }
-    for (const Poly& when : {Poly(0), last}) {
-      const Poly value =
-          range.least.substitute([&](const Atom& atom) { return atom == iteration ? when : Poly(atom); });
+    for (const Poly& value : at_ends(range.least, loop)) {
       if (!add_proviso(restated, {value, value, range.limit})) restated.push_back(range);
     }
   }
   access.ranges = std::move(restated);
+}
+
+bool changes_in(const Poly& poly, const ir::Op& loop) {
+  return std::ranges::any_of(poly.terms(), [&](const Term& term) { return changing_factors(term, loop) > 0; });
+}
+
+bool is_steady(const TensorAccess& access, const ir::Op& loop) {
+  const auto changes = [&](const Proviso& proviso) {
+    return changes_in(proviso.least, loop) || changes_in(proviso.greatest, loop) || changes_in(proviso.limit, loop);
+  };
+  return std::ranges::none_of(access.provisos, changes) && std::ranges::none_of(access.ranges, changes) &&
+         std::ranges::none_of(access.conditions, [&](const Atom& atom) { return changes_in(Poly(atom), loop); }) &&
+         std::ranges::all_of(access.corner, [&](const Poly& corner) { return moves_evenly(corner, loop); });
+}
+
+std::vector<Poly> end_corners(const TensorAccess& access, const ir::Op& loop) {
+  std::vector<Poly> corners;
+  for (const Poly& corner : access.corner) std::ranges::copy(at_ends(corner, loop), std::back_inserter(corners));
+  return corners;
 }
 
 }  // namespace tw::cuda

@@ -11,6 +11,7 @@ struct TensorAccess {
   /// Of the tile's corner: along the inner axis, along the outer one, and, if that leaves an offset that only the
   /// kernel knows, that offset in elements. The third dimension counts 16 bytes, so it reaches any aligned address.
   std::vector<analysis::Poly> corner;
+  std::vector<analysis::Bound> edges;  ///< Those bounds, at most one for each axis.
   /// Where one of these fails, or one of the conditions is false, threads must make the access instead.
   std::vector<analysis::Proviso> provisos;
   std::vector<analysis::Atom> conditions;
@@ -25,5 +26,11 @@ std::optional<TensorAccess> raise_to_tensor_map(analysis::IndexAnalysis& analysi
 
 /// Restates the ranges that move evenly with `loop` for its first and last iterations, so that they leave the loop.
 void test_ranges_once(TensorAccess& access, const ir::Op& loop);
+
+bool changes_in(const analysis::Poly& poly, const ir::Op& loop);
+/// Whether TMA can make the access in all iterations or in none, once its ranges are tested once.
+bool is_steady(const TensorAccess& access, const ir::Op& loop);
+/// The corner of a steady access in the first and last iterations, which decide all between.
+std::vector<analysis::Poly> end_corners(const TensorAccess& access, const ir::Op& loop);
 
 }  // namespace tw::cuda
