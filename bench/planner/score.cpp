@@ -5,6 +5,7 @@
 
 #include "measure/turns.hpp"
 #include "planner/timings.hpp"
+#include "runtime/access.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::bench {
@@ -34,8 +35,8 @@ std::map<Shape, Timings> read_timings(std::istream& input) {
 }
 
 std::string choice_for(const Shape& shape) {
-  // The simulator has an H100's multiprocessors, and planning touches no element.
-  const Device device = Device::named("sim:sm_90");
+  // Planning touches no element.
+  const Device device = runtime::Access::device(runtime::h100_simulator_backend());
   const Tensor memory = Tensor::empty(device, bf16, {shape.elements()});
   const Matrices matrices(memory, 0, shape);
   return GemmPlan(device, matrices.d, matrices.a, matrices.b).config().to_string();

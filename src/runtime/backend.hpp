@@ -89,6 +89,8 @@ Backend& cpu_backend();
 Backend& interpreter_backend();
 /// `arch` is 80 or 90.
 Backend& simulator_backend(int arch);
+/// A simulator with as many multiprocessors as an H100, to see what a planner would choose there.
+Backend& h100_simulator_backend();
 /// Throws a BackendError that says why there is no such usable GPU.
 Backend& cuda_backend(int index);
 /// 0 without a driver.

@@ -1,5 +1,6 @@
-// The cost of a product on a GPU. The figures are fitted to some 1400 timings of tiles and splits on an H100, so as to
-// rank them well. Other GPUs are taken to be like it for each multiprocessor, with tensor cores of half the speed.
+// The cost of a product on a GPU. The figures are fitted to timings of tiles and splits on Hopper, so as to rank them
+// well; memory is an H100's. Other GPUs are taken to be like it for each multiprocessor, with tensor cores of half the
+// speed.
 #include <algorithm>
 #include <cmath>
 
@@ -13,22 +14,30 @@
 namespace tw::ops {
 namespace {
 
-constexpr double kLaunchSeconds = 1.7e-6;
-constexpr double kFinishSeconds = 1.5e-6;
-/// Between two tiles of a block, and for each of their sums that goes to D or to a part.
-constexpr double kTileSeconds = 0.47e-6;
-constexpr double kSumSeconds = 50e-12;
+constexpr double kLaunchSeconds = 2.17e-6;
+constexpr double kPairSeconds = 0.48e-6;
+constexpr double kFinishSeconds = 2.27e-6;
+/// Between two tiles of a block, and for each of their sums that goes to D.
+constexpr double kTileSeconds = 0.12e-6;
+constexpr double kSumSeconds = 48e-12;
+/// A sum takes so much longer to a part, or from a tile whose rows are no whole boxes of TMA.
+constexpr double kSlowSums = 1.4;
 /// For each element of a part, over the whole GPU.
-constexpr double kPartSeconds = 3.7e-12;
+constexpr double kPartSeconds = 1.9e-12;
 /// From the start of a copy to its stage's release, but for the products.
-constexpr double kStageSeconds = 0.9e-6;
+constexpr double kStageSeconds = 0.83e-6;
+/// Where threads load the operands of tensor cores.
 constexpr double kStepSeconds = 51e-9;
 constexpr double kUnpackSeconds = 30e-12;
+/// How much longer wgmma takes when every multiprocessor runs it than when one does.
+constexpr double kCrowding = 0.33;
+/// For each step after the first wave. Long work holds a card at its power limit, where small tiles cost more.
+constexpr double kHotStepSeconds = 25e-9;
 
 // Bytes a second, for each multiprocessor.
-constexpr double kMemoryRate = 20.5e9;
-constexpr double kCacheRate = 146e9;  ///< What slows the other work that goes on beside it.
-constexpr double kMostCacheRate = 61e9;
+constexpr double kMemoryRate = 21.7e9;
+constexpr double kCacheRate = 133e9;
+constexpr double kCopyRate = 157e9;  ///< Of one that has L2 to itself.
 
 /// How the compiler will lay a tile's stages out.
 struct Stages {
@@ -37,23 +46,24 @@ struct Stages {
     const double b_bytes = problem.can_unpack_in_loop() ? 1 : size_of(problem.b.multiplied_as);
     const int bytes = tile.k * static_cast<int>(tile.m * size_of(problem.a.multiplied_as) +
                                                 std::bit_ceil<unsigned>(tile.n) * b_bytes);
+    const int warps = tile.m > 64 ? 8 : 4;
     const cuda::RingDepth ring =
-        cuda::ring_depth(kShared, cuda::staging_bytes(tile.m > 64 ? 8 : 4), bytes, tile.m <= 64 && tile.n <= 64);
+        cuda::ring_depth(kShared, cuda::staging_bytes(warps), bytes, tile.m <= 64 && tile.n <= 64);
     blocks = ring.blocks_per_multiprocessor;
     depth = is_for_hopper(problem) ? ring.stages : 4;
-    is_multicast = is_for_hopper(problem) && blocks == 1 && bytes >= 32 << 10 && tile.m > 64;
+    may_pair = is_for_hopper(problem) && cuda::is_worth_pairing(bytes, warps);
   }
 
   int blocks;  ///< On a multiprocessor.
   int depth;
-  bool is_multicast;
+  bool may_pair;
 };
 
 /// Of things that overlap, but not perfectly.
 double overlapped(std::initializer_list<double> times) {
-  double cubes = 0;
-  for (const double time : times) cubes += time * time * time;
-  return std::cbrt(cubes);
+  double powers = 0;
+  for (const double time : times) powers += time * time * time * time * time;
+  return std::pow(powers, 1.0 / 5);
 }
 
 class Estimator {
@@ -71,7 +81,7 @@ class Estimator {
     take(problem.b, config.repacks_b, problem.n / std::max<double>(1, at_.tiles_across), tile_.n);
     // With few stages, copies wait for the products.
     if (stages_.depth <= 3 && multiplier_of(problem) == Multiplier::TensorCores)
-      step_seconds_ *= splits_lines_ ? 1.22 : 1.11;
+      step_seconds_ *= step_split_bytes_ > 0 ? 1.22 : 1.06;
   }
 
   double seconds() const {
@@ -82,8 +92,8 @@ class Estimator {
     const double result_bytes = batches * problem_.m * problem_.n * size_of(real_type_of(problem_.epilogue.d.dtype()));
     const double step_memory = (operand_bytes_ + result_bytes) / all_steps;
     const double finish = parts > 0 ? kFinishSeconds + parts * tile_.m * tile_.n * kPartSeconds : 0;
-    return repack_seconds_ + launch(whole, at_.steps, 1, step_memory) + launch(parts, at_.slice_steps, 2, step_memory) +
-           finish;
+    return repack_seconds_ + launch(whole, at_.steps, tile_.n % 64 == 0 ? 1 : kSlowSums, step_memory) +
+           launch(parts, at_.slice_steps, kSlowSums, step_memory) + finish;
   }
 
  private:
@@ -92,6 +102,10 @@ class Estimator {
     if (!problem_.group_sizes) return at_.tiles_down;
     const double groups = std::min(problem_.batches(), problem_.m);
     return std::max(groups, static_cast<double>(problem_.m) / tile_.m + groups / 2);
+  }
+
+  bool is_bound_by_wgmma() const {
+    return is_for_hopper(problem_) && multiplier_of(problem_) == Multiplier::TensorCores && !is_bound_by_threads_;
   }
 
   double multiply_seconds() const {
@@ -103,6 +117,7 @@ class Estimator {
       case Multiplier::Doubles: return products * 3e-12 * (1 + 24 * loads);
       case Multiplier::TensorCores: break;
     }
+    if (is_bound_by_wgmma()) return products * bytes * 0.121e-12;
     return kStepSeconds + products * bytes * (is_for_hopper(problem_) ? 0.153e-12 : 0.25e-12 * (1 + 20 * loads));
   }
 
@@ -116,17 +131,16 @@ class Estimator {
     operand_bytes_ += matrices * (is_b ? problem_.n : problem_.m) * problem_.k * size;
     double bytes = rows * tile_.k * size;
     // Columns are fetched in whole lines, whatever the tile's width.
-    if (is_b && column_stride_of(factor.view) != 1 && tile_.n % 64 != 0) bytes *= 1.36;
-    step_bytes_ += bytes;
+    if (is_b && column_stride_of(factor.view) != 1 && tile_.n % 64 != 0) bytes *= 1.47;
+    // Even the rows that a short tile lacks take time.
+    step_bytes_ += is_b ? bytes : side * tile_.k * size;
     if (repacks) {
       const double packed = PackedForm(problem_, factor, tile_).bytes();
       repack_seconds_ += kLaunchSeconds + packed * (1 + stored_size / size) / (kMemoryRate * multiprocessors_);
       return;
     }
-    if (alignment_of(problem_, factor) < 128) {
-      splits_lines_ = true;
-      step_extra_bytes_ += 0.7 * bytes;
-    }
+    const std::int64_t alignment = alignment_of(problem_, factor);
+    if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 1.22 : 0.28);
     if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds;
     step_seconds_ += side * tile_.k * copy_seconds(factor);
   }
@@ -148,13 +162,16 @@ class Estimator {
     if (turns == 1 && is_bound_by_threads_ && tile_.m * tile_.n <= 64 * 64) turns = 1.3;
     const double waves = std::ceil(programs / (multiprocessors_ * stages_.blocks));
     const double steps_each = programs * steps / multiprocessors_;
-    const double busy =
-        turns * steps * step_seconds_ + waves * (kTileSeconds + tile_.m * tile_.n * sum_cost * kSumSeconds);
+    const bool is_paired = stages_.may_pair && std::fmod(programs, 2) == 0;
+    // Multicast halves what split rows cost a block, but it gains nothing for the others.
+    const double bytes = step_bytes_ + step_split_bytes_ * (is_paired ? 0.52 : 1);
+    double busy = turns * steps * step_seconds_;
+    if (is_bound_by_wgmma()) busy += steps * (kCrowding * share * step_seconds_ + (turns - 1) * kHotStepSeconds);
     const double waiting = waves * steps * kStageSeconds / (stages_.depth - 1);
-    const double cache = steps_each * (step_bytes_ + step_extra_bytes_) / kCacheRate;
-    const double least =
-        steps_each * step_bytes_ * (stages_.is_multicast && tiles_down_ > 1 ? 0.8 : 1) / kMostCacheRate;
-    return kLaunchSeconds + std::max(least, overlapped({busy, waiting, cache, steps_each * step_memory / kMemoryRate}));
+    const double loop = overlapped({busy, waiting, turns * steps * bytes / kCopyRate, steps_each * bytes / kCacheRate,
+                                    steps_each * step_memory / kMemoryRate});
+    const double ends = waves * (kTileSeconds + tile_.m * tile_.n * sum_cost * kSumSeconds);
+    return kLaunchSeconds + (is_paired ? kPairSeconds : 0) + loop + ends;
   }
 
   const GemmProblem& problem_;
@@ -165,8 +182,8 @@ class Estimator {
   double tiles_down_;
   double step_seconds_ = 0;
   double step_bytes_ = 0;
-  double step_extra_bytes_ = 0;
-  bool splits_lines_ = false;  ///< Rows do not start on lines of the cache, so each is fetched with its neighbour.
+  /// The further cost of rows that do not start on lines of the cache, or even on its sectors of 32 bytes.
+  double step_split_bytes_ = 0;
   bool is_bound_by_threads_;
   double operand_bytes_ = 0;
   double repack_seconds_ = 0;

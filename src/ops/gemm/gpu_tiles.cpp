@@ -13,21 +13,40 @@ constexpr std::int64_t kNarrowColumns = 1280;
 
 void add(Tiles& tiles, std::initializer_list<GemmTile> more) { tiles.insert(tiles.end(), more); }
 
+bool may_repack(const GemmProblem& problem, const Factor& factor) {
+  return feed_of(problem, factor) != Feed::Best || factor.needs_conversion();
+}
+
 /// With the depths for 16-bit operands.
 Tiles hopper_tiles(const GemmProblem& problem, bool is_tuning) {
-  Tiles tiles = {{16, 64, 256}, {64, 64, 128}, {64, 128, 64}, {128, 128, 64}, {128, 192, 64}, {128, 256, 64}};
-  // The kernels that repack count towards a sweep's dozen too.
-  const bool may_repack = feed_of(problem, problem.a) != Feed::Best || feed_of(problem, problem.b) != Feed::Best ||
-                          problem.a.needs_conversion() || problem.b.needs_conversion();
+  Tiles tiles = {{16, 64, 256},  {32, 64, 128},  {64, 64, 128}, {64, 128, 64},
+                 {128, 128, 64}, {128, 192, 64}, {128, 256, 64}};
+  // A sweep's dozen also counts the kernels that repack, and the variants for one row where D's others are not aligned.
+  const bool has_spare_kernels =
+      !may_repack(problem, problem.a) && !may_repack(problem, problem.b) && problem.n % 8 == 0;
   const bool is_narrow = problem.n <= kNarrowColumns;
-  if (is_narrow || is_tuning) add(tiles, {{64, 32, 128}, {128, 112, 64}});
-  if (!is_narrow || is_tuning) add(tiles, {{128, 208, 64}});
-  if (!may_repack || is_tuning)
-    add(tiles, {{128, 160, 64}, is_narrow ? GemmTile{128, 64, 64} : GemmTile{128, 224, 64}});
+  const auto offer = [&](bool is_planned, GemmTile tile) {
+    if (is_planned || is_tuning) tiles.push_back(tile);
+  };
+  offer(has_spare_kernels, {128, 96, 64});
+  offer(has_spare_kernels || is_narrow, {128, 160, 64});
+  offer(has_spare_kernels && is_narrow, {64, 32, 128});
+  offer(has_spare_kernels && is_narrow, {128, 80, 64});
+  offer(has_spare_kernels && !is_narrow, {128, 224, 64});
   // A product of fp8 needs registers for a second set of sums.
-  if ((!is_narrow || is_tuning) && !is_fp8(problem.a.multiplied_as)) add(tiles, {{256, 144, 64}});
-  if (is_tuning)
-    add(tiles, {{16, 64, 128}, {32, 64, 128}, {128, 96, 64}, {128, 144, 64}, {128, 176, 64}, {128, 240, 64}});
+  offer(has_spare_kernels && !is_narrow, {is_fp8(problem.a.multiplied_as) ? 128 : 256, 144, 64});
+  offer(!has_spare_kernels && !is_narrow, {128, 208, 64});
+  if (is_tuning) {
+    add(tiles, {{16, 64, 128},
+                {32, 128, 128},
+                {64, 256, 64},
+                {128, 64, 64},
+                {128, 112, 64},
+                {128, 176, 64},
+                {128, 240, 64},
+                {256, 96, 64},
+                {256, 128, 64}});
+  }
   return tiles;
 }
 

@@ -105,11 +105,11 @@ std::int64_t last_level_cache_bytes() {
   return std::clamp<std::int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 16 << 20, 128 << 20);
 }
 
-Backend* make_simulator(int arch) {
+Backend* make_simulator(int arch, int multiprocessors = sim::Options().multiprocessors) {
   return new HostBackend({.kind = Device::Kind::Simulator,
                           .name = fmt::format("sim:sm_{}", arch),
                           .arch = arch,
-                          .multiprocessors = sim::Options().multiprocessors});
+                          .multiprocessors = multiprocessors});
 }
 
 }  // namespace
@@ -131,6 +131,11 @@ Backend& simulator_backend(int arch) {
   static Backend* ampere = make_simulator(80);
   static Backend* hopper = make_simulator(90);
   return arch == 90 ? *hopper : *ampere;
+}
+
+Backend& h100_simulator_backend() {
+  static Backend* backend = make_simulator(90, 132);
+  return *backend;
 }
 
 }  // namespace tw::runtime
