@@ -92,11 +92,11 @@ void TensorLoad::find_edge(const Op& loop) {
   for (const analysis::Bound& bound : access().edges) {
     if (edge_ || changes_in(bound.limit, loop)) continue;
     if (bound.axis == shared_.inner_axis) {
-      if (slabs() > 1) edge_.emplace(bound, shared_.slab_elements(), whole_);
+      if (slabs() > 1) edge_.emplace(Edge{bound, shared_.slab_elements(), whole_});
     } else if (rows() >= kPieces * kSwizzleRows && has_spare_map) {
       const int piece = std::min((1 << ceil_log2(rows())) / kPieces, kMaxBoxRows);
-      edge_.emplace(bound, piece,
-                    TensorCopy(lowering_, access(), shared_.slab_elements(), piece, shared_.swizzle_bytes()));
+      const TensorCopy pieces(lowering_, access(), shared_.slab_elements(), piece, shared_.swizzle_bytes());
+      edge_.emplace(Edge{bound, piece, pieces});
     }
   }
 }
