@@ -228,6 +228,16 @@ TEST(Pairs, NeedTwoWarpgroups) {
   EXPECT_TRUE(compile(function, 90, {}, {.num_warps = 8}).plan.pairs);
 }
 
+TEST(Edges, TakeAMapOnlyForTilesThatNoThreadReads) {
+  const auto maps = [](const char* defines) {
+    return compile(test::optimized(source_of({"", defines})), 90).plan.tensor_maps.size();
+  };
+  // A, B and the result have one each.
+  EXPECT_EQ(maps(""), 5);
+  EXPECT_EQ(maps("A (*?(IN_A)AT_A(m) * (half)2)"), 4);
+  EXPECT_EQ(maps("T float;TK 32"), 3);
+}
+
 TEST(Stages, AreCutToFit) {
   const ir::Function function = test::optimized(source_of({"", "TN 256"}));
   EXPECT_THAT(remarks_of(compile(function, 90, {}, {.num_stages = 9})), HasSubstr("4 stages"));

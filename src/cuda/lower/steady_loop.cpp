@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cuda/lower/tensor_load.hpp"
+#include "cuda/schedule/dot_plan.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -24,7 +25,9 @@ class SteadyLoop {
         copies_(std::move(copies)),
         emit_loop_(emit_loop) {
     for (SteadyCopy& copy : copies_) {
-      if (idle_warps() > 0) copy.tensor.find_edge(loop);
+      // racecheck does not see that a lane arrives for its whole warp, and would report threads' reads of the zeros.
+      if (idle_warps() > 0 && only_wgmma_reads(lowering.context.schedule, copy.op->attrs.axis))
+        copy.tensor.find_edge(loop);
     }
   }
 

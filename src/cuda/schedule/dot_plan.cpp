@@ -65,6 +65,18 @@ Layout fma_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   return layout;
 }
 
+bool only_feeds_wgmma(const Schedule& schedule, const ir::Value* tile) {
+  return std::ranges::all_of(schedule.roles[0]->uses.users(tile), [&](const ir::Op* user) {
+    if (user->kind == ir::OpKind::Permute) return only_feeds_wgmma(schedule, user->result());
+    if (user->kind != ir::OpKind::Dot || choose_unit(*user, schedule.target) != DotUnit::Wgmma) return false;
+    const auto reads_in_place = [&](int side) {
+      return user->operands[side] != tile ||
+             suits_wgmma(*shared_operand(tile, side, schedule.buffers), tile->type.dtype);
+    };
+    return user->operands[2] != tile && reads_in_place(0) && reads_in_place(1);
+  });
+}
+
 }  // namespace
 
 DotUnit choose_unit(const ir::Op& dot, const Target& target) {
@@ -100,6 +112,15 @@ std::optional<SharedOperand> shared_operand(const ir::Value* operand, int side,
 }
 
 bool suits_wgmma(const SharedOperand& operand, DType type) { return operand.is_k_major || size_of(type) == 2; }
+
+bool only_wgmma_reads(const Schedule& schedule, int buffer) {
+  bool is_alone = true;
+  ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {
+    if (is_action(&op, Action::View) && op.attrs.axis == buffer)
+      is_alone = is_alone && only_feeds_wgmma(schedule, op.result());
+  });
+  return is_alone;
+}
 
 Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   const DotUnit unit = choose_unit(dot, schedule.target);

@@ -32,6 +32,9 @@ std::optional<SharedOperand> shared_operand(const ir::Value* operand, int side, 
 /// Whether wgmma can read it from there: only 16-bit operands may have m or n contiguous.
 bool suits_wgmma(const SharedOperand& operand, DType type);
 
+/// Whether no thread reads the stages of that buffer.
+bool only_wgmma_reads(const Schedule& schedule, int buffer);
+
 Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps);
 
 /// The layout in which a thread needs one operand, given that of the result. For Fma most of k is in steps.
