@@ -141,7 +141,8 @@ class Estimator {
     }
     const std::int64_t alignment = alignment_of(problem_, factor);
     if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 1.22 : 0.28);
-    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds;
+    // With two warpgroups, one unpacks while the other multiplies.
+    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds / (tile_.m > 64 ? 2 : 1);
     step_seconds_ += side * tile_.k * copy_seconds(factor);
   }
 

@@ -32,10 +32,12 @@ Tiles hopper_tiles(const GemmProblem& problem, bool is_tuning) {
   offer(has_spare_kernels || is_narrow, {128, 160, 64});
   offer(has_spare_kernels && is_narrow, {64, 32, 128});
   offer(has_spare_kernels && is_narrow, {128, 80, 64});
-  offer(has_spare_kernels && !is_narrow, {128, 224, 64});
+  // 208 suits an n that is a little past a round one.
+  const bool is_round = has_spare_kernels && problem.n % 256 == 0;
+  offer(is_round && !is_narrow, {128, 224, 64});
+  offer(!is_round && !is_narrow, {128, 208, 64});
   // A product of fp8 needs registers for a second set of sums.
   offer(has_spare_kernels && !is_narrow, {is_fp8(problem.a.multiplied_as) ? 128 : 256, 144, 64});
-  offer(!has_spare_kernels && !is_narrow, {128, 208, 64});
   if (is_tuning) {
     add(tiles, {{16, 64, 128},
                 {32, 128, 128},
