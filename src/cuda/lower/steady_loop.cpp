@@ -25,7 +25,7 @@ class SteadyLoop {
         copies_(std::move(copies)),
         emit_loop_(emit_loop) {
     for (SteadyCopy& copy : copies_) {
-      // racecheck does not see that a lane arrives for its whole warp, and would report threads' reads of the zeros.
+      // racecheck reports threads' reads of the zeros, although the ring's barriers order them.
       if (idle_warps() > 0 && only_wgmma_reads(lowering.context.schedule, copy.op->attrs.axis))
         copy.tensor.find_edge(loop);
     }

@@ -46,7 +46,8 @@ struct Stages {
     const double b_bytes = problem.can_unpack_in_loop() ? 1 : size_of(problem.b.multiplied_as);
     const int bytes = tile.k * static_cast<int>(tile.m * size_of(problem.a.multiplied_as) +
                                                 std::bit_ceil<unsigned>(tile.n) * b_bytes);
-    const int warps = tile.m > 64 ? 8 : 4;
+    warpgroups = tile.m > 64 ? 2 : 1;
+    const int warps = 4 * warpgroups;
     const cuda::RingDepth ring =
         cuda::ring_depth(kShared, cuda::staging_bytes(warps), bytes, tile.m <= 64 && tile.n <= 64);
     blocks = ring.blocks_per_multiprocessor;
@@ -54,6 +55,7 @@ struct Stages {
     may_pair = is_for_hopper(problem) && cuda::is_worth_pairing(bytes, warps);
   }
 
+  int warpgroups;
   int blocks;  ///< On a multiprocessor.
   int depth;
   bool may_pair;
@@ -142,7 +144,7 @@ class Estimator {
     const std::int64_t alignment = alignment_of(problem_, factor);
     if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 1.22 : 0.28);
     // With two warpgroups, one unpacks while the other multiplies.
-    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds / (tile_.m > 64 ? 2 : 1);
+    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds / stages_.warpgroups;
     step_seconds_ += side * tile_.k * copy_seconds(factor);
   }
 
