@@ -1,60 +1,17 @@
-#include <algorithm>
-#include <unordered_set>
-
 #include "analysis/effects.hpp"
 #include "analysis/index_analysis.hpp"
-#include "ir/flow.hpp"
 
 namespace tw::analysis {
-namespace {
 
 using namespace ir;
 
-constexpr int kUnknown = -1;
-using KnownOrigins = std::unordered_map<const Value*, std::vector<int>>;
-
-/// The parameters from which a pointer may derive, and kUnknown if it may have been loaded or made from a number.
-/// `known` keeps the answers, so that a chain of pointers is walked once.
-const std::vector<int>& origins(const Value* pointer, KnownOrigins& known) {
-  if (const auto answer = known.find(pointer); answer != known.end()) return answer->second;
-  std::vector<int> found;
-  std::vector<const Value*> line;  // Those that derive from one pointer each, up to the first fork, share the answer.
-  std::unordered_set<const Value*> seen;
-  std::vector<const Value*> pending = {pointer};
-  while (!pending.empty()) {
-    const Value* value = pending.back();
-    pending.pop_back();
-    if (!seen.insert(value).second) continue;
-    if (seen.size() == line.size() + 1 && pending.empty()) line.push_back(value);
-    if (const auto answer = known.find(value); answer != known.end()) {
-      found.insert(found.end(), answer->second.begin(), answer->second.end());
-      continue;
-    }
-    const Op* op = value->def;
-    const std::size_t before = pending.size();
-    if (const std::optional<Slot> slot = slot_of(value)) {
-      for (const Value* input : slot->inputs()) pending.push_back(input);
-    } else if (op != nullptr && is_pure(*op) && op->regions.empty()) {
-      for (const Value* operand : op->operands) {
-        if (operand->type.is_pointer()) pending.push_back(operand);
-      }
-    }
-    if (pending.size() > before) continue;
-    found.push_back(op == nullptr && value->owner->parent == nullptr ? value->position : kUnknown);
-  }
-  std::ranges::sort(found);
-  found.erase(std::unique(found.begin(), found.end()), found.end());
-  for (const Value* value : line) known.emplace(value, found);
-  return known.at(pointer);
-}
-
-}  // namespace
+constexpr int kUnknown = Provenance::kUnknown;
 
 MemoryEffects memory_effects(const Function& function) {
   MemoryEffects effects{std::vector<Effect>(function.params.size())};
-  KnownOrigins known;
+  const Provenance provenance(function);
   const auto note = [&](const Value* pointer, bool reads, bool writes) {
-    for (const int origin : origins(pointer, known)) {
+    for (const int origin : provenance.targets(pointer)) {
       Effect& effect = origin == kUnknown ? effects.elsewhere : effects.of_params[origin];
       effect.reads |= reads;
       effect.writes |= writes;
@@ -74,8 +31,9 @@ MemoryEffects memory_effects(const Function& function) {
 
 bool IndexAnalysis::may_alias(const Value* first, const Value* second) {
   const auto is_noalias = [&](int origin) { return origin != kUnknown && function_.params[origin].noalias; };
-  const std::vector<int>& others = origins(second, origins_);
-  for (const int a : origins(first, origins_)) {
+  if (!provenance_ || !provenance_->knows(first) || !provenance_->knows(second)) provenance_.emplace(function_);
+  const std::vector<int> others = provenance_->targets(second);
+  for (const int a : provenance_->targets(first)) {
     for (const int b : others) {
       if (a == b) return true;
       if (is_noalias(a) || is_noalias(b)) continue;

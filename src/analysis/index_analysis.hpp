@@ -6,6 +6,7 @@
 
 #include "analysis/facts.hpp"
 #include "analysis/poly.hpp"
+#include "analysis/provenance.hpp"
 
 namespace tw::analysis {
 
@@ -89,6 +90,9 @@ class IndexAnalysis {
   /// The parameter that a scalar atom is, if it is one.
   std::optional<int> parameter(const Atom& atom) const;
 
+  /// Whether the kernel's author says that the access is aligned or contiguous in a way that only a test can show.
+  bool is_vouched_for(const Access& access) const;
+
   /// False only if accesses through the two pointer values cannot touch the same byte.
   bool may_alias(const ir::Value* first, const ir::Value* second);
 
@@ -107,7 +111,7 @@ class IndexAnalysis {
   Facts& facts_;
   std::unordered_map<const ir::Value*, Poly> forms_;
   std::unordered_map<const ir::Value*, Access> pointers_;  ///< Bases and offsets, which a later pointer may build on.
-  std::unordered_map<const ir::Value*, std::vector<int>> origins_;
+  std::optional<Provenance> provenance_;
 };
 
 }  // namespace tw::analysis

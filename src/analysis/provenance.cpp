@@ -9,7 +9,17 @@ namespace tw::analysis {
 
 using namespace ir;
 
-Provenance::Provenance(const Function& function) : origins_(function.value_count()) {
+namespace {
+
+std::vector<int> united(const std::vector<int>& a, const std::vector<int>& b) {
+  std::vector<int> all;
+  std::ranges::set_union(a, b, std::back_inserter(all));
+  return all;
+}
+
+}  // namespace
+
+Provenance::Provenance(const Function& function) : origins_(function.value_count()), distances_(function.value_count()) {
   for (const Value* param : function.body().args) add(param, {param->type.is_pointer() ? param->position : kUnknown});
   do {
     has_grown_ = false;
@@ -40,7 +50,33 @@ void Provenance::visit(const Block& block) {
     const Values from = carriers(*op);
     for (const Value* carrier : from) add(op->result(), origins(carrier));
     for (const Value* result : from.empty() ? op->results : Values{}) add(result, {kUnknown});
+    follow_distances(*op);
+    note_escapes(*op, from);
   }
+}
+
+void Provenance::follow_distances(const Op& op) {
+  if (!is_pure(op)) return;
+  const bool is_distance = op.is(Fn::Sub) && may_be_address(op.operands[0]) && may_be_address(op.operands[1]);
+  for (const Value* result : op.results) {
+    for (const Value* operand : op.operands) {
+      unite(distances_[result->id], distances_[operand->id]);
+      if (is_distance) unite(distances_[result->id], origins(operand));
+    }
+  }
+}
+
+void Provenance::note_escapes(const Op& op, const Values& carried) {
+  for (int i = is_access(op) ? 1 : 0; i < count(op.operands); ++i) {
+    const Value* operand = op.operands[i];
+    if (may_be_address(operand) && std::ranges::find(carried, operand) == carried.end())
+      unite(escaped_, origins(operand));
+  }
+}
+
+std::vector<int> Provenance::targets(const Value* pointer) const {
+  std::vector<int> all = united(origins(pointer), distances_[pointer->id]);
+  return all.empty() || all[0] == kUnknown ? united(all, escaped_) : all;
 }
 
 void Provenance::visit_control_flow(const Op& op) {
@@ -48,7 +84,10 @@ void Provenance::visit_control_flow(const Op& op) {
     for (int index = 0; index < count(op.results); ++index) {
       const Slot slot{&op, index};
       for (const Value* input : slot.inputs()) {
-        for (const Value* output : slot.outputs()) add(output, origins(input));
+        for (const Value* output : slot.outputs()) {
+          add(output, origins(input));
+          unite(distances_[output->id], distances_[input->id]);
+        }
       }
     }
   };
@@ -58,12 +97,9 @@ void Provenance::visit_control_flow(const Op& op) {
   fill_slots();
 }
 
-void Provenance::add(const Value* value, const std::vector<int>& more) {
-  std::vector<int>& known = origins_[value->id];
+void Provenance::unite(std::vector<int>& known, const std::vector<int>& more) {
   if (std::ranges::includes(known, more)) return;
-  std::vector<int> all;
-  std::ranges::set_union(known, more, std::back_inserter(all));
-  known = std::move(all);
+  known = united(known, more);
   has_grown_ = true;
 }
 

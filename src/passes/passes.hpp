@@ -5,8 +5,9 @@
 
 namespace tw::passes {
 
-/// Redoes in 64 bits the signed sums and products that flow into an address, or into a comparison that masks an
-/// access. Other uses of the same values still wrap. Afterwards every AddPtr takes an i64.
+/// Redoes in 64 bits the signed sums and products that flow into an address, and, for each access, the comparisons of
+/// its mask that bound a term of its address. Other uses of the same values still wrap. Afterwards every AddPtr takes
+/// an i64.
 ir::Function make_offsets_exact(const ir::Function& function);
 
 /// Computes on f16, bf16 and fp8 in f32, with explicit casts.

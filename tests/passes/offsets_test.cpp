@@ -32,6 +32,48 @@ TEST_P(Offsets, DoNotWrapInAMask) {
   EXPECT_THAT(out, ElementsAre(1, 1, 0, 0));
 }
 
+TEST_P(Offsets, WrapInAMaskThatBoundsNoIndex) {
+  const auto stored_where = [&](const std::string& mask) {
+    std::vector<int> out(4);
+    test::run(device(), "__global__ void k(int* out, int a) { int i[4] = 0 ... 4; *?(" + mask + ")(out + i) = 1; }", 1,
+              {out, 1103515245});
+    return out;
+  };
+  EXPECT_THAT(stored_where("i * 1103515245 + 12345 > 0"), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(stored_where("i * a + 1 > 0"), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(stored_where("i + 2147483646 > 0"), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(stored_where("i <= i * a"), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(stored_where("a * 2 < 0 && i < 3"), ElementsAre(1, 1, 1, 0));
+}
+
+TEST_P(Offsets, AreExactOnlyForTheAccessThatTheyBound) {
+  std::vector<int> bounded(4);
+  std::vector<int> gathered(4);
+  std::vector<int> values(4);
+  test::run(device(), R"(__global__ void k(int* bounded, int* gathered, int* values, int start) {
+    int i[4] = 0 ... 4;
+    bool is_positive[4] = start + i > 0;
+    *?(is_positive)(bounded + i) = 1;
+    *?(is_positive)(gathered + (i ^ 1)) = 1;
+    *(values + i) = is_positive;
+  })",
+            1, {bounded, gathered, values, std::numeric_limits<int>::max() - 1});
+  EXPECT_THAT(bounded, ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT(gathered, ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(values, ElementsAre(1, 1, 0, 0));
+}
+
+TEST_P(Offsets, DoNotWrapInAMaskThatABranchSets) {
+  std::vector<int> out(4);
+  test::run(device(), R"(__global__ void k(int* out, int start, int flag) {
+    bool live[4] = false;
+    if (flag > 0) live = start + 0 ... 4 > 0;
+    *?(live)(out + 0 ... 4) = 1;
+  })",
+            1, {out, std::numeric_limits<int>::max() - 1, 1});
+  EXPECT_THAT(out, ElementsAre(1, 1, 1, 1));
+}
+
 TEST_P(Offsets, DoNotWrapThroughLoopsAndBranches) {
   std::vector<int> out(2);
   test::run(device(), R"(__global__ void k(int* out, int step, long back) {
