@@ -13,11 +13,14 @@ class Operand {
   Operand(const TensorView& tensor) : value_(tensor) {}
   template <std::integral T>
   Operand(T number) : value_(Constant(number)) {}
+  Operand(std::uint64_t number)
+      : value_(number <= INT64_MAX ? Constant(number) : Constant::expression(std::to_string(number))) {}
+  Operand(unsigned long long number) : Operand(std::uint64_t{number}) {}
   Operand(double number) : value_(Constant(number)) {}
 
   /// Null for a number.
   const TensorView* tensor() const { return std::get_if<TensorView>(&value_); }
-  /// A bool, an integer or a real. Null for a tensor.
+  /// A bool, an integer or a real; or the digits, as an expression, of a u64 beyond i64. Null for a tensor.
   const Constant* number() const { return std::get_if<Constant>(&value_); }
 
  private:

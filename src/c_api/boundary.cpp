@@ -126,7 +126,8 @@ std::vector<NamedOperand> operands_of(std::span<const tw_value> values, const St
     if (value.kind == TW_VALUE_TENSOR) return view_of(value.as.tensor, stream, value.name);
     if (value.kind == TW_VALUE_REAL) return value.as.real;
     if (value.kind == TW_VALUE_BOOL) return value.as.integer != 0;
-    if (value.kind == TW_VALUE_INTEGER || value.kind == TW_VALUE_UNSIGNED) return constant_of(value).integer();
+    if (value.kind == TW_VALUE_INTEGER) return value.as.integer;
+    if (value.kind == TW_VALUE_UNSIGNED) return value.as.natural;
     refuse("'{}' has the kind {}, but an input is a tensor or a number", value.name, value.kind);
   };
   std::vector<NamedOperand> operands;

@@ -1,4 +1,5 @@
 #include "ops/epilogue.hpp"
+#include "ops/expression.hpp"
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
@@ -87,7 +88,7 @@ void EpilogueLaunch::append_arguments(std::vector<Arg>& args, const Scratch& scr
     if (const TensorView* tensor = input.value.tensor()) {
       append_matrices(args, *tensor, launch);
     } else {
-      args.emplace_back(*input.value.number());
+      args.push_back(number_argument(*input.value.number()));
     }
   }
   for (int i = 0; i < count(partials_); ++i) {

@@ -49,7 +49,12 @@ ExpressionInput expression_input(const NamedOperand& operand) {
   if (const TensorView* tensor = operand.value.tensor()) return {operand.name, tensor->dtype()};
   const Constant::Kind kind = operand.value.number()->kind();
   if (kind == Constant::Kind::Bool) return {operand.name, boolean, true};
+  if (kind == Constant::Kind::Expression) return {operand.name, u64, true};
   return {operand.name, kind == Constant::Kind::Integer ? i64 : f64, true};
+}
+
+Arg number_argument(const Constant& number) {
+  return number.kind() == Constant::Kind::Expression ? Arg(std::stoull(number.string())) : Arg(number);
 }
 
 const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "tilewright/argument.hpp"
 #include "tilewright/operand.hpp"
 
 namespace tw::ops {
@@ -10,13 +11,16 @@ namespace tw::ops {
 struct ExpressionInput {
   std::string name;
   DType dtype = f32;
-  /// A number, which takes the type of the tensors that it meets. Its `dtype` is bool, i64 or f64.
+  /// A number, which takes the type of the tensors that it meets. Its `dtype` is bool, i64, u64 or f64.
   bool is_weak = false;
   /// A tensor of no axes among others that have some. It yields to those of its own kind.
   bool is_scalar = false;
 };
 
 ExpressionInput expression_input(const NamedOperand& operand);
+
+/// What a kernel is given for an operand's number.
+Arg number_argument(const Constant& number);
 
 struct Expression {
   /// `__device__ auto NAME(auto v0, auto v1, ...)`, with a parameter for each input, in order. An argument is a scalar

@@ -22,11 +22,6 @@ const Kernel& kernel_for(Device device, const Form& form, std::string_view funct
   return of_device.emplace(form, kernel).first->second;
 }
 
-Arg number_argument(const Port& port) {
-  if (port.dtype == f64) return port.number->real();
-  return port.dtype == boolean ? Arg(port.number->integer() != 0) : Arg(port.number->integer());
-}
-
 }  // namespace
 
 Form general_form(const Space& space) {
@@ -55,7 +50,7 @@ void launch_form(const Stream& stream, const Form& form, const Space& space, std
   args.reserve(args.size() + space.ports.size() * (1 + space.rank));
   for (std::size_t i = 0; i < space.ports.size(); ++i) {
     const Port& port = space.ports[i];
-    if (port.role == Role::Number) args.push_back(number_argument(port));
+    if (port.role == Role::Number) args.push_back(number_argument(*port.number));
     if (port.role == Role::Index) args.emplace_back(port.offset);
     if (port.tensor != nullptr) args.emplace_back(*port.tensor, port.offset);
     for (int axis = 0; axis < space.rank; ++axis) {
