@@ -7,10 +7,18 @@ namespace tw {
 
 /// Only a complex product takes an imaginary part.
 struct GemmScalar {
-  GemmScalar(double real_part, double imaginary_part = 0) : real(real_part), imaginary(imaginary_part) {}
+  /// A zero that nobody has asked for.
+  GemmScalar() = default;
+  GemmScalar(double real_part, double imaginary_part = 0)
+      : real(real_part), imaginary(imaginary_part), is_given_(true) {}
 
-  double real;
-  double imaginary;
+  bool is_given() const { return is_given_ || real != 0 || imaginary != 0; }
+
+  double real = 0;
+  double imaginary = 0;
+
+ private:
+  bool is_given_ = false;
 };
 
 /// How the bytes of an `i8` or `u8` operand hold its elements along k, the first in the lowest bits. The tensor's
@@ -75,8 +83,8 @@ struct GemmArrays {
 
 struct GemmOptions {
   GemmScalar alpha = 1;
-  GemmScalar beta = 0;
-  /// Broadcasts to D, and may be D. It is never read if beta is 0.
+  GemmScalar beta;
+  /// Broadcasts to D, and may be D. It needs a `beta`, and is never read if that is 0.
   std::optional<TensorView> c;
 
   /// An expression over `acc`, which is alpha * A * B + beta * C, and the inputs. Empty means "acc". Its value is
@@ -129,7 +137,8 @@ TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a,
 /// The type that D has by custom: A's, or i32 for a product of integers.
 TW_API DType gemm_result_type(DType a, DType b);
 
-/// A product that is checked and planned once. It keeps no tensor alive. It never changes, and threads may share it.
+/// A product that is checked and planned once. It shares its tensors' owners. It never changes, and threads may share
+/// it.
 class TW_API GemmPlan {
  public:
   /// Compiles nothing, unless it tunes, which it does on `stream`. It launches on any stream of that device.

@@ -25,7 +25,7 @@ TEST_P(GemmEpilogue, NeverReadsCWhenBetaIsZero) {
   Data d(device(), f32, {2, 70, 88});
   for_each_index(d.view().shape(), [&](const Index& at) { d.set(at, NAN); });
   d.upload();
-  gemm(device(), d, a(), b(), {.c = d});
+  gemm(device(), d, a(), b(), {.beta = 0, .c = d});
   expect_product(d, a(), b());
 }
 

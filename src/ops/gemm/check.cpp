@@ -207,6 +207,9 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
                        const GemmOptions& options) {
   check_matrices(stream, a, "a");
   check_matrices(stream, b, "b");
+  if ((options.c || (options.arrays && options.arrays->c)) && !options.beta.is_given()) {
+    refuse("'c' is given without 'beta', so it would count for nothing: give beta=1 to add it, or beta=0 to ignore it");
+  }
   Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
   Factor right = factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
   const bool has_weights = agree_on_types(stream.device(), left, right);
