@@ -7,7 +7,7 @@
 
 namespace tw {
 
-/// One argument of a kernel. It converts from whatever a kernel can take, and keeps no memory alive.
+/// One argument of a kernel. It converts from whatever a kernel can take, and shares a tensor's owner.
 class TW_API Arg {
  public:
   /// A null pointer; for a Triton kernel, None.
@@ -27,7 +27,8 @@ class TW_API Arg {
               static_cast<std::uint64_t>(offset) * size_of(tensor.dtype_)),
         first_byte_(tensor.first_byte_),
         end_byte_(tensor.end_byte_),
-        device_(tensor.device_) {}
+        device_(tensor.device_),
+        parts_(tensor.owner_, nullptr) {}
 
   /// A raw pointer, which may overlap any other argument. Its type is checked if `dtype_of` knows it.
   template <class T>
@@ -69,7 +70,7 @@ class TW_API Arg {
   std::uintptr_t first_byte_ = 0;
   std::uintptr_t end_byte_ = 0;
   std::optional<Device> device_;
-  std::shared_ptr<const Parts> parts_;
+  std::shared_ptr<const Parts> parts_;  ///< A tensor has none, and shares its owner through this.
 };
 
 struct NamedArg {

@@ -10,13 +10,16 @@ class TW_API LayoutView {
  public:
   LayoutView(const TensorView& tensor) : groups_(tensor), shape_(tensor.shape()) {}
   template <TensorLayout L>
-  LayoutView(Device device, void* data, DType dtype, const Coord<L::kRank>& extent, const L& layout)
-      : LayoutView({device, data, dtype, Dims(extent), strides_of(layout)}, L::kInterleavedAxis, L::kInterleave) {}
+  LayoutView(Device device, void* data, DType dtype, const Coord<L::kRank>& extent, const L& layout,
+             std::shared_ptr<const void> owner = nullptr)
+      : LayoutView({device, data, dtype, Dims(extent), strides_of(layout), std::move(owner)}, L::kInterleavedAxis,
+                   L::kInterleave) {}
 
   Device device() const { return groups_.device(); }
   void* data() const { return groups_.data(); }
   DType dtype() const { return groups_.dtype(); }
   const Dims& shape() const { return shape_; }
+  const std::shared_ptr<const void>& owner() const { return groups_.owner(); }
   /// How many elements along `axis` make a group of neighbours. 1 unless that axis is interleaved.
   int interleave(int axis) const { return axis == interleaved_axis_ ? interleave_ : 1; }
   /// In elements, of the element at that coordinate on `axis` and at 0 on the others.
@@ -48,7 +51,7 @@ class TW_API LayoutView {
   int interleave_ = 1;
 };
 
-/// A tensor in a layout that owns its memory. Copies share it.
+/// A tensor in a layout that owns its memory. Copies and views share it.
 class TW_API LayoutTensor : public LayoutView {
  public:
   /// Zeros, in the padding too.
@@ -66,7 +69,8 @@ class TW_API LayoutTensor : public LayoutView {
  private:
   template <TensorLayout L>
   LayoutTensor(Tensor storage, const Coord<L::kRank>& extent, const L& layout)
-      : LayoutView(storage.device(), storage.data(), storage.dtype(), extent, layout), storage_(std::move(storage)) {
+      : LayoutView(storage.device(), storage.data(), storage.dtype(), extent, layout, storage.owner()),
+        storage_(std::move(storage)) {
     check_fits();
   }
   void check_fits() const;

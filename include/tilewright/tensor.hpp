@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -51,20 +52,24 @@ class TW_API Dims {
   int rank_ = 0;
 };
 
-/// Describes memory that someone else owns. A kernel that is given a view must stay between its lowest and its highest
-/// element: the compiler takes views that do not overlap to be independent.
+/// Describes memory, and keeps it alive if it has an owner, as a copy of a Tensor does. A kernel that is given a view
+/// must stay between its lowest and its highest element: the compiler takes views that do not overlap to be
+/// independent.
 class TW_API TensorView {
  public:
   /// Dense, in row-major order.
   TensorView(Device device, void* data, DType dtype, const Dims& shape);
   /// Strides count elements, and may be zero or negative.
-  TensorView(Device device, void* data, DType dtype, const Dims& shape, const Dims& strides);
+  TensorView(Device device, void* data, DType dtype, const Dims& shape, const Dims& strides,
+             std::shared_ptr<const void> owner = nullptr);
 
   Device device() const { return device_; }
   void* data() const { return data_; }
   DType dtype() const { return dtype_; }
   const Dims& shape() const { return shape_; }
   const Dims& strides() const { return strides_; }
+  /// Null for memory that the caller keeps alive.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
   /// The number of elements.
   std::int64_t size() const { return size_; }
   /// Dense, in row-major order.
@@ -97,9 +102,10 @@ class TW_API TensorView {
   std::int64_t size_ = 1;
   std::uintptr_t first_byte_ = 0;
   std::uintptr_t end_byte_ = 0;
+  std::shared_ptr<const void> owner_;
 };
 
-/// A contiguous tensor that owns its memory. Copies share it. The work of making one is queued on `stream`.
+/// A contiguous tensor that owns its memory. Copies and views share it. The work of making one is queued on `stream`.
 class TW_API Tensor : public TensorView {
  public:
   static Tensor empty(const Stream& stream, DType dtype, const Dims& shape);
@@ -119,9 +125,7 @@ class TW_API Tensor : public TensorView {
   }
 
  private:
-  Tensor(const TensorView& view, std::shared_ptr<void> memory) : TensorView(view), memory_(std::move(memory)) {}
-
-  std::shared_ptr<void> memory_;
+  explicit Tensor(TensorView view) : TensorView(std::move(view)) {}
 };
 
 /// Queues a kernel that sets every element. An element's value depends only on the distribution, the seed and the

@@ -43,6 +43,16 @@ struct Access {
     return arg;
   }
 
+  /// The same argument, for a table that must keep no tensor alive.
+  static Arg without_owners(Arg arg) {
+    if (arg.kind_ == ArgKind::Tensor) arg.parts_.reset();
+    if (arg.parts_ == nullptr || items(arg).empty()) return arg;
+    Arg::Parts parts = *arg.parts_;
+    for (Arg& item : parts.items) item = without_owners(item);
+    arg.parts_ = std::make_shared<const Arg::Parts>(std::move(parts));
+    return arg;
+  }
+
   /// What stands for an argument that has not been given.
   static Arg omitted() {
     Arg arg(nullptr);

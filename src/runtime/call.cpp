@@ -96,7 +96,7 @@ void Call::State::reset(std::span<const Arg> leading) {
   if (!Access::state(kernel).specializer) {
     values.resize(signature.size());
     extents.resize(signature.size());
-    return signature.bind_all(leading, values.data(), extents.data());
+    signature.bind_all(leading, values.data(), extents.data());
   }
   signature.check_count(leading.size());
   args.assign(leading.begin(), leading.end());
@@ -116,11 +116,10 @@ const Kernel& Call::kernel() const { return state_->kernel; }
 
 Call& Call::set(Slot slot, const Arg& value) {
   const runtime::Signature& signature = signature_with(kernel(), slot);
-  if (Access::state(kernel()).specializer) {
-    state_->args[slot.index] = value;
-  } else {
+  if (!Access::state(kernel()).specializer) {
     signature.bind(slot.index, value, state_->values[slot.index], state_->extents[slot.index]);
   }
+  state_->args[slot.index] = value;
   return *this;
 }
 

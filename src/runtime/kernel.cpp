@@ -112,6 +112,7 @@ void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg>
     call.launch(stream, grid);
     spare = std::move(call.state_);
     spare->kernel = Kernel(nullptr);
+    spare->args.clear();
     return;
   }
   if (state_->specializer) return state_->launch(stream, &grid, state_->specializer->find(args, 0), args);

@@ -53,7 +53,7 @@ struct Call::State {
   Kernel kernel;
   std::vector<Bits> values;
   std::vector<runtime::Extent> extents;
-  std::vector<Arg> args;  ///< Of a Triton kernel, instead of the two above.
+  std::vector<Arg> args;  ///< They keep their tensors alive. A Triton kernel has only these.
   std::optional<std::size_t> pinned;
   /// What `prepare` last chose without a grid, or -1. Threads may share a const Call, so it is accessed atomically.
   mutable int announced = -1;

@@ -163,7 +163,9 @@ const Specialization& Specializer::find(std::span<const Arg> args, std::size_t c
     value_matters_[index] = true;
   }
   if (known_.size() >= kMaxKnown) known_.clear();
-  known_.emplace(hash_of(args, config), Known{{args.begin(), args.end()}, config, &made});
+  Known known{{}, config, &made};
+  for (const Arg& arg : args) known.args.push_back(Access::without_owners(arg));
+  known_.emplace(hash_of(args, config), std::move(known));
   return made;
 }
 

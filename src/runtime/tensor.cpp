@@ -60,8 +60,9 @@ Dims::Dims(std::span<const std::int64_t> values) : rank_(static_cast<int>(values
 TensorView::TensorView(Device device, void* data, DType dtype, const Dims& shape)
     : TensorView(device, data, dtype, shape, row_major_strides(shape)) {}
 
-TensorView::TensorView(Device device, void* data, DType dtype, const Dims& shape, const Dims& strides)
-    : device_(device), data_(data), dtype_(dtype), shape_(shape), strides_(strides) {
+TensorView::TensorView(Device device, void* data, DType dtype, const Dims& shape, const Dims& strides,
+                       std::shared_ptr<const void> owner)
+    : device_(device), data_(data), dtype_(dtype), shape_(shape), strides_(strides), owner_(std::move(owner)) {
   if (shape.rank() != strides.rank()) refuse("the shape [{}] has the strides [{}]", join(shape), join(strides));
   for (const std::int64_t extent : shape) {
     if (extent < 0) refuse("the shape [{}] has a negative extent", join(shape));
@@ -104,10 +105,9 @@ void TensorView::read_as(DType type, void* host) const {
 }
 
 Tensor Tensor::empty(const Stream& stream, DType dtype, const Dims& shape) {
-  std::shared_ptr<void> memory =
-      backend_of(stream).obtain(bytes_of(TensorView(stream.device(), nullptr, dtype, shape)), stream);
-  const TensorView view(stream.device(), memory.get(), dtype, shape);
-  return {view, std::move(memory)};
+  const TensorView dense(stream.device(), nullptr, dtype, shape);
+  const std::shared_ptr<void> memory = backend_of(stream).obtain(bytes_of(dense), stream);
+  return Tensor({stream.device(), memory.get(), dtype, shape, dense.strides(), memory});
 }
 
 Tensor Tensor::zeros(const Stream& stream, DType dtype, const Dims& shape) {

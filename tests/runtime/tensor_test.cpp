@@ -3,6 +3,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
+#include "tilewright/tilewright.hpp"
 
 namespace tw {
 namespace {
@@ -24,6 +25,46 @@ TEST_P(Tensors, HoldWhatWasWrittenAndReadAsDouble) {
   EXPECT_EQ(error_of([&] { halves.write(device(), bits.data(), 4); }), "the tensor holds 6 bytes, not 4");
   EXPECT_TRUE(Tensor::zeros(device(), f32, {4, 0}).to_vector<float>().empty());
   EXPECT_EQ(Tensor::zeros(device(), f32, {}).size(), 1);
+}
+
+TEST_P(Tensors, LiveAsLongAsWhatWasMadeFromThem) {
+  std::weak_ptr<const void> memory;
+  const auto sevens = [&] {
+    const Tensor tensor = Tensor::from(device(), std::vector<float>{7});
+    memory = tensor.owner();
+    return tensor;
+  };
+  const auto holds = [&](const auto& make) {
+    {
+      const auto holder = make();
+      if (memory.expired()) return false;
+    }
+    return memory.expired();
+  };
+  const Kernel kernel = Module::parse("__global__ void k(float* x) { *x += 1; }").kernel();
+  const TensorView d = Tensor::zeros(device(), f32, {1, 1});
+  const TensorView a = Tensor::filled(device(), f32, {1, 1}, Distribution::sequential(2, 0));
+  const auto plan = [&] { return GemmPlan(device(), d, a, a, {.epilogue = "acc + b", .inputs = {{"b", sevens()}}}); };
+  EXPECT_TRUE(holds([&] { return TensorView(sevens()); }));
+  EXPECT_TRUE(holds([&] { return LayoutView(sevens()); }));
+  EXPECT_TRUE(holds([&] { return Arg(sevens()); }));
+  EXPECT_TRUE(holds([&] { return Arg::descriptor(sevens(), {1}); }));
+  EXPECT_TRUE(holds([&] { return kernel.bind({{"x", sevens()}}); }));
+  EXPECT_TRUE(holds(plan));
+  EXPECT_TRUE(holds([&] {
+    const LayoutTensor tensor = LayoutTensor::packed<RowMajor>(device(), f32, {2, 2});
+    memory = tensor.storage().owner();
+    return TensorView(tensor.view());
+  }));
+  plan().launch(device());
+  EXPECT_THAT(d.to_vector<float>(), ElementsAre(11));
+
+  kernel.with_configs({{.num_warps = 1}, {.num_warps = 2}}).launch(device(), {1}, sevens());
+  EXPECT_TRUE(memory.expired());
+  const char* python = "import triton\nimport triton.language as tl\n@triton.jit\ndef k(x):\n    tl.store(x[0], 1.0)\n";
+  const Kernel of_tuple = Module::parse(python, {}, "k.py").kernel();
+  of_tuple.launch(device(), {1}, Arg::tuple({sevens()}));
+  EXPECT_TRUE(memory.expired());
 }
 
 TEST_P(Tensors, TooLargeForMemoryAreAnErrorThatLeavesTheDeviceUsable) {

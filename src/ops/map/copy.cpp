@@ -162,7 +162,7 @@ Dims groups_shape(const Dims& shape, int axis, int interleave) {
 
 LayoutView::LayoutView(const TensorView& tensor, int axis, int interleave)
     : groups_(tensor.device(), tensor.data(), tensor.dtype(), groups_shape(tensor.shape(), axis, interleave),
-              tensor.strides()),
+              tensor.strides(), tensor.owner()),
       shape_(tensor.shape()),
       interleaved_axis_(axis),
       interleave_(interleave) {}
