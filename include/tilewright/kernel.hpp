@@ -69,6 +69,9 @@ struct KernelOptions {
   /// An access outside its tensor is not made, and is reported as a failed assert is. On `interp`, so is a race between
   /// programs. TILEWRIGHT_CHECKED=1 sets this for every kernel.
   bool checked = false;
+  /// All programs of a launch run at once, so that they may wait for each other. A launch with more programs than the
+  /// device can hold is refused.
+  bool cooperative = false;
 };
 
 struct Parameter {

@@ -33,6 +33,7 @@ Generated generate_here(const ir::Function& optimized, const Knowledge& knowledg
     }
   }
   variant.plan.guard = facts.guard();
+  variant.plan.cooperative = options.cooperative;
   return generated;
 }
 

@@ -38,20 +38,22 @@ Registry& registry() {
 
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked] = options;
-  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}\n{}", num_warps, num_stages,
-                     fuse_multiply_add, force_sm80_path, num_blocks, checked, ir::print(function));
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative] = options;
+  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
+                     fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative ? " cooperative" : "",
+                     ir::print(function));
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
 ProgramName name_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
                             const Origin& origin) {
   const auto hash = [](const std::string& text) { return fmt::format("{:016x}", checksum(text)); };
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked] = options;
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative] = options;
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty()) return {hash(identity)};
-  return {hash(identity), hash(fmt::format("{} {} {} {} {} {}\n{}", function.name, num_warps, num_stages,
-                                           fuse_multiply_add, force_sm80_path, num_blocks, origin.text))};
+  return {hash(identity),
+          hash(fmt::format("{} {} {} {} {} {}{}\n{}", function.name, num_warps, num_stages, fuse_multiply_add,
+                           force_sm80_path, num_blocks, cooperative ? " cooperative" : "", origin.text))};
 }
 
 int checked_hint(const char* name, int of_config, int of_kernel, int most) {
@@ -70,7 +72,8 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           options.fuse_multiply_add,
           options.force_sm80_path,
           checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks),
-          options.checked || checks_every_kernel()};
+          options.checked || checks_every_kernel(),
+          options.cooperative};
 }
 
 std::string to_string(const Constants& constants) {

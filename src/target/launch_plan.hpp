@@ -97,6 +97,9 @@ struct LaunchPlan {
   /// The kernel waits for the one before it in the stream by itself, so it may be started before that has ended.
   bool may_start_early = false;
 
+  /// On any device: all programs run at once, or the launch is refused. runtime::generate copies it from the options.
+  bool cooperative = false;
+
   /// The hardware launches that cover `programs`, numbered from 0; empty past the last. `valid_maps` is left 0.
   std::optional<BlockGrid> block_grid(const GridSize& programs, int multiprocessors, std::int64_t number) const;
 };

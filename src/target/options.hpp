@@ -15,6 +15,7 @@ struct CodegenOptions {
   bool force_sm80_path = false;  ///< Uses cp.async and mma.sync even where Hopper's instructions exist.
   int num_blocks = 0;            ///< A hint, 1 to 8: the blocks that share a program. 0 lets the compiler choose.
   bool checked = false;          ///< The kernel goes through passes::check_accesses.
+  bool cooperative = false;      ///< All programs of a launch run at once, so no block may take several in turn.
 
   bool operator==(const CodegenOptions&) const = default;
 };

@@ -160,9 +160,9 @@ std::string print_code(const Specialization& one, int number) {
     return start + fmt::format("TW_{}, {}}},\n", cpu::name_of(one.target.isa), plan.scratch_bytes);
   }
   // Naming every member makes a new one a compile error here.
-  // The launcher starts no kernel early.
+  // The launcher starts no kernel early, and the command exports none that is cooperative.
   const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
-               may_start_early] = plan;
+               may_start_early, cooperative] = plan;
   return start + fmt::format("{}, {}, {}, {}, {}, {}, {}}},\n", threads, shared_bytes, blocks_per_multiprocessor, pairs,
                              blocks, tensor_maps.size(),
                              tensor_maps.empty() ? "NULL" : fmt::format("tw_maps_{}", number));

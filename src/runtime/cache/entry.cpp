@@ -6,7 +6,7 @@
 namespace tw::runtime {
 namespace {
 
-constexpr std::string_view kTag = "tilewright entry 1\n";
+constexpr std::string_view kTag = "tilewright entry 2\n";
 
 template <class T, class Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;
@@ -16,9 +16,9 @@ template <class T, class Visit>
 void for_members(T& record, Visit&& visit) {
   if constexpr (Is<T, LaunchPlan>) {
     auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
-           may_start_early] = record;
+           may_start_early, cooperative] = record;
     visit(guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
-          may_start_early);
+          may_start_early, cooperative);
   } else if constexpr (Is<T, TensorMapPlan>) {
     auto& [element_bytes, swizzle_bytes, base, dimensions] = record;
     visit(element_bytes, swizzle_bytes, base, dimensions);

@@ -74,7 +74,7 @@ TensorMapPlan read_map(const Json& map) {
 Json write_plan(const LaunchPlan& plan) {
   // Naming every member makes a new one a compile error here.
   const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
-               may_start_early] = plan;
+               may_start_early, cooperative] = plan;
   const auto write_facts = [](const Guard::Argument& one) -> Json { return {one.param, one.asked, one.answers}; };
   const auto write_pair = [](const Guard::Pair& one) -> Json { return {one.first, one.second, one.disjoint}; };
   return {{"facts", list_of(guard.arguments, write_facts)},
@@ -86,7 +86,8 @@ Json write_plan(const LaunchPlan& plan) {
           {"pairs", pairs},
           {"tensor_maps", list_of(tensor_maps, write_map)},
           {"blocks", blocks},
-          {"may_start_early", may_start_early}};
+          {"may_start_early", may_start_early},
+          {"cooperative", cooperative}};
 }
 
 LaunchPlan read_plan(const Json& plan) {
@@ -100,7 +101,8 @@ LaunchPlan read_plan(const Json& plan) {
           .pairs = plan.at("pairs"),
           .tensor_maps = items_of(plan.at("tensor_maps"), read_map),
           .blocks = plan.at("blocks"),
-          .may_start_early = plan.value("may_start_early", false)};
+          .may_start_early = plan.value("may_start_early", false),
+          .cooperative = plan.value("cooperative", false)};
 }
 
 /// Empty for one that only a later release knows.
