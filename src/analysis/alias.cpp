@@ -1,5 +1,7 @@
+#include <algorithm>
+
 #include "analysis/effects.hpp"
-#include "analysis/index_analysis.hpp"
+#include "analysis/order.hpp"
 
 namespace tw::analysis {
 
@@ -29,11 +31,15 @@ MemoryEffects memory_effects(const Function& function) {
   return effects;
 }
 
+const Provenance& IndexAnalysis::provenance_of(const Value* value) {
+  if (!provenance_ || !provenance_->knows(value)) provenance_.emplace(function_);
+  return *provenance_;
+}
+
 bool IndexAnalysis::may_alias(const Value* first, const Value* second) {
   const auto is_noalias = [&](int origin) { return origin != kUnknown && function_.params[origin].noalias; };
-  if (!provenance_ || !provenance_->knows(first) || !provenance_->knows(second)) provenance_.emplace(function_);
-  const std::vector<int> others = provenance_->targets(second);
-  for (const int a : provenance_->targets(first)) {
+  const std::vector<int> others = provenance_of(second).targets(second);
+  for (const int a : provenance_of(first).targets(first)) {
     for (const int b : others) {
       if (a == b) return true;
       if (is_noalias(a) || is_noalias(b)) continue;
@@ -41,6 +47,29 @@ bool IndexAnalysis::may_alias(const Value* first, const Value* second) {
     }
   }
   return false;
+}
+
+AccessOrder::AccessOrder(const Function& function, const Uses& uses, IndexAnalysis& analysis) : analysis_(analysis) {
+  bool reads_atomics = false;
+  bool acquires = false;
+  walk(function.body(), [&](const Op& op) {
+    if (is_write(op)) writes_.push_back(&op);
+    may_wait_ = may_wait_ || op.attrs.is_volatile;
+    reads_atomics = reads_atomics || (op.kind == OpKind::Atomic && !uses.users(op.result()).empty());
+    acquires = acquires || orders_memory(op);
+  });
+  may_wait_ = may_wait_ || (reads_atomics && acquires);
+}
+
+bool AccessOrder::reads_constants(const Op& load) const {
+  return !may_wait_ && std::ranges::none_of(writes_, [&](const Op* write) {
+    return analysis_.may_alias(write->operands[0], load.operands[0]);
+  });
+}
+
+bool AccessOrder::may_pass(const Op& load, const Op& other) const {
+  if (orders_memory(other)) return reads_constants(load);
+  return !is_write(other) || !analysis_.may_alias(other.operands[0], load.operands[0]);
 }
 
 }  // namespace tw::analysis

@@ -55,6 +55,13 @@ enum class Reach : std::uint8_t {
   Interior,  ///< Takes `i % n`, `min(i, n)` and 32-bit arithmetic for `i` itself, provided that nothing wraps.
 };
 
+/// What an answer about alignment and contiguity may rest on.
+enum class Trust : std::uint8_t {
+  Proofs,
+  /// Also what the author says of loaded values, and that loaded pointers are aligned. Such an answer is only likely.
+  Hints,
+};
+
 class IndexAnalysis {
  public:
   /// The function may gain values while this lives, but must not change the ones that it has.
@@ -82,7 +89,7 @@ class IndexAnalysis {
   /// Divisibility: `divisor` divides the first value of each run.
   bool starts_on_multiple(const Poly& poly, int axis, int length, std::int64_t divisor, std::vector<Proviso>* provisos);
   /// Each run of the access is one piece of memory, aligned to its own size.
-  bool is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos);
+  bool is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos, Trust trust = Trust::Proofs);
 
   /// Whether `divisor`, a power of two, divides every element. For a pointer atom, its address in bytes.
   bool is_multiple(const Poly& poly, std::int64_t divisor);
@@ -90,15 +97,13 @@ class IndexAnalysis {
   /// The parameter that a scalar atom is, if it is one.
   std::optional<int> parameter(const Atom& atom) const;
 
-  /// Whether the kernel's author says that the access is aligned or contiguous in a way that only a test can show.
-  bool is_vouched_for(const Access& access) const;
-
   /// False only if accesses through the two pointer values cannot touch the same byte.
   bool may_alias(const ir::Value* first, const ir::Value* second);
 
  private:
   friend class Runs;
 
+  const Provenance& provenance_of(const ir::Value* value);
   Poly derive_form(const ir::Value* value);
   Access split_pointer(const ir::Value* pointer);
   Poly with_unit_strides(const Poly& offset);

@@ -1,6 +1,7 @@
 // Contiguity, constancy and divisibility. They are read off a polynomial's terms, and for an atom they follow from the
 // operation that defines it. Each question is asked for one length, so a launch is asked only for facts that matter.
 #include <algorithm>
+#include <utility>
 
 #include "analysis/index_analysis.hpp"
 #include "ir/flow.hpp"
@@ -14,6 +15,12 @@ class Runs {
  public:
   Runs(IndexAnalysis& analysis, int length, std::vector<Proviso>* provisos)
       : analysis_(analysis), length_(length), provisos_(provisos) {}
+
+  /// From now on, what the author vouches for counts as known. With `all_loads`, so does that any loaded scalar is aligned.
+  void trust_hints(bool all_loads) {
+    trust_ = Trust::Hints;
+    trusts_all_loads_ = all_loads;
+  }
 
   /// Keeps the provisos that `question` adds only if its answer is yes.
   template <class Question>
@@ -59,6 +66,35 @@ class Runs {
     });
   }
 
+  Hint hint_of(const Value* value) const {
+    if (trust_ == Trust::Proofs || value->def == nullptr) return Hint::None;
+    const bool is_taken = trusts_all_loads_ && value->def->kind == OpKind::Load && (value->type.is_scalar() || size_of(value->type.storage()) == 8);
+    return is_taken ? std::max(value->def->attrs.hint, Hint::Aligned) : value->def->attrs.hint;
+  }
+
+  /// Asks about `i` in place of `min(i, n)` or `i < n ? i : 0`, with the proviso that the tile stays below n.
+  template <class Question>
+  bool inside(const Value* value, Question question) {
+    const bool clamps = value->def != nullptr && (value->def->is(Fn::Min) || value->def->is(Fn::Select));
+    if (provisos_ == nullptr || !clamps || value->type.is_scalar()) return false;
+    const std::optional<Poly> index = analysis_.interior_form(value, *provisos_, 0);
+    return index && question(*index);
+  }
+
+  /// By induction over the iterations: what the slot is assumed to hold, its inputs must keep.
+  template <class Question>
+  bool is_kept(const Slot& slot, int axis, std::int64_t divisor, Question question) {
+    const Assumption claim{slot.op->results[slot.index], axis, divisor};
+    if (std::ranges::find(assumed_, claim) != assumed_.end()) return true;
+    // A proviso is tested where the access stands, and the inputs' scalars are not there.
+    std::vector<Proviso>* provisos = std::exchange(provisos_, nullptr);
+    assumed_.push_back(claim);
+    const bool holds = std::ranges::all_of(slot.inputs(), question);
+    assumed_.pop_back();
+    provisos_ = provisos;
+    return holds;
+  }
+
   /// Each run of `value` is all of one aligned block of `length` integers.
   bool fills_block(const Value* value, int axis) {
     const DType type = value->type.dtype;
@@ -95,8 +131,12 @@ class Runs {
 
   bool contiguous(const Value* value, int axis) {
     if (!is_atom(value)) return fills_block(value, axis);  // So that no run wraps in its middle.
+    if (hint_of(value) == Hint::Contiguous) return true;
+    if (const std::optional<Slot> slot = slot_of(value))
+      return is_kept(*slot, axis, kFillsBlocks, [&](const Value* input) { return fills_block(input, axis); });
     const Op* op = defined_by(value, OpKind::Elementwise);
     if (op == nullptr) return false;
+    if (attempt([&] { return inside(value, [&](const Poly& index) { return contiguous(index, axis); }); })) return true;
     const Values& in = op->operands;
     const auto low_bits = static_cast<Bits>(length_ - 1);
     switch (op->attrs.fn) {
@@ -158,16 +198,10 @@ class Runs {
       return analysis_.facts_.is_multiple(*param, divisor);
     }
     const auto holds = [&](const Value* operand) { return multiple(form(operand), axis, divisor); };
-    if (const std::optional<Slot> slot = slot_of(value)) {
-      // By induction over the iterations: what the slot is assumed to hold, its inputs must keep.
-      const Assumption claim{slot->op->results[slot->index], axis, divisor};
-      if (std::find(assumed_.begin(), assumed_.end(), claim) != assumed_.end()) return true;
-      assumed_.push_back(claim);
-      const Values inputs = slot->inputs();
-      const bool is_kept = std::all_of(inputs.begin(), inputs.end(), holds);
-      assumed_.pop_back();
-      return is_kept;
-    }
+    if (const std::optional<Slot> slot = slot_of(value)) return is_kept(*slot, axis, divisor, holds);
+    if (hint_of(value) != Hint::None) return true;
+    const auto is_multiple = [&](const Poly& index) { return multiple(index, axis, divisor); };
+    if (attempt([&] { return inside(value, is_multiple); })) return true;
     const Op* op = value->def;
     if (op == nullptr) return false;
     const Values& in = op->operands;
@@ -189,6 +223,9 @@ class Runs {
     }
   }
 
+  /// As the divisor of an Assumption.
+  static constexpr std::int64_t kFillsBlocks = 0;
+
   struct Assumption {
     const Value* slot;
     int axis;
@@ -200,6 +237,8 @@ class Runs {
   int length_;
   std::vector<Proviso>* provisos_;
   std::vector<Assumption> assumed_;
+  Trust trust_ = Trust::Proofs;
+  bool trusts_all_loads_ = false;
   int fuel_ = 600;  ///< Bounds the time and the depth of a question; running out means "not known".
 };
 
@@ -223,10 +262,12 @@ bool IndexAnalysis::is_multiple(const Poly& poly, std::int64_t divisor) {
   return starts_on_multiple(poly, -1, 1, divisor, nullptr);
 }
 
-bool IndexAnalysis::is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos) {
+bool IndexAnalysis::is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos, Trust trust) {
   const Poly base(access.base);
   const int bytes = length * size_of(access.base.value->type.pointee().storage());
   Runs runs(*this, length, provisos);
+  if (trust == Trust::Hints)
+    runs.trust_hints(provenance_of(access.base.value).origins(access.base.value) == std::vector{Provenance::kUnknown});
   return length == 1 || runs.attempt([&] {
     return runs.constant(base, axis) && runs.contiguous(access.offset, axis) &&
            runs.multiple(access.offset, axis, length) && runs.multiple(base, axis, bytes);

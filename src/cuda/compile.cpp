@@ -23,10 +23,8 @@ Compiled compile_to_fit(const ir::Function& function, Facts& facts, const Codege
     if (plan.shared_bytes <= target.shared_limit) {
       plan.guard = facts.guard();
       plan.threads = compiled.kernel.threads;
-      // The driver takes 1 KiB of each block for itself.
-      const int fitting = (target.shared_limit + 1024) / (plan.shared_bytes + 1024);
       if (schedule.has_producer())
-        plan.blocks_per_multiprocessor = std::min(schedule.blocks_per_multiprocessor, fitting);
+        plan.blocks_per_multiprocessor = std::min(schedule.blocks_per_multiprocessor, target.blocks_with(plan.shared_bytes));
       if (print_schedule) compiled.schedule = print(schedule);
       return compiled;
     }

@@ -20,7 +20,7 @@ Value* convert(Emitter& emit, Value* value, const Type& type) {
 
 /// Index arithmetic and loads are better masked than branched around, which would hide them from the analyses.
 bool is_light(const ir::Op* op) {
-  if (op->kind != OpKind::Elementwise) return op->kind <= OpKind::Permute || op->kind == OpKind::Load;
+  if (op->kind != OpKind::Elementwise) return ir::is_formula_step(*op) || op->kind == OpKind::Load;
   const Type& type = op->result()->type;
   return type.is_scalar() || !is_float(type.storage()) || op->is(Fn::Cast) || op->is(Fn::Select);
 }

@@ -13,6 +13,8 @@ struct TypedFn {
   Fn fn = Fn::Add;
   DType operand = i32;  ///< For Select, the type of the arms.
   DType result = i32;
+
+  bool operator==(const TypedFn&) const = default;
 };
 
 /// out[i] = fn(a[i], b[i], c[i]) for i below `count`. Operands that `fn` lacks may be null. `out` may be an operand.

@@ -59,6 +59,25 @@ std::optional<Bits> constant_bits(const Value* value) {
   return std::nullopt;
 }
 
+bool is_pure(OpKind kind) {
+  switch (kind) {
+    case OpKind::Const:
+    case OpKind::ProgramId:
+    case OpKind::NumPrograms:
+    case OpKind::Iota:
+    case OpKind::Elementwise:
+    case OpKind::MultipleOf:
+    case OpKind::Broadcast:
+    case OpKind::Reshape:
+    case OpKind::Permute:
+    case OpKind::Gather:
+    case OpKind::Reduce:
+    case OpKind::Scan:
+    case OpKind::Dot: return true;
+    default: return false;
+  }
+}
+
 int elements_per_register(DType type, int pack) { return std::clamp(4 / size_of(type), 1, pack); }
 
 std::optional<DType> register_type(char constraint) {

@@ -58,6 +58,13 @@ enum class MemoryScope : std::uint8_t { Program, Device, System };
 /// Changes speed, never a result.
 enum class CacheHint : std::uint8_t { None, BypassL1, Streaming, EvictFirst, EvictLast };
 
+/// What the author says of the indices or pointers that a Load or a Reduce gives. It may be false, so it is tested.
+enum class Hint : std::uint8_t {
+  None,
+  Aligned,     ///< The addresses that they go into start on vectors.
+  Contiguous,  ///< That, and they count up along a vector.
+};
+
 struct Attrs {
   Fn fn = Fn::Add;
   /// Elementwise: on a narrowing integer cast, the value fits; on a comparison, its operands' arithmetic is exact.
@@ -67,6 +74,7 @@ struct Attrs {
   bool is_volatile = false;  ///< Load, Store: never merged, repeated, moved or dropped.
   bool hex = false;          ///< Print: shows bits.
   CacheHint cache = CacheHint::None;
+  Hint hint = Hint::None;
   AtomicKind atomic = AtomicKind::Add;
   MemoryOrder memory_order = MemoryOrder::Relaxed;
   MemoryScope scope = MemoryScope::Device;
@@ -172,7 +180,8 @@ inline bool is_access(const Op& op) {
 inline Value* mask_of(const Op& access) { return access.operands[access.kind == OpKind::Load ? 1 : 2]; }
 
 /// Whether the results depend on the operands alone and nothing else happens. Loads and control flow are not pure.
-inline bool is_pure(const Op& op) { return op.kind <= OpKind::Dot; }
+bool is_pure(OpKind kind);
+inline bool is_pure(const Op& op) { return is_pure(op.kind); }
 
 /// InlinePtx: how many elements of `type` share a register, and the type of the register that a letter asks for.
 int elements_per_register(DType type, int pack);

@@ -132,6 +132,8 @@ class Parser {
       attrs.scope = in_.word<MemoryScope>(spelling::kMemoryScopes, "a scope");
     } else if (in_.accept_key("cache")) {
       attrs.cache = in_.word<CacheHint>(spelling::kCacheHints, "a cache hint");
+    } else if (in_.accept_key("hint")) {
+      attrs.hint = in_.word<Hint>(spelling::kHints, "a hint");
     } else {
       return false;
     }

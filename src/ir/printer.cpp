@@ -55,6 +55,7 @@ std::string attribute_text(const Op& op) {
   if (attrs.cache != CacheHint::None) {
     text += fmt::format(" cache={}", spelling::kCacheHints[static_cast<int>(attrs.cache)]);
   }
+  if (attrs.hint != Hint::None) text += fmt::format(" hint={}", spelling::kHints[static_cast<int>(attrs.hint)]);
   if (attrs.exact) text += " exact";
   if (attrs.reverse) text += " reverse";
   if (attrs.allow_tf32) text += " tf32";

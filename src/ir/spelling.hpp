@@ -22,6 +22,8 @@ inline constexpr auto kMemoryScopes = std::to_array<std::string_view>({"program"
 inline constexpr auto kCacheHints =
     std::to_array<std::string_view>({"none", "bypass_l1", "streaming", "evict_first", "evict_last"});
 
+inline constexpr auto kHints = std::to_array<std::string_view>({"none", "aligned", "contiguous"});
+
 /// An elementwise operation goes by the name of its function.
 inline std::string_view name_of(const Op& op) {
   return op.kind == OpKind::Elementwise ? info(op.attrs.fn).name : kOpKinds[static_cast<int>(op.kind)];

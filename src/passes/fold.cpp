@@ -1,6 +1,7 @@
 #include "passes/fold.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "ir/evaluate.hpp"
 
@@ -80,6 +81,23 @@ Value* fold_identity(Fn fn, Value* a, Value* b) {
   }
 }
 
+/// Products round once each, which keeps these within the error of `pow` itself.
+Value* fold_power(Builder& builder, Value* x, const Value* exponent) {
+  const std::optional<Bits> bits = constant_bits(exponent);
+  const double power = bits ? to_double(exponent->type.dtype, *bits) : 0;
+  const auto square = [&](Value* of) { return builder.apply(Fn::Mul, {of, of}); };
+  if (power == 1) return x;
+  if (power == 2) return square(x);
+  if (power == 3) return builder.apply(Fn::Mul, {square(x), x});
+  if (power == 4) return square(square(x));
+  if (power == -1) return builder.apply(Fn::DivExact, {builder.real(x->type, 1), x});
+  if (power != 0.5 && power != -0.5) return nullptr;
+  // A root keeps the sign of -0 and refuses -infinity, where a power does neither.
+  Value* is_lowest = builder.apply(Fn::Eq, {x, builder.real(x->type, -std::numeric_limits<double>::infinity())});
+  Value* base = builder.select(is_lowest, builder.apply(Fn::Neg, {x}), builder.apply(Fn::Add, {x, builder.real(x->type, 0)}));
+  return builder.apply(power > 0 ? Fn::Sqrt : Fn::Rsqrt, {base});
+}
+
 /// Does the work on the operands as they were before broadcasting, where that leaves less of it.
 Value* delay_broadcast(Builder& builder, const Attrs& attrs, Values operands, const Type& result) {
   if (result.is_scalar()) return nullptr;
@@ -103,6 +121,7 @@ Value* fold_elementwise(Builder& builder, const Attrs& attrs, const Values& oper
   Value* folded = fold_constants(builder, fn, operands, result);
   if (folded == nullptr && fn == Fn::Cast) folded = fold_cast(builder, operands[0], result.dtype);
   if (folded == nullptr && fn == Fn::Rem && is_integer_constant(operands[1], 1)) folded = builder.constant(result, 0);
+  if (folded == nullptr && fn == Fn::Pow) folded = fold_power(builder, operands[0], operands[1]);
   if (folded == nullptr && fn == Fn::Select) folded = fold_select(operands);
   if (folded == nullptr && count(operands) == 2) folded = fold_identity(fn, operands[0], operands[1]);
   const bool commutes = fn == Fn::Add || fn == Fn::Mul || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;

@@ -46,7 +46,7 @@ class PrefetchedLoads : public Rewriter {
       const Values& results = (*op)->results;
       if (std::find_first_of(needed.begin(), needed.end(), results.begin(), results.end()) == needed.end()) continue;
       if (count(results) == 1 && contains(given, results[0])) continue;
-      if ((*op)->kind >= OpKind::Gather) return std::nullopt;
+      if (!is_formula_step(**op)) return std::nullopt;
       steps.insert(steps.begin(), *op);
       needed.insert(needed.end(), (*op)->operands.begin(), (*op)->operands.end());
     }

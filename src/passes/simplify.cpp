@@ -29,8 +29,8 @@ class Simplifier : public Rewriter {
   Values create(OpKind kind, Attrs attrs, Values operands, const std::vector<Type>& results,
                 std::vector<Block*> regions) override {
     if (kind == OpKind::Load && !attrs.is_volatile) return load_once(std::move(attrs), std::move(operands), results);
-    if (kind > OpKind::Dot) scopes_.back().loads.clear();
-    if (kind > OpKind::Dot || !regions.empty()) {
+    if (!is_pure(kind)) scopes_.back().loads.clear();
+    if (!is_pure(kind) || !regions.empty()) {
       return Builder::create(kind, std::move(attrs), std::move(operands), results, std::move(regions));
     }
     if (Value* folded = fold(*this, kind, attrs, operands, results[0])) return {folded};

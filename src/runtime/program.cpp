@@ -41,7 +41,7 @@ std::string identity_of(const ir::Function& function, const CodegenOptions& opti
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative ? " cooperative" : "",
-                     ir::print(function));
+                     ir::print(function)) + (std::getenv("TW_X") ? std::getenv("TW_X") : "");  // TEMPORARY knob
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.

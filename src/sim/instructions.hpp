@@ -27,6 +27,8 @@ void load_matrix(Warp& warp);
 void store_matrix(Warp& warp);
 
 // traffic.cpp
+/// Counts the current step, which has just run.
+void count_instruction(Warp& warp);
 void count_global_request(Counters& counters, const Row& addresses, Mask lanes, int bytes);
 void count_shared_request(Counters& counters, const Row& addresses, Mask lanes, int bytes);
 

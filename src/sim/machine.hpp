@@ -111,6 +111,7 @@ struct Warp {
   int turn_length = 0;
   bool wants_to_yield = false;
   Poll poll;
+  std::vector<Slot> loading;  ///< The rows that loads have been asked for since the warp last needed one.
 
   int agent;
   Time now = 1;

@@ -179,17 +179,26 @@ void store_global(Warp& warp, Mask lanes) {
 
 void atomic(Warp& warp, Mask lanes) {
   const Instr& instr = warp.instr();
-  const DType type = instr.in[1].type;
+  const DType word = instr.in[1].type;
+  const DType type = word == u32 && is_narrow_float(instr.type) ? instr.type : word;
+  const int words = instr.atomic == ir::AtomicKind::CompareExchange ? 1 : count(instr.in) - 1;
+  const int bytes = words * size_of(word);
   const Row addresses = addresses_of(warp);
   for_each_lane(lanes, [&](int lane) {
-    std::uint8_t* target = global_pointer(warp, addresses[lane], size_of(type), size_of(type));
-    const Bits old = read_scalar(type, target);
-    const Bits result = combine(instr.atomic, type, old, warp.in(1)[lane], warp.in(count(instr.in) - 1)[lane]);
-    write_scalar(type, target, result);
-    if (result != old) ++warp.launch.global_changes;
-    if (!instr.out.empty()) warp.out(0)[lane] = old;
+    std::uint8_t* target = global_pointer(warp, addresses[lane], bytes, bytes);
+    for (int i = 0; i < words; ++i) {
+      const Bits old_word = read_scalar(word, target);
+      for (int shift = 0; shift < bits_of(word); shift += bits_of(type), target += size_of(type)) {
+        const Bits old = read_scalar(type, target);
+        const Bits value = canonical(type, warp.in(1 + i)[lane] >> shift);
+        const Bits result = combine(instr.atomic, type, old, value, warp.in(count(instr.in) - 1)[lane]);
+        write_scalar(type, target, result);
+        if (result != old) ++warp.launch.global_changes;
+      }
+      if (!instr.out.empty()) warp.out(i)[lane] = old_word;
+    }
   });
-  count_global_request(warp.launch.counters, addresses, lanes, size_of(type));
+  count_global_request(warp.launch.counters, addresses, lanes, bytes);
   if (!instr.out.empty()) note_poll(warp, addresses[first_lane(lanes)]);
 }
 

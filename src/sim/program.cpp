@@ -3,28 +3,13 @@
 #include <optional>
 #include <unordered_map>
 
+#include "cuda/thread/traits.hpp"
+
 namespace tw::sim {
 namespace {
 
 using cuda::thread::Code;
 using cuda::thread::Operand;
-
-bool needs_whole_warp(Opcode opcode) {
-  switch (opcode) {
-    case Opcode::Elect:
-    case Opcode::ShuffleXor:
-    case Opcode::ShuffleIndex:
-    case Opcode::Barrier:
-    case Opcode::WarpSync:
-    case Opcode::ClusterSync:
-    case Opcode::ClusterArrive:
-    case Opcode::ClusterWait:
-    case Opcode::LoadMatrix:
-    case Opcode::StoreMatrix:
-    case Opcode::Mma: return true;
-    default: return opcode >= Opcode::Wgmma;
-  }
-}
 
 class Decoder {
  public:
@@ -69,7 +54,7 @@ class Decoder {
     for (const Operand& operand : instr.in) program_.slots.push_back(slot_of(operand));
     step.is_guarded = instr.guard != cuda::thread::kTrue;
     step.guard = slot_of(instr.guard);
-    step.needs_whole_warp = needs_whole_warp(instr.opcode);
+    step.needs_whole_warp = traits_of(instr.opcode).is_warp_wide;
     if (instr.opcode == Opcode::Compute) step.fn = {instr.fn, instr.in.back().type, instr.out[0].type};
     program_.uses_async_proxy |=
         instr.opcode == Opcode::TensorLoad || instr.opcode == Opcode::TensorStore || instr.opcode == Opcode::Wgmma;

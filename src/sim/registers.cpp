@@ -60,12 +60,18 @@ void unpack(Warp& warp, Mask lanes) {
   }
 }
 
-void cast_pair(const Warp& warp, Row& result) {
-  const ir::TypedFn round{ir::Fn::Cast, f32, warp.instr().type};
-  Row high;
-  ir::evaluate(round, kLanes, result.data(), warp.in(0).data(), nullptr, nullptr);
-  ir::evaluate(round, kLanes, high.data(), warp.in(1).data(), nullptr, nullptr);
-  for (int lane = 0; lane < kLanes; ++lane) result[lane] |= high[lane] << 16;
+/// `fn` on the low and the high halves of the inputs, or on both inputs, packed.
+void compute_pair(const Warp& warp, const ir::TypedFn& fn, Row& result) {
+  const int in_bits = bits_of(fn.operand);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const auto half = [&](int input, int which) { return canonical(fn.operand, warp.in(input)[lane] >> which * in_bits); };
+    result[lane] = 0;
+    for (int which = 0; which < 2; ++which) {
+      const Bits value = fn.operand == f32 ? ir::evaluate(fn, warp.in(which)[lane])
+                                           : ir::evaluate(fn, half(0, which), half(warp.step().inputs - 1, which));
+      result[lane] |= value << which * bits_of(fn.result);
+    }
+  }
 }
 
 void shuffle(const Warp& warp, Row& result) {
@@ -88,7 +94,9 @@ void run_register_instruction(Warp& warp, Mask lanes) {
       compute(warp, result);
       break;
     case Opcode::Pack: pack(warp, result); break;
-    case Opcode::CastPair: cast_pair(warp, result); break;
+    case Opcode::ComputePair: compute_pair(warp, {instr.fn, instr.type, instr.type}, result); break;
+    case Opcode::CastPair: compute_pair(warp, {ir::Fn::Cast, f32, instr.type}, result); break;
+    case Opcode::WidenPair: compute_pair(warp, {ir::Fn::Cast, instr.type, f16}, result); break;
     case Opcode::Elect:
       // Any lane may be chosen, so code that counts on the first one should fail here.
       for (int lane = 0; lane < kLanes; ++lane) result[lane] = lane == 5 ? 1 : 0;

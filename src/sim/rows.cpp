@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <span>
 
+#include "cuda/thread/traits.hpp"
 #include "sim/program.hpp"
 
 namespace tw::sim {
@@ -30,7 +31,7 @@ std::vector<Life> find_mentions(Program& program, int registers) {
     const std::span<Slot> operands = operands_of(program, step);
     if (step.is_guarded) mention(step.guard, false);
     for (const Slot reg : operands.last(step.inputs)) mention(reg, false);
-    const bool keeps_outputs = step.is_guarded || step.opcode >= Opcode::Wgmma;
+    const bool keeps_outputs = step.is_guarded || traits_of(step.opcode).updates_out;
     for (const Slot reg : operands.first(step.outputs)) mention(reg, !keeps_outputs);
     if (step.opcode != Opcode::Wgmma) continue;
     // Descriptors and the flag are read at once. Only sums and fragments stay in use.
@@ -93,7 +94,7 @@ void assign_rows(Program& program, int registers) {
     for (Slot& slot : operands_of(program, step)) {
       if (slot < 0) continue;
       slot = rows[slot];
-      step.uses_wgmma_registers |= slot < program.wgmma_rows && step.opcode < Opcode::Wgmma;
+      step.uses_wgmma_registers |= slot < program.wgmma_rows && !traits_of(step.opcode).updates_out;
     }
   }
 }

@@ -36,6 +36,27 @@ class Units {
 
 }  // namespace
 
+void count_instruction(Warp& warp) {
+  Counters& counters = warp.launch.counters;
+  const Step& step = warp.step();
+  const Instr& instr = warp.instr();
+  const std::span<const Slot> slots = std::span(warp.program.slots).subspan(step.operands, step.outputs + step.inputs);
+  const auto is_loading = [&](Slot slot) { return std::ranges::find(warp.loading, slot) != warp.loading.end(); };
+  const bool reads_load = !warp.loading.empty() && std::ranges::any_of(slots.last(step.inputs), is_loading);
+  if (reads_load) {
+    ++counters.memory_waits;
+    warp.loading.clear();
+  }
+  if (step.opcode == Opcode::LoadGlobal) warp.loading.insert(warp.loading.end(), slots.begin(), slots.begin() + step.outputs);
+
+  constexpr std::array kFree = {Opcode::Move, Opcode::Param, Opcode::Special, Opcode::BufferAddress, Opcode::Unpack};
+  counters.instructions += std::ranges::find(kFree, step.opcode) == kFree.end() ? 1 : 0;
+  const bool divides = step.opcode == Opcode::Compute && (instr.fn == ir::Fn::Div || instr.fn == ir::Fn::Rem);
+  counters.divisions += divides && is_integer(step.fn.operand) && !instr.in[1].is_immediate() ? 1 : 0;
+  counters.shuffles += step.opcode == Opcode::ShuffleXor || step.opcode == Opcode::ShuffleIndex ? 1 : 0;
+  counters.fences += step.opcode == Opcode::Fence || instr.memory_order != ir::MemoryOrder::Relaxed ? 1 : 0;
+}
+
 void count_global_request(Counters& counters, const Row& addresses, Mask lanes, int bytes) {
   ++counters.global_requests;
   counters.global_bytes += std::int64_t{std::popcount(lanes)} * bytes;

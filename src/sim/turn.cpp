@@ -109,6 +109,7 @@ bool take_turn(Warp& warp) {
     if (lanes != 0) {
       if (step.uses_wgmma_registers) check_wgmma_registers(warp);
       if (!execute(warp, lanes)) break;
+      count_instruction(warp);
     }
     if (warp.state == Warp::State::Running) ++warp.pc;
   }

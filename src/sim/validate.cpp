@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <span>
 
+#include "cuda/thread/traits.hpp"
 #include "sim/program.hpp"
 
 namespace tw::sim {
 namespace {
 
+using cuda::Target;
 using cuda::thread::Operand;
 using List = std::span<const Operand>;
 
@@ -37,7 +39,12 @@ bool are_parts(List parts, List whole) {
   });
 }
 
-bool is_computation(const Instr& instr) {
+bool is_half_arithmetic(ir::Fn fn, DType type, const Target& target) {
+  return (fn == ir::Fn::Add || fn == ir::Fn::Sub || fn == ir::Fn::Mul) &&
+         (type == f16 || (type == bf16 && target.has_sm90_basics));
+}
+
+bool is_computation(const Instr& instr, const Target& target) {
   using ir::Fn;
   const ir::FnInfo& info = ir::info(instr.fn);
   if (instr.out.size() != 1 || count(instr.in) != info.operands) return false;
@@ -50,19 +57,31 @@ bool is_computation(const Instr& instr) {
       return type == result || type == f32 || result == f32 || (!is_narrow_float(type) && !is_narrow_float(result));
     case Fn::AddPtr: return false;
     default:
-      return all_are(instr.in, type) && !is_narrow_float(type) && ir::accepts(instr.fn, type) &&
+      return all_are(instr.in, type) && (!is_narrow_float(type) || is_half_arithmetic(instr.fn, type, target)) &&
+             ir::accepts(instr.fn, type) &&
              result == (info.domain == ir::Domain::Compare ? boolean : type);
   }
 }
 
-bool is_atomic(const Instr& instr) {
+bool is_vector_atomic(const Instr& instr, const Target& target) {
+  const List values = List(instr.in).subspan(1);
+  const bool is_paired = instr.type == f16 || instr.type == bf16;
+  const bool is_there = target.has_sm90_basics || (instr.type == f16 && values.size() == 1);
+  return is_there && instr.atomic == ir::AtomicKind::Add && is_vector(values) && all_are(values, is_paired ? u32 : f32) &&
+         (instr.out.empty() ? instr.memory_order == ir::MemoryOrder::Relaxed
+                            : instr.out.size() == values.size() && all_are(instr.out, values[0].type));
+}
+
+bool is_atomic(const Instr& instr, const Target& target) {
   using ir::AtomicKind;
   const List in = instr.in;
+  if (count(in) >= 2 && in[0].type == u64 && is_vector_atomic(instr, target)) return true;
   if (count(in) != (instr.atomic == AtomicKind::CompareExchange ? 3 : 2) || in[0].type != u64) return false;
   const DType type = in[1].type;
   if (instr.out.size() > 1 || !all_are(instr.out, type) || !all_are(in.subspan(1), type)) return false;
   if (instr.atomic == AtomicKind::Add && (type == f16 || type == bf16)) return true;
-  const bool takes_floats = instr.atomic == AtomicKind::Add || instr.atomic >= AtomicKind::Exchange;
+  const bool takes_floats = instr.atomic == AtomicKind::Add || instr.atomic == AtomicKind::Exchange ||
+ instr.atomic == AtomicKind::CompareExchange;
   return size_of(type) >= 4 && (takes_floats || is_integer(type));
 }
 
@@ -95,20 +114,25 @@ bool is_wgmma(const Instr& instr) {
          n <= 256 && n % (is_byte && n > 24 ? 16 : 8) == 0 && (is_half || (!instr.transpose_a && !instr.transpose_b));
 }
 
-bool is_well_formed(const Instr& instr, const Kernel& kernel) {
+bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& target) {
   const List out = instr.out;
   const List in = instr.in;
   const auto below = [&](int limit) { return instr.index >= 0 && instr.index < limit; };
   switch (instr.opcode) {
     case Opcode::Move: return out.size() == 1 && are(in, {out[0].type});
-    case Opcode::Compute: return is_computation(instr);
+    case Opcode::Compute: return is_computation(instr, target);
+    case Opcode::ComputePair: return are(out, {u32}) && are(in, {u32, u32}) && is_half_arithmetic(instr.fn, instr.type, target);
     case Opcode::Pack: return are_parts(in, out);
     case Opcode::Unpack: return are_parts(out, in);
-    case Opcode::CastPair: return are(out, {u32}) && are(in, {f32, f32}) && (instr.type == f16 || instr.type == bf16);
+    case Opcode::CastPair: 
+      return are(in, {f32, f32}) && is_narrow_float(instr.type) &&
+             (is_fp8(instr.type) ? target.has_fp8 && are(out, {u16}) : are(out, {u32}));
+    case Opcode::WidenPair:
+      return are(out, {u32}) && are(in, {u16}) && (instr.type == e5m2 || (instr.type == e4m3 && target.has_fp8));
     case Opcode::Param: return below(count(kernel.params)) && are(out, {kernel.params[instr.index]});
     case Opcode::Special: return are(out, {u32});
     case Opcode::BufferAddress: return below(count(kernel.buffers)) && are(out, {u32});
-    case Opcode::Elect: return are(out, {boolean}) && kernel.arch >= 90;
+    case Opcode::Elect: return are(out, {boolean});
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex:
       return out.size() == 1 && size_of(out[0].type) == 4 && in.size() == 2 && in[0].type == out[0].type &&
@@ -118,7 +142,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
       return below(16) && instr.amount > 0 && instr.amount % kLanes == 0 && instr.amount <= kernel.threads;
     case Opcode::LoadGlobal: return (are(in, {u64}) || are(in, {u64, u32})) && is_vector(out);
     case Opcode::StoreGlobal: return !in.empty() && in[0].type == u64 && is_vector(in.subspan(1));
-    case Opcode::Atomic: return is_atomic(instr);
+    case Opcode::Atomic: return is_atomic(instr, target);
     case Opcode::PrefetchL2: return are(in, {u64});
     case Opcode::LoadShared: return are_words(in, 1) && is_vector(out);
     case Opcode::StoreShared: return !in.empty() && is_word(in[0]) && is_vector(in.subspan(1));
@@ -141,6 +165,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel) {
     case Opcode::GrowRegisters:
     case Opcode::ShrinkRegisters: return instr.amount >= 24 && instr.amount <= 256 && instr.amount % 8 == 0;
     case Opcode::InlinePtx:
+    case Opcode::For:
     case Opcode::Touch: return false;
     default: return true;
   }
@@ -162,16 +187,13 @@ void validate(const Instr& instr, const Kernel& kernel) {
     internal_error(fmt::format("{}: thread IR's {} ({} <-{} ) {}", to_string(instr.loc), name, types_of(instr.out),
                                types_of(instr.in), fault));
   };
-  require(is_well_formed(instr, kernel), "is malformed");
+  const Target target = Target::of(kernel.arch);
+  const cuda::thread::Traits traits = traits_of(instr.opcode);
+  require(is_well_formed(instr, kernel, target), "is malformed");
   require(std::none_of(instr.out.begin(), instr.out.end(), [](const Operand& out) { return out.is_immediate(); }),
           "assigns to an immediate");
-  const bool is_structured =
-      instr.opcode == Opcode::If || instr.opcode == Opcode::Loop || instr.opcode == Opcode::Group;
-  require(instr.guard.type == boolean && (!is_structured || instr.guard == cuda::thread::kTrue), "has a bad guard");
-  const bool needs_hopper = instr.opcode >= Opcode::BarrierInit ||
-                            (instr.opcode >= Opcode::ClusterSync && instr.opcode <= Opcode::AwaitEarlierKernel) ||
-                            instr.opcode == Opcode::ProxyFence || instr.opcode == Opcode::StoreMatrix;
-  require(!needs_hopper || kernel.arch == 90, "needs sm_90");
+  require(instr.guard.type == boolean && (!traits.is_structured || instr.guard == cuda::thread::kTrue), "has a bad guard");
+  require(traits.needs == nullptr || target.*traits.needs, "needs a later GPU");
 }
 
 }  // namespace tw::sim

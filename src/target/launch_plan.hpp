@@ -23,10 +23,13 @@ struct HostExpr {
     Kind kind = Kind::Constant;
     Bits value = 0;  ///< The argument's position, or the constant.
     ir::TypedFn fn;
+
+    bool operator==(const Step&) const = default;
   };
   std::vector<Step> steps;
 
   std::int64_t evaluate(std::span<const Bits> arguments) const;
+  bool operator==(const HostExpr&) const = default;
 };
 
 inline constexpr int kMaxMapRank = 5;
@@ -50,6 +53,8 @@ struct TensorMapPlan {
     HostExpr extent;
     HostExpr stride;  ///< In bytes.
     int box = 1;
+
+    bool operator==(const Dimension&) const = default;
   };
   int element_bytes = 0;
   int swizzle_bytes = 0;
@@ -58,6 +63,7 @@ struct TensorMapPlan {
 
   /// Empty if the hardware cannot describe the tensor (a zero extent, a negative stride); the kernel then does without.
   std::optional<TensorMap> evaluate(std::span<const Bits> arguments) const;
+  bool operator==(const TensorMapPlan&) const = default;
 };
 
 /// A GPU kernel's parameters are its arguments, each of its own size, then this struct, then each 128-byte tensor map.

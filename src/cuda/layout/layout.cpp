@@ -169,6 +169,13 @@ Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps,
   return layout;
 }
 
+Layout compact(Layout layout) {
+  for (auto entry = layout.lane.rbegin(); entry != layout.lane.rend(); ++entry) {
+    if (*entry == 0) *entry = std::bit_floor(layout.register_bits());
+  }
+  return layout;
+}
+
 Layout rolled(Layout layout, int fast_axis, int keep) {
   const BitMap order = fastest_first(layout.space, layout.register_bits(), fast_axis);
   layout.step.assign(order.begin() + std::min(keep, count(order)), order.end());

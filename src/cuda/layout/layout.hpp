@@ -109,6 +109,9 @@ BitMap invert(const BitMap& permutation);
 /// others from last to first. Warps take `warps_avoid` last of all.
 Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps, int warps_avoid = -1);
 
+/// Lanes that hold copies take register bits instead, the highest first, so that a warp holds each element once.
+Layout compact(Layout layout);
+
 /// Turns all but the lowest `keep` register bits into steps, those along `fast_axis` last.
 Layout rolled(Layout layout, int fast_axis, int keep);
 

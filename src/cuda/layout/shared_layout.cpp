@@ -53,6 +53,9 @@ SharedLayout exchange_layout(const Layout& from, const Layout& to, int element_b
   const Index stored = from.space.all() & ~round_bits;
   Placer placer(layout);
   placer.place(from.register_bits() & to.register_bits() & stored, kVectorBytes);
+  // Where many threads read what one writes, the readers' vectors matter more.
+  if (std::popcount(to.register_bits()) > std::popcount(from.register_bits()) + 1)
+    placer.place(to.register_bits() & stored, kVectorBytes);
   const Index access_bytes = placer.next();
 
   // The lanes that are served together cover one row of banks.

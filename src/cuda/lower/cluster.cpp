@@ -8,6 +8,8 @@
 #include <limits>
 #include <utility>
 
+#include "cuda/thread/walk.hpp"
+
 namespace tw::cuda {
 namespace {
 
@@ -133,12 +135,6 @@ class Mailbox {
   Operand barrier_;
   Operand parity_;
 };
-
-bool has(const Instr& instr, Opcode opcode) {
-  const auto has_it = [&](const Instr& inner) { return has(inner, opcode); };
-  return instr.opcode == opcode || std::any_of(instr.body.begin(), instr.body.end(), has_it) ||
-         std::any_of(instr.otherwise.begin(), instr.otherwise.end(), has_it);
-}
 
 }  // namespace
 

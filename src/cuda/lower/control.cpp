@@ -15,6 +15,10 @@ namespace {
 /// By a number that is no constant.
 bool is_division(const Op& op) { return (op.is(Fn::Div) || op.is(Fn::Rem)) && !constant_bits(op.operands[1]); }
 
+bool has_tiles(const Values& values) {
+  return std::ranges::any_of(values, [](const Value* value) { return !value->type.is_scalar(); });
+}
+
 }  // namespace
 
 bool RoleLowering::is_invariant(const Value* value) const {
@@ -59,10 +63,22 @@ void RoleLowering::lower_block(const Block& block) {
     lower(*op);
   }
   catch_up();
+  if (has_tiles(block.yields)) user_site_ = emitter.mark_site();
+}
+
+void RoleLowering::leave_to_users(const Op& op) {
+  State& state = states_[op.result()->id] = {.site = emitter.mark_site(), .divides = is_division(op)};
+  for (const Value* operand : op.operands) {
+    if (operand->type.is_scalar() || role.homes[operand->id]) continue;
+    state.divides = state.divides || (states_[operand->id].divides && op.kind != OpKind::Load);
+    state.reads_stage = state.reads_stage || states_[operand->id].reads_stage || buffer_of(operand);
+  }
+  note_cost(op);
 }
 
 void RoleLowering::lower(const Op& op) {
   emitter.set_loc(op.loc);
+  if (has_tiles(op.operands)) user_site_ = emitter.mark_site();
   switch (op.kind) {
     case OpKind::Gather: return lower_rearrangement(*this, op);
     case OpKind::Reduce: return lower_reduce(*this, op);
@@ -80,21 +96,14 @@ void RoleLowering::lower(const Op& op) {
   }
   const Value* result = op.result();
   const bool has_place = result->type.is_scalar() || role.homes[result->id];
-  if (op.kind == OpKind::Load) {
-    if (has_place) return define(result, lower_load(*this, op, layout_of(result)));
-    states_[result->id] = {.site = emitter.mark_site()};
+  if (!has_place) {
+    leave_to_users(op);
+  } else if (op.kind == OpKind::Load) {
+    define(result, lower_load(*this, op, layout_of(result)));
   } else if (result->type.is_scalar()) {
     lower_scalar(op);
   } else if (is_shape_op(op)) {
     if (!operand_index_map(op)) lower_rearrangement(*this, op);
-  } else if (!has_place) {
-    const auto divides = [&](const Value* operand) {
-      while (operand->def != nullptr && is_shape_op(*operand->def)) operand = operand->def->operands[0];
-      return states_[operand->id].divides;
-    };
-    if (is_division(op) || std::any_of(op.operands.begin(), op.operands.end(), divides)) {
-      states_[result->id] = {.site = emitter.mark_site(), .divides = true};
-    }
   } else if (!try_masking_sums(*this, op)) {
     const Layout layout = layout_of(result);
     define(result, Tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); }));
@@ -162,16 +171,13 @@ void RoleLowering::lower_for(const Op& op) {
   const std::vector<Tile> slots = make_slots(op);
   assign_slots(slots, op.operands);
   const auto emit_loop = [&] {
-    const Operand iteration = emitter.variable(imm64(0));
     loops_.push_back({&op, emitter.mark_site(), {}});
-    emitter.loop([&] {
-      emitter.break_if(emitter.apply(Fn::Ge, iteration, scalar(op.operands[0])));
+    emitter.for_loop(scalar(op.operands[0]), [&](Operand iteration) {
       define(body.args[0], iteration);
       bind_slots(body.args, slots);
       lower_block(body);
       emitter.set_loc(op.loc);
       assign_slots(slots, body.yields);
-      emitter.assign(iteration, emitter.apply(Fn::Add, iteration, 1));
     });
     for (const Emitter::Action& ending : loops_.back().endings)
       emitter.branch(emitter.apply(Fn::Gt, scalar(op.operands[0]), 0), ending);

@@ -1,6 +1,9 @@
+#include <algorithm>
+
+#include "cuda/knob.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/schedule/dot_plan.hpp"
-#include "cuda/schedule/steps.hpp"
+#include "cuda/schedule/pipelines.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -62,7 +65,7 @@ class MmaLowering {
         depth_(kDotStepBytes / size_of(type_)) {
     // A side under the instruction's is repeated to fill it: the index of a coordinate that it lacks is 0.
     const int m = layout_.space.rank() - 2;
-    if (type_ != f64 || emitter_.kernel().arch >= 90) rows_.push_back(layout_.space.at(m, 8));
+    if (type_ != f64 || emitter_.target().has_sm90_basics) rows_.push_back(layout_.space.at(m, 8));
     if (type_ != f64) halves_.push_back(depth_ / 2);
     for (const Index row : rows_) fragment_.insert(fragment_.end(), {row, row | layout_.space.at(m + 1, 1)});
   }
@@ -71,8 +74,8 @@ class MmaLowering {
     Tile sums = lowering_.tile(dot_.operands[2], layout_);
     const int extent = a_.layout.shape().back();
     const Op* loop = dot_.parent->parent;
-    const bool lags = lowering_.context.schedule.stages > 1 && !lowering_.context.schedule.has_producer() &&
-                      extent > depth_ && loop != nullptr && loop->kind == OpKind::For &&
+    const bool lags = extent > depth_ && loop != nullptr && loop->kind == OpKind::For && knob("lag", 1) &&
+                      std::ranges::any_of(dot_.parent->ops, is<action::Meet>) &&
                       private_sum_slot(dot_, *loop, lowering_.role.uses);
     if (lags) return run_lagging(sums, extent);
     for (int k = 0; k < extent; k += depth_) multiply(sums, [&](int side, Index at) { return word(side, at, k); });
@@ -154,11 +157,11 @@ void remark_on(RoleLowering& lowering, const Op& dot, DotUnit unit) {
     const std::optional<SharedOperand> shared = shared_operand(dot.operands[side], side, schedule.buffers);
     const char* place = "is computed in registers";
     if (shared)
-      place = is_action(shared->view->def, Action::View) ? "comes from a ring of stages" : "goes through shared memory";
+      place = is<action::View>(shared->view->def) ? "comes from a ring of stages" : "goes through shared memory";
     text += fmt::format("; {} {}", side == 0 ? "a" : "b", place);
   }
-  if (dot.attrs.code == kBackgroundDot) text += "; stays in flight across iterations";
-  if (dot.attrs.code == kLaunchedDot) text += "; runs beside other work";
+  if (mode_of(dot) == DotMode::Background) text += "; stays in flight across iterations";
+  if (mode_of(dot) == DotMode::Launched) text += "; runs beside other work";
   const std::string why = explain_unit(dot, schedule.target);
   lowering.remark(why.empty() ? text : text + "; nothing faster, because " + why);
 }
@@ -170,7 +173,7 @@ Operand fragment_word(RoleLowering& lowering, const Op& dot, int side, const Lay
   const Value* operand = dot.operands[side];
   const DType type = operand->type.dtype;
   const int k_axis = layout.space.rank() - 1 - side;
-  const bool is_padded_with_zeros = is_action(operand->def, Action::Stash);
+  const bool is_padded_with_zeros = is<action::Stash>(operand->def);
   Operands parts;
   lowering.reads_left_operand = side == 0;
   for (int i = 0; i < std::max(1, 4 / size_of(type)); ++i) {
@@ -184,15 +187,14 @@ Operand fragment_word(RoleLowering& lowering, const Op& dot, int side, const Lay
 
 void touch_stashes(RoleLowering& lowering, const Op& dot) {
   for (int side = 0; side < 2; ++side) {
-    const Op* source = dot.operands[side]->def;
-    if (is_action(source, Action::Stash)) lowering.emitter.touch_buffer(source->attrs.axis, false);
+    if (const auto stash = as<action::Stash>(dot.operands[side]->def)) lowering.emitter.touch_buffer(stash->buffer, false);
   }
 }
 
 void lower_dot(RoleLowering& lowering, const Op& dot) {
   const DotUnit unit = choose_unit(dot, lowering.context.schedule.target);
   remark_on(lowering, dot, unit);
-  if (dot.attrs.code == kLaunchedDot) return;
+  if (mode_of(dot) == DotMode::Launched) return;
   touch_stashes(lowering, dot);
   if (unit == DotUnit::Wgmma) return lowering.define(dot.result(), lower_wgmma(lowering, dot));
   lowering.define(dot.result(), unit == DotUnit::Mma ? MmaLowering(lowering, dot).run() : lower_fma(lowering, dot));

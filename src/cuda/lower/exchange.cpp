@@ -1,5 +1,8 @@
+#include "cuda/lower/exchange.hpp"
+
 #include <algorithm>
 
+#include "cuda/knob.hpp"
 #include "cuda/layout/shared_layout.hpp"
 #include "cuda/lower/cluster.hpp"
 #include "cuda/lower/shared_access.hpp"
@@ -11,6 +14,8 @@ using ir::Fn;
 
 constexpr int kPreferredBytes = 16 * 1024;
 constexpr int kLargestBytes = 32 * 1024;
+/// A trip through shared memory takes as long as this many.
+constexpr int kMostShuffles = 8;
 
 /// A large tile passes through a small buffer in rounds, told apart by these index bits. Bits that are registers on
 /// both sides go first, because no thread sits out their rounds.
@@ -33,22 +38,49 @@ Operand takes_part(Emitter& emitter, const Layout& layout, Index round_bits, Ind
   return emitter.apply(Fn::Eq, emitter.spread(layout, keep), round & ~layout.register_bits());
 }
 
-/// Whether each block holds all that it will hold in `to`.
-bool stays_in_blocks(const Layout& from, const Layout& to, int rank_bits) {
-  return std::equal(from.warp.end() - rank_bits, from.warp.end(), to.warp.end() - rank_bits,
+/// Whether the holders that differ in the last `bits` of these maps have all that they will have.
+bool stays(const BitMap& from, const BitMap& to, int bits) {
+  return std::equal(from.end() - bits, from.end(), to.end() - bits,
                     [](Index held, Index wanted) { return held == 0 || held == wanted; });
 }
 
-Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to) {
+bool stays_in_warps(const Layout& from, const Layout& to) { return stays(from.warp, to.warp, count(to.warp)); }
+
+/// Each thread has all that it needs, and keeps its own part.
+Tile select(Emitter& emitter, Tile tile, const Layout& to) {
+  const BitMap wanted = to.threads();
+  for (int bit = 0; bit < count(wanted); ++bit) {
+    Layout narrower = tile.layout();
+    Index& entry = bit < kLaneBits ? narrower.lane[bit] : narrower.warp[bit - kLaneBits];
+    if (entry == wanted[bit]) continue;
+    entry = wanted[bit];
+    const Operand is_lower = emitter.thread_lacks(Index{1} << bit);
+    tile = Tile(narrower, tile.type(), [&](Index at) { return emitter.select(is_lower, tile[at], tile[at | entry]); });
+  }
+  return tile;
+}
+
+/// A shuffle takes the same register from every lane, so lanes get all the registers that they choose among.
+Layout before_selection(const Layout& from, const Layout& to) {
+  Layout layout{to.space, to.lane, from.warp, {}};
+  for (Index& entry : layout.lane) entry &= ~from.register_bits();
+  return layout;
+}
+
+/// `own_copies` gives each warp a place of its own, where warps hold copies and need nothing of one another.
+Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to, bool own_copies = false) {
   const Layout& source = from.layout();
   const DType type = from.type();
   const Index round_bits = choose_round_bits(source, to, size_of(type));
   const SharedLayout shared = exchange_layout(source, to, size_of(type), round_bits);
-  const int buffer = emitter.add_buffer(shared.bytes());
-  const Operand base = emitter.buffer_address(buffer);
-  const bool is_warp_private = source.warp == to.warp && std::count(to.warp.begin(), to.warp.end(), 0) == 0;
-
-  const Index copy_bits = source.copy_bits() % emitter.kernel().threads;
+  const Index in_block = emitter.kernel().threads - 1;
+  const Index warp_copies = own_copies ? source.copy_bits() & in_block & ~(kLanes - 1) : 0;
+  const int buffer = emitter.add_buffer(shared.bytes() << std::popcount(warp_copies));
+  BitMap places(ceil_log2(emitter.kernel().threads));
+  for (const Index bit : bits_in(warp_copies)) places[std::countr_zero(bit)] = shared.bytes() * rank_among(bit, warp_copies);
+  const Operand base = emitter.apply(Fn::Add, emitter.buffer_address(buffer), emitter.spread(emitter.thread_in_block(), places));
+  const bool is_warp_private = source.warp == to.warp && (own_copies || std::ranges::count(to.warp, 0) == 0);
+  const Index copy_bits = source.copy_bits() & in_block & ~warp_copies;
 
   Tile result(to, type);
   for (const Index round : subsets(round_bits)) {
@@ -81,14 +113,40 @@ Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to) {
 
 }  // namespace
 
+Tile shuffle(Emitter& emitter, const Tile& from, const Layout& to) {
+  const Layout& source = from.layout();
+  const Layout wide = before_selection(source, to);
+  BitMap to_lane(source.space.bits());
+  for (int bit = 0; bit < kLaneBits; ++bit) {
+    if (source.lane[bit] != 0) to_lane[std::countr_zero(source.lane[bit])] = Index{1} << bit;
+  }
+  const Operand own_part = emitter.spread(wide, to_lane);
+  const Tile shuffled(wide, from.type(), [&](Index at) {
+    const Operand lane = emitter.apply(Fn::Or, own_part, map_bits(to_lane, at));
+    return emitter.shuffle(Opcode::ShuffleIndex, from[at & source.register_bits()], lane);
+  });
+  return select(emitter, shuffled, to);
+}
+
 Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
-  const int rank_bits = emitter.rank_bits();
-  // A tile is asked for in its own layout to make its copies agree, in other blocks too.
-  const bool has_doubtful_copies = from.layout() == to && std::count(to.warp.end() - rank_bits, to.warp.end(), 0) > 0;
-  if (!has_doubtful_copies && stays_in_blocks(from.layout(), to, rank_bits))
-    return exchange_in_block(emitter, from, to);
-  const Tile gathered = gather_from_blocks(emitter, from);
-  return gathered.layout() == to ? gathered : exchange_in_block(emitter, gathered, to);
+  const Layout& source = from.layout();
+  if (!stays(source.warp, to.warp, emitter.rank_bits())) return exchange(emitter, gather_from_blocks(emitter, from), to);
+  if (stays(source.threads(), to.threads(), count(to.threads()))) return select(emitter, from, to);
+  if (!stays_in_warps(source, to)) return exchange_in_block(emitter, from, to);
+  const int words = count(before_selection(source, to).registers()) * std::max(1, size_of(from.type()) / 4);
+  if (words <= knob("shuffles", kMostShuffles)) return shuffle(emitter, from, to);
+  const int copies = 1 << std::ranges::count(source.warp, 0);
+  return exchange_in_block(emitter, from, to, source.warp == to.warp && (copies * size_of(from.type())) << source.space.bits() <= kPreferredBytes / 2);
+}
+
+Tile agree(Emitter& emitter, const Tile& tile) {
+  const Layout& layout = tile.layout();
+  if (layout.copy_bits() == 0) return tile;
+  if (std::ranges::count(layout.warp, 0) == 0) return shuffle(emitter, tile, layout);
+  if (std::count(layout.warp.end() - emitter.rank_bits(), layout.warp.end(), 0) == 0)
+    return exchange_in_block(emitter, tile, layout);
+  const Tile gathered = gather_from_blocks(emitter, tile);
+  return gathered.layout() == layout ? gathered : exchange_in_block(emitter, gathered, layout);
 }
 
 }  // namespace tw::cuda

@@ -4,8 +4,8 @@
 // be missing.
 #include <algorithm>
 
+#include "cuda/knob.hpp"
 #include "cuda/lower/lowering.hpp"
-#include "cuda/lower/shared_access.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -44,8 +44,12 @@ class Tiles {
   void gather_from_warps(Emitter& emitter, Index bits) {
     Layout gathered = layout();
     for (Index& entry : gathered.warp) entry &= ~bits;
-    if (gathered == layout()) return;
-    for (Tile& tile : tiles_) tile = exchange(emitter, tile, gathered);
+    move_to(emitter, gathered);
+  }
+
+  void move_to(Emitter& emitter, const Layout& other) {
+    if (other == layout()) return;
+    for (Tile& tile : tiles_) tile = exchange(emitter, tile, other);
   }
 
   void define(RoleLowering& lowering, const Op& op) const {
@@ -65,12 +69,16 @@ class Fold {
 
   void reduce() {
     Tiles tiles(lowering_, op_);
+    const Layout result = lowering_.layout_of(op_.result());
     fold_registers(tiles);
+    if (is_dense(tiles.layout()) && is_worth_scattering(tiles.layout(), result)) scatter_lanes(tiles);
     fold_lanes(tiles);
-    fold_warps(tiles, count(tiles.layout().warp) - emitter_.rank_bits());
-    fold_warps(tiles, count(tiles.layout().warp));
+    fold_warps(tiles, count(tiles.layout().warp) - emitter_.rank_bits(), result);
+    fold_warps(tiles, count(tiles.layout().warp), result);
     tiles = narrowed(tiles, 0, 1);
-    tiles.like(lowering_.layout_of(op_.result()), [&](Index at) { return tiles[at]; }).define(lowering_, op_);
+    tiles = tiles.like(tiles.layout().image(bits_in(result.space.all()), result.shape()), [&](Index at) { return tiles[at]; });
+    tiles.move_to(emitter_, result);
+    tiles.define(lowering_, op_);
   }
 
   /// Blocks of neighbours double at each step. The later half of a block takes in the total of the earlier half.
@@ -160,11 +168,14 @@ class Fold {
     return tiles.like(narrow(tiles.layout(), kept, extent).first, [&](Index at) { return tiles[map_bits(widen, at)]; });
   }
 
-  /// Pairwise, into the register whose coordinate on the axis is least.
+  /// Pairwise, into the register whose coordinate on the axis is least. Neighbours come last, since they may share a
+  /// word, and two of them are then added at a time.
   void fold_registers(Tiles& tiles) {
     const Layout layout = tiles.layout();
     Index folded = 0;
-    for (const Index bit : bits_in(layout.register_bits() & layout.space.mask(axis_))) {
+    BitMap order = bits_in(layout.register_bits() & layout.space.mask(axis_));
+    if (size_of(op_.result()->type.storage()) == 2) std::ranges::reverse(order);
+    for (const Index bit : order) {
       folded |= bit;
       for (const Index at : layout.registers()) {
         if ((at & folded) != 0) continue;
@@ -174,11 +185,44 @@ class Fold {
     }
   }
 
+  /// Whether every thread has some of the axis.
+  bool is_dense(const Layout& layout) const {
+    return layout.space.coordinate(~layout.register_bits(), axis_) < layout.shape()[axis_];
+  }
+
+  /// Where every lane needs every total, they must be gathered again, which pays only after three steps or more.
+  bool is_worth_scattering(const Layout& layout, const Layout& result) const {
+    const Index along = layout.space.mask(axis_);
+    const int totals = std::popcount(layout.register_bits() & ~along);
+    const bool goes_on = (span(layout.warp) & along) != 0;
+    return knob("scatter", 1) && (std::popcount(result.register_bits()) < totals || (goes_on && knob("scatter", 1) < 3) ||
+           (totals >= 2 && std::popcount(span(layout.lane) & along) >= 3 && knob("scatter", 1) < 2));
+  }
+
+  /// Two lanes that hold parts of the same two totals finish one each. That halves the shuffles of every later step.
+  void scatter_lanes(Tiles& tiles) {
+    const Index along = tiles.layout().space.mask(axis_);
+    for (int lane = kLaneBits - 1; lane >= 0; --lane) {
+      const Layout layout = tiles.layout();
+      const Index bit = layout.lane[lane];
+      const Index dealt = std::bit_floor(layout.register_bits() & ~along);
+      if ((bit & along) == 0 || dealt == 0) continue;
+      const Operand is_upper = has_bit(layout, 0, bit);
+      Layout halved = layout;
+      halved.lane[lane] = dealt;
+      tiles = tiles.like(halved, [&](Index at) {
+        if ((at & along) != 0) return tiles[0];
+        const Operands sent = from_other_lane(layout, select(is_upper, tiles[at], tiles[at | dealt]), bit);
+        return combine_if(kTrue, select(is_upper, tiles[at | dealt], tiles[at]), sent, sent);
+      });
+    }
+  }
+
   void fold_lanes(Tiles& tiles) {
     const Layout layout = tiles.layout();
     const Index along = layout.space.mask(axis_);
     const int extent = layout.shape()[axis_];
-    const bool is_dense = layout.space.coordinate(~layout.register_bits(), axis_) < extent;
+    const bool is_dense = this->is_dense(layout);
     // Both lanes must end with the same bits, which only the plain operations give in either order.
     const Block& combiner = *op_.regions[0];
     const Op* only = count(combiner.ops) == 1 && count(op_.operands) == 1 ? combiner.ops[0] : nullptr;
@@ -204,7 +248,7 @@ class Fold {
   }
 
   /// Across the warps whose numbers differ in the lowest `bits` bits.
-  void fold_warps(Tiles& tiles, int bits) {
+  void fold_warps(Tiles& tiles, int bits, const Layout& result) {
     const auto along_axis = [&](int lowest) {
       const Layout& layout = tiles.layout();
       return span({layout.warp.begin(), layout.warp.begin() + lowest}) & layout.space.mask(axis_);
@@ -215,8 +259,37 @@ class Fold {
     const auto real =
         std::count_if(parts.begin(), parts.end(), [&](Index at) { return tiles.layout().space.contains(at); });
     tiles = narrowed(tiles, unfolded, static_cast<int>(real));
-    tiles.gather_from_warps(emitter_, along_axis(bits));
+    if (emitter_.rank_bits() > 0) {
+      tiles.gather_from_warps(emitter_, along_axis(bits));
+      return fold_registers(tiles);
+    }
+    tiles.move_to(emitter_, layout_for_parts(tiles.layout(), result));
     fold_registers(tiles);
+    fold_lanes(tiles);
+  }
+
+  /// Each thread reads the parts of the totals that it will hold. Where those are many, lanes share the work.
+  Layout layout_for_parts(const Layout& parts, const Layout& result) const {
+    constexpr int kMostInstructions = 16;
+    const IndexSpace& space = parts.space;
+    const Index along = space.mask(axis_);
+    Layout layout = result.image(bits_in(space.all() & ~along), space.shape());
+    const int instructions = count(op_.regions[0]->ops) << std::popcount(layout.register_bits());
+    if (instructions <= knob("parts", kMostInstructions)) return layout;
+    // A step among lanes costs a shuffle for each total, as much as four parts that are read at once.
+    if (std::popcount(layout.register_bits() & ~along) > 1) return compact_totals(layout);
+    for (Index& entry : layout.lane) {
+      const Index left = layout.register_bits() & along;
+      if (entry == 0 && std::popcount(left) > 2) entry = std::bit_floor(left);
+    }
+    return layout;
+  }
+
+  Layout compact_totals(Layout layout) const {
+    for (Index& entry : layout.lane) {
+      if (entry == 0) entry = std::bit_floor(layout.register_bits() & ~layout.space.mask(axis_));
+    }
+    return layout;
   }
 
   RoleLowering& lowering_;

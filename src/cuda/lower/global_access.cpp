@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cuda/knob.hpp"
+
 namespace tw::cuda {
 namespace {
 
@@ -60,6 +62,27 @@ GlobalAccess::GlobalAccess(RoleLowering& lowering, const analysis::Access& acces
                            const VectorPlan& plan)
     : GlobalAccess(lowering, access, layout, plan.axis, plan.length) {
   as_planned_ = lowering.holds(plan.provisos);
+  if (plan.is_tested) as_planned_ = emitter_.both(as_planned_, are_vectors());
+}
+
+Operand GlobalAccess::are_vectors() {
+  const auto whole = [&](const Address& where) { return emitter_.apply(Fn::Add, where.base, where.offset); };
+  std::vector<analysis::Proviso> provisos;
+  const bool is_contiguous = lowering_.role.analysis.is_contiguous(access_.offset, axis_, length_, &provisos);
+  Operand all = kTrue;
+  Operand low_bits = imm_u32(0);
+  const auto note = [&](Operand bytes) { low_bits = emitter_.apply(Fn::Or, low_bits, emitter_.cast(bytes, u32)); };
+  if (access_.base.is_scalar() && irregular_.is_zero()) {
+    note(own_);
+    for (int axis = 0; axis < count(strides_); ++axis) note(axis == axis_ ? imm64(0) : strides_[axis]);
+  } else {
+    for (const Index first : vectors()) {
+      note(whole(address(first)));
+      for (int i = 1; i < length_ && !is_contiguous; ++i)
+        all = emitter_.both(all, emitter_.apply(Fn::Eq, whole(address(member(first, i))), whole(address(first, i))));
+    }
+  }
+  return emitter_.both(all, emitter_.apply(Fn::Eq, emitter_.apply(Fn::And, low_bits, length_ * bytes_ - 1), 0));
 }
 
 void GlobalAccess::for_each_leftover(Operand condition,
@@ -86,7 +109,7 @@ void GlobalAccess::for_each_leftover(Operand condition,
 bool GlobalAccess::may_cut() {
   if (length_ == 1) return false;
   // Beside a dot, every instruction counts.
-  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty() || lowering_.context.schedule.stages > 0;
+  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty() || lowering_.context.schedule.stages > 0 || knob("ask", 1);
   const auto cuts = [&](const analysis::Bound& bound) {
     const bool is_worth_asking = asks || bound.limit.as_constant();
     return bound.axis == axis_ && !(is_worth_asking && lowering_.role.analysis.is_multiple(bound.limit, length_));

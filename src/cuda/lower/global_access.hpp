@@ -39,6 +39,8 @@ class GlobalAccess {
   Operand live_length(Index first);
   /// A u32 with a bit for each byte of the vector that the bounds along it let through.
   Operand bytes_within_bounds(Index first);
+  /// Whether the plan's provisos hold, and this thread's vectors pass its test.
+  Operand is_as_planned() const { return as_planned_; }
   bool is_ever_cut() const { return may_cut_; }
   /// Whether a bound ends inside one of this thread's vectors.
   Operand has_cut_vector();
@@ -60,6 +62,7 @@ class GlobalAccess {
  private:
   Operand is_within(int axis, Index at);
   bool may_cut();
+  Operand are_vectors();
 
   RoleLowering& lowering_;
   Emitter& emitter_;

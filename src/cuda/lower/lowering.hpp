@@ -2,7 +2,7 @@
 // below it each lower one family of operations.
 #pragma once
 
-#include "cuda/lower/emitter.hpp"
+#include "cuda/lower/exchange.hpp"
 #include "cuda/schedule/schedule.hpp"
 #include "target/launch_plan.hpp"
 
@@ -10,22 +10,16 @@ namespace tw::cuda {
 
 /// What the roles of one kernel share.
 struct KernelContext {
-  struct RingMemory {
-    int barriers = -1;  ///< A buffer: the "full" mbarrier of each stage, then the "empty" ones.
-    /// cp.async may fill it. Each of the producer's threads then arrives too, and wgmma needs a proxy fence.
-    bool has_thread_copies = false;
-    /// Where the producer hands over a stage, and that stage's barrier.
-    std::vector<std::pair<thread::Builder::Site, Operand>> handovers;
-  };
-
   const Schedule& schedule;
   Emitter& emitter;
   LaunchPlan& plan;
   Remarks& remarks;
   /// The number of the warp's first thread, got in a way that lets the assembler keep it in a uniform register.
   Operand uniform_thread;
-  std::vector<RingMemory> rings;  ///< The schedule's buffer i is the kernel's buffer i.
-  int producer_registers = 40;
+  /// By ring: the buffer with the "full" mbarrier of each stage and then the "empty" ones, or -1. The schedule's buffer
+  /// i is the kernel's buffer i.
+  std::vector<int> ring_barriers;
+  bool counts_groups = false;  ///< Some ring without a producer is filled by cp.async.
   int output_boxes = -1;  ///< The buffer through which warps store, once there is one.
   bool has_tensor_stores = false;
 };
@@ -59,6 +53,9 @@ class RoleLowering {
   /// Whether any element can be computed on its own, from scalars.
   bool is_formula(const ir::Value* value) const;
 
+  /// Whether nothing changes what the load reads while the kernel runs.
+  bool reads_constants(const ir::Op& load);
+
   void define(const ir::Value* value, Tile tile);
   void define(const ir::Value* value, Operand scalar);
 
@@ -86,7 +83,7 @@ class RoleLowering {
   struct Cursor {
     Operand stage;
     Operand parity;
-    Operand oldest;
+    Operand other_end;  ///< The next stage to release; or, with no producer, the next to fill.
     Operands awaited;  ///< The barrier and the parity of the last Await.
   };
   std::vector<Cursor> cursors;
@@ -103,6 +100,8 @@ class RoleLowering {
     std::deque<Tile> tiles;
     thread::Builder::Site site = -1;  ///< Just after its definition.
     bool divides = false;             ///< A tile with no home that takes a division to work out.
+    bool reads_stage = false;         ///< One that is worked out from shared memory.
+    int cost = 0;                     ///< Of working out an element of one.
   };
 
   struct Loop {
@@ -117,8 +116,14 @@ class RoleLowering {
   Operand compute(const ir::Op& op, Operands operands);
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
   Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
-  /// Whether the innermost For leaves it as it is. The C++ compiler never moves a division out of a loop.
+  /// An element of a tile that is being broadcast.
+  Operand spread_element(const ir::Value* value, const Layout& layout, Index at);
+  void leave_to_users(const ir::Op& op);
+  void note_cost(const ir::Op& op);
+  /// Whether the innermost For leaves it as it is.
   bool is_invariant(const ir::Value* value) const;
+  /// Adds code at an earlier place, as the user of the values that it asks for.
+  void at_site(thread::Builder::Site site, const Emitter::Action& action);
   const Tile& held(const ir::Value* value, const Layout& layout);
   thread::Builder::Key key_of(const ir::Value* value, const Layout& layout, Index at);
 
@@ -131,6 +136,9 @@ class RoleLowering {
 
   std::vector<State> states_;
   std::vector<Loop> loops_;
+  thread::Builder::Site user_site_ = -1;  ///< Just before the operation that is being lowered.
+  std::optional<analysis::AccessOrder> order_;
+  std::map<const ir::Op*, bool> constant_loads_;
   std::map<Layout, int> layout_numbers_;
   std::map<const ir::Value*, std::optional<analysis::Bound>> bounds_;
   ProgramIds ids_;
@@ -143,6 +151,8 @@ Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout)
 Tile lower_load(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source);
 void lower_store(RoleLowering& lowering, const ir::Op& store);
+
+// atomics.cpp
 void lower_atomic(RoleLowering& lowering, const ir::Op& atomic);
 
 // staged_store.cpp. False, with nothing emitted, if the store does not suit that way.
@@ -180,10 +190,10 @@ bool try_steady_loop(RoleLowering& lowering, const ir::Op& loop, const Emitter::
 
 // actions.cpp
 void lower_action(RoleLowering& lowering, const ir::Op& op);
-/// The mbarrier on which the copies into that stage of a ring complete.
-Operand full_barrier(RoleLowering& lowering, int ring, Operand stage);
 
 // kernel.cpp
+/// The barrier for the threads that compute.
+thread::Instr block_barrier(const Schedule& schedule);
 void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& plan, Remarks& remarks);
 
 }  // namespace tw::cuda

@@ -1,4 +1,4 @@
-// Loads, stores and atomics on global memory. Whole vectors go first, without a branch; the one thread in whose vector
+// Loads and stores on global memory. Whole vectors go first, without a branch; the one thread in whose vector
 // a bound ends then makes up the rest element by element.
 #include "cuda/lower/cluster.hpp"
 #include "cuda/lower/cut_vectors.hpp"
@@ -44,16 +44,17 @@ void remark_on(RoleLowering& lowering, const PlannedAccess& planned) {
   lowering.remark(fmt::format("{}: {} bytes a thread along axis {}{}{}{}", is_store ? "store" : "load",
                               plan.length * element_bytes(access), plan.axis,
                               plan.is_shifted ? ", shifted out of two aligned vectors" : "",
-                              plan.provisos.empty() ? "" : ", in tiles whose indices do not wrap",
+                              plan.is_tested ? ", where a test finds them aligned" : (plan.provisos.empty() ? "" : ", in tiles whose indices do not wrap"),
                               why.empty() ? "" : "; no wider, because " + why));
 }
 
-void emit_load(Emitter& emitter, const Op& op, const Operands& out, const Address& where, Operand guard) {
-  emitter.emit({.opcode = Opcode::LoadGlobal,
+void emit_load(RoleLowering& lowering, const Op& op, const Operands& out, const Address& where, Operand guard) {
+  lowering.emitter.emit({.opcode = Opcode::LoadGlobal,
                 .out = out,
                 .in = {where.base},
                 .guard = guard,
                 .is_volatile = op.attrs.is_volatile,
+                .reads_constants = lowering.reads_constants(op),
                 .cache = op.attrs.cache,
                 .offset = where.offset});
 }
@@ -69,21 +70,17 @@ void emit_store(Emitter& emitter, const Op& op, Operands words, const Address& w
 }
 
 /// Loads into `words`, which hold the fill, one element at a time.
-void patch_vector(Emitter& emitter, const Op& op, const Words& form, const Operands& words,
+void patch_vector(RoleLowering& lowering, const Op& op, const Words& form, const Operands& words,
                   const std::vector<GlobalAccess::Single>& singles) {
+  Emitter& emitter = lowering.emitter;
   const Words stored(memory_type(form.element), form.number * size_of(form.type) / size_of(form.element));
   Operands parts = stored.unpack(emitter, words);
   for (int i = 0; i < count(parts); ++i) {
     parts[i] = emitter.variable(parts[i]);
-    emit_load(emitter, op, {parts[i]}, singles[i].where, singles[i].guard);
+    emit_load(lowering, op, {parts[i]}, singles[i].where, singles[i].guard);
   }
   const Operands patched = stored.pack(emitter, parts);
   for (int i = 0; i < count(words); ++i) emitter.assign(words[i], patched[i]);
-}
-
-/// The tile as the first copy of each element has it.
-Tile share(Emitter& emitter, const Tile& tile) {
-  return tile.layout().copy_bits() == 0 ? tile : exchange(emitter, tile, tile.layout());
 }
 
 Operands fill_words(RoleLowering& lowering, const Op& load, const GlobalAccess& vectors, const Words& form,
@@ -106,16 +103,16 @@ std::vector<Operands> load_aligned(RoleLowering& lowering, const Op& load, Globa
       const Operands fill = fill_words(lowering, load, vectors, form, first);
       for (int i = 0; i < form.number; ++i) emitter.assign(words.back()[i], fill[i]);
     }
-    emit_load(emitter, load, words.back(), vectors.address(first), is_whole);
+    emit_load(lowering, load, words.back(), vectors.address(first), is_whole);
   }
 
   const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
   if (CutVectors cuts(emitter, vectors, form); uniform_fill && cuts.is_suitable()) {
     cuts.load(words, Operand::immediate(form.element, *uniform_fill),
-              [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
+              [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
   } else {
     vectors.for_each_leftover(
-        kTrue, [&](int v, const auto& singles) { patch_vector(emitter, load, form, words[v], singles); });
+        kTrue, [&](int v, const auto& singles) { patch_vector(lowering, load, form, words[v], singles); });
   }
   return words;
 }
@@ -136,7 +133,7 @@ std::vector<Operands> load_misaligned(RoleLowering& lowering, const Op& load, Gl
   }
   if (seeks_cuts) {
     cuts.load(words, Operand::immediate(form.element, *uniform_fill),
-              [&](Operand out, const Address& where, Operand guard) { emit_load(emitter, load, {out}, where, guard); });
+              [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
   }
   return words;
 }
@@ -207,7 +204,7 @@ Tile lower_load(RoleLowering& lowering, const Op& load, const Layout& layout) {
   remark_on(lowering, planned);
   const Tile loaded = load_planned(lowering, planned);
   // Memory that changes under it must not give threads different ideas of one element.
-  return load.attrs.is_volatile ? share(lowering.emitter, loaded) : loaded;
+  return load.attrs.is_volatile ? agree(lowering.emitter, loaded) : loaded;
 }
 
 void store_tile(RoleLowering& lowering, const Op& store, const Layout& layout, const Tile::Source& source) {
@@ -224,36 +221,6 @@ void lower_store(RoleLowering& lowering, const Op& store) {
   lowering.emitter.touch(
       {.kind = Effect::Kind::Global, .writes = true, .access = &store, .orders_itself = orders_itself});
   store_planned(lowering, planned, [&](Index at) { return lowering.element(value, layout, at); });
-}
-
-void lower_atomic(RoleLowering& lowering, const Op& atomic) {
-  Emitter& emitter = lowering.emitter;
-  const Attrs& attrs = atomic.attrs;
-  const Layout layout = lowering.layout_of(atomic.result());
-  const DType type = atomic.result()->type.storage();
-  const bool is_read = !lowering.role.uses.users(atomic.result()).empty();
-  const bool orders = attrs.memory_order != MemoryOrder::Relaxed;
-  emitter.touch({.kind = orders ? Effect::Kind::Ordering : Effect::Kind::Global, .writes = true, .access = &atomic});
-
-  const Access access = lowering.role.analysis.access(atomic, Reach::Certain);
-  GlobalAccess singles(lowering, access, layout, 0, 1);
-  const Tile old(layout, type, [&](Index at) {
-    const Address where = singles.address(at);
-    const Operand guard = emitter.both(emitter.thread_lacks(layout.copy_bits()), singles.is_live(at, 0));
-    Operands in = {where.base, lowering.element(atomic.operands[1], layout, at)};
-    if (attrs.atomic == AtomicKind::CompareExchange) in.push_back(lowering.element(atomic.operands[3], layout, at));
-    const Operands out = is_read ? Operands{emitter.variable(zero_of(type))} : Operands{};
-    emitter.emit({.opcode = Opcode::Atomic,
-                  .out = out,
-                  .in = in,
-                  .guard = guard,
-                  .atomic = attrs.atomic,
-                  .memory_order = attrs.memory_order,
-                  .scope = attrs.scope,
-                  .offset = where.offset});
-    return is_read ? out[0] : zero_of(type);
-  });
-  if (is_read) lowering.define(atomic.result(), share(emitter, old));
 }
 
 }  // namespace tw::cuda

@@ -1,10 +1,29 @@
+// The rings' barriers, and the actions that hand their stages round.
 #pragma once
 
 #include "cuda/lower/lowering.hpp"
 
 namespace tw::cuda {
 
-/// For the producer: waits until the consumers have released every stage.
+/// Gives each ring that needs them its mbarriers, and sets them up in the block's first thread.
+void initialize_rings(KernelContext& context);
+/// Puts the role at the start of each ring.
+void start_cursors(RoleLowering& lowering, bool is_producer);
+/// Has the producer wait until the consumers have released every stage.
 void await_free_rings(RoleLowering& lowering);
+
+/// The mbarrier on which the copies into that stage of a ring complete.
+Operand full_barrier(RoleLowering& lowering, int ring, Operand stage);
+
+void lower(RoleLowering& lowering, const ir::Op& op, action::Acquire acquire);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Publish publish);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Await await);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Peek peek);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Recheck recheck);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Release release);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Open open);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Meet meet);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Close close);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Launch launch);
 
 }  // namespace tw::cuda

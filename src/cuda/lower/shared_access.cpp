@@ -19,7 +19,7 @@ SharedAccess::SharedAccess(Emitter& emitter, const Layout& layout, BitMap offset
 
   Layout addressing = layout;
   const bool has_instruction =
-      guard == kTrue && type != boolean && (purpose != Purpose::Write || emitter.kernel().arch >= 90);
+      guard == kTrue && type != boolean && (purpose != Purpose::Write || emitter.target().has_sm90_basics);
   uses_matrices_ = has_instruction && bytes <= 4 && try_matrices(addressing.lane, purpose);
   own_offset_ = emitter.spread(addressing, offsets_);
   own_bits_ = span(compose(offsets_, addressing.threads())) | span(compose(offsets_, layout.step));

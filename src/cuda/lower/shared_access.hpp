@@ -55,7 +55,4 @@ class SharedAccess {
   Index own_bits_ = 0;  ///< The bits that `own_offset_` may have.
 };
 
-/// The same tile in another layout, by way of shared memory. Where `from` has copies, the first one counts.
-Tile exchange(Emitter& emitter, const Tile& from, const Layout& to);
-
 }  // namespace tw::cuda

@@ -36,8 +36,7 @@ std::string find_dependent_access(Role& role, const Op& store) {
   bool is_later = loop_depth(store) > 0;
   walk(role.function.body(), [&](const Op& op) {
     is_later = is_later || &op == &store;
-    const bool orders =
-        op.kind == OpKind::Barrier || op.attrs.is_volatile || op.attrs.memory_order != MemoryOrder::Relaxed;
+    const bool orders = op.kind == OpKind::Barrier || analysis::orders_memory(op);
     const bool matters = &op != &store && is_access(op) && (is_later || op.kind != OpKind::Load);
     if (found.empty() && (orders || (matters && role.analysis.may_alias(op.operands[0], store.operands[0])))) {
       found = fmt::format("it must keep its order with line {}", op.loc.line);

@@ -26,7 +26,7 @@ class SteadyLoop {
         emit_loop_(emit_loop) {
     for (SteadyCopy& copy : copies_) {
       // racecheck reports threads' reads of the zeros, although the ring's barriers order them.
-      if (idle_warps() > 0 && only_wgmma_reads(lowering.context.schedule, copy.op->attrs.axis))
+      if (idle_warps() > 0 && only_wgmma_reads(lowering.context.schedule, as<action::Copy>(copy.op)->buffer))
         copy.tensor.find_edge(loop);
     }
   }
@@ -74,7 +74,7 @@ class SteadyLoop {
       const Operand shares =
           !tensor.can_share()
               ? kFalse
-              : emitter_.both(are_possible(Whose::Partner), tensor.partner_agrees(end_corners(tensor.access(), loop_)));
+              : emitter_.both(are_possible(Whose::Partner), tensor.partner_agrees(end_corners(tensor.access(), Iterations::of(loop_))));
       emitter_.branch(shares, loop_by(&TensorLoad::fetch_half), loop_by(&TensorLoad::fetch_whole));
     });
   }
@@ -83,7 +83,7 @@ class SteadyLoop {
   void run_idle_warps() {
     const int first_thread = (lowering_.role.first_warp + count(copies_)) * kLanes;
     const auto clear = [&](const SteadyCopy& copy) {
-      const int stages = lowering_.context.schedule.buffers[copy.op->attrs.axis].stages;
+      const int stages = lowering_.context.schedule.buffers[as<action::Copy>(copy.op)->buffer].stages;
       const Operand is_first_lap = emitter_.apply(Fn::Lt, lowering_.scalar(loop_.regions[0]->args[0]), stages);
       emitter_.branch(emitter_.both(copy.tensor.is_short(), is_first_lap), [&] {
         copy.tensor.clear_past_edge(emitter_.apply(Fn::Sub, emitter_.thread_id(), first_thread), idle_warps() * kLanes);
@@ -106,20 +106,18 @@ class SteadyLoop {
 
 bool try_steady_loop(RoleLowering& lowering, const Op& loop, const Emitter::Action& emit_loop) {
   if (!lowering.context.schedule.has_producer()) return false;
-  std::vector<std::pair<const Op*, TensorAccess>> raised;
+  std::vector<const Op*> raised;
   for (const Op* op : loop.regions[0]->ops) {
     if (op->kind == OpKind::Load || !op->regions.empty()) return false;
-    if (!is_action(op, Action::Copy)) continue;
-    std::string refusal;
-    const std::optional<TensorAccess> access = raise_copy(lowering, *op, refusal);
-    if (!access || !is_steady(*access, loop)) return false;
-    raised.emplace_back(op, *access);
+    if (!is<action::Copy>(op)) continue;
+    const std::optional<TensorAccess>& access = lowering.role.feeds.at(op).tensor;
+    if (!access || !is_steady(*access, Iterations::of(loop))) return false;
+    raised.push_back(op);
   }
-  const int spare_maps = kMaxTensorMaps - count(lowering.context.plan.tensor_maps);
-  if (raised.empty() || count(raised) > std::min(lowering.role.warps, spare_maps)) return false;
+  if (raised.empty() || count(raised) > lowering.role.warps) return false;
   std::vector<SteadyCopy> copies;
   copies.reserve(raised.size());
-  for (const auto& [op, access] : raised) copies.push_back({op, {lowering, *op, access}});
+  for (const Op* op : raised) copies.push_back({op, {lowering, *op}});
   SteadyLoop(lowering, loop, std::move(copies), emit_loop).run();
   return true;
 }

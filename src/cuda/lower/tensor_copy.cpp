@@ -1,17 +1,19 @@
 #include "cuda/lower/tensor_copy.hpp"
 
-#include "cuda/schedule/access_plan.hpp"
+#include <algorithm>
 
 namespace tw::cuda {
 
 using ir::Fn;
 
 TensorCopy::TensorCopy(RoleLowering& lowering, TensorAccess access, int box_inner, int box_outer, int swizzle_bytes)
-    : lowering_(lowering), access_(std::move(access)), map_(count(lowering.context.plan.tensor_maps)) {
+    : lowering_(lowering), access_(std::move(access)) {
   access_.map.dimensions[0].box = box_inner;
   access_.map.dimensions[1].box = box_outer;
   access_.map.swizzle_bytes = swizzle_bytes;
-  lowering.context.plan.tensor_maps.push_back(access_.map);
+  std::vector<TensorMapPlan>& maps = lowering.context.plan.tensor_maps;
+  map_ = static_cast<int>(std::ranges::find(maps, access_.map) - maps.begin());
+  if (map_ == count(maps)) maps.push_back(access_.map);
 }
 
 Operand TensorCopy::is_encoded() const {

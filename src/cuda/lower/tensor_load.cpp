@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cuda/schedule/access_plan.hpp"
+#include "cuda/lower/rings.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -11,38 +11,19 @@ using namespace ir;
 using thread::Special;
 
 constexpr int kMaxBoxRows = 256;
-/// A swizzle repeats after so many rows, so a box starts on a multiple of them.
-constexpr int kSwizzleRows = 8;
 /// More pieces leave fewer zeros to TMA, but each takes time to issue.
 constexpr int kPieces = 4;
 
 }  // namespace
 
-std::optional<TensorAccess> raise_copy(RoleLowering& lowering, const Op& copy, std::string& refusal) {
-  if (count(lowering.context.plan.tensor_maps) >= kMaxTensorMaps) {
-    refusal = "the kernel has too many tensor maps";
-    return std::nullopt;
-  }
-  if (constant_bits(copy.operands[2]) != Bits{0}) {
-    refusal = "its masked elements are not zero";
-    return std::nullopt;
-  }
-  const int inner_axis = lowering.context.schedule.buffers[copy.attrs.axis].layout.inner_axis;
-  std::optional<TensorAccess> access =
-      raise_to_tensor_map(lowering.role.analysis, copy.operands[0], copy.operands[1], inner_axis, false, refusal);
-  const Op* loop = copy.parent->parent;
-  if (access && loop != nullptr && loop->kind == OpKind::For) test_ranges_once(*access, *loop);
-  return access;
-}
-
-TensorLoad::TensorLoad(RoleLowering& lowering, const Op& copy, const TensorAccess& access)
+TensorLoad::TensorLoad(RoleLowering& lowering, const Op& copy)
     : lowering_(lowering),
       emitter_(lowering.emitter),
-      copy_(copy),
-      shared_(lowering.context.schedule.buffers[copy.attrs.axis].layout),
-      // Each block of a pair fetches every other box, so there must be two.
-      can_share_(lowering.context.plan.pairs && (slabs() > 1 || rows() >= 2 * kSwizzleRows)),
-      whole_(lowering, access, shared_.slab_elements(),
+      stage_(CopyOperands::of(copy).stage),
+      buffer_(as<action::Copy>(&copy)->buffer),
+      shared_(lowering.context.schedule.buffers[buffer_].layout),
+      can_share_(lowering.context.schedule.pairs && has_two_boxes(shared_)),
+      whole_(lowering, *lowering.role.feeds.at(&copy).tensor, shared_.slab_elements(),
              std::min(kMaxBoxRows, can_share_ && slabs() == 1 ? rows() / 2 : rows()), shared_.swizzle_bytes()) {}
 
 void TensorLoad::fetch_whole() const {
@@ -90,7 +71,7 @@ void TensorLoad::find_edge(const Op& loop) {
   // The kernel's other copies need maps too.
   const bool has_spare_map = count(lowering_.context.plan.tensor_maps) < kMaxTensorMaps / 2;
   for (const analysis::Bound& bound : access().edges) {
-    if (edge_ || changes_in(bound.limit, loop)) continue;
+    if (edge_ || changes_in(bound.limit, Iterations::of(loop))) continue;
     if (bound.axis == shared_.inner_axis) {
       if (slabs() > 1) edge_.emplace(Edge{bound, shared_.slab_elements(), whole_});
     } else if (rows() >= kPieces * kSwizzleRows && has_spare_map) {
@@ -160,12 +141,12 @@ int TensorLoad::offset_of(Box box) const {
 }
 
 Operand TensorLoad::destination() const {
-  return lowering_.stage_address(copy_.attrs.axis, lowering_.scalar(copy_.operands[3]));
+  return lowering_.stage_address(buffer_, lowering_.scalar(stage_));
 }
 
 Operand TensorLoad::barrier() const {
-  const int ring = lowering_.context.schedule.buffers[copy_.attrs.axis].ring;
-  return full_barrier(lowering_, ring, lowering_.scalar(copy_.operands[3]));
+  const int ring = lowering_.context.schedule.buffers[buffer_].ring;
+  return full_barrier(lowering_, ring, lowering_.scalar(stage_));
 }
 
 void TensorLoad::expect(int rows_of_slabs) const {

@@ -7,8 +7,8 @@ namespace tw::cuda {
 /// Fills a stage of a ring by TMA. Each way of fetching is for one whole warp to run, where `is_possible`.
 class TensorLoad {
  public:
-  /// Adds a map to the launch plan. `copy` is the Copy that `access` was raised from.
-  TensorLoad(RoleLowering& lowering, const ir::Op& copy, const TensorAccess& access);
+  /// Adds a map to the launch plan. `copy` is a Copy whose feed is TMA.
+  TensorLoad(RoleLowering& lowering, const ir::Op& copy);
 
   const TensorAccess& access() const { return whole_.access(); }
   Operand is_possible(Whose whose = Whose::Own) const { return whole_.is_possible(whose); }
@@ -59,15 +59,13 @@ class TensorLoad {
 
   RoleLowering& lowering_;
   Emitter& emitter_;
-  const ir::Op& copy_;
+  const ir::Value* stage_;
+  int buffer_;
   const OperandLayout& shared_;
   bool can_share_;
   TensorCopy whole_;
   std::optional<Edge> edge_;
 };
-
-/// Empty, with a reason, if TMA cannot make that Copy into a ring.
-std::optional<TensorAccess> raise_copy(RoleLowering& lowering, const ir::Op& copy, std::string& refusal);
 
 /// Makes a Copy by `tensor` where that is possible, with no multicast, and else by threads.
 void lower_copy_alone(RoleLowering& lowering, const ir::Op& copy, const TensorLoad& tensor);

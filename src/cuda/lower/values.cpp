@@ -46,6 +46,15 @@ bool RoleLowering::is_formula(const Value* value) const {
   return true;
 }
 
+bool RoleLowering::reads_constants(const Op& load) {
+  // A producer does not have the kernel's writes, and the schedule has put none before what it reads.
+  if (role.first_warp > 0) return false;
+  if (!order_) order_.emplace(role.function, role.uses, role.analysis);
+  const auto [entry, is_new] = constant_loads_.try_emplace(&load);
+  if (is_new) entry->second = order_->reads_constants(load);
+  return entry->second;
+}
+
 Tile RoleLowering::tile(const Value* value, const Layout& layout) {
   return {layout, value->type.storage(), [&](Index at) { return element(value, layout, at); }};
 }
@@ -63,7 +72,9 @@ Operand RoleLowering::element(const Value* value, const Layout& layout, Index at
     const Value* operand = op->operands[0];
     if (operand->type.is_scalar()) return scalar(operand);
     if (const std::optional<BitMap> map = operand_index_map(*op)) {
-      return element(operand, layout.image(*map, operand->type.shape), map_bits(*map, at));
+      const Layout image = layout.image(*map, operand->type.shape);
+      return op->kind == OpKind::Broadcast ? spread_element(operand, image, map_bits(*map, at))
+                                           : element(operand, image, map_bits(*map, at));
     }
   }
   const bool is_loaded_once = op != nullptr && op->kind == OpKind::Load && layout.step.empty();
@@ -86,7 +97,18 @@ Operand RoleLowering::element(const Atom& atom, const Layout& layout, Index at) 
   if (atom.is_scalar()) return scalar(atom.value);
   const Shape& shape = atom.value->type.shape;
   const BitMap map = layout.space.projection(shape, atom.axes);
-  return element(atom.value, layout.image(map, shape), map_bits(map, at));
+  const Layout image = layout.image(map, shape);
+  const bool is_broadcast = image.space.bits() < layout.space.bits();
+  return is_broadcast ? spread_element(atom.value, image, map_bits(map, at)) : element(atom.value, image, map_bits(map, at));
+}
+
+void RoleLowering::at_site(thread::Builder::Site site, const Emitter::Action& action) {
+  const thread::Builder::Site later = user_site_;
+  emitter.at_site(site, [&] {
+    user_site_ = emitter.mark_site();
+    action();
+  });
+  user_site_ = later;
 }
 
 /// A conversion or a load goes where the value is defined: outside any later loop, and in program order.
@@ -96,7 +118,7 @@ const Tile& RoleLowering::held(const Value* value, const Layout& layout) {
     if (known.layout() == layout) return known;
   }
   ensure(layout.step.empty(), "a tile in registers was asked for step by step");
-  emitter.at_site(state.site, [&] {
+  at_site(state.site, [&] {
     if (value->def != nullptr) emitter.set_loc(value->def->loc);
     if (state.divides) {
       state.tiles.emplace_back(layout, value->type.storage(),
@@ -118,7 +140,7 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
     return loaded[at];
   }
   if (op.kind == OpKind::Target) {
-    const OperandLayout& shared = context.schedule.buffers[op.attrs.axis].layout;
+    const OperandLayout& shared = context.schedule.buffers[*buffer_of(value)].layout;
     SharedAccess reader(emitter, layout, shared.offset, value->type.storage(), view_address(value),
                         reads_left_operand ? SharedAccess::Purpose::ReadLeftOperand : SharedAccess::Purpose::Read);
     const Index first = at & ~reader.group_bits();
@@ -127,7 +149,7 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
     for (int i = 0; i < count(members); ++i) emitter.remember(key_of(value, layout, members[i]), values[i]);
     return values[std::find(members.begin(), members.end(), at) - members.begin()];
   }
-  if (op.attrs.exact && value->type.dtype == boolean) {
+  if (op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare && !op.operands[0]->type.is_pointer()) {
     // One 64-bit subtraction for the tile leaves a 32-bit comparison with a constant for each element.
     auto [entry, is_new] = bounds_.try_emplace(value);
     if (is_new) {

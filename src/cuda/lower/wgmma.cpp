@@ -63,11 +63,10 @@ class WgmmaLowering {
 
   /// Runs the dot to its end, unless it is a background one.
   Tile run() {
-    if (!is_fp8(type_)) {
+    if (!adds_outside(dot_)) {
       complete(prepare());
       return sums_;
     }
-    // The fp8 units keep about 14 bits of a sum, so each product is added to the running one outside them.
     for (const Block& block : split_result()) {
       complete(prepare({block}, false));
       take(block, registers_[0], true);
@@ -117,7 +116,7 @@ class WgmmaLowering {
     const int unit = is_integer(type_) || !b_.is_k_major ? 16 : 8;
     const int own_columns = space.coordinate(~warp_bits, 1) + 1;
     const int columns = std::min(own_columns, round_up(space.shape()[1], unit));
-    const int widest = is_fp8(type_) ? kMaxColumns / 2 : kMaxColumns;
+    const int widest = adds_outside(dot_) ? kMaxColumns / 2 : kMaxColumns;
     std::vector<Block> blocks;
     for (int row = 0; row < space.shape()[0]; row += kRows) {
       for (int column = 0; column < columns && (space.at(0, row) & warp_bits) == 0; column += widest) {
@@ -157,7 +156,7 @@ class WgmmaLowering {
     for (const Block& block : blocks_) {
       Operands& own = registers_.emplace_back();
       for (const Index at : block.registers) {
-        own.push_back(dot_.attrs.code == kBackgroundDot ? sums_[at] : emitter_.fresh(dot_.result()->type.dtype));
+        own.push_back(mode_of(dot_) == DotMode::Background ? sums_[at] : emitter_.fresh(dot_.result()->type.dtype));
         if (adds) emitter_.assign(own.back(), sums_[at]);
       }
     }
@@ -180,7 +179,7 @@ class WgmmaLowering {
   void complete(const Operands& fenced) {
     emitter_.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
     issue();
-    if (dot_.attrs.code != kBackgroundDot) emitter_.emit({.opcode = Opcode::WgmmaWait, .out = in_flight()});
+    if (mode_of(dot_) != DotMode::Background) emitter_.emit({.opcode = Opcode::WgmmaWait, .out = in_flight()});
   }
 
   Operands in_flight() const {
@@ -224,7 +223,7 @@ void launch_wgmmas(RoleLowering& lowering, const Op& launch, const std::function
   }
   // The first fence keeps the work on those registers out of the turn. The assembler wants another after the wait for
   // it.
-  if (launch.attrs.axis != kNoRing) lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
+  if (as<action::Launch>(&launch)->turns != kNoRing) lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
   in_turn([&] {
     lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
     for (WgmmaLowering& dot : dots) dot.issue();

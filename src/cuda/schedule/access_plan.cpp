@@ -51,10 +51,12 @@ VectorPlan plan_vectors(IndexAnalysis& analysis, const Access& access, const ir:
   const int bytes = element_bytes(access);
   const int longest = std::min({limit, kVectorBytes / bytes, 1 << ceil_log2(shape[axis])});
   for (int length = longest; length > 1 && length * bytes >= 4; length /= 2) {
-    std::vector<Proviso> provisos;
-    if (analysis.is_vector(access, axis, length, &provisos) &&
-        masks_whole_runs(analysis, access, axis, length, provisos)) {
-      return {axis, length, provisos};
+    for (const analysis::Trust trust : {analysis::Trust::Proofs, analysis::Trust::Hints}) {
+      std::vector<Proviso> provisos;
+      if (analysis.is_vector(access, axis, length, &provisos, trust) &&
+          masks_whole_runs(analysis, access, axis, length, provisos)) {
+        return {.axis = axis, .length = length, .provisos = provisos, .is_tested = trust == analysis::Trust::Hints};
+      }
     }
   }
   return {axis, 1, {}};
@@ -72,6 +74,23 @@ VectorPlan plan_load(IndexAnalysis& analysis, const Access& access, const ir::Sh
   return shifts ? VectorPlan{plan.axis, length, {}, true} : plan;
 }
 
+int longest_atomic(const ir::Op& atomic, const Target& target) {
+  const DType type = atomic.result()->type.storage();
+  if (atomic.attrs.atomic != ir::AtomicKind::Add || !is_float(type) || type == f64) return 1;
+  if (target.has_sm90_basics) return kVectorBytes / size_of(type);
+  return type == f16 ? 2 : 1;
+}
+
+std::string explain_no_async(IndexAnalysis& analysis, const Access& access, const VectorPlan& plan,
+                             const ir::Value* other) {
+  if (ir::constant_bits(other) != Bits{0}) return "cp.async fills only with zeros";
+  // It can leave out the end of a vector, but not its start.
+  const bool cuts_starts = std::ranges::any_of(access.mask.bounds, [&](const analysis::Bound& bound) {
+    return !bound.is_upper && bound.axis == plan.axis && !analysis.is_multiple(bound.limit, plan.length);
+  });
+  return cuts_starts ? "a lower bound may cut a vector" : "";
+}
+
 std::string explain_short_vectors(IndexAnalysis& analysis, const Access& access, const ir::Shape& shape,
                                   const VectorPlan& plan) {
   const int bytes = element_bytes(access);
@@ -82,7 +101,7 @@ std::string explain_short_vectors(IndexAnalysis& analysis, const Access& access,
   if (!analysis.is_contiguous(access.offset, plan.axis, length, &provisos) || access.base.varies_along(plan.axis)) {
     return "neighbouring elements are not known to be neighbours in memory";
   }
-  if (!analysis.is_vector(access, plan.axis, length, &provisos)) {
+  if (!analysis.is_vector(access, plan.axis, length, &provisos, analysis::Trust::Hints)) {
     return fmt::format("a pointer, stride or offset is not known to be a multiple of {} bytes", length * bytes);
   }
   if (!masks_whole_runs(analysis, access, plan.axis, length, provisos)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/index_analysis.hpp"
+#include "cuda/target.hpp"
 
 namespace tw::cuda {
 
@@ -13,6 +14,8 @@ struct VectorPlan {
   int length = 1;                           ///< Elements to a vector.
   std::vector<analysis::Proviso> provisos;  ///< Where one fails, elements go one at a time.
   bool is_shifted = false;                  ///< Vectors may start at any address.
+  /// They rest on the author's word, so each thread tests its own. Where that fails, elements go one at a time.
+  bool is_tested = false;
 };
 
 int element_bytes(const analysis::Access& access);
@@ -27,6 +30,13 @@ VectorPlan plan_vectors(analysis::IndexAnalysis& analysis, const analysis::Acces
 /// The same for a load that is not volatile, whose vectors of narrow elements need not be aligned.
 VectorPlan plan_load(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
                      int limit);
+
+/// The most elements that one instruction of that atomic takes.
+int longest_atomic(const ir::Op& atomic, const Target& target);
+
+/// Why cp.async cannot make a load of these vectors, with that fill; "" if it can.
+std::string explain_no_async(analysis::IndexAnalysis& analysis, const analysis::Access& access, const VectorPlan& plan,
+                             const ir::Value* other);
 
 /// Why vectors are shorter than 16 bytes, for the kernel's author.
 std::string explain_short_vectors(analysis::IndexAnalysis& analysis, const analysis::Access& access,

@@ -1,8 +1,9 @@
 // Dots and large loads fix their layouts, and these flow forwards. Index tiles, broadcasts and small loads get none:
 // each user has them made in its own. So a tile is converted only where two anchors really meet.
 #include <algorithm>
+#include <set>
 
-#include "cuda/schedule/access_plan.hpp"
+#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
@@ -28,6 +29,15 @@ class LayoutAssigner {
   void run() {
     from_dot_.assign(role_.function.value_count(), false);
     survey();
+    assign_all();
+    // A tile with a home is worked out where it stands, while its stage is still there.
+    const Values late = find_late_reads(role_);
+    held_.insert(late.begin(), late.end());
+    if (!late.empty()) assign_all();
+  }
+
+ private:
+  void assign_all() {
     role_.homes.assign(role_.function.value_count(), std::nullopt);
     // A carried tile takes the layout of what the body yields, which is known after a first round.
     for (const bool is_last : {false, false, true}) {
@@ -36,7 +46,6 @@ class LayoutAssigner {
     }
   }
 
- private:
   void survey() {
     const Block& body = role_.function.body();
     // Each round takes a sum out through one more loop or branch.
@@ -51,11 +60,14 @@ class LayoutAssigner {
       if (op.kind == OpKind::Broadcast || meets_dot)
         beside_anchors.insert(beside_anchors.end(), op.operands.begin(), op.operands.end());
       if (op.kind == OpKind::Dot) beside_anchors.push_back(op.operands[2]);
-      if (is_action(&op, Action::Copy)) addresses.insert(addresses.end(), op.operands.begin(), op.operands.end());
+      if (is<action::Copy>(&op)) addresses.insert(addresses.end(), op.operands.begin(), op.operands.end());
       if (op.kind == OpKind::Reduce || op.kind == OpKind::Scan)
         folded_axes_.try_emplace(op.operands[0]->type.shape, op.attrs.axis);
     });
     follows_users_ = mark_backwards(role_.function, beside_anchors, lazy_operands);
+    is_spread_ = mark_backwards(role_.function, beside_anchors, [](const Value& value) {
+      return defined_by(&value, OpKind::Load) != nullptr ? value.def->operands : lazy_operands(value);
+    });
     in_copy_address_ = mark_backwards(role_.function, addresses, [](const Value& value) {
       return defined_by(&value, OpKind::Load) != nullptr && !value.type.is_scalar() ? value.def->operands
                                                                                     : lazy_operands(value);
@@ -96,7 +108,12 @@ class LayoutAssigner {
 
   bool is_repeatable(const Op& load) const {
     const int id = load.result()->id;
-    return !load.attrs.is_volatile && (follows_users_[id] || in_copy_address_[id]);
+    return !load.attrs.is_volatile && (follows_users_[id] || in_copy_address_[id] || is_few(load.result()->type));
+  }
+
+  /// A vector with at most one element for each thread loads as well in any layout, so it is not worth a conversion.
+  bool is_few(const Type& type) const {
+    return type.size() <= role_.warps * kLanes && std::ranges::count(type.shape, 1) + 1 >= type.rank() && knob("few", 1);
   }
 
   VectorPlan vectors_of(const Op& op) {
@@ -108,7 +125,7 @@ class LayoutAssigner {
     if (op.kind == OpKind::Load && !op.attrs.is_volatile && element_bytes(access) == 1) {
       return plan_load(role_.analysis, access, shape, share);
     }
-    return plan_vectors(role_.analysis, access, shape, op.kind == OpKind::Atomic ? 1 : share);
+    return plan_vectors(role_.analysis, access, shape, op.kind == OpKind::Atomic ? std::min(share, longest_atomic(op, schedule_.target)) : share);
   }
 
   Layout blocked(const Shape& shape, int axis, int run) const {
@@ -182,10 +199,12 @@ class LayoutAssigner {
       if (op.kind == OpKind::Scan || axis != op.attrs.axis) axes.push_back(axis);
     }
     const bool is_anchored = is_last_round_ || best_home(op.operands);
-    for (const Value* result : op.results) {
-      if (!shape.empty() && is_anchored)
-        role_.homes[result->id] = layout.image(layout.space.projection(shape, axes), shape);
-    }
+    if (shape.empty() || !is_anchored) return;
+    const Layout folded = layout.image(layout.space.projection(shape, axes), shape);
+    // Totals that are never broadcast again need no copies, and dealing them out saves most of the shuffles.
+    const auto is_spread = [&](const Value* result) { return is_spread_[result->id]; };
+    const bool scatters = op.kind == OpKind::Reduce && std::ranges::none_of(op.results, is_spread) && knob("scatter", 1);
+    for (const Value* result : op.results) role_.homes[result->id] = scatters ? compact(folded) : folded;
   }
 
   std::optional<Layout> home_of(const Op& op) {
@@ -197,11 +216,11 @@ class LayoutAssigner {
     switch (op.kind) {
       case OpKind::Dot: return result_layout(op, schedule_, role_.warps);
       case OpKind::Load:
+        if (is_few(result->type) && !op.attrs.is_volatile && !in_copy_address_[result->id] && best_home(op.operands))
+          return best_home(op.operands);
         if (is_repeatable(op) && (depth < kMaxFormulaDepth || in_copy_address_[result->id])) return std::nullopt;
         return coalesced(shape, vectors_of(op).axis);
-      case OpKind::Atomic:
-        return role_.homes[op.operands[1]->id] ? role_.homes[op.operands[1]->id]
-                                               : blocked(shape, vectors_of(op).axis, 1);
+      case OpKind::Atomic: return store_layout(op);
       case OpKind::Gather: return home_or_default({op.operands[1]});
       case OpKind::Reshape:
       case OpKind::Permute: {
@@ -213,7 +232,7 @@ class LayoutAssigner {
       case OpKind::Elementwise:
       case OpKind::MultipleOf:
         if (in_copy_address_[result->id]) return std::nullopt;
-        return depth < kMaxFormulaDepth ? best_home(op.operands) : home_or_default(op.operands);
+        return depth < kMaxFormulaDepth && !held_.contains(result) ? best_home(op.operands) : home_or_default(op.operands);
       default: return std::nullopt;
     }
   }
@@ -231,15 +250,29 @@ class LayoutAssigner {
     const Index sector = space.at(plan.axis, kSectorBytes / bytes - 1);
     const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
-    // Another layout would deal the tile out among the blocks of a cluster anew.
-    return is_small || is_efficient || schedule_.blocks > 1 ? *home : blocked(shape, plan.axis, plan.length);
+    if (is_small || is_efficient) return *home;
+    return schedule_.blocks > 1 ? blocked_within_blocks(*home, plan) : blocked(shape, plan.axis, plan.length);
+  }
+
+  /// Each block of the cluster keeps the part that it has, since a tile cannot be dealt out among them anew.
+  Layout blocked_within_blocks(const Layout& home, const VectorPlan& plan) const {
+    const BitMap ranks(home.warp.end() - ceil_log2(schedule_.blocks), home.warp.end());
+    const IndexSpace& space = home.space;
+    const BitMap own_bits = bits_in(space.all() & ~span(ranks));
+    Shape part;
+    for (int axis = 0; axis < space.rank(); ++axis) part.push_back(1 << std::popcount(space.mask(axis) & ~span(ranks)));
+    Layout layout = blocked_layout(part, plan.axis, plan.length, role_.warps / schedule_.blocks).image(own_bits, space.shape());
+    layout.warp.insert(layout.warp.end(), ranks.begin(), ranks.end());
+    return layout;
   }
 
   Role& role_;
   const Schedule& schedule_;
   std::vector<bool>& from_dot_;
   std::vector<bool> follows_users_;
+  std::vector<bool> is_spread_;  ///< By value: whether it, or what it addresses, is broadcast or meets a dot.
   std::vector<bool> in_copy_address_;
+  std::set<const Value*> held_;
   std::vector<int> depths_;
   std::map<std::pair<Shape, int>, int> runs_;
   std::map<Shape, int> folded_axes_;

@@ -35,7 +35,7 @@ class TailFinder {
     bool all_suit = true;
     walk(body_, [&](const Op& op) {
       if (op.kind != OpKind::Dot) return;
-      all_suit = all_suit && op.parent == &body_ && can_be_launched(op, schedule_.target);
+      all_suit = all_suit && op.parent == &body_ && can_be_launched(op, schedule_.target) && !is_fp8(op.operands[0]->type.dtype);
       registers += op.result()->type.size();
       dot_ = &op;
     });
@@ -70,7 +70,7 @@ class TailFinder {
   /// The right operand comes from a ring that nothing else reads.
   bool take_ring() {
     const std::optional<SharedOperand> b = shared_operand(dot_->operands[1], 1, schedule_.buffers);
-    if (!b || !is_action(b->view->def, Action::View) || block_of(b->view) != &body_) return false;
+    if (!b || !is<action::View>(b->view->def) || block_of(b->view) != &body_) return false;
     const Value* stage = b->view->def->operands[0];
     for (const Value* link = dot_->operands[1];; link = link->def->operands[0]) {
       if (!uses_.has_one_use(link)) return false;
@@ -78,7 +78,8 @@ class TailFinder {
       if (link == stage) break;
     }
     for (const Op* op : body_.ops) {
-      if (is_action(op, Action::Release) && op->attrs.axis == stage->def->attrs.axis) tail_.moved.insert(op);
+      const auto release = as<action::Release>(op);
+      if (release && release->ring == schedule_.buffers[b->buffer].ring) tail_.moved.insert(op);
     }
     return true;
   }

@@ -81,7 +81,7 @@ bool only_feeds_wgmma(const Schedule& schedule, const ir::Value* tile) {
 
 DotUnit choose_unit(const ir::Op& dot, const Target& target) {
   if (!has_tensor_cores(dot) || !is_deep_enough(dot)) return DotUnit::Fma;
-  return target.is_hopper && fits_warpgroup(dot) ? DotUnit::Wgmma : DotUnit::Mma;
+  return target.has_wgmma && fits_warpgroup(dot) ? DotUnit::Wgmma : DotUnit::Mma;
 }
 
 std::string explain_unit(const ir::Op& dot, const Target& target) {
@@ -90,9 +90,21 @@ std::string explain_unit(const ir::Op& dot, const Target& target) {
     return "tensor cores would round f32 to tf32, which this dot does not allow";
   if (!has_tensor_cores(dot)) return fmt::format("tensor cores do not multiply {}", name_of(type));
   if (!is_deep_enough(dot)) return fmt::format("tensor cores need {} elements of k", kDotStepBytes / size_of(type));
-  if (target.is_hopper && type != f64 && !fits_warpgroup(dot))
+  if (target.has_wgmma && type != f64 && !fits_warpgroup(dot))
     return "wgmma needs a result of 64 x 16 or more, with no batch";
   return "";
+}
+
+bool adds_outside(const ir::Op& dot) {
+  return is_fp8(dot.operands[0]->type.dtype) && ir::constant_bits(dot.operands[2]) != Bits{0};
+}
+
+bool has_wgmma(const Schedule& schedule) {
+  bool found = false;
+  ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {
+    found = found || (op.kind == ir::OpKind::Dot && choose_unit(op, schedule.target) == DotUnit::Wgmma);
+  });
+  return found;
 }
 
 std::optional<SharedOperand> shared_operand(const ir::Value* operand, int side,
@@ -103,12 +115,12 @@ std::optional<SharedOperand> shared_operand(const ir::Value* operand, int side,
   for (; ir::defined_by(view, ir::OpKind::Permute) != nullptr; view = view->def->operands[0]) {
     map = compose(*operand_index_map(*view->def), map);
   }
-  if (!is_action(view->def, Action::View) && !is_action(view->def, Action::Stash)) return std::nullopt;
-  const int buffer = view->def->attrs.axis;
-  const OperandLayout& layout = buffers[buffer].layout;
+  const std::optional<int> buffer = buffer_of(view);
+  if (!buffer) return std::nullopt;
+  const OperandLayout& layout = buffers[*buffer].layout;
   const Index k_bits = space.mask(space.rank() - 1 - side);
   const bool is_k_major = (span(compose(map, bits_in(k_bits))) & layout.space.mask(layout.inner_axis)) != 0;
-  return SharedOperand{view, buffer, compose(layout.offset, map), is_k_major};
+  return SharedOperand{view, *buffer, compose(layout.offset, map), is_k_major};
 }
 
 bool suits_wgmma(const SharedOperand& operand, DType type) { return operand.is_k_major || size_of(type) == 2; }
@@ -116,7 +128,7 @@ bool suits_wgmma(const SharedOperand& operand, DType type) { return operand.is_k
 bool only_wgmma_reads(const Schedule& schedule, int buffer) {
   bool is_alone = true;
   ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {
-    if (is_action(&op, Action::View) && op.attrs.axis == buffer)
+    if (is<action::View>(&op) && buffer_of(op.result()) == buffer)
       is_alone = is_alone && only_feeds_wgmma(schedule, op.result());
   });
   return is_alone;
@@ -131,7 +143,7 @@ Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   const int n = m + 1;
   layout.lane = {space.at(n, 2), space.at(n, 4), space.at(m, 1), space.at(m, 2), space.at(m, 4)};
   if (unit == DotUnit::Mma) {
-    const Index second_row = dot.result()->type.dtype == f64 && schedule.target.arch < 90 ? 0 : space.at(m, 8);
+    const Index second_row = dot.result()->type.dtype == f64 && !schedule.target.has_sm90_basics ? 0 : space.at(m, 8);
     spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps);
     return layout;
   }

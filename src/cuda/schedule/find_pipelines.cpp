@@ -2,10 +2,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cuda/schedule/access_plan.hpp"
+#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
-#include "cuda/schedule/steps.hpp"
-#include "ir/flow.hpp"
+#include "cuda/schedule/pipelines.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -14,62 +13,47 @@ using namespace ir;
 
 /// Tiles in an address are evaluated by recursion, which this bounds.
 constexpr int kMaxAddressTiles = 256;
-
-bool is_write(const Op& op) { return op.kind == OpKind::Store || op.kind == OpKind::Atomic; }
-
-bool orders_memory(const Op& op) {
-  return (op.kind == OpKind::Atomic && op.attrs.memory_order != MemoryOrder::Relaxed) || op.attrs.is_volatile;
-}
+/// A smaller tile that no dot multiplies is better kept in registers.
+constexpr int kLeastPlainBytes = 2048;
 
 /// Such an operation runs where it stands, in the layout of that tile, and keeps its result in registers.
 bool joins_held_tile(const Op& op) {
-  return std::any_of(op.operands.begin(), op.operands.end(), [](const Value* operand) {
+  return std::ranges::any_of(op.operands, [](const Value* operand) {
     return slot_of(operand) || defined_by(operand, OpKind::Dot) != nullptr;
   });
 }
 
+/// The innermost loop in whose body it stands, under branches or not.
+const Op* loop_round(const Op& op) {
+  const Block* block = op.parent;
+  while (block->parent != nullptr && block->parent->kind == OpKind::If) block = block->parent->parent;
+  const Op* owner = block->parent;
+  return owner != nullptr && is_loop(*owner) && block == owner->regions.back() ? owner : nullptr;
+}
+
+/// What becomes of a loaded tile.
+struct Trace {
+  Stream stream;
+  bool is_operand = false;  ///< A dot takes it as it is, or transposed.
+  bool outlives = false;    ///< It is kept past its block, or decides another load.
+  bool is_spread = false;   ///< It is broadcast.
+};
+
 class PipelineFinder {
  public:
-  PipelineFinder(const Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher)
-      : analysis_(analysis), fetcher_(fetcher), uses_(function) {
+  PipelineFinder(const Function& function, analysis::IndexAnalysis& analysis, const Target& target, Fetcher fetcher)
+      : analysis_(analysis), target_(target), fetcher_(fetcher), uses_(function), order_(function, uses_, analysis) {
     walk(function.body(), [&](const Op& op) {
       positions_[&op] = count(ops_);
       ops_.push_back(&op);
     });
   }
 
-  Pipelines run() {
-    std::vector<std::pair<Stream, const Op*>> candidates;
+  Pipelines run(bool takes_loops) {
+    if (takes_loops) find_streams();
+    if (fetcher_ == Fetcher::Producer && found_.loops.empty()) return std::move(found_);
     for (const Op* op : ops_) {
-      const Op* loop = op->parent->parent;
-      if (op->kind != OpKind::Load || loop == nullptr || !is_loop(*loop)) continue;
-      std::string refusal;
-      const std::optional<Stream> stream = trace_uses(*op, *loop, refusal);
-      if (!refusal.empty()) refuse(*op, refusal);
-      if (stream && refusal.empty()) candidates.emplace_back(*stream, loop);
-    }
-    if (candidates.empty()) return std::move(found_);
-
-    // Copies run ahead of everything up to here, so nothing up to here may change what they read.
-    horizon_ = end_of_loops_round(*candidates.back().second);
-    for (auto& [stream, loop] : candidates) {
-      std::vector<const Op*> reads;
-      // The producer fills stages in the order of the iterations, so pipelines cannot nest.
-      const auto is_nested = [outer = loop](const auto& other) { return is_inside(other.second->parent, *outer); };
-      std::string refusal = std::any_of(candidates.begin(), candidates.end(), is_nested)
-                                ? "a loop inside its own is pipelined instead"
-                                : trace_address(*stream.load, loop, reads);
-      if (refusal.empty()) refusal = check_order(*stream.load, reads);
-      if (refusal.empty()) refusal = choose_layout(stream);
-      if (!refusal.empty()) {
-        refuse(*stream.load, refusal);
-        continue;
-      }
-      note_late_writes(reads);
-      pipeline_of(loop).streams.push_back(stream);
-    }
-    for (const Op* op : ops_) {
-      if (op->kind == OpKind::Load && fetcher_ == Fetcher::Producer) try_resident(*op);
+      if (op->kind == OpKind::Load && found_.stream_of(op) == nullptr) try_resident(*op);
     }
     return std::move(found_);
   }
@@ -79,35 +63,104 @@ class PipelineFinder {
     found_.refusals.push_back({load.loc, "this load is not started ahead of its iteration: " + reason});
   }
 
+  void find_streams() {
+    std::vector<std::pair<Stream, const Op*>> candidates;
+    for (const Op* op : ops_) {
+      const Op* loop = op->kind == OpKind::Load ? loop_round(*op) : nullptr;
+      if (loop == nullptr) continue;
+      Trace trace = trace_uses(*op);
+      if (trace.stream.first_dot == nullptr && is_for_next_dot(*op, *loop)) {
+        refuse(*op, "it is fetched by hand for the next iteration, in a way that cannot be undone");
+      } else if (trace.stream.first_dot != nullptr && trace.outlives) {
+        refuse(*op, "its value is kept past its iteration, or decides another load");
+      } else if (trace.stream.first_dot != nullptr || try_beside_dot(trace)) {
+        candidates.emplace_back(trace.stream, loop);
+      }
+    }
+    if (candidates.empty()) return;
+
+    // Copies run ahead of everything up to here, so nothing up to here may change what they read.
+    horizon_ = end_of_loops_round(*candidates.back().second);
+    for (auto& [stream, loop] : candidates) {
+      std::vector<const Op*> reads;
+      // Stages are filled in the order of the iterations, so pipelines cannot nest.
+      const auto is_nested = [outer = loop](const auto& other) { return is_inside(other.second->parent, *outer); };
+      std::string refusal = std::ranges::any_of(candidates, is_nested) ? "a loop inside its own is pipelined instead"
+                                                                       : trace_address(*stream.load, loop, reads);
+      if (refusal.empty()) refusal = check_order(stream, loop, reads);
+      if (refusal.empty()) refusal = choose_layout(stream);
+      if (refusal.empty()) {
+        note_late_writes(reads);
+        pipeline_of(loop).streams.push_back(stream);
+      } else if (stream.is_multiplied) {
+        refuse(*stream.load, refusal);
+      }
+    }
+    // A producer is there for operands.
+    std::erase_if(found_.loops, [&](const Pipeline& pipeline) {
+      return fetcher_ == Fetcher::Producer && std::ranges::none_of(pipeline.streams, &Stream::is_multiplied);
+    });
+  }
+
+  /// A matrix that meets the sums of a dot, such as a gate or a bias, comes through the ring as the operands do.
+  bool try_beside_dot(Trace& trace) const {
+    Stream& stream = trace.stream;
+    const Type& type = stream.load->result()->type;
+    const bool is_large = type.size() * size_of(type.storage()) >= kLeastPlainBytes;
+    if (trace.outlives || trace.is_spread || !is_large || stream.first_use == nullptr || !knob("beside", 1)) return false;
+    for (const Op* op : stream.load->parent->ops) {
+      const bool is_nearer = stream.first_dot == nullptr || is_before(op, stream.first_use);
+      if (op->kind == OpKind::Dot && is_nearer) stream.first_dot = op;
+    }
+    stream.is_multiplied = false;
+    return stream.first_dot != nullptr && has_async_vectors(*stream.load);
+  }
+
+  bool has_async_vectors(const Op& load) const {
+    const analysis::Access access = analysis_.access(load, analysis::Reach::Certain);
+    const VectorPlan plan = plan_vectors(analysis_, access, load.result()->type.shape, kVectorBytes);
+    return explain_no_async(analysis_, access, plan, load.operands[2]).empty() &&
+           plan.length * element_bytes(access) == kVectorBytes;
+  }
+
   void try_resident(const Op& load) {
-    Stream stream{&load, nullptr, nullptr, nullptr, {}};
-    std::vector<const Op*> reads;
-    if (!feeds_later_loops(load.result(), stream) || stream.first_dot == nullptr) return;
-    if (!trace_address(load, load.parent->parent, reads).empty() || !check_order(load, reads).empty()) return;
+    Trace trace = trace_uses(load);
+    Stream& stream = trace.stream;
+    if (!trace.is_operand || trace.outlives || load.attrs.is_volatile || !choose_layout(stream).empty()) return;
     // wgmma could not read others in either direction.
-    if (!choose_layout(stream).empty() || stream.layout.element_bytes != 2) return;
-    note_late_writes(reads);
+    if (stream.layout.element_bytes != 2) return;
+    std::vector<const Op*> reads;
+    if (fetcher_ == Fetcher::Self) {
+      if (!knob("resident", 1) || !has_async_vectors(load) || !trace_address(load, nullptr, reads).empty()) return;
+      // The copy makes the loads of its address again, and is under way until its first use.
+      reads.push_back(&load);
+      const int start = count(reads) > 1 ? 0 : positions_.at(&load);
+      if (!find_obstacle(start, end_of(*stream.first_read), reads).empty()) return;
+      stream.may_use_tma = false;
+    } else {
+      if (!feeds_only_pipelines(load.result()) || !trace_address(load, nullptr, reads).empty()) return;
+      if (!check_order(stream, nullptr, reads).empty()) return;
+      note_late_writes(reads);
+      std::erase_if(found_.refusals, [&](const Remark& remark) { return to_string(remark.loc) == to_string(load.loc); });
+    }
     found_.residents.push_back(stream);
-    std::erase_if(found_.refusals, [&](const Remark& remark) { return to_string(remark.loc) == to_string(load.loc); });
   }
 
   /// Whether the tile, transposed or not, is only ever multiplied, in pipelined loops that its load is outside of.
-  bool feeds_later_loops(const Value* tile, Stream& stream) const {
-    const std::vector<const Op*>& users = uses_.users(tile);
-    return std::all_of(users.begin(), users.end(), [&](const Op* user) {
-      if (user->kind == OpKind::Permute) {
-        note_use(stream, user);
-        return feeds_later_loops(user->result(), stream);
-      }
-      if (user->kind != OpKind::Dot || user->operands[2] == tile || user->parent == stream.load->parent) return false;
-      note_use(stream, user);
-      stream.first_dot = user;
-      return found_.of(user->parent->parent) != nullptr;
+  bool feeds_only_pipelines(const Value* tile) const {
+    return std::ranges::all_of(uses_.users(tile), [&](const Op* user) {
+      if (user->kind == OpKind::Permute) return feeds_only_pipelines(user->result());
+      const Pipeline* pipeline = user->kind == OpKind::Dot ? found_.of(user->parent->parent) : nullptr;
+      const Value* loaded = tile;
+      while (defined_by(loaded, OpKind::Permute) != nullptr) loaded = loaded->def->operands[0];
+      return pipeline != nullptr && user->operands[2] != tile && !is_inside(block_of(loaded), *pipeline->loop);
     });
   }
 
   void note_use(Stream& stream, const Op* user) const {
+    const bool reads = !is_shape_op(*user) || !operand_index_map(*user);
     while (user->parent != stream.load->parent) user = user->parent->parent;
+    if (reads && (stream.first_read == nullptr || is_before(user, stream.first_read))) stream.first_read = user;
     if (stream.first_use == nullptr || is_before(user, stream.first_use)) stream.first_use = user;
     if (stream.last_use == nullptr || is_before(stream.last_use, user)) stream.last_use = user;
   }
@@ -115,9 +168,14 @@ class PipelineFinder {
   bool is_before(const Op* a, const Op* b) const { return positions_.at(a) < positions_.at(b); }
 
   Pipeline& pipeline_of(const Op* loop) {
-    auto& loops = found_.loops;
-    const auto known = std::find_if(loops.begin(), loops.end(), [&](const Pipeline& p) { return p.loop == loop; });
-    return known != loops.end() ? *known : loops.emplace_back(Pipeline{loop, {}});
+    const auto known = std::ranges::find(found_.loops, loop, &Pipeline::loop);
+    return known != found_.loops.end() ? *known : found_.loops.emplace_back(Pipeline{loop, {}});
+  }
+
+  int end_of(const Op& op) const {
+    int end = positions_.at(&op) + 1;
+    while (end < count(ops_) && is_inside(ops_[end]->parent, op)) ++end;
+    return end;
   }
 
   int end_of_loops_round(const Op& inner) const {
@@ -125,77 +183,75 @@ class PipelineFinder {
     for (const Op* op = &inner; op != nullptr; op = op->parent->parent) {
       if (is_loop(*op)) outermost = op;
     }
-    int end = positions_.at(outermost) + 1;
-    while (end < count(ops_) && is_inside(ops_[end]->parent, *outermost)) ++end;
-    return end;
+    return end_of(*outermost);
   }
 
-  /// Follows the loaded tile through the operations that can work on it where it lies. Empty if it meets no dot.
-  std::optional<Stream> trace_uses(const Op& load, const Op& loop, std::string& refusal) const {
-    Stream stream{&load, nullptr, nullptr, nullptr, {}};
+  /// Follows the loaded tile through the operations that can work on it where it lies.
+  Trace trace_uses(const Op& load) const {
+    Trace trace{{&load, nullptr, nullptr, nullptr, {}}};
+    Stream& stream = trace.stream;
+    struct Step {
+      const Value* value;
+      bool is_whole;
+      bool is_unchanged;
+    };
     std::unordered_set<const Op*> seen;
-    std::vector<std::pair<const Value*, bool>> pending = {{load.result(), true}};
     // A matrix that is spread out holds packed elements, or their scales. A vector is not worth a stage.
     const Shape& shape = load.result()->type.shape;
     const bool is_matrix = count(shape) == 2 && shape[0] > 1 && shape[1] > 1;
-    bool is_carried = false;
-    while (!pending.empty()) {
-      const auto [value, is_whole] = pending.back();
+    for (std::vector<Step> pending = {{load.result(), true, true}}; !pending.empty();) {
+      const Step step = pending.back();
       pending.pop_back();
-      for (const Op* user : uses_.users(value)) {
-        is_carried = is_carried || user == &loop;
-        if (user == &loop) continue;
-        note_use(stream, user);
-        const bool multiplies = user->kind == OpKind::Dot && (user->operands[0] == value || user->operands[1] == value);
-        if (multiplies && is_whole && (stream.first_dot == nullptr || is_before(user, stream.first_dot))) {
-          stream.first_dot = user;
-        }
-        const bool stays_whole = is_whole && (user->kind != OpKind::Broadcast || is_matrix) && !user->is(Fn::AddPtr);
-        if (is_lazy(*user) && !joins_held_tile(*user) && seen.insert(user).second)
-          pending.emplace_back(user->result(), stays_whole);
+      for (const Op* user : uses_.users(step.value)) {
         // A load is made when its own value is first needed, which may be long after the stage is freed.
-        if (user->kind == OpKind::Load) is_carried = true;
+        trace.outlives = trace.outlives || user == load.parent->parent || user->kind == OpKind::Load;
+        if (user == load.parent->parent) continue;
+        note_use(stream, user);
+        const bool multiplies =
+            user->kind == OpKind::Dot && (user->operands[0] == step.value || user->operands[1] == step.value);
+        if (multiplies && step.is_whole && (stream.first_dot == nullptr || is_before(user, stream.first_dot)))
+          stream.first_dot = user;
+        trace.is_operand = trace.is_operand || (multiplies && step.is_unchanged);
+        if (!is_lazy(*user) || joins_held_tile(*user) || !seen.insert(user).second) continue;
+        const bool spreads = user->kind == OpKind::Broadcast;
+        trace.is_spread = trace.is_spread || spreads || user->is(Fn::AddPtr);
+        pending.push_back({user->result(), step.is_whole && (!spreads || is_matrix) && !user->is(Fn::AddPtr),
+                           step.is_unchanged && user->kind == OpKind::Permute});
       }
     }
-    if (stream.first_dot == nullptr) {
-      if (is_for_next_dot(load, loop))
-        refusal = "it is fetched by hand for the next iteration, in a way that cannot be undone";
-      return std::nullopt;
-    }
-    if (loop.kind != OpKind::For) refusal = "its loop does not count to a bound that is known when it starts";
-    if (is_carried) refusal = "its value is kept past its iteration, or decides another load";
-    return stream;
+    return trace;
   }
 
   bool is_for_next_dot(const Op& load, const Op& loop) const {
     const Values& yields = loop.regions.back()->yields;
-    const auto yielded = std::find(yields.begin(), yields.end(), load.result());
+    const auto yielded = std::ranges::find(yields, load.result());
     if (yielded == yields.end()) return false;
     const auto& users = uses_.users(Slot{&loop, static_cast<int>(yielded - yields.begin())}.outputs().back());
-    return std::any_of(users.begin(), users.end(), [](const Op* user) { return user->kind == OpKind::Dot; });
+    return std::ranges::any_of(users, [](const Op* user) { return user->kind == OpKind::Dot; });
   }
 
-  /// Checks that the fetcher can work out the load's operands, and lists the other loads that this takes.
-  std::string trace_address(const Op& load, const Op* round_it, std::vector<const Op*>& reads) const {
+  /// Checks that the fetcher can work out the load's operands, and lists the other loads that this takes. `loop` is
+  /// null for a resident.
+  std::string trace_address(const Op& load, const Op* loop, std::vector<const Op*>& reads) const {
     Values pending = load.operands;
-    const auto need_control = [&](const Op* op) {
-      for (; op != nullptr && fetcher_ == Fetcher::Producer; op = op->parent->parent) {
-        pending.push_back(op->kind == OpKind::While ? op->regions[0]->yields[0] : op->operands[0]);
-      }
+    const auto follows = [&](const Block* block) {
+      return fetcher_ == Fetcher::Producer || (loop != nullptr && is_inside(block, *loop));
     };
-    need_control(round_it);
+    const auto need_control = [&](const Op* op) {
+      for (; op != nullptr && follows(op->regions[0]); op = op->parent->parent)
+        pending.push_back(op->kind == OpKind::While ? op->regions[0]->yields[0] : op->operands[0]);
+    };
+    need_control(load.parent->parent);
     std::unordered_set<const Value*> seen;
     int tiles = 0;
     while (!pending.empty()) {
       const Value* value = pending.back();
       pending.pop_back();
       const bool is_scalar = value->type.is_scalar();
-      const bool is_at_hand = fetcher_ == Fetcher::Self && is_scalar && !is_inside(block_of(value), *round_it);
-      if (is_at_hand || !seen.insert(value).second) continue;
+      if ((is_scalar && !follows(block_of(value))) || !seen.insert(value).second) continue;
       if (!is_scalar && ++tiles > kMaxAddressTiles) return "its address takes too many steps";
       if (const std::optional<Slot> slot = slot_of(value)) {
         if (!is_scalar) return "its address or mask is a tile that changes unevenly, or in a branch";
-        if (fetcher_ == Fetcher::Self) return "its address depends on earlier iterations";
         for (Value* input : slot->inputs()) pending.push_back(input);
         need_control(slot->op);
         continue;
@@ -213,29 +269,31 @@ class PipelineFinder {
     return "";
   }
 
-  bool may_change(const Op& write, const std::vector<const Op*>& reads) const {
-    return is_write(write) && std::any_of(reads.begin(), reads.end(), [&](const Op* read) {
-             return analysis_.may_alias(write.operands[0], read->operands[0]);
-           });
-  }
-
-  std::string check_order(const Op& load, std::vector<const Op*> reads) const {
-    reads.push_back(&load);
-    for (int i = 0; i < horizon_; ++i) {
+  /// Why the loads cannot pass the operations between those positions; "" if they can.
+  std::string find_obstacle(int first, int end, const std::vector<const Op*>& loads) const {
+    for (int i = first; i < end; ++i) {
       const Op& op = *ops_[i];
-      const bool is_passed =
-          fetcher_ == Fetcher::Producer || count(reads) > 1 || is_inside(op.parent, *load.parent->parent);
-      if (is_passed && orders_memory(op)) return fmt::format("it must not pass the access on line {}", op.loc.line);
-      if (is_passed && may_change(op, reads)) {
-        return fmt::format("line {} may write what it reads; if it cannot, mark the pointer __noalias", op.loc.line);
-      }
+      if (std::ranges::all_of(loads, [&](const Op* load) { return order_.may_pass(*load, op); })) continue;
+      if (analysis::orders_memory(op)) return fmt::format("it must not pass the access on line {}", op.loc.line);
+      return fmt::format("line {} may write what it reads; if it cannot, mark the pointer __noalias", op.loc.line);
     }
     return "";
   }
 
+  std::string check_order(Stream& stream, const Op* loop, std::vector<const Op*> reads) const {
+    // Tiles of indices that were loaded before the loop may be loaded again in it.
+    const bool starts_with_loop = fetcher_ == Fetcher::Self && std::ranges::all_of(reads, [&](const Op* read) {
+                                    return is_inside(read->parent, *loop);
+                                  });
+    reads.push_back(stream.load);
+    std::string obstacle = find_obstacle(0, loop != nullptr && fetcher_ == Fetcher::Self ? end_of_loops_round(*loop) : horizon_, reads);
+    stream.may_use_tma = obstacle.empty();
+    return obstacle.empty() || !starts_with_loop ? obstacle : find_obstacle(positions_.at(loop), end_of(*loop), reads);
+  }
+
   void note_late_writes(const std::vector<const Op*>& reads) {
-    for (int i = horizon_; i < count(ops_) && !reads.empty(); ++i) {
-      if (may_change(*ops_[i], reads) || orders_memory(*ops_[i])) found_.late_writes.push_back(ops_[i]);
+    for (int i = horizon_; i < count(ops_) && !reads.empty() && fetcher_ == Fetcher::Producer; ++i) {
+      if (!find_obstacle(i, i + 1, reads).empty()) found_.late_writes.push_back(ops_[i]);
     }
   }
 
@@ -248,8 +306,8 @@ class PipelineFinder {
     const Shape& shape = b->type.shape;
     const bool is_k_major = inner_axis == (is_transposed ? 1 : 0);
     return fetcher_ == Fetcher::Producer && loaded->def == stream.load && uses_.has_one_use(loaded) &&
-           uses_.has_one_use(b) && choose_unit(dot, {.is_hopper = true}) == DotUnit::Wgmma &&
-           dot.result()->type.shape[0] > 64 && is_power_of_two(shape[0]) && shape[1] % 16 == 0 && shape[1] < 256 &&
+           uses_.has_one_use(b) && choose_unit(dot, target_) == DotUnit::Wgmma && dot.result()->type.shape[0] > 64 &&
+           is_power_of_two(shape[0]) && shape[1] % 16 == 0 && shape[1] < 256 &&
            (is_k_major || size_of(b->type.dtype) == 2);
   }
 
@@ -267,8 +325,10 @@ class PipelineFinder {
   }
 
   analysis::IndexAnalysis& analysis_;
+  const Target& target_;
   Fetcher fetcher_;
   Uses uses_;
+  analysis::AccessOrder order_;
   std::vector<const Op*> ops_;
   std::unordered_map<const Op*, int> positions_;
   int horizon_ = 0;
@@ -277,28 +337,9 @@ class PipelineFinder {
 
 }  // namespace
 
-const Pipeline* Pipelines::of(const Op* loop) const {
-  const auto found = std::find_if(loops.begin(), loops.end(), [&](const Pipeline& each) { return each.loop == loop; });
-  return found == loops.end() ? nullptr : &*found;
-}
-
-std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& uses) {
-  const Block& body = *loop.regions[0];
-  const Value* sum = dot.operands[2];
-  const Value* next = dot.result();
-  if (!uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
-  // A transposed dot carries its sum between two permutations.
-  if (defined_by(sum, OpKind::Permute) != nullptr && uses.users(next)[0]->kind == OpKind::Permute) {
-    sum = sum->def->operands[0];
-    next = uses.users(next)[0]->result();
-    if (!uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
-  }
-  const int slot = sum->position - 1;
-  return sum->owner == &body && slot >= 0 && body.yields[slot] == next ? std::optional(slot) : std::nullopt;
-}
-
-Pipelines find_pipelines(const Function& function, analysis::IndexAnalysis& analysis, Fetcher fetcher) {
-  return PipelineFinder(function, analysis, fetcher).run();
+Pipelines find_pipelines(const Function& function, analysis::IndexAnalysis& analysis, const Target& target,
+                         Fetcher fetcher, bool takes_loops) {
+  return PipelineFinder(function, analysis, target, fetcher).run(takes_loops);
 }
 
 }  // namespace tw::cuda

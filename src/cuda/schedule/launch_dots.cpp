@@ -18,14 +18,13 @@ bool uses_result(const Op& op, const Op* dot) {
 
 /// It may stand between dots that are launched together.
 bool is_preparation(const Op& op) {
-  return is_formula_step(op) || is_action(&op, Action::Await) || is_action(&op, Action::View) ||
-         is_action(&op, Action::Release);
+  return is_formula_step(op) || is<action::Await, action::View, action::Release>(&op);
 }
 
 class DotLauncher : public Rewriter {
  public:
-  DotLauncher(const Function& function, Schedule& schedule, int warps)
-      : Rewriter(function), schedule_(schedule), warps_(warps) {}
+  DotLauncher(const Function& function, Schedule& schedule, Fetcher fetcher, int warps)
+      : Rewriter(function), schedule_(schedule), has_producer_(fetcher == Fetcher::Producer), warps_(warps) {}
 
  private:
   using Position = std::vector<Op*>::const_iterator;
@@ -36,15 +35,16 @@ class DotLauncher : public Rewriter {
     if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
       settle_for(op);
       copy(op);
-      mapped(op.result())->def->attrs.code = kLaunchedDot;
+      set_mode(*mapped(op.result())->def, DotMode::Launched);
       batch_.push_back(&op);
       const auto next = std::find(ops.begin(), ops.end(), &op) + 1;
       if (!batch_goes_on(next, ops.end())) launch(next, ops.end());
-    } else if (is_action(&op, Action::Release)) {
-      releases_.push_back(op.attrs.axis);
+    } else if (const auto release = as<action::Release>(&op)) {
+      releases_.push_back(release->ring);
       release_free_stages();
     } else {
-      const bool runs_beside = is_preparation(op) || op.kind == OpKind::Reduce || op.kind == OpKind::Load;
+      const bool runs_beside = is_preparation(op) || op.kind == OpKind::Reduce || op.kind == OpKind::Load ||
+ is<action::Acquire, action::Copy, action::Publish>(&op);
       runs_beside ? settle_for(op) : settle(count(under_way_));
       has_worked_ = has_worked_ || (op.kind == OpKind::Elementwise && op.result()->type.rank() > 1 &&
                                     is_float(op.result()->type.dtype));
@@ -72,7 +72,7 @@ class DotLauncher : public Rewriter {
     };
     std::stable_sort(batch_.begin(), batch_.end(),
                      [&](const Op* a, const Op* b) { return first_use(a) < first_use(b); });
-    build_action(*this, Action::Launch, turn_ring(*batch_[0]->parent), sums_of(batch_));
+    build(*this, action::Launch{turn_ring(*batch_[0]->parent)}, sums_of(batch_));
     under_way_.insert(under_way_.end(), batch_.begin(), batch_.end());
     batch_.clear();
     has_worked_ = false;
@@ -83,7 +83,7 @@ class DotLauncher : public Rewriter {
   int turn_ring(const Block& block) {
     const bool is_first_in_loop = block.parent != nullptr && is_loop(*block.parent) && &block != last_launching_;
     last_launching_ = &block;
-    if (!is_first_in_loop || warps_ != 2 * kWarpgroupWarps) return kNoRing;
+    if (!is_first_in_loop || !has_producer_ || warps_ != 2 * kWarpgroupWarps) return kNoRing;
     if (turns_ == kNoRing) {
       turns_ = count(schedule_.rings);
       schedule_.rings.push_back({.passes_turns = true});
@@ -104,8 +104,8 @@ class DotLauncher : public Rewriter {
     // The assembler moves a wait for dots to the top of its basic block, above the work that was to run beside them.
     // A wait on a barrier ends the block.
     const int ring = ring_of(*finished.back(), 1);
-    if (std::exchange(has_worked_, false) && ring != kNoRing) build_action(*this, Action::Recheck, ring);
-    build_action(*this, Action::Settle, count(under_way_), sums_of(finished));
+    if (std::exchange(has_worked_, false) && ring != kNoRing && has_producer_) build(*this, action::Recheck{ring});
+    build(*this, action::Settle{count(under_way_)}, sums_of(finished));
     release_free_stages();
   }
 
@@ -115,7 +115,7 @@ class DotLauncher : public Rewriter {
     std::erase_if(releases_, [&](int ring) {
       const auto reads = [&](const Op* dot) { return ring_of(*dot, 0) == ring || ring_of(*dot, 1) == ring; };
       if (std::any_of(under_way_.begin(), under_way_.end(), reads)) return false;
-      build_action(*this, Action::Release, ring);
+      build(*this, action::Release{ring});
       return true;
     });
   }
@@ -132,6 +132,7 @@ class DotLauncher : public Rewriter {
   }
 
   Schedule& schedule_;
+  bool has_producer_;
   int warps_;
   int turns_ = kNoRing;
   bool has_worked_ = false;  ///< On tiles, since the last launch or wait.
@@ -144,7 +145,7 @@ class DotLauncher : public Rewriter {
 }  // namespace
 
 bool can_be_launched(const Op& dot, const Target& target) {
-  return dot.attrs.code == 0 && choose_unit(dot, target) == DotUnit::Wgmma && !is_fp8(dot.operands[0]->type.dtype);
+  return mode_of(dot) == DotMode::InPlace && choose_unit(dot, target) == DotUnit::Wgmma && !adds_outside(dot);
 }
 
 bool follows_another_dot(const Op& dot) {
@@ -161,8 +162,8 @@ bool follows_another_dot(const Op& dot) {
   return false;
 }
 
-Function launch_dots(const Function& consumer, Schedule& schedule, int warps) {
-  return DotLauncher(consumer, schedule, warps).run();
+Function launch_dots(const Function& function, Schedule& schedule, Fetcher fetcher, int warps) {
+  return DotLauncher(function, schedule, fetcher, warps).run();
 }
 
 }  // namespace tw::cuda

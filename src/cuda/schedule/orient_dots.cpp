@@ -20,7 +20,7 @@ class DotOrienter : public Rewriter {
   /// wgmma needs 64 rows, and takes only a from registers.
   bool is_better_transposed(const Op& dot) const {
     const Shape& shape = dot.result()->type.shape;
-    if (!target_.is_hopper || count(shape) != 2 || dot.result()->type.dtype == f64) return false;
+    if (!target_.has_wgmma || count(shape) != 2 || dot.result()->type.dtype == f64) return false;
     if (choose_unit(dot, target_) == DotUnit::Fma || shape[1] <= 32 || shape[0] <= 8) return false;
     const Value* b = dot.operands[1];
     const bool b_is_computed = !is_loaded(b) && block_of(b) == dot.parent;

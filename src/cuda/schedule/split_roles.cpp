@@ -13,30 +13,6 @@ namespace {
 
 using namespace ir;
 
-/// The streams of one loop that share a ring, in the order of their dots.
-std::vector<std::vector<Stream*>> group_by_dot(Pipeline& pipeline) {
-  std::vector<std::vector<Stream*>> groups;
-  walk(*pipeline.loop->regions[0], [&](const Op& op) {
-    std::vector<Stream*> group;
-    for (Stream& stream : pipeline.streams) {
-      if (stream.first_dot == &op) group.push_back(&stream);
-    }
-    if (!group.empty()) groups.push_back(group);
-  });
-  return groups;
-}
-
-bool holds_alike(const Schedule& schedule, int ring, const std::vector<Stream*>& group, int& first_buffer) {
-  std::vector<OperandLayout> held;
-  for (int i = count(schedule.buffers) - 1; i >= 0; --i) {
-    if (schedule.buffers[i].ring != ring) continue;
-    held.insert(held.begin(), schedule.buffers[i].layout);
-    first_buffer = i;
-  }
-  return std::equal(held.begin(), held.end(), group.begin(), group.end(),
-                    [](const OperandLayout& layout, const Stream* stream) { return layout == stream->layout; });
-}
-
 class RoleSlicer : public Rewriter {
  public:
   RoleSlicer(const Function& function, const Pipelines& pipelines, const Schedule& schedule, int handshake)
@@ -45,17 +21,20 @@ class RoleSlicer : public Rewriter {
  protected:
   int ring_of(const Stream& stream) const { return schedule_.buffers[stream.buffer].ring; }
 
-  std::vector<int> rings_of(const Pipeline& pipeline) const {
-    std::vector<int> rings;
-    for (const Stream& stream : pipeline.streams) rings.push_back(ring_of(stream));
-    std::sort(rings.begin(), rings.end());
-    rings.erase(std::unique(rings.begin(), rings.end()), rings.end());
+  /// The streams of loops whose loads stand directly in `block`, by ring.
+  std::map<int, std::vector<const Stream*>> rings_in(const Block& block) const {
+    std::map<int, std::vector<const Stream*>> rings;
+    for (const Pipeline& pipeline : pipelines_.loops) {
+      for (const Stream& stream : pipeline.streams) {
+        if (stream.load->parent == &block) rings[ring_of(stream)].push_back(&stream);
+      }
+    }
     return rings;
   }
 
   const Pipelines& pipelines() const { return pipelines_; }
   const Schedule& schedule() const { return schedule_; }
-  /// A ring with no data, or -1. The producer fills it when it has read all that it needs of a program.
+  /// A ring with no data, or kNoRing. The producer fills it when it has read all that it needs of a program.
   int handshake() const { return handshake_; }
 
  private:
@@ -71,9 +50,7 @@ class ProducerSlicer : public RoleSlicer {
  private:
   void rewrite_body() override {
     rewrite_ops(source().body());
-    if (handshake() < 0) return;
-    build_action(*this, Action::Acquire, handshake(), {}, {{i32}});
-    build_action(*this, Action::Publish, handshake());
+    if (handshake() != kNoRing) fill(handshake(), {});
   }
 
   void rewrite(const Op& op) override {
@@ -84,170 +61,120 @@ class ProducerSlicer : public RoleSlicer {
       copy(op);
     }
     for (const Stream& stream : pipelines().residents) {
-      if (stream.load == &op) fill_stages({nullptr, {stream}});
+      if (stream.load == &op) fill(ring_of(stream), {&stream});
     }
-    const Pipeline* pipeline = pipelines().of(op.parent->parent);
-    if (pipeline != nullptr && &op == op.parent->ops.back()) fill_stages(*pipeline);
+    if (&op != op.parent->ops.back()) return;
+    const Op* loop = op.parent->parent;
+    for (const auto& [ring, streams] : rings_in(*op.parent)) fill(ring, streams, loop->kind == OpKind::For ? loop : nullptr);
   }
 
-  void fill_stages(const Pipeline& pipeline) {
-    for (const int ring : rings_of(pipeline)) {
-      Value* stage = build_action(*this, Action::Acquire, ring, {}, {{i32}})[0];
-      for (const Stream& stream : pipeline.streams) {
-        if (ring_of(stream) != ring) continue;
-        Values operands = mapped(stream.load->operands);
-        operands.insert(operands.end(), {stage, constant({boolean}, 1)});
-        set_loc(stream.load->loc);
-        build_action(*this, Action::Copy, stream.buffer, operands);
+  void fill(int ring, const std::vector<const Stream*>& streams, const Op* counted = nullptr) {
+    Value* stage = build(*this, action::Acquire{ring}, {}, {{i32}})[0];
+    Value* always = constant({boolean}, 1);
+    for (const Stream* stream : streams) {
+      const Values in = mapped(stream->load->operands);
+      CopyOperands operands{in[0], in[1], in[2], stage, always};
+      if (counted != nullptr) {
+        operands.iteration = mapped(counted->regions[0]->args[0]);
+        operands.iterations = mapped(counted->operands[0]);
       }
-      build_action(*this, Action::Publish, ring);
+      set_loc(stream->load->loc);
+      build(*this, action::Copy{stream->buffer, true}, operands.list());
     }
+    build(*this, action::Publish{ring}, {always});
   }
 };
 
 class ConsumerSlicer : public RoleSlicer {
  public:
   ConsumerSlicer(const Function& function, const Pipelines& pipelines, const Schedule& schedule, int handshake)
-      : RoleSlicer(function, pipelines, schedule, handshake), uses_(function) {}
+      : RoleSlicer(function, pipelines, schedule, handshake), uses_(function) {
+    for (const Stream& stream : pipelines.residents) streams_.push_back(&stream);
+    for (const Pipeline& pipeline : pipelines.loops) {
+      for (const Stream& stream : pipeline.streams) streams_.push_back(&stream);
+    }
+  }
 
  private:
+  struct Held {
+    Value* stage = nullptr;
+    int readers = 0;  ///< The streams that have yet to reach their last use.
+  };
+
   void rewrite_body() override {
     rewrite_ops(source().body());
-    if (handshake() < 0) return;
-    build_action(*this, Action::Await, handshake(), {}, {{i32}});
-    build_action(*this, Action::Release, handshake());
+    if (handshake() == kNoRing) return;
+    await(handshake());
+    build(*this, action::Release{handshake()});
   }
 
   void rewrite(const Op& op) override {
     const auto& late = pipelines().late_writes;
-    if (std::find(late.begin(), late.end(), &op) != late.end()) build_action(*this, Action::Peek, handshake());
-    for (const Stream& stream : pipelines().residents) {
-      if (stream.first_use == &op) view(stream, await(stream));
+    if (std::ranges::find(late, &op) != late.end()) build(*this, action::Peek{handshake()});
+    for (const Stream* stream : streams_) {
+      if (stream->first_use == &op) view(*stream);
     }
+    set_loc(op.loc);
     const Pipeline* pipeline = pipelines().of(&op);
-    pipeline != nullptr ? rewrite_loop(*pipeline) : copy(op);
-    for (const Stream& stream : pipelines().residents) {
-      if (stream.last_use == &op) build_action(*this, Action::Release, ring_of(stream));
+    const bool may_lag = pipeline != nullptr && schedule().stages > 1;
+    const std::vector<int> sums = may_lag ? background_sums(*pipeline, uses_, schedule().target) : std::vector<int>{};
+    sums.empty() ? copy(op) : rewrite_in_background(op, sums);
+    if (op.kind == OpKind::Dot && op.parent == background_) set_mode(*mapped(op.result())->def, DotMode::Background);
+    for (const Stream* stream : streams_) {
+      if (stream->last_use != &op || --held_[ring_of(*stream)].readers > 0) continue;
+      if (op.parent != background_) build(*this, action::Release{ring_of(*stream)});
     }
   }
 
-  Value* await(const Stream& stream) { return build_action(*this, Action::Await, ring_of(stream), {}, {{i32}})[0]; }
+  Value* await(int ring) { return build(*this, action::Await{ring}, {}, {{i32}})[0]; }
 
-  void view(const Stream& stream, Value* stage) {
-    const Values& loaded = stream.load->results;
-    map(loaded, build_action(*this, Action::View, stream.buffer, {stage}, types_of(loaded)));
+  void view(const Stream& stream) {
+    const int ring = ring_of(stream);
+    set_loc(stream.load->loc);
+    Held& held = held_[ring];
+    if (held.readers == 0)
+      held = {await(ring), static_cast<int>(std::ranges::count(schedule().buffers, ring, &SharedTile::ring))};
+    map(stream.load->results, build(*this, action::View{stream.buffer}, {held.stage}, types_of(stream.load->results)));
   }
 
-  void rewrite_loop(const Pipeline& pipeline) {
-    const Op& op = *pipeline.loop;
-    const Block& body = *op.regions[0];
-    const std::vector<int> sums = background_sums(pipeline);
+  void rewrite_in_background(const Op& loop, const std::vector<int>& sums) {
+    const Block& body = *loop.regions[0];
     Block* consuming = region(types_of(body.args), [&](const Values& args) {
       map(body.args, args);
-      consume(pipeline, !sums.empty());
-      Values yields = mapped(body.yields);
+      background_ = &body;
+      Values yields = rewrite_ops(body);
       // The dots just started keep the tensor cores busy while those of the iteration before finish.
-      if (!sums.empty()) settle(pipeline, count(sums), {}, args[0]);
+      settle(body, count(sums), {}, args[0]);
       return yields;
     });
-    map(op.results, create(op.kind, op.attrs, mapped(op.operands), types_of(op.results), {consuming}));
-    if (sums.empty()) return;
+    map(loop.results, create(loop.kind, loop.attrs, mapped(loop.operands), types_of(loop.results), {consuming}));
     Values results;
-    for (const int slot : sums) results.push_back(mapped(op.results[slot]));
-    settle(pipeline, 0, results, mapped(op.operands[0]));
+    for (const int slot : sums) results.push_back(mapped(loop.results[slot]));
+    settle(body, 0, results, mapped(loop.operands[0]));
   }
 
   /// Waits for background dots, and frees the stages of the earlier iteration if `iterations` says that there was one.
-  void settle(const Pipeline& pipeline, int pending, const Values& sums, Value* iterations) {
-    build_action(*this, Action::Settle, pending, sums);
+  void settle(const Block& body, int pending, const Values& sums, Value* iterations) {
+    build(*this, action::Settle{pending}, sums);
     Block* release = region({}, [&](const Values&) {
-      for (const int ring : rings_of(pipeline)) build_action(*this, Action::Release, ring);
+      for (const auto& [ring, streams] : rings_in(body)) build(*this, action::Release{ring});
       return Values{};
     });
     Block* nothing = region({}, [](const Values&) { return Values{}; });
     branch(apply(Fn::Gt, {iterations, integer({i64}, 0)}), release, nothing);
   }
 
-  void consume(const Pipeline& pipeline, bool in_background) {
-    const auto& streams = pipeline.streams;
-    std::map<int, Value*> stages;
-    std::map<int, int> readers;
-    for (const Stream& stream : streams) ++readers[ring_of(stream)];
-    for (const Op* op : pipeline.loop->regions[0]->ops) {
-      if (std::any_of(streams.begin(), streams.end(), [&](const Stream& stream) { return stream.load == op; }))
-        continue;
-      for (const Stream& stream : streams) {
-        if (stream.first_use != op) continue;
-        set_loc(stream.load->loc);
-        Value*& stage = stages[ring_of(stream)];
-        if (stage == nullptr) stage = await(stream);
-        view(stream, stage);
-      }
-      set_loc(op->loc);
-      rewrite(*op);
-      if (in_background && op->kind == OpKind::Dot) mapped(op->result())->def->attrs.code = kBackgroundDot;
-      for (const Stream& stream : streams) {
-        const bool is_done = !in_background && stream.last_use == op && --readers[ring_of(stream)] == 0;
-        if (is_done) build_action(*this, Action::Release, ring_of(stream));
-      }
-    }
-  }
-
-  /// The slots of the loop's dots, if each can stay in flight across iterations: it reads both operands from a ring,
-  /// and nothing else looks at its sum until the loop ends. Else none.
-  std::vector<int> background_sums(const Pipeline& pipeline) const {
-    const Block& body = *pipeline.loop->regions[0];
-    std::vector<int> slots;
-    bool all_suit = schedule().stages > 1;
-    walk(body, [&](const Op& op) {
-      if (op.kind != OpKind::Dot) return;
-      const std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses_);
-      all_suit = all_suit && slot && choose_unit(op, schedule().target) == DotUnit::Wgmma &&
-                 !is_fp8(op.operands[0]->type.dtype) && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1);
-      slots.push_back(slot.value_or(0));
-    });
-    return all_suit ? slots : std::vector<int>{};
-  }
-
-  static bool reads_ring(const Pipeline& pipeline, const Op& dot, int side) {
-    const Value* operand = dot.operands[side];
-    int k_axis = 1 - side;
-    for (; defined_by(operand, OpKind::Permute) != nullptr; operand = operand->def->operands[0]) k_axis = 1 - k_axis;
-    return std::any_of(pipeline.streams.begin(), pipeline.streams.end(), [&](const Stream& stream) {
-      return stream.load == operand->def && (stream.layout.inner_axis == k_axis || stream.layout.element_bytes == 2);
-    });
-  }
-
   Uses uses_;
+  std::vector<const Stream*> streams_;
+  std::map<int, Held> held_;           ///< By ring.
+  const Block* background_ = nullptr;  ///< The last body whose dots stay in flight.
 };
 
 }  // namespace
 
-void assign_rings(Pipelines& pipelines, Schedule& schedule) {
-  for (Pipeline& pipeline : pipelines.loops) {
-    int ring = 0;
-    for (const std::vector<Stream*>& group : group_by_dot(pipeline)) {
-      int buffer = 0;
-      while (ring < count(schedule.rings) && !holds_alike(schedule, ring, group, buffer)) ++ring;
-      if (ring == count(schedule.rings)) {
-        buffer = count(schedule.buffers);
-        schedule.rings.emplace_back();
-        for (const Stream* stream : group) schedule.buffers.push_back({stream->layout, 1, ring});
-      }
-      for (Stream* stream : group) stream->buffer = buffer++;
-      ++ring;
-    }
-  }
-  for (Stream& stream : pipelines.residents) {
-    stream.buffer = count(schedule.buffers);
-    schedule.buffers.push_back({stream.layout, 1, count(schedule.rings)});
-    schedule.rings.push_back({.is_resident = true});
-  }
-}
-
 SplitRoles split_roles(const Function& function, const Pipelines& pipelines, Schedule& schedule) {
-  const int handshake = pipelines.late_writes.empty() ? -1 : count(schedule.rings);
-  if (handshake >= 0) schedule.rings.push_back({1});
+  const int handshake = pipelines.late_writes.empty() ? kNoRing : count(schedule.rings);
+  if (handshake != kNoRing) schedule.rings.push_back({1});
   return {passes::remove_dead_code(ConsumerSlicer(function, pipelines, schedule, handshake).run()),
           passes::remove_dead_code(ProducerSlicer(function, pipelines, schedule, handshake).run())};
 }

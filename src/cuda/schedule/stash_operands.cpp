@@ -1,6 +1,6 @@
 #include <set>
 
-#include "cuda/schedule/access_plan.hpp"
+#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
@@ -14,6 +14,7 @@ using namespace ir;
 /// The whole tiles that an operand is made from, element by element.
 struct Sources {
   bool has_dot = false;
+  bool has_upright_dot = false;  ///< One that is not transposed on the way.
   bool has_other = false;  ///< Neither a dot's result nor in shared memory.
   const Op* load = nullptr;
   std::vector<int> load_axes;  ///< The operand's axis for each axis of that load.
@@ -35,7 +36,8 @@ Sources find_sources(const Value* operand) {
       pending.push_back({op->operands[0], std::vector<int>(op->operands[0]->type.rank(), -1)});
     } else if (op != nullptr && op->kind == OpKind::Dot) {
       sources.has_dot = true;
-    } else if (!is_action(op, Action::View)) {
+      sources.has_upright_dot = sources.has_upright_dot || atom.axes == analysis::Atom::of(operand).axes;
+    } else if (!is<action::View>(op)) {
       sources.has_other = true;
       if (op == nullptr || op->kind != OpKind::Load) continue;
       sources.load = op;
@@ -70,7 +72,11 @@ class OperandStasher : public Rewriter {
     const Sources sources = find_sources(operand);
     // The assembler of CUDA 13.0 can crash on Hopper's f64 mma when an operand is the same in every lane.
     const bool takes_registers = (unit == DotUnit::Mma && type != f64) || (unit == DotUnit::Wgmma && side == 0);
-    if (takes_registers && !sources.has_other && (side == 0 || !sources.has_dot)) return std::nullopt;
+    // The layout of a dot's sums is that of the next one's a, and whatever meets the sums takes it too.
+    const bool follows_sums = side == 0 && sources.has_upright_dot && knob("follow", 1);
+    const bool is_in_place = !sources.has_other && (!sources.has_dot || (side == 0 && !knob("follow", 1)));
+    const bool is_repeated = !shared && loop_depth(dot) > 0 && operand->def != nullptr && loop_depth(*operand->def) < loop_depth(dot);
+    if (takes_registers && (follows_sums || (is_in_place && !is_repeated))) return std::nullopt;
 
     const int rank = operand->type.rank();
     const int k_axis = rank - 1 - side;
@@ -91,7 +97,7 @@ class OperandStasher : public Rewriter {
       if (stash == nullptr) {
         const int buffer = count(schedule_.buffers);
         schedule_.buffers.push_back({operand_layout(operand->type.shape, size_of(operand->type.dtype), form.second)});
-        stash = build_action(*this, Action::Stash, buffer, {mapped(operand)}, {operand->type})[0];
+        stash = build(*this, action::Stash{buffer}, {mapped(operand)}, {operand->type})[0];
       }
       stashes_[use] = stash;
     }

@@ -74,14 +74,15 @@ class HostWriter {
   const IndexAnalysis& analysis_;
 };
 
-Atom iteration_of(const ir::Op& loop) { return Atom::of(loop.regions[0]->args[0]); }
+Atom iteration_of(const Iterations& loop) { return Atom::of(loop.current); }
 
-std::ptrdiff_t changing_factors(const Term& term, const ir::Op& loop) {
+std::ptrdiff_t changing_factors(const Term& term, const Iterations& loop) {
+  const ir::Op& owner = *ir::block_of(loop.current)->parent;
   return std::ranges::count_if(term.factors,
-                               [&](const Atom& atom) { return ir::is_inside(ir::block_of(atom.value), loop); });
+                               [&](const Atom& atom) { return ir::is_inside(ir::block_of(atom.value), owner); });
 }
 
-bool moves_evenly(const Poly& poly, const ir::Op& loop) {
+bool moves_evenly(const Poly& poly, const Iterations& loop) {
   return std::ranges::all_of(poly.terms(), [&](const Term& term) {
     return changing_factors(term, loop) ==
            std::min<std::ptrdiff_t>(1, std::ranges::count(term.factors, iteration_of(loop)));
@@ -89,11 +90,11 @@ bool moves_evenly(const Poly& poly, const ir::Op& loop) {
 }
 
 /// In the first and the last iteration.
-std::array<Poly, 2> at_ends(const Poly& poly, const ir::Op& loop) {
+std::array<Poly, 2> at_ends(const Poly& poly, const Iterations& loop) {
   const auto at = [&](const Poly& when) {
     return poly.substitute([&](const Atom& atom) { return atom == iteration_of(loop) ? when : Poly(atom); });
   };
-  return {at(0), at(Poly(Atom::of(loop.operands[0])) - 1)};
+  return {at(0), at(Poly(Atom::of(loop.count)) - 1)};
 }
 
 }  // namespace
@@ -133,7 +134,10 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
   TensorAccess result{
       .map = {.element_bytes = bytes}, .corner = {0, 0}, .provisos = access.provisos, .conditions = others};
   std::array<std::optional<Poly>, 2> extents;
-  for (const Bound& bound : access.mask.bounds) {
+  std::array<std::int64_t, 2> lead{};
+  std::vector<Bound> bounds = access.mask.bounds;
+  std::ranges::stable_partition(bounds, &Bound::is_upper);
+  for (const Bound& bound : bounds) {
     // index < extent - corner, where the host knows the extent.
     const int dimension = bound.axis == inner_axis ? 0 : 1;
     const Poly extent = host.known_part(bound.limit);
@@ -150,6 +154,11 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
       rest = rest - corner * *strides[dimension];
       continue;
     }
+    // A load takes zeros before the tensor's start, as it does past its end.
+    if (!is_store && !bound.is_upper && extents[dimension] && (bound.limit + result.corner[dimension]).is_zero()) {
+      lead[dimension] = kCoordinateLimit;
+      continue;
+    }
     // Any other bound is left to the threads, in the tiles that it cuts.
     const Poly slack = bound.is_upper ? bound.limit - shape[bound.axis] : bound.limit * -1;
     if (!add_proviso(result.provisos, {slack, 0, kNoLimit})) return refuse("a bound cuts every tile");
@@ -162,7 +171,8 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
     const int side = shape[axes[dimension]];
     result.map.dimensions.push_back(
         {host.expression(extents[dimension].value_or(side)), host.expression(*strides[dimension] * bytes)});
-    result.ranges.push_back({result.corner[dimension], result.corner[dimension], kCoordinateLimit - side});
+    const Poly place = result.corner[dimension] + lead[dimension];
+    result.ranges.push_back({place, place, kCoordinateLimit - side + lead[dimension]});
   }
   if (!rest.is_zero()) {
     result.map.dimensions.push_back({host.expression(kCoordinateLimit), host.expression(kVectorBytes)});
@@ -172,7 +182,7 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
   return result;
 }
 
-void test_ranges_once(TensorAccess& access, const ir::Op& loop) {
+void test_ranges_once(TensorAccess& access, const Iterations& loop) {
   std::vector<Proviso> restated;
   for (const Proviso& range : access.ranges) {
     if (!moves_evenly(range.least, loop)) {
@@ -186,11 +196,11 @@ void test_ranges_once(TensorAccess& access, const ir::Op& loop) {
   access.ranges = std::move(restated);
 }
 
-bool changes_in(const Poly& poly, const ir::Op& loop) {
+bool changes_in(const Poly& poly, const Iterations& loop) {
   return std::ranges::any_of(poly.terms(), [&](const Term& term) { return changing_factors(term, loop) > 0; });
 }
 
-bool is_steady(const TensorAccess& access, const ir::Op& loop) {
+bool is_steady(const TensorAccess& access, const Iterations& loop) {
   const auto changes = [&](const Proviso& proviso) {
     return changes_in(proviso.least, loop) || changes_in(proviso.greatest, loop) || changes_in(proviso.limit, loop);
   };
@@ -199,10 +209,15 @@ bool is_steady(const TensorAccess& access, const ir::Op& loop) {
          std::ranges::all_of(access.corner, [&](const Poly& corner) { return moves_evenly(corner, loop); });
 }
 
-std::vector<Poly> end_corners(const TensorAccess& access, const ir::Op& loop) {
+std::vector<Poly> end_corners(const TensorAccess& access, const Iterations& loop) {
   std::vector<Poly> corners;
   for (const Poly& corner : access.corner) std::ranges::copy(at_ends(corner, loop), std::back_inserter(corners));
   return corners;
+}
+
+bool has_two_boxes(const OperandLayout& layout) {
+  const ir::Shape& shape = layout.space.shape();
+  return shape[layout.inner_axis] > layout.slab_elements() || shape[1 - layout.inner_axis] >= 2 * kSwizzleRows;
 }
 
 }  // namespace tw::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/index_analysis.hpp"
+#include "cuda/layout/shared_layout.hpp"
 #include "target/launch_plan.hpp"
 
 namespace tw::cuda {
@@ -24,13 +25,26 @@ std::optional<TensorAccess> raise_to_tensor_map(analysis::IndexAnalysis& analysi
                                                 const ir::Value* mask, int inner_axis, bool is_store,
                                                 std::string& refusal);
 
-/// Restates the ranges that move evenly with `loop` for its first and last iterations, so that they leave the loop.
-void test_ranges_once(TensorAccess& access, const ir::Op& loop);
+/// The iterations of a counted loop that an access is made for.
+struct Iterations {
+  const ir::Value* current;
+  const ir::Value* count;
 
-bool changes_in(const analysis::Poly& poly, const ir::Op& loop);
+  static Iterations of(const ir::Op& loop) { return {loop.regions[0]->args[0], loop.operands[0]}; }
+};
+
+/// Restates the ranges that move evenly for the first and last iterations, so that they leave the loop.
+void test_ranges_once(TensorAccess& access, const Iterations& loop);
+
+bool changes_in(const analysis::Poly& poly, const Iterations& loop);
 /// Whether TMA can make the access in all iterations or in none, once its ranges are tested once.
-bool is_steady(const TensorAccess& access, const ir::Op& loop);
+bool is_steady(const TensorAccess& access, const Iterations& loop);
 /// The corner of a steady access in the first and last iterations, which decide all between.
-std::vector<analysis::Poly> end_corners(const TensorAccess& access, const ir::Op& loop);
+std::vector<analysis::Poly> end_corners(const TensorAccess& access, const Iterations& loop);
+
+/// A swizzle repeats after so many rows, so a box starts on a multiple of them.
+inline constexpr int kSwizzleRows = 8;
+/// Each block of a pair fetches every other box of a tile, so there must be two.
+bool has_two_boxes(const OperandLayout& layout);
 
 }  // namespace tw::cuda

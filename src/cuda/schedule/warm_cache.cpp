@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <set>
 
+#include "cuda/knob.hpp"
+#include "cuda/schedule/early_values.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/rewriter.hpp"
 
@@ -10,34 +12,19 @@ namespace {
 
 using namespace ir;
 
-using Steps = std::vector<const Op*>;
-
-int bytes_of(const Op& load) { return load.result()->type.size() * size_of(load.result()->type.storage()); }
-
-/// Adds what must be computed early to have the value. False if it takes more than arithmetic on what `is_at_hand`.
-bool list_steps(const Value* value, const std::function<bool(const Value*)>& is_at_hand, Steps& steps, int depth = 0) {
-  constexpr int kMostSteps = 128;
-  const Op* op = value->def;
-  if (is_at_hand(value) || std::find(steps.begin(), steps.end(), op) != steps.end()) return true;
-  if (op == nullptr || !is_formula_step(*op) || count(steps) + depth > kMostSteps) return false;
-  const bool can = std::all_of(op->operands.begin(), op->operands.end(),
-                               [&](const Value* operand) { return list_steps(operand, is_at_hand, steps, depth + 1); });
-  steps.push_back(op);
-  return can;
-}
+int bytes_of(const Op& load) { return load.operands[2]->type.size() * size_of(load.operands[2]->type.storage()); }
 
 /// The steps to the address and the mask of a load of at least that size. Empty for any other operation.
-std::optional<Steps> steps_to_warm(const Op& op, int least_bytes, const std::function<bool(const Value*)>& is_at_hand) {
-  if (op.kind != OpKind::Load || op.attrs.is_volatile) return std::nullopt;
+std::optional<Steps> steps_to_warm(const Op& op, int least_bytes, const AtHand& is_at_hand) {
+  if ((op.kind != OpKind::Load && !is<action::Copy>(&op)) || op.attrs.is_volatile) return std::nullopt;
   Steps steps;
-  const bool can = bytes_of(op) >= least_bytes && list_steps(op.operands[0], is_at_hand, steps) &&
-                   list_steps(op.operands[1], is_at_hand, steps);
+  const bool can = bytes_of(op) >= least_bytes && list_steps({op.operands[0], op.operands[1]}, is_at_hand, steps);
   return can ? std::optional(steps) : std::nullopt;
 }
 
 bool awaits_stages(const Op& op) {
   return op.kind == OpKind::For && std::any_of(op.regions[0]->ops.begin(), op.regions[0]->ops.end(),
-                                               [](const Op* inner) { return is_action(inner, Action::Await); });
+                                               [](const Op* inner) { return is<action::Await>(inner); });
 }
 
 /// All blocks end their loops at about the same time, and would then wait together for what their epilogues load.
@@ -60,12 +47,13 @@ class EpilogueWarmer : public Rewriter {
     for (int arm = 0; op.kind == OpKind::If && arm < 2; ++arm) {
       for (const Op* inner : op.regions[arm]->ops) warm(*inner);
     }
-    if (op.kind != OpKind::Load || op.result()->type.rank() != 2 || !warmed_.insert(&op).second) return;
-    const auto steps = steps_to_warm(op, kLeastBytes, [&](const Value* value) { return mapped(value) != nullptr; });
+    const bool is_load = op.kind == OpKind::Load || (is<action::Copy>(&op) && constant_bits(CopyOperands::of(op).is_wanted));
+    if (!is_load || op.operands[0]->type.rank() != 2 || !warmed_.insert(&op).second) return;
+    const auto steps = steps_to_warm(op, knob("warm_bytes", kLeastBytes), [&](const Value* value) { return mapped(value) != nullptr; });
     if (!steps) return;
     set_loc(op.loc);
     for (const Op* step : *steps) copy(*step);
-    build_action(*this, Action::Warm, kBeforeLoop, {mapped(op.operands[0]), mapped(op.operands[1])});
+    build(*this, action::Warm{.is_for_next_iteration = false}, {mapped(op.operands[0]), mapped(op.operands[1])});
   }
 
   std::set<const Op*> warmed_;
@@ -128,7 +116,7 @@ class IterationWarmer : public Rewriter {
       set_loc(load->loc);
       for (const Op* step : steps) copy(*step);
       Value* mask = mapped(load->operands[1]);
-      build_action(*this, Action::Warm, kIterationAhead,
+      build(*this, action::Warm{.is_for_next_iteration = true},
                    {mapped(load->operands[0]), apply(Fn::And, {mask, broadcast(is_wanted, mask->type.shape)})});
     }
   }

@@ -27,7 +27,7 @@ void trace_lives(const Code& code, const std::vector<Effect>& effects, std::vect
     }
     trace_lives(instr.body, effects, lives, clock);
     trace_lives(instr.otherwise, effects, lives, clock);
-    if (instr.opcode != Opcode::Loop) continue;
+    if (instr.opcode != Opcode::Loop && instr.opcode != Opcode::For) continue;
     // What was filled before a loop and is used in it is needed by the next iteration too.
     for (Life& life : lives) {
       if (life.first < start && life.last > start) life.last = clock;

@@ -86,7 +86,7 @@ class BarrierPlacer {
       changed_ = true;
     }
     for (const auto& [earlier, warp_ordered] : pending) {
-      if (sync == global_sync_) break;
+      if (sync == global_sync_ || effect.is_past) break;
       const Sync need = needed(effects_[earlier], warp_ordered, effect);
       changed_ = changed_ || need > sync;
       sync = std::max(sync, need);
@@ -112,7 +112,7 @@ class BarrierPlacer {
         follow(instr.body, pending, exits);
         follow(instr.otherwise, other, exits);
         merge(pending, other);
-      } else if (instr.opcode == Opcode::Loop) {
+      } else if (instr.opcode == Opcode::Loop || instr.opcode == Opcode::For) {
         follow_loop(instr, pending);
       }
     }
@@ -121,7 +121,7 @@ class BarrierPlacer {
   void follow_loop(const Instr& loop, Pending& pending) {
     Pending& carried = back_edges_[&loop];
     merge(pending, carried);
-    Pending exits;
+    Pending exits = loop.opcode == Opcode::For ? pending : Pending{};
     follow(loop.body, pending, exits);
     const Pending before = carried;
     merge(carried, pending);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cuda/thread/passes.hpp"
 #include "ir/evaluate.hpp"
 
 namespace tw::cuda::thread {
@@ -52,39 +53,6 @@ void splice_sites(Code& code, std::deque<Code>& sites) {
   code = std::move(flat);
 }
 
-void count_reads(const Code& code, std::vector<int>& reads, int change);
-
-void count_reads(const Instr& instr, std::vector<int>& reads, int change) {
-  const auto note = [&](const Operand& operand) {
-    if (!operand.is_immediate()) reads[operand.reg] += change;
-  };
-  std::for_each(instr.in.begin(), instr.in.end(), note);
-  if (instr.opcode == Opcode::Wgmma) std::for_each(instr.out.begin(), instr.out.end(), note);
-  note(instr.guard);
-  count_reads(instr.body, reads, change);
-  count_reads(instr.otherwise, reads, change);
-}
-
-void count_reads(const Code& code, std::vector<int>& reads, int change) {
-  for (const Instr& instr : code) count_reads(instr, reads, change);
-}
-
-/// Backwards, so that a whole chain goes in one sweep.
-void drop_unread(Code& code, std::vector<int>& reads) {
-  auto kept = code.end();
-  for (auto instr = code.rbegin(); instr != code.rend(); ++instr) {
-    drop_unread(instr->otherwise, reads);
-    drop_unread(instr->body, reads);
-    const auto is_read = [&](const Operand& out) { return reads[out.reg] > 0; };
-    if (instr->opcode <= Opcode::ShuffleIndex && std::none_of(instr->out.begin(), instr->out.end(), is_read)) {
-      count_reads(*instr, reads, -1);
-    } else if (&*--kept != &*instr) {
-      *kept = std::move(*instr);
-    }
-  }
-  code.erase(code.begin(), kept);
-}
-
 }  // namespace
 
 std::size_t Builder::KeyHash::operator()(const Key& key) const {
@@ -93,13 +61,11 @@ std::size_t Builder::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-Builder::Builder(Kernel& kernel) : kernel_(kernel), code_(&kernel.code), scopes_(1) {}
+Builder::Builder(Kernel& kernel) : kernel_(kernel), target_(Target::of(kernel.arch)), code_(&kernel.code), scopes_(1) {}
 
 void Builder::finish() {
   splice_sites(kernel_.code, sites_);
-  std::vector<int> reads(kernel_.registers);
-  count_reads(kernel_.code, reads, 1);
-  drop_unread(kernel_.code, reads);
+  remove_dead_code(kernel_);
 }
 
 Operands Builder::fresh(DType type, int number) {
@@ -161,53 +127,25 @@ Operand Builder::compute(Fn fn, Operands operands, DType result) {
     if (const std::optional<Operand> same = fold_identity(fn, operands[0], operands[1])) return *same;
   }
   const Operand first = operands[0];
+  const Operand last = operands.back();
+  if (fn == Fn::Cast && is_narrow_float(first.type) && result == f32) return widen(first);
+  if (fn == Fn::Cast && first.type == f32 && is_narrow_float(result)) return round(first, result);
+  if (fn == Fn::Rem && is_integer(result) && !last.is_immediate()) return remainder(first, last);
   const Operand out = numbered({.opcode = Opcode::Compute, .in = std::move(operands), .fn = fn}, result);
-  if (fn == Fn::Cast && (result == f16 || result == bf16)) origins_[out.reg] = {first};
+  const auto may_be_narrow = [&](Operand x) { return x.is_immediate() || origin_of(x, Origin::Kind::Widened); };
+  if ((fn == Fn::Add || fn == Fn::Sub || fn == Fn::Mul) && result == f32 && may_be_narrow(first) && may_be_narrow(last))
+    origins_[out.reg] = {Origin::Kind::Arithmetic, first, last, fn};
   return out;
+}
+
+/// From the quotient, which is often wanted too.
+Operand Builder::remainder(Operand dividend, Operand divisor) {
+  const Operand rest = apply(Fn::Sub, dividend, apply(Fn::Mul, apply(Fn::Div, dividend, divisor), divisor));
+  return select(apply(Fn::Eq, divisor, 0), Operand::immediate(dividend.type, 0), rest);
 }
 
 Operand Builder::apply(Fn fn, Operand a, Operand b) {
   return compute(fn, {a, cast(b, a.type)}, ir::info(fn).domain == ir::Domain::Compare ? boolean : a.type);
-}
-
-/// The word that `parts` were unpacked from, or one instruction that rounds both.
-std::optional<Operand> Builder::repack(const Operands& parts) {
-  Operands sources;
-  bool same_word = true;
-  bool rounded = true;
-  for (int i = 0; i < count(parts); ++i) {
-    const auto origin = origins_.find(parts[i].reg);
-    if (origin == origins_.end()) return std::nullopt;
-    sources.push_back(origin->second.source);
-    same_word = same_word && origin->second.position == i && sources[i] == sources[0];
-    rounded = rounded && origin->second.position < 0;
-  }
-  if (same_word) return sources[0];
-  if (rounded) return numbered({.opcode = Opcode::CastPair, .in = sources, .type = parts[0].type}, u32);
-  return std::nullopt;
-}
-
-Operand Builder::pack(const Operands& parts) {
-  const int part_bits = bits_of(parts[0].type);
-  const DType word = unsigned_of_size(count(parts) * part_bits / 8);
-  if (count(parts) == 1) return bitcast(parts[0], word);
-  if (std::all_of(parts.begin(), parts.end(), [](const Operand& part) { return part.is_immediate(); })) {
-    Bits bits = 0;
-    for (int i = 0; i < count(parts); ++i)
-      bits |= canonical(unsigned_of_size(part_bits / 8), parts[i].bits) << i * part_bits;
-    return Operand::immediate(word, bits);
-  }
-  if (const std::optional<Operand> known = repack(parts)) return *known;
-  return numbered({.opcode = Opcode::Pack, .in = parts}, word);
-}
-
-Operands Builder::unpack(Operand word, DType part) {
-  const int number = size_of(word.type) / size_of(part);
-  if (number == 1) return {bitcast(word, part)};
-  Operands parts = fresh(part, number);
-  for (int i = 0; i < number; ++i) origins_[parts[i].reg] = {word, i};
-  emit({.opcode = Opcode::Unpack, .out = parts, .in = {word}});
-  return parts;
 }
 
 Operand Builder::shuffle(Opcode opcode, Operand value, Operand lanes) {
@@ -248,6 +186,11 @@ void Builder::branch(Operand condition, const Action& then, const Action& otherw
 }
 
 void Builder::loop(const Action& body) { emit({.opcode = Opcode::Loop, .body = nested(body)}); }
+
+void Builder::for_loop(Operand count, const std::function<void(Operand)>& body) {
+  const Operand counter = fresh(i64);
+  emit({.opcode = Opcode::For, .out = {counter}, .in = {count}, .body = nested([&] { body(counter); })});
+}
 
 void Builder::break_if(Operand condition) {
   branch(condition, [&] { emit({.opcode = Opcode::Break}); });

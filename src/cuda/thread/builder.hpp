@@ -5,6 +5,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "cuda/target.hpp"
 #include "cuda/thread/thread_ir.hpp"
 
 namespace tw::cuda::thread {
@@ -27,6 +28,7 @@ class Builder {
   void finish();
 
   Kernel& kernel() const { return kernel_; }
+  const Target& target() const { return target_; }
   const Loc& loc() const { return loc_; }
   void set_loc(const Loc& loc) { loc_ = loc; }
 
@@ -62,6 +64,8 @@ class Builder {
 
   void branch(Operand condition, const Action& then, const Action& otherwise = {});
   void loop(const Action& body);
+  /// Runs `body` with each i64 from 0 to below `count`.
+  void for_loop(Operand count, const std::function<void(Operand)>& body);
   void break_if(Operand condition);
 
   /// Leaves a place to which `at_site` can add code later. What is made there is valid wherever the place dominates.
@@ -79,17 +83,39 @@ class Builder {
     std::size_t operator()(const Key& key) const;
   };
   using Scope = std::unordered_map<Key, Operand, KeyHash>;
-  /// A register that is part `position` of the word `source`, or, with no position, `source` rounded from f32.
+  static constexpr Bits kPartKey = kCallerKey - 1;
+  static constexpr Bits kPairKey = kCallerKey - 2;
+
+  /// How a narrow value, or an f32 on its way to one, came about.
   struct Origin {
-    Operand source;
-    int position = -1;
+    enum class Kind : std::uint8_t {
+      Part,        ///< At `position` in the word `a`.
+      Rounded,     ///< From the f32 `a`.
+      Widened,     ///< From the narrow `a`.
+      Arithmetic,  ///< `fn` of `a` and `b`.
+    };
+    Kind kind;
+    Operand a;
+    Operand b;
+    ir::Fn fn = ir::Fn::Add;
+    int position = 0;
   };
 
   Operand numbered(Instr instr, DType result);
   Code nested(const Action& action);
+  Operand remainder(Operand dividend, Operand divisor);
+
+  // builder_words.cpp
+  const Origin* origin_of(Operand value, Origin::Kind kind) const;
+  std::optional<Operand> narrow_form(Operand wide, DType type) const;
+  Operand widen(Operand value);
+  Operand round(Operand wide, DType type);
+  Operand compute_halves(ir::Fn fn, Operand a, Operand b);
+  Operand part_of(Operand word, DType part, int position);
   std::optional<Operand> repack(const Operands& parts);
 
   Kernel& kernel_;
+  Target target_;
   Code* code_;
   std::deque<Code> sites_;
   std::vector<Scope> scopes_;

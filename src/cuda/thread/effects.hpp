@@ -20,6 +20,7 @@ struct Effect {
   int buffer = -1;                 ///< Shared.
   bool is_warp_private = false;    ///< Shared: no warp touches another's part of the buffer.
   const ir::Op* access = nullptr;  ///< Global.
+  bool is_past = false;            ///< Shared: it stands for reads that have been made, and were ordered.
   bool orders_itself = false;      ///< Global: it needs no barrier after its own earlier runs.
 };
 

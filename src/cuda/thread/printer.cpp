@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cuda/thread/printer_syntax.hpp"
+#include "cuda/thread/traits.hpp"
 
 namespace tw::cuda::thread {
 namespace {
@@ -52,6 +53,8 @@ std::string pack(const Instr& instr) {
 }
 
 std::string unpack(const Instr& instr) {
+  // The assembler can then name a half in place, where a shift would be an instruction.
+  if (instr.out[0].type == f16 && !instr.in[0].is_immediate()) return Asm(instr).pure("mov.b32 {%0, %1}, %2");
   std::string parts;
   for (int i = 0; i < count(instr.out); ++i) {
     const Operand& part = instr.out[i];
@@ -70,7 +73,7 @@ std::string shuffle(const Instr& instr, std::string_view function) {
 
 class Printer {
  public:
-  explicit Printer(const Kernel& kernel) : kernel_(kernel), types_(kernel.registers) {}
+  explicit Printer(const Kernel& kernel) : kernel_(kernel), target_(Target::of(kernel.arch)), types_(kernel.registers) {}
 
   std::string print() {
     print_code(kernel_.code, 1);
@@ -155,10 +158,10 @@ class Printer {
       line(depth, "for (;;) {");
       print_code(instr.body, depth + 1);
       line(depth, "}");
-    } else if (instr.opcode < Opcode::Barrier) {
+    } else if (traits_of(instr.opcode).is_pure || instr.opcode == Opcode::InlinePtx || instr.opcode == Opcode::Break) {
       line(depth, guarded(instr, plain_statement(instr)));
     } else {
-      line(depth, print_ptx(instr, kernel_, helpers_));
+      line(depth, print_ptx(instr, kernel_, target_, helpers_));
     }
   }
 
@@ -166,10 +169,18 @@ class Printer {
     const auto assign = [&](std::string_view value) { return fmt::format("{} = {};", text(instr.out[0]), value); };
     switch (instr.opcode) {
       case Opcode::Move: return assign(text(instr.in[0]));
-      case Opcode::Compute: return print_compute(instr, kernel_.arch, helpers_);
+      case Opcode::Compute: return print_compute(instr, target_, helpers_);
       case Opcode::Pack: return pack(instr);
       case Opcode::Unpack: return unpack(instr);
-      case Opcode::CastPair: return Asm(instr).pure(fmt::format("cvt.rn.{}x2.f32 %0, %2, %1", name_of(instr.type)));
+      case Opcode::ComputePair:
+        return Asm(instr).pure(fmt::format("{}.rn.{}x2 %0, %1, %2", ir::info(instr.fn).name, name_of(instr.type)));
+      case Opcode::CastPair:
+        return Asm(instr).pure(
+            fmt::format("cvt.rn{}.{}x2.f32 %0, %2, %1", is_fp8(instr.type) ? ".satfinite" : "", name_of(instr.type)));
+      case Opcode::WidenPair:
+        // An e5m2 is the upper half of an f16.
+        if (instr.type == e5m2) return assign(fmt::format("__byte_perm({}, 0, 0x1404)", text(instr.in[0])));
+        return Asm(instr).pure("cvt.rn.f16x2.e4m3x2 %0, %1");
       case Opcode::Param: return assign(fmt::format("p{}", instr.index));
       case Opcode::Special: return assign(special(instr.special));
       case Opcode::BufferAddress: return assign(fmt::format("shared + {}", kernel_.buffers.at(instr.index).offset));
@@ -189,7 +200,7 @@ class Printer {
     const std::string_view value = kSpecials[static_cast<int>(which)];
     if (which != Special::ClusterRank && which != Special::ClusterSize) return value;
     const bool is_rank = which == Special::ClusterRank;
-    if (kernel_.arch < 90) return is_rank ? "0" : "1";
+    if (!target_.has_sm90_basics) return is_rank ? "0" : "1";
     helpers_[std::string(value)] =
         fmt::format("DEVICE u32 {} {{ u32 d; asm(\"mov.u32 %0, %%cluster_{}ctarank;\" : \"=r\"(d)); return d; }}",
                     value, is_rank ? "" : "n");
@@ -197,6 +208,7 @@ class Printer {
   }
 
   const Kernel& kernel_;
+  Target target_;
   std::vector<std::optional<DType>> types_;
   Helpers helpers_;
   std::string body_;

@@ -8,8 +8,8 @@ using ir::Fn;
 
 class ComputePrinter {
  public:
-  ComputePrinter(const Instr& instr, int arch, Helpers& helpers)
-      : instr_(instr), arch_(arch), helpers_(helpers), type_(instr.in.back().type), result_(instr.out[0].type) {
+  ComputePrinter(const Instr& instr, const Target& target, Helpers& helpers)
+      : instr_(instr), target_(target), helpers_(helpers), type_(instr.in.back().type), result_(instr.out[0].type) {
     a_ = text(instr.in[0]);
     if (count(instr.in) > 1) b_ = text(instr.in[1]);
   }
@@ -83,6 +83,15 @@ class ComputePrinter {
       return may_overflow && divisor.bits == ~Bits{0} ? by_minus_one : infix(symbol);
     }
     if (!may_overflow) return fmt::format("{} == 0 ? 0 : {}", b_, infix(symbol));
+    // C leaves these two divisors undefined, and tests of them become branches. The magnitudes need none.
+    if (type_ == i32 && instr_.fn == Fn::Div) {
+      helpers_["quotient"] =
+          "DEVICE i32 quotient(i32 a, i32 b) {\n"
+          "  const u32 size = (a < 0 ? 0u - a : a) / max(b < 0 ? 0u - b : b, 1u);\n"
+          "  return b == 0 ? 0 : (a ^ b) < 0 ? 0u - size : size;\n"
+          "}";
+      return fmt::format("quotient({}, {})", a_, b_);
+    }
     return fmt::format("{0} == 0 ? 0 : {0} == -1 ? {1} : {2}", b_, by_minus_one, infix(symbol));
   }
 
@@ -195,7 +204,7 @@ class ComputePrinter {
     const std::string from_half = wrap_ptx("f16_to_f32", "cvt.f32.f16", f16, f32);
     if (type_ == f16) return fmt::format("{}({})", from_half, a_);
     if (type_ == e5m2) return fmt::format("{}({} << 8)", from_half, a_);
-    if (arch_ >= 89) {
+    if (target_.has_fp8) {
       helpers_["e4m3_to_f16"] =
           "DEVICE u16 e4m3_to_f16(u16 a) { u32 d; asm(\"cvt.rn.f16x2.e4m3x2 %0, %1;\" : \"=r\"(d) : \"h\"(a)); "
           "return d; }";
@@ -210,7 +219,7 @@ class ComputePrinter {
     const std::string name = fmt::format("f32_to_{}", name_of(result_));
     if (!is_fp8(result_)) {
       wrap_ptx(name, fmt::format("cvt.rn.{}.f32", name_of(result_)), f32, result_);
-    } else if (arch_ >= 89) {
+    } else if (target_.has_fp8) {
       helpers_[name] = fmt::format(
           "DEVICE u8 {}(f32 a) {{ u16 d; asm(\"cvt.rn.satfinite.{}x2.f32 %0, %1, %1;\" : \"=h\"(d) : \"f\"(a)); "
           "return d; }}",
@@ -238,7 +247,7 @@ class ComputePrinter {
   }
 
   const Instr& instr_;
-  int arch_;
+  const Target& target_;
   Helpers& helpers_;
   DType type_;
   DType result_;
@@ -248,8 +257,11 @@ class ComputePrinter {
 
 }  // namespace
 
-std::string print_compute(const Instr& instr, int arch, Helpers& helpers) {
-  return fmt::format("{} = {};", text(instr.out[0]), ComputePrinter(instr, arch, helpers).expression());
+std::string print_compute(const Instr& instr, const Target& target, Helpers& helpers) {
+  const DType type = instr.out[0].type;
+  if (is_narrow_float(type) && ir::info(instr.fn).domain == ir::Domain::Number)
+    return Asm(instr).pure(fmt::format("{}.rn.{} %0, %1, %2", ir::info(instr.fn).name, name_of(type)));
+  return fmt::format("{} = {};", text(instr.out[0]), ComputePrinter(instr, target, helpers).expression());
 }
 
 }  // namespace tw::cuda::thread::printing

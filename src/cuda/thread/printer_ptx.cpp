@@ -1,4 +1,5 @@
 // The instructions that C cannot express: synchronization, memory, copies and tensor cores.
+#include "cuda/knob.hpp"
 #include "cuda/thread/printer_syntax.hpp"
 
 namespace tw::cuda::thread::printing {
@@ -14,6 +15,7 @@ std::string_view scope_of(const Instr& instr) { return pick(instr.scope, {"cta",
 /// "volatile.global", "global.cg".
 std::string global_space(const Instr& instr) {
   if (instr.is_volatile) return "volatile.global";
+  if (instr.reads_constants && instr.cache == ir::CacheHint::None && knob("nc", 0)) return "global.nc";
   return fmt::format("global{}", pick(instr.cache, {"", ".cg", ".cs", ".L1::evict_first", ".L1::evict_last"}));
 }
 
@@ -60,22 +62,39 @@ std::string bf16_add_by_exchange(const Instr& instr, Helpers& helpers) {
                                     text(instr.in[0]), instr.offset, text(instr.in[1])));
 }
 
-std::string atomic(const Instr& instr, int arch, Helpers& helpers) {
+/// "add.noftz.v4.f16x2"
+std::string atomic_operation(const Instr& instr, int length) {
+  using ir::AtomicKind;
+  const DType word = instr.in[1].type;
+  const bool is_paired = word == u32 && is_narrow_float(instr.type);
+  const bool is_numeric =
+      instr.atomic == AtomicKind::Add || instr.atomic == AtomicKind::Min || instr.atomic == AtomicKind::Max;
+  std::string type = is_numeric ? ptx_type(instr.atomic == AtomicKind::Add && word == i64 ? u64 : word)
+                                : fmt::format("b{}", bits_of(word));
+  if (is_paired) type = fmt::format("{}x2", name_of(instr.type));
+  return fmt::format("{}{}{}.{}", pick(instr.atomic, {"add", "min", "max", "and", "or", "xor", "exch", "cas"}),
+                     is_paired || is_narrow_float(word) ? ".noftz" : "", length > 1 ? fmt::format(".v{}", length) : "",
+                     type);
+}
+
+std::string atomic(const Instr& instr, const Target& target, Helpers& helpers) {
   using ir::AtomicKind;
   const DType type = instr.in[1].type;
-  if (type == bf16 && arch < 90) return bf16_add_by_exchange(instr, helpers);
-  std::string suffix = fmt::format("b{}", bits_of(type));
-  if (instr.atomic <= AtomicKind::Max) suffix = ptx_type(instr.atomic == AtomicKind::Add && type == i64 ? u64 : type);
+  if (type == bf16 && !target.has_sm90_basics) return bf16_add_by_exchange(instr, helpers);
+  const bool compares = instr.atomic == AtomicKind::CompareExchange;
+  const int length = compares ? 1 : count(instr.in) - 1;
   const std::string operation =
-      fmt::format("{}.{}.global.{}{}.{}", order_of(instr), scope_of(instr),
-                  pick(instr.atomic, {"add", "min", "max", "and", "or", "xor", "exch", "cas"}),
-                  is_narrow_float(type) ? ".noftz" : "", suffix);
+      fmt::format("{}.{}.global.{}", order_of(instr), scope_of(instr), atomic_operation(instr, length));
   Asm line(instr);
-  const std::string values = instr.atomic == AtomicKind::CompareExchange ? line.in(2) + ", " + line.in(1) : line.in(1);
-  if (!instr.out.empty()) return line.effect(fmt::format("atom.{} %0, {}, {}", operation, line.address(), values));
+  std::string values = length > 1 ? line.ins(1, length) : line.in(1);
+  if (compares) values = line.in(2) + ", " + values;
+  if (!instr.out.empty()) {
+    return line.effect(
+        fmt::format("atom.{} {}, {}, {}", operation, length > 1 ? line.outs() : line.out(0), line.address(), values));
+  }
   const bool acquires =
       instr.memory_order == ir::MemoryOrder::Acquire || instr.memory_order == ir::MemoryOrder::AcquireRelease;
-  if (!acquires && instr.atomic < AtomicKind::Exchange) {
+  if (!acquires && !compares && instr.atomic != AtomicKind::Exchange) {
     return line.effect(fmt::format("red.{} {}, {}", operation, line.address(), values));
   }
   return line.effect(fmt::format("atom.{} old, {}, {}", operation, line.address(), values),
@@ -167,13 +186,13 @@ std::string sequence(const Instr& instr, std::string_view ptx, std::string setup
 
 }  // namespace
 
-std::string print_ptx(const Instr& instr, const Kernel& kernel, Helpers& helpers) {
+std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& target, Helpers& helpers) {
   switch (instr.opcode) {
     case Opcode::LoadGlobal: return load(instr, global_space(instr));
     case Opcode::StoreGlobal: return store(instr, global_space(instr));
     case Opcode::LoadShared: return load(instr, "shared");
     case Opcode::StoreShared: return store(instr, "shared");
-    case Opcode::Atomic: return atomic(instr, kernel.arch, helpers);
+    case Opcode::Atomic: return atomic(instr, target, helpers);
     case Opcode::Mma: return mma(instr);
     case Opcode::Wgmma: return wgmma(instr);
     case Opcode::CopyAsync: return copy_async(instr);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "cuda/target.hpp"
 #include "cuda/thread/thread_ir.hpp"
 
 namespace tw::cuda::thread::printing {
@@ -58,9 +59,9 @@ class Asm {
 };
 
 /// The statement for a Compute, without its guard.
-std::string print_compute(const Instr& instr, int arch, Helpers& helpers);
+std::string print_compute(const Instr& instr, const Target& target, Helpers& helpers);
 
-/// The statement for an opcode from Barrier on, with its guard.
-std::string print_ptx(const Instr& instr, const Kernel& kernel, Helpers& helpers);
+/// The statement for an opcode with effects, with its guard.
+std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& target, Helpers& helpers);
 
 }  // namespace tw::cuda::thread::printing

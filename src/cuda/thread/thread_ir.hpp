@@ -51,10 +51,12 @@ enum class Opcode : std::uint8_t {
   // Registers.
   Move,           ///< value <- value
   Compute,        ///< result <- operands: `fn` of the elementwise table, not AddPtr. Narrow floats take part only in
-                  ///< Select, Bitcast, and Cast from and to f32.
+                  ///< Select, Bitcast, and Cast from and to f32; f16, and bf16 from sm_90, also in Add, Sub and Mul.
+  ComputePair,    ///< u32 <- u32, u32: those three on two values of `type` at once
   Pack,           ///< u32 <- two 16-bit or four 8-bit values, lowest first; or u64 <- two 32-bit values
   Unpack,         ///< The reverse of Pack.
-  CastPair,       ///< u32 <- low f32, high f32: both rounded to `type`, f16 or bf16, and packed
+  CastPair,       ///< u32 <- low f32, high f32: both rounded to `type` and packed. For fp8, from sm_89, a u16.
+  WidenPair,      ///< u32 <- u16: two values of the fp8 `type` as f16. For e4m3, from sm_89.
   Param,          ///< value <- argument number `index`
   Special,        ///< u32 <- `special`
   BufferAddress,  ///< u32 <- the shared address of buffer `index`
@@ -65,7 +67,8 @@ enum class Opcode : std::uint8_t {
 
   // Control.
   If,     ///< <- bool: runs `body`, else `otherwise`. Lanes may part; they meet again after it.
-  Loop,   ///< Repeats `body` until a Break. It is never unrolled.
+  Loop,   ///< Repeats `body` until a Break.
+  For,    ///< i64 counter <- i64 count: runs `body`, which has no Break, from 0. None is left in a finished kernel.
   Break,  ///< Leaves the innermost Loop.
   Group,  ///< Runs `body`. It is a place where a compiler can add code later.
 
@@ -85,7 +88,9 @@ enum class Opcode : std::uint8_t {
   /// bytes may hold anything, belong to nobody and be written meanwhile.
   LoadGlobal,
   StoreGlobal,  ///< <- address, vector; `is_volatile`, `cache`
-  Atomic,       ///< [old] <- address, value[, expected]; `atomic`, `memory_order`, `scope`. Types as in tile IR.
+  /// [old] <- address, value[, expected]; `atomic`, `memory_order`, `scope`. Types as in tile IR. An Add of floats also
+  /// takes a vector: of f32, or of u32 that each hold two of `type`. Before sm_90 that is one word of f16.
+  Atomic,
   PrefetchL2,   ///< <- address. Any address is allowed.
   LoadShared,   ///< vector <- address
   StoreShared,  ///< <- address, vector
@@ -152,6 +157,7 @@ struct Instr {
   bool transpose_b = false;
   bool reads_only = false;
   bool is_volatile = false;
+  bool reads_constants = false;  ///< LoadGlobal: nothing changes that memory while the kernel runs.
   ir::CacheHint cache = ir::CacheHint::None;
   ir::AtomicKind atomic = ir::AtomicKind::Add;
   ir::MemoryOrder memory_order = ir::MemoryOrder::Relaxed;

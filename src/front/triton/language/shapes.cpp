@@ -5,6 +5,7 @@
 #include "front/builtins/arrange.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/natives.hpp"
+#include "ir/flow.hpp"
 
 namespace tw::triton {
 namespace {
@@ -133,8 +134,40 @@ Object gather(Call& call) {
   return Object::of(front::call_builtin(call.emit(), "gather", {source, call.tensor(1), axis}, kDialect));
 }
 
-/// A promise that is false would change results, and the analyses find most of the true ones by themselves.
-Object hint(Call& call) { return call[0]; }
+Object unchanged(Call& call) { return call[0]; }
+
+/// A promise that is false must not change results, and the analyses prove most of the true ones by themselves. So it
+/// only marks the loaded values that the promised one is made of, of which they know nothing.
+void vouch_for(const Object& object, ir::Hint hint) {
+  constexpr int kMostSteps = 64;
+  ir::Values pending = object.is_tensor() ? ir::Values{object.tensor} : ir::Values{};
+  for (int steps = 0; !pending.empty() && steps < kMostSteps; ++steps) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    ir::Op* op = value->def;
+    if (op == nullptr || (hint == ir::Hint::Contiguous && value->type.is_scalar())) continue;
+    if (op->kind == ir::OpKind::Load || op->kind == ir::OpKind::Reduce) op->attrs.hint = std::max(op->attrs.hint, hint);
+    // A constant factor is likely the whole reason.
+    const bool is_scaled = op->is(ir::Fn::Mul) && std::ranges::any_of(op->operands, [](const Value* factor) {
+                             return ir::constant_bits(factor).has_value();
+                           });
+    if (ir::is_lazy(*op) && !is_scaled && !op->is(ir::Fn::Div)) pending.insert(pending.end(), op->operands.begin(), op->operands.end());
+  }
+}
+
+template <ir::Hint kHint>
+Object hint(Call& call) {
+  vouch_for(call[0], kHint);
+  return call[0];
+}
+
+/// Only `x % n == 0` says anything that code could gain by.
+Object assume(Call& call) {
+  const ir::Op* test = call[0].is_tensor() ? ir::defined_by(call[0].tensor, ir::Fn::Eq) : nullptr;
+  const ir::Op* rest = test != nullptr ? ir::defined_by(test->operands[0], ir::Fn::Rem) : nullptr;
+  if (rest != nullptr) vouch_for(Object::of(rest->operands[0]), ir::Hint::Aligned);
+  return {};
+}
 
 }  // namespace
 
@@ -196,7 +229,7 @@ void add_shapes(Natives& table) {
        {"arg1, arg2=, step=, num_stages=, loop_unroll_factor=, disallow_acc_multi_buffer=, flatten=, "
         "warp_specialize=, disable_licm=",
         range}},
-      {"tl.condition", {"arg1, disable_licm=", hint}},
+      {"tl.condition", {"arg1, disable_licm=", unchanged}},
       {"tl.full", {"shape, value, dtype", full}},
       {"tl.zeros", {"shape, dtype", zeros}},
       {"tl.zeros_like", {"input", zeros_like}},
@@ -220,10 +253,10 @@ void add_shapes(Natives& table) {
       {"tl.bitonic_merge", {"x, dim=, descending=", sort}},
       {"tl.topk", {"x, k, dim=, descending=", topk}},
       {"tl.gather", {"src, index, axis", gather}},
-      {"tl.multiple_of", {"input, values", hint}},
-      {"tl.max_contiguous", {"input, values", hint}},
-      {"tl.max_constancy", {"input, values", hint}},
-      {"tl.assume", {"cond", [](Call&) { return Object(); }}},
+      {"tl.multiple_of", {"input, values", hint<ir::Hint::Aligned>}},
+      {"tl.max_contiguous", {"input, values", hint<ir::Hint::Contiguous>}},
+      {"tl.max_constancy", {"input, values", unchanged}},
+      {"tl.assume", {"cond", assume}},
   });
 }
 

@@ -1,0 +1,43 @@
+#include <algorithm>
+
+#include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/steps.hpp"
+
+namespace tw::cuda {
+
+using namespace ir;
+
+Census take_census(const Function& function, const Target& target) {
+  Census census;
+  Values row_users;
+  const auto note = [&](const Type& type) {
+    census.largest_tile = std::max(census.largest_tile, type.size());
+    for (const int extent : type.shape) census.longest_side = std::max(census.longest_side, extent);
+  };
+  walk(function.body(), [&](const Op& op) {
+    for (const Value* result : op.results) note(result->type);
+    census.knows_its_threads = census.knows_its_threads || (op.kind == OpKind::InlinePtx && op.attrs.is_volatile);
+    if (op.kind == OpKind::Reduce && op.attrs.axis > 0) row_users.push_back(op.operands[0]);
+    if (op.kind != OpKind::Dot) return;
+    census.chains_dots = census.chains_dots || follows_another_dot(op);
+    row_users.push_back(op.operands[0]);
+    const Type& result = op.result()->type;
+    const DotUnit unit = choose_unit(op, target);
+    census.sums = std::max(census.sums, result.size() * size_of(result.dtype) / 4);
+    census.operand_bytes = std::max(census.operand_bytes, (op.operands[0]->type.size() + op.operands[1]->type.size()) *
+                                                              size_of(op.operands[0]->type.dtype));
+    census.uses_fma = census.uses_fma || unit == DotUnit::Fma;
+    if (unit == DotUnit::Wgmma) census.wgmma_rows = std::max(census.wgmma_rows, result.shape[0]);
+  });
+  const std::vector<bool> in_rows = mark_backwards(function, row_users, [](const Value& value) {
+    return defined_by(&value, OpKind::Elementwise) != nullptr ? value.def->operands : Values{};
+  });
+  walk(function.body(), [&](const Op& op) {
+    // A sum that is reduced after its loop is not worth slowing the loop for.
+    const bool is_fresh = op.kind == OpKind::Dot && !slot_of(op.operands[2]);
+    census.rows_stay_in_warps = census.rows_stay_in_warps || (is_fresh && in_rows[op.result()->id]);
+  });
+  return census;
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,93 @@
+#include "cuda/schedule/choice.hpp"
+
+#include <algorithm>
+
+#include "cuda/knob.hpp"
+#include "cuda/schedule/dot_plan.hpp"
+#include "target/launch_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr int kMaxSumsInThread = 128;
+constexpr int kMaxConsumerWarps = 8;
+/// With a tile of this size two blocks still fit a multiprocessor, so that one loads while the other computes.
+constexpr int kMaxTileInBlock = 16 * 1024;
+/// One of this size fills the registers of a multiprocessor.
+constexpr int kMaxTileInMultiprocessor = 64 * 1024;
+
+int warps_for(int elements, int per_thread) { return 1 << ceil_log2(ceil_div(elements, kLanes * per_thread)); }
+
+/// Blocks that share long rows pass only their totals to one another. Those that share a square tile may have to pass
+/// all of it, so that is left to one block for as long as it fits.
+int choose_blocks(const Census& census, const CodegenOptions& options, const Target& target) {
+  if (!target.has_clusters || census.sums > 0 || census.knows_its_threads || options.cooperative) return 1;
+  if (options.num_blocks > 0) return static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_blocks)));
+  const bool has_long_rows = census.longest_side * kMaxClusterBlocks > census.largest_tile || knob("cluster", 0);
+  if (!has_long_rows && census.largest_tile <= kMaxTileInMultiprocessor) return 1;
+  const int room = std::max(kMaxTileInBlock, options.num_warps * kLanes * 32);
+  return std::min(kMaxClusterBlocks, 1 << ceil_log2(ceil_div(census.largest_tile, room)));
+}
+
+int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fetcher, int blocks) {
+  const int tile = ceil_div(census.largest_tile, blocks);
+  int warps = std::max(std::min(4, warps_for(tile, 8)), warps_for(tile, knob("per_thread", 64)));
+  if (census.sums > 0) {
+    warps = std::max(std::min(4, warps_for(census.sums, 8)),
+                     warps_for(census.sums, census.uses_fma ? 64 : kMaxSumsInThread));
+    if (census.wgmma_rows > 64) warps = std::max(warps, 2 * kWarpgroupWarps);
+  }
+  if (census.knows_its_threads) warps = 4;
+  if (options.num_warps > 0) warps = static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_warps)));
+  // Warps beyond these would only hold copies.
+  if (!census.knows_its_threads && knob("least", 1)) warps = std::min(warps, warps_for(tile, knob("least", 1)));
+  if (census.sums == 0 && knob("most", 0)) warps = std::max(warps, std::min(16, warps_for(tile, knob("most", 0))));
+  warps = std::max({warps, warps_for(census.sums, kMaxSumsInThread), warps_for(tile, 256)});
+  if (fetcher == Fetcher::Producer && census.wgmma_rows > 64 && knob("widen", 1)) warps = kMaxConsumerWarps;
+  if (fetcher == Fetcher::Producer || census.wgmma_rows > 0) return std::clamp(warps, kWarpgroupWarps, kMaxConsumerWarps);
+  return std::min(warps, 32);
+}
+
+/// Why the threads had better fetch for themselves; "" if a producer pays.
+std::string argue_against_producer(const Function& function, const Pipelines& pipelines, const Census& census,
+                                   const CodegenOptions& options, const Target& target) {
+  if (knob("producer", -1) >= 0) return knob("producer", -1) ? "" : "knob";
+  constexpr int kShortLoop = 8;
+  const auto is_short = [](const Pipeline& pipeline) { return pipeline.trips().value_or(kShortLoop) < kShortLoop; };
+  if (std::ranges::all_of(pipelines.loops, is_short)) return "its loops are short";
+  if (options.num_warps > 0 && options.num_warps < kWarpgroupWarps) return "its programs are small";
+  if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
+  const Uses uses(function);
+  const auto is_plain = [&](const Pipeline& pipeline) { return !background_sums(pipeline, uses, target).empty(); };
+  if (std::ranges::all_of(pipelines.loops, is_plain)) return "";
+  return "several programs on a multiprocessor hide more than it would";
+}
+
+}  // namespace
+
+Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const Census& census,
+              const CodegenOptions& options, const Target& target, int max_stages) {
+  Choice choice{.blocks = choose_blocks(census, options, target)};
+  if (census.sums > 0 && max_stages > 0) {
+    choice.pipelines = find_pipelines(function, analysis, target, Fetcher::Self, max_stages > 1);
+    if (options.cooperative) {
+      choice.reason = "all programs must run at once";
+    } else if (census.knows_its_threads) {
+      choice.reason = "its own PTX may count the threads";
+    } else if (target.has_tma) {
+      Pipelines produced = find_pipelines(function, analysis, target, Fetcher::Producer, true);
+      if (produced.loops.empty() || produced.operand_bytes() < choice.pipelines.operand_bytes()) {
+        if (!choice.pipelines.loops.empty()) choice.reason = "other warps could not follow all its addresses";
+      } else if (max_stages == 1 || produced.operand_bytes() == choice.pipelines.operand_bytes()) {
+        choice.reason = argue_against_producer(function, produced, census, options, target);
+      }
+      if (!produced.loops.empty() && choice.reason.empty()) choice = {Fetcher::Producer, std::move(produced)};
+    }
+  }
+  choice.warps = choose_warps(census, options, choice.fetcher, choice.blocks);
+  return choice;
+}
+
+}  // namespace tw::cuda

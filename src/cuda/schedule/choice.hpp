@@ -1,0 +1,34 @@
+// What a kernel needs, and which kind of schedule it gets.
+#pragma once
+
+#include "cuda/schedule/pipelines.hpp"
+
+namespace tw::cuda {
+
+struct Census {
+  int largest_tile = 1;
+  int longest_side = 1;
+  int sums = 0;  ///< The most words in a dot's result.
+  int wgmma_rows = 0;
+  int operand_bytes = 0;  ///< The most that one dot multiplies.
+  bool uses_fma = false;
+  bool rows_stay_in_warps = false;
+  bool chains_dots = false;
+  /// It has PTX of its own with effects, which may count the block's threads, as a bar.sync does.
+  bool knows_its_threads = false;
+};
+
+Census take_census(const ir::Function& function, const Target& target);
+
+struct Choice {
+  Fetcher fetcher = Fetcher::Self;
+  Pipelines pipelines;
+  int warps = 4;   ///< Those of one block that compute.
+  int blocks = 1;  ///< Those of a cluster.
+  std::string reason;
+};
+
+Choice choose(const ir::Function& function, analysis::IndexAnalysis& analysis, const Census& census,
+              const CodegenOptions& options, const Target& target, int max_stages);
+
+}  // namespace tw::cuda

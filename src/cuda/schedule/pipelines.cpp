@@ -1,0 +1,87 @@
+#include "cuda/schedule/pipelines.hpp"
+
+#include <algorithm>
+
+#include "cuda/schedule/dot_plan.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+bool reads_ring(const Pipeline& pipeline, const Op& dot, int side) {
+  const Value* operand = dot.operands[side];
+  int k_axis = 1 - side;
+  for (; defined_by(operand, OpKind::Permute) != nullptr; operand = operand->def->operands[0]) k_axis = 1 - k_axis;
+  return std::ranges::any_of(pipeline.streams, [&](const Stream& stream) {
+    return stream.load == operand->def && (stream.layout.inner_axis == k_axis || stream.layout.element_bytes == 2);
+  });
+}
+
+}  // namespace
+
+int Pipeline::stage_bytes() const {
+  int bytes = 0;
+  for (const Stream& stream : streams) bytes += stream.layout.bytes();
+  return bytes;
+}
+
+std::optional<std::int64_t> Pipeline::trips() const {
+  const std::optional<Bits> bits = loop->kind == OpKind::For ? constant_bits(loop->operands[0]) : std::nullopt;
+  return bits ? std::optional(static_cast<std::int64_t>(*bits)) : std::nullopt;
+}
+
+const Pipeline* Pipelines::of(const Op* loop) const {
+  const auto found = std::ranges::find(loops, loop, &Pipeline::loop);
+  return found == loops.end() ? nullptr : &*found;
+}
+
+const Stream* Pipelines::stream_of(const Op* load) const {
+  const auto find_in = [&](const std::vector<Stream>& streams) {
+    const auto found = std::ranges::find(streams, load, &Stream::load);
+    return found == streams.end() ? nullptr : &*found;
+  };
+  for (const Pipeline& pipeline : loops) {
+    if (const Stream* stream = find_in(pipeline.streams)) return stream;
+  }
+  return find_in(residents);
+}
+
+int Pipelines::operand_bytes() const {
+  int bytes = 0;
+  for (const Pipeline& pipeline : loops) {
+    for (const Stream& stream : pipeline.streams) bytes += stream.is_multiplied ? stream.layout.bytes() : 0;
+  }
+  return bytes;
+}
+
+std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& uses) {
+  const Block& body = *loop.regions[0];
+  const Value* sum = dot.operands[2];
+  const Value* next = dot.result();
+  if (loop.kind != OpKind::For || !uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
+  // A transposed dot carries its sum between two permutations.
+  if (defined_by(sum, OpKind::Permute) != nullptr && uses.users(next)[0]->kind == OpKind::Permute) {
+    sum = sum->def->operands[0];
+    next = uses.users(next)[0]->result();
+    if (!uses.has_one_use(sum) || !uses.has_one_use(next)) return std::nullopt;
+  }
+  const int slot = sum->position - 1;
+  return sum->owner == &body && slot >= 0 && body.yields[slot] == next ? std::optional(slot) : std::nullopt;
+}
+
+std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, const Target& target) {
+  const Block& body = *pipeline.loop->regions.back();
+  std::vector<int> slots;
+  bool all_suit = std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
+  walk(body, [&](const Op& op) {
+    if (op.kind != OpKind::Dot) return;
+    const std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);
+    all_suit = all_suit && slot && choose_unit(op, target) == DotUnit::Wgmma && !is_fp8(op.operands[0]->type.dtype) &&
+               reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1);
+    slots.push_back(slot.value_or(0));
+  });
+  return all_suit ? slots : std::vector<int>{};
+}
+
+}  // namespace tw::cuda

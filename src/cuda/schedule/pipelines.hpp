@@ -1,0 +1,64 @@
+// Which loads can be started ahead of their uses, into shared memory.
+#pragma once
+
+#include "cuda/schedule/schedule.hpp"
+
+namespace tw::cuda {
+
+/// A matrix that is loaded into a stage, and read from there.
+struct Stream {
+  const ir::Op* load;
+  const ir::Op* first_dot;  ///< The first that multiplies it, or else the one that it stands nearest to.
+  const ir::Op* first_use;  ///< These two stand directly in the load's block.
+  const ir::Op* last_use;
+  OperandLayout layout;
+  const ir::Op* first_read = nullptr;  ///< The first use that is more than a change of shape.
+  bool is_multiplied = true;
+  /// No write and no acquire comes before it, so it may go by another proxy than the threads' own.
+  bool may_use_tma = true;
+  int buffer = -1;
+};
+
+/// A loop, and the streams of its iterations. They may stand under branches.
+struct Pipeline {
+  const ir::Op* loop;
+  std::vector<Stream> streams;
+
+  int stage_bytes() const;
+  /// How many iterations it has, if that is a constant.
+  std::optional<std::int64_t> trips() const;
+};
+
+/// Who works out the addresses of later iterations.
+enum class Fetcher : std::uint8_t {
+  Producer,  ///< Other warps, which must be able to follow the program from its start on their own.
+  Self,      ///< The same threads, which run that part of the loop some iterations ahead of the rest.
+};
+
+struct Pipelines {
+  std::vector<Pipeline> loops;
+  /// Operands that no loop can fetch ahead. They go straight to shared memory, as early as can be.
+  std::vector<Stream> residents;
+  /// Later writes that may overwrite what a producer reads to find its addresses.
+  std::vector<const ir::Op*> late_writes;
+  Remarks refusals;
+
+  /// Null if the loop has none.
+  const Pipeline* of(const ir::Op* loop) const;
+  /// Null if the operation is no stream's load, in a loop or resident.
+  const Stream* stream_of(const ir::Op* load) const;
+  /// The bytes of an iteration of each loop that dots multiply.
+  int operand_bytes() const;
+};
+
+Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& analysis, const Target& target,
+                         Fetcher fetcher, bool takes_loops);
+
+/// The slot of the loop round `dot` that carries its sum, if nothing else looks at that sum before the loop ends.
+std::optional<int> private_sum_slot(const ir::Op& dot, const ir::Op& loop, const ir::Uses& uses);
+
+/// The slots of the loop's dots, if each can stay in flight across iterations: it reads both operands from a ring, and
+/// nothing else looks at its sum until the loop ends. Else none.
+std::vector<int> background_sums(const Pipeline& pipeline, const ir::Uses& uses, const Target& target);
+
+}  // namespace tw::cuda

@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "cuda/knob.hpp"
+#include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/ring_depth.hpp"
+#include "cuda/schedule/steps.hpp"
+
+namespace tw::cuda {
+namespace {
+
+using namespace ir;
+
+void add_ring(Schedule& schedule, const Ring& ring, const std::vector<Stream*>& streams) {
+  for (Stream* stream : streams) {
+    stream->buffer = count(schedule.buffers);
+    schedule.buffers.push_back({stream->layout, ring.stages, count(schedule.rings)});
+  }
+  schedule.rings.push_back(ring);
+}
+
+/// The streams of one loop that share a producer's ring, in the order of their dots.
+std::vector<std::vector<Stream*>> group_by_dot(Pipeline& pipeline) {
+  std::vector<std::vector<Stream*>> groups;
+  walk(*pipeline.loop->regions.back(), [&](const Op& op) {
+    const std::size_t first = groups.size();
+    for (Stream& stream : pipeline.streams) {
+      if (stream.first_dot != &op) continue;
+      const auto is_beside = [&](const auto& group) { return group[0]->load->parent == stream.load->parent; };
+      const auto group = std::find_if(groups.begin() + static_cast<std::ptrdiff_t>(first), groups.end(), is_beside);
+      (group != groups.end() ? *group : groups.emplace_back()).push_back(&stream);
+    }
+  });
+  return groups;
+}
+
+/// Gives the streams that ring's buffers, if they are alike.
+bool try_sharing(const Schedule& schedule, int ring, const std::vector<Stream*>& group) {
+  const auto first = std::ranges::find(schedule.buffers, ring, &SharedTile::ring);
+  const auto last = first + std::ranges::count(schedule.buffers, ring, &SharedTile::ring);
+  const auto is_alike = [](const SharedTile& buffer, const Stream* stream) { return buffer.layout == stream->layout; };
+  if (!std::equal(first, last, group.begin(), group.end(), is_alike)) return false;
+  int buffer = static_cast<int>(first - schedule.buffers.begin());
+  for (Stream* stream : group) stream->buffer = buffer++;
+  return true;
+}
+
+/// A producer's rings live throughout, so like loops share theirs. All are equally deep.
+void plan_producer_rings(Choice& choice, const Census& census, int hint, int max_stages, Schedule& schedule) {
+  for (Pipeline& pipeline : choice.pipelines.loops) {
+    int ring = 0;
+    for (const std::vector<Stream*>& group : group_by_dot(pipeline)) {
+      while (ring < count(schedule.rings) && !try_sharing(schedule, ring, group)) ++ring;
+      if (ring++ == count(schedule.rings)) add_ring(schedule, {}, group);
+    }
+  }
+  for (Stream& stream : choice.pipelines.residents) add_ring(schedule, {.is_resident = true}, {&stream});
+
+  int stage_bytes = 0;
+  int resident_bytes = 0;
+  for (const SharedTile& buffer : schedule.buffers)
+    (schedule.rings[buffer.ring].is_resident ? resident_bytes : stage_bytes) += buffer.layout.bytes();
+  const int limit = schedule.target.shared_limit;
+  int reserved = staging_bytes(choice.warps) + resident_bytes;
+  // With a second stage of resident tiles the next program starts at once, which is worth all but three others.
+  const int wanted = std::min({std::max(hint, 3), max_stages, (limit - reserved) / stage_bytes});
+  const int resident_stages = wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted ? 2 : 1;
+  reserved += (resident_stages - 1) * resident_bytes;
+  const bool is_light = choice.warps == kWarpgroupWarps && census.sums <= 64 * 128 && (!census.rows_stay_in_warps || knob("light", 0));
+  const RingDepth depth = ring_depth(limit, reserved, stage_bytes, is_light, knob("light", 0) ? knob("light", 0) : 4);
+  schedule.blocks_per_multiprocessor = depth.blocks_per_multiprocessor;
+  // An author's few stages leave room for other blocks, which a persistent one does not have beside it.
+  schedule.stages = std::min({knob("deepen", 1) || hint == 0 ? depth.stages : hint, max_stages, limit / stage_bytes});
+  for (Ring& ring : schedule.rings) ring.stages = ring.is_resident ? resident_stages : schedule.stages;
+  for (SharedTile& buffer : schedule.buffers) buffer.stages = schedule.rings[buffer.ring].stages;
+}
+
+/// Each loop has one ring, which lives as long as the loop. Other blocks on the multiprocessor hide a block's barriers
+/// and its start, which further stages would not.
+int depth_in_place(const Pipeline& pipeline, const Census& census, int hint, const Target& target) {
+  const int bytes = pipeline.stage_bytes();
+  const int beside = census.chains_dots ? census.operand_bytes / 2 : 0;
+  const auto blocks = [&](int stages) { return target.blocks_with(stages * bytes + beside); };
+  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : (blocks(4) >= 2 ? 4 : 3);
+  for (int fewer = stages - 1; fewer >= 2; --fewer) {
+    if (blocks(stages) < knob("blocks", 2) && blocks(fewer) > blocks(stages)) stages = fewer;
+  }
+  return static_cast<int>(std::clamp<std::int64_t>(pipeline.trips().value_or(stages), 2, stages));
+}
+
+void plan_rings_in_place(Choice& choice, const Census& census, int hint, int max_stages, Schedule& schedule) {
+  for (Pipeline& pipeline : choice.pipelines.loops) {
+    const int fitting = std::max(2, schedule.target.shared_limit / pipeline.stage_bytes());
+    std::vector<Stream*> streams;
+    for (Stream& stream : pipeline.streams) streams.push_back(&stream);
+    add_ring(schedule, {std::min({depth_in_place(pipeline, census, hint, schedule.target), max_stages, fitting})}, streams);
+    // A tensor map takes longer to fetch than a short loop gains by it.
+    const bool is_long = pipeline.trips().value_or(knob("tma_trips", 8)) >= knob("tma_trips", 8);
+    for (Stream* stream : streams)
+      stream->may_use_tma = stream->may_use_tma && is_long && stream->layout.bytes() >= knob("tma_bytes", 4096);
+  }
+  for (Stream& stream : choice.pipelines.residents) add_ring(schedule, {.is_resident = true}, {&stream});
+  for (const Ring& ring : schedule.rings) schedule.stages = std::max(schedule.stages, ring.stages);
+}
+
+}  // namespace
+
+void plan_rings(Choice& choice, const Census& census, int hint, int max_stages, Schedule& schedule) {
+  (choice.fetcher == Fetcher::Producer ? plan_producer_rings : plan_rings_in_place)(choice, census, hint, max_stages, schedule);
+}
+
+}  // namespace tw::cuda

@@ -1,0 +1,139 @@
+// Narrow values travel in words, and the GPU computes on and converts two of them at once. Lowering speaks of single
+// elements, so the builder keeps each one's origin, and finds the words again.
+#include <algorithm>
+
+#include "cuda/thread/builder.hpp"
+#include "ir/evaluate.hpp"
+
+namespace tw::cuda::thread {
+
+using ir::Fn;
+
+namespace {
+
+bool is_half(DType type) { return type == f16 || type == bf16; }
+
+}  // namespace
+
+const Builder::Origin* Builder::origin_of(Operand value, Origin::Kind kind) const {
+  const auto found = origins_.find(value.reg);
+  return found != origins_.end() && found->second.kind == kind ? &found->second : nullptr;
+}
+
+/// The value of `type` that the f32 `wide` equals, if that is plain.
+std::optional<Operand> Builder::narrow_form(Operand wide, DType type) const {
+  if (wide.is_immediate()) {
+    const Bits narrow = ir::evaluate({Fn::Cast, f32, type}, wide.bits);
+    if (ir::evaluate({Fn::Cast, type, f32}, narrow) == wide.bits) return Operand::immediate(type, narrow);
+  }
+  const Origin* widened = origin_of(wide, Origin::Kind::Widened);
+  return widened != nullptr && widened->a.type == type ? std::optional(widened->a) : std::nullopt;
+}
+
+Operand Builder::widen(Operand value) {
+  const Origin* part = origin_of(value, Origin::Kind::Part);
+  if (is_fp8(value.type) && part != nullptr && (value.type == e5m2 || target_.has_fp8)) {
+    const int position = part->position;
+    const Operand two = part_of(part->a, u16, position / 2);
+    value = part_of(numbered({.opcode = Opcode::WidenPair, .in = {two}, .type = value.type}, u32), f16, position % 2);
+  }
+  const Operand wide = numbered({.opcode = Opcode::Compute, .in = {value}, .fn = Fn::Cast}, f32);
+  origins_[wide.reg] = {Origin::Kind::Widened, value};
+  return wide;
+}
+
+// An f32 has more than twice the digits of these types, so one sum or product rounds as their own arithmetic does.
+Operand Builder::round(Operand wide, DType type) {
+  const bool has_arithmetic = type == f16 || (type == bf16 && target_.has_sm90_basics);
+  if (const std::optional<Operand> same = is_half(type) ? narrow_form(wide, type) : std::nullopt) return *same;
+  if (const Origin* made = origin_of(wide, Origin::Kind::Arithmetic); made != nullptr && has_arithmetic) {
+    const std::optional<Operand> a = narrow_form(made->a, type);
+    const std::optional<Operand> b = narrow_form(made->b, type);
+    if (a && b) return compute_halves(made->fn, *a, *b);
+  }
+  const Operand narrow = numbered({.opcode = Opcode::Compute, .in = {wide}, .fn = Fn::Cast}, type);
+  origins_[narrow.reg] = {Origin::Kind::Rounded, wide};
+  return narrow;
+}
+
+Operand Builder::compute_halves(Fn fn, Operand a, Operand b) {
+  const Origin* left = origin_of(a, Origin::Kind::Part);
+  const Origin* right = origin_of(b, Origin::Kind::Part);
+  const bool are_level = left != nullptr && right != nullptr && left->position == right->position;
+  if (are_level || (left != nullptr && b.is_immediate()) || (right != nullptr && a.is_immediate())) {
+    const int position = (left != nullptr ? left : right)->position;
+    const Operands words = {left != nullptr ? left->a : pack({a, a}), right != nullptr ? right->a : pack({b, b})};
+    return part_of(numbered({.opcode = Opcode::ComputePair, .in = words, .fn = fn, .type = a.type}, u32), a.type,
+                   position);
+  }
+  const Operand result = numbered({.opcode = Opcode::Compute, .in = {a, b}, .fn = fn}, a.type);
+  origins_[result.reg] = {Origin::Kind::Arithmetic, a, b, fn};
+  return result;
+}
+
+Operand Builder::part_of(Operand word, DType part, int position) {
+  const auto key = [&](int at) {
+    return Key{kPartKey, static_cast<Bits>(word.reg), static_cast<Bits>(part), static_cast<Bits>(at)};
+  };
+  if (recall(key(position)) == nullptr) {
+    const Operands parts = unpack(word, part);
+    for (int i = 0; i < count(parts); ++i) remember(key(i), parts[i]);
+  }
+  return *recall(key(position));
+}
+
+/// The word that `parts` were unpacked from, or the instructions that make two of them at a time.
+std::optional<Operand> Builder::repack(const Operands& parts) {
+  std::vector<Origin> origins;
+  for (const Operand& part : parts) {
+    const auto found = origins_.find(part.reg);
+    if (found == origins_.end() || (!origins.empty() && found->second.kind != origins[0].kind)) return std::nullopt;
+    origins.push_back(found->second);
+  }
+  const DType type = parts[0].type;
+  const Origin& first = origins[0];
+  if (first.kind == Origin::Kind::Part) {
+    for (int i = 0; i < count(origins); ++i) {
+      if (origins[i].a != first.a || origins[i].position != i) return std::nullopt;
+    }
+    return size_of(first.a.type) == count(parts) * size_of(type) ? std::optional(first.a) : std::nullopt;
+  }
+  const auto round_pair = [&](int i, DType word) {
+    return numbered({.opcode = Opcode::CastPair, .in = {origins[i].a, origins[i + 1].a}, .type = type}, word);
+  };
+  if (first.kind == Origin::Kind::Rounded && is_half(type)) return round_pair(0, u32);
+  if (first.kind == Origin::Kind::Rounded && target_.has_fp8) return pack({round_pair(0, u16), round_pair(2, u16)});
+  if (first.kind != Origin::Kind::Arithmetic || !is_half(type) || origins[1].fn != first.fn) return std::nullopt;
+  const Key key = {kPairKey, static_cast<Bits>(parts[0].reg), static_cast<Bits>(parts[1].reg)};
+  if (recall(key) == nullptr) {
+    const Operands words = {pack({first.a, origins[1].a}), pack({first.b, origins[1].b})};
+    remember(key, numbered({.opcode = Opcode::ComputePair, .in = words, .fn = first.fn, .type = type}, u32));
+  }
+  return *recall(key);
+}
+
+Operand Builder::pack(const Operands& parts) {
+  const int part_bits = bits_of(parts[0].type);
+  const DType word = unsigned_of_size(count(parts) * part_bits / 8);
+  if (count(parts) == 1) return bitcast(parts[0], word);
+  if (std::ranges::all_of(parts, &Operand::is_immediate)) {
+    Bits bits = 0;
+    for (int i = 0; i < count(parts); ++i)
+      bits |= canonical(unsigned_of_size(part_bits / 8), parts[i].bits) << i * part_bits;
+    return Operand::immediate(word, bits);
+  }
+  if (const std::optional<Operand> known = repack(parts)) return *known;
+  return numbered({.opcode = Opcode::Pack, .in = parts}, word);
+}
+
+Operands Builder::unpack(Operand word, DType part) {
+  const int number = size_of(word.type) / size_of(part);
+  if (number == 1) return {bitcast(word, part)};
+  Operands parts = fresh(part, number);
+  for (int i = 0; i < number && !word.is_immediate(); ++i)
+    origins_[parts[i].reg] = {.kind = Origin::Kind::Part, .a = word, .position = i};
+  emit({.opcode = Opcode::Unpack, .out = parts, .in = {word}});
+  return parts;
+}
+
+}  // namespace tw::cuda::thread
