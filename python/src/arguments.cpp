@@ -134,7 +134,9 @@ void Arguments::check_writes(const Call& call) const {
 
 Grid to_grid(nb::handle grid) {
   const bool is_sequence = PyTuple_Check(grid.ptr()) || PyList_Check(grid.ptr());
-  const Py_ssize_t axes = is_sequence ? PySequence_Fast_GET_SIZE(grid.ptr()) : 0;
+  Py_ssize_t axes = is_sequence ? PySequence_Fast_GET_SIZE(grid.ptr()) : 0;
+  // Triton reads only three sides. A further one of 1 loses no program.
+  while (axes > 3 && nb::object(grid[axes - 1]).equal(nb::int_(1))) --axes;
   if (axes < 1 || axes > 3) refuse("a grid is a tuple of one to three integers, not {}", nb::repr(grid).c_str());
   std::array<std::int64_t, 3> sides{1, 1, 1};
   for (Py_ssize_t axis = 0; axis < axes; ++axis) {

@@ -45,6 +45,7 @@ def test_add_with_every_way_to_pass_arguments(host_device, rng):
         lambda out: add[[8, 1]](x, y, out, 1000, 128, num_warps=2, num_stages=1, maxnreg=None),
         lambda out: add[lambda meta: (tw.cdiv(meta["n"], meta["BLOCK"]),)](x, out=out, n=np.int32(1000), y=y),
         lambda out: add.run(x, y, out, 1000, grid=(np.int64(16),), warmup=False),
+        lambda out: add[16, 1, 1, 1](x, y, out, 1000),
     ]
     for launch in launches:
         out = np.zeros_like(x)
@@ -67,7 +68,7 @@ def test_add_with_every_way_to_pass_arguments(host_device, rng):
         (lambda x: add[1](x, x, x, 1), "grid"),
         (lambda x: add[(1.5,)](x, x, x, 1), "grid"),
         (lambda x: add[(-1,)](x, x, x, 1), "grid"),
-        (lambda x: add[(1, 1, 1, 1)](x, x, x, 1), "grid"),
+        (lambda x: add[(1, 1, 1, 2)](x, x, x, 1), "grid"),
     ],
 )
 def test_a_wrong_call_names_its_cause(interpreted, call, cause):
