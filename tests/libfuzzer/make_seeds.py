@@ -55,7 +55,7 @@ def argument_letters(source: str) -> str:
 
 
 def triton_seeds() -> Iterator[str]:
-    sources = [*texts("examples/*.py", "bench/triton/kernels.py")]
+    sources = [*texts("examples/*.py", "bench/real/workloads/idioms/*.py")]
     for snippet in snippets("tests/triton/*.cpp", "tests/tuning/*.cpp", "docs/*.md"):
         if "triton.jit" in snippet:
             sources.append(snippet)
