@@ -19,6 +19,9 @@ std::string_view name_of(Isa isa);
 inline constexpr const char* kEntryName = "run";
 using Entry = void (*)(const Bits* args, std::int64_t first, std::int64_t last, void* scratch);
 
+/// With this macro the source calls glibc's libmvec, and without it libm lane by lane.
+inline constexpr const char* kVectorMathMacro = "WITH_LIBMVEC";
+
 struct Compiled {
   std::string source;  ///< Header-free C.
   LaunchPlan plan;

@@ -1,7 +1,8 @@
+#include <fmt/core.h>
+
 #include <cstdlib>
 
 #include "cpu/compile.hpp"
-#include "cpu/syntax.hpp"
 
 namespace tw::cpu {
 namespace {
@@ -49,9 +50,7 @@ std::vector<std::string> compiler_flags(const CodegenOptions& options, Isa isa) 
                                     options.fuse_multiply_add ? "-ffp-contract=fast" : "-ffp-contract=off"};
   if (isa != Isa::Portable) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c", "-mbmi2"});
   if (isa >= Isa::Avx512) flags.insert(flags.end(), {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"});
-  flags.emplace_back("-Wl,--as-needed");
-  if (has_vector_math_library()) flags.emplace_back("-lmvec");
-  flags.emplace_back("-lm");
+  flags.insert(flags.end(), {"-Wl,--as-needed", "-lm"});
   return flags;
 }
 

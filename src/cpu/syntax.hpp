@@ -16,7 +16,7 @@ constexpr int register_bytes(Isa isa) { return isa >= Isa::Avx512 ? 64 : 16 << s
 /// The fewest lanes of any vector. Beyond the portable set, vectors of 32-bit lanes always fill some register.
 constexpr int least_lanes(Isa isa) { return isa == Isa::Portable ? 2 : 4; }
 
-/// Whether glibc's libmvec has vector forms of the whole math library.
+/// Whether the running glibc's libmvec has vector forms of the whole math library.
 bool has_vector_math_library();
 
 /// The type of a lane in registers. Small types widen to 32 bits, so that one lane count suits them all: integers by

@@ -196,7 +196,8 @@ class Prelude {
         fmt::format("_ZGV{}N{}{}_{}", "bde"[bytes / 32], request.lanes, std::string(operands, 'v'), name);
     const std::string body =
         fmt::format("extern $V {0}({1}) __attribute__((const));\nreturn {0}({2});", symbol, parameters, arguments);
-    return function("$V", parameters, body, request);
+    return fmt::format("#ifdef {}\n{}#else\n{}#endif\n", kVectorMathMacro, function("$V", parameters, body, request),
+                       lane_by_lane("$V", parameters, request));
   }
 
   static bool is_in_vector_library(ir::Fn fn) {

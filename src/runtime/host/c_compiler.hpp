@@ -5,13 +5,14 @@
 
 namespace tw::runtime {
 
-/// The path of the program that TILEWRIGHT_CC names, or else of cc, gcc or clang on the PATH. Empty if there is none.
+/// The path of the program that TILEWRIGHT_CC names, or else of the first on the PATH that is new enough: cc, gcc,
+/// clang, and then names such as gcc-12. Empty if there is none.
 std::string find_c_compiler();
 
 /// What to do when that finds none.
 std::string c_compiler_advice();
 
-/// Changes when that program is replaced. It does not run the compiler, which would cost more than a cache hit.
+/// Changes when that program is replaced.
 std::string c_compiler_identity();
 
 /// The bytes of a shared object. Throws a BackendError with the compiler's log.
