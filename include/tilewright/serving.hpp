@@ -11,7 +11,8 @@
 namespace tw {
 
 /// Calls `work`, in which this thread's launches, those of operators too, compile and load their kernels but do not run
-/// them. Nothing is tuned. The kernels stay loaded for the life of the process.
+/// them. A Tensor that is made within it starts as zeros, and only `fill`, `copy` and `map` do write that. Nothing is
+/// tuned. The kernels stay loaded for the life of the process.
 TW_API void warm_up(const std::function<void()>& work);
 
 /// The same for each size from `least` to `most`. Past the first 4096 it takes runs of 17 sizes, an eighth apart and at
@@ -31,7 +32,8 @@ TW_API std::int64_t compile_count();
 TW_API void save_bundle(const std::string& path);
 
 /// Later launches take their code from that file where they can, which needs neither NVRTC nor a C compiler. It may be
-/// from any earlier release. Like a shared library, it is trusted.
+/// from any earlier release; code that such a release compiled wrongly is passed over. Like a shared library, it is
+/// trusted.
 TW_API void load_bundle(const std::string& path);
 
 }  // namespace tw

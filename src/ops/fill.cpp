@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ops/sources.hpp"
+#include "runtime/serving/freeze.hpp"
 
 namespace tw {
 namespace {
@@ -61,9 +62,12 @@ Kernel fill_kernel(DType type, std::string_view macro, bool is_dense) {
 
 TensorView diagonal_of(const TensorView& tensor) {
   if (tensor.shape().rank() == 0) return tensor;
-  return {tensor.device(), tensor.data(), tensor.dtype(),
+  return {tensor.device(),
+          tensor.data(),
+          tensor.dtype(),
           Dims{*std::min_element(tensor.shape().begin(), tensor.shape().end())},
-          Dims{std::accumulate(tensor.strides().begin(), tensor.strides().end(), std::int64_t{0})}};
+          Dims{std::accumulate(tensor.strides().begin(), tensor.strides().end(), std::int64_t{0})},
+          tensor.owner()};
 }
 
 }  // namespace
@@ -81,6 +85,9 @@ void fill(const Stream& stream, const TensorView& tensor, const Distribution& di
   std::vector<Arg> args = {Arg(tensor, order.first), order.size, recipe.origin, recipe.spread, grain, seed};
   for (const auto& [extent, stride] : order.axes) args.insert(args.end(), {extent, stride});
   fill_kernel(tensor.dtype(), recipe.macro, order.is_dense).launch(stream, cdiv(order.size, kBlock), args);
+  if (runtime::is_made_in_this_warm_up(tensor.owner())) {
+    runtime::outside_warm_up([&] { fill(stream, tensor, distribution, seed); });
+  }
 }
 
 Tensor Tensor::filled(const Stream& stream, DType dtype, const Dims& shape, const Distribution& distribution,

@@ -4,6 +4,7 @@
 
 #include "runtime/access.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/freeze.hpp"
 
 namespace tw {
 
@@ -107,7 +108,12 @@ void TensorView::read_as(DType type, void* host) const {
 Tensor Tensor::empty(const Stream& stream, DType dtype, const Dims& shape) {
   const TensorView dense(stream.device(), nullptr, dtype, shape);
   const std::shared_ptr<void> memory = backend_of(stream).obtain(bytes_of(dense), stream);
-  return Tensor({stream.device(), memory.get(), dtype, shape, dense.strides(), memory});
+  if (memory == nullptr || !runtime::is_warming_up()) {
+    return Tensor({stream.device(), memory.get(), dtype, shape, dense.strides(), memory});
+  }
+  // The kernel that would write it does not run, but the host code that reads it does.
+  backend_of(stream).set_bytes(stream.native(), memory.get(), 0, bytes_of(dense));
+  return Tensor({stream.device(), memory.get(), dtype, shape, dense.strides(), runtime::owner_for_warm_up(memory)});
 }
 
 Tensor Tensor::zeros(const Stream& stream, DType dtype, const Dims& shape) {

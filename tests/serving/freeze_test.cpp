@@ -42,6 +42,28 @@ TEST_P(Freeze, AWarmUpCompilesARangeAndRunsNothing) {
   EXPECT_EQ(compile_count(), compiles);
 }
 
+TEST_P(Freeze, AWarmUpSetsOnlyTheTensorsThatItMakes) {
+  const Tensor kept = ones({4, 4}, i32);
+  std::vector<Tensor> made;
+  warm_up([&] {
+    fill(device(), kept, Distribution::sequential(9, 0));
+    map(device(), kept, "x + 1", {{"x", ones({4, 4}, i32)}});
+    copy(device(), kept, zeros({4, 4}));
+    made = {ones({4, 4}, i32), Tensor::filled(device(), i32, {4, 4}, Distribution::identity()),
+            map(device(), "x + 1", {{"x", kept}}), Tensor::like(kept), reduce(device(), Reduction::Sum, kept)};
+    copy(device(), made[3], kept);
+    map(device(), made[0], "x + 1", {{"x", made[0]}});
+  });
+  warm_up([&] { fill(device(), made[1], Distribution::sequential(9, 0)); });
+  std::vector<double> sums;
+  for (const Tensor& tensor : made) {
+    const std::vector<double> values = tensor.to_vector<double>();
+    sums.push_back(std::accumulate(values.begin(), values.end(), 0.0));
+  }
+  EXPECT_THAT(sums, testing::ElementsAre(16, 4, 32, 16, 0));
+  EXPECT_EQ(sum_of(kept), 16);
+}
+
 TEST_P(Freeze, AWarmUpThatThrowsHasEnded) {
   EXPECT_THROW(warm_up([] { throw std::range_error("no"); }), std::range_error);
   const Tensor x = zeros({16});

@@ -7,6 +7,7 @@
 #include "ops/views.hpp"
 #include "runtime/access.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/freeze.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
 
@@ -202,6 +203,9 @@ void copy(const Stream& stream, const LayoutView& to, const LayoutView& from) {
     }
   }
   for (const auto& [target, source] : pairs) copy_strided(stream, target, source);
+  if (runtime::is_made_in_this_warm_up(to.owner()) && from.data() != nullptr) {
+    runtime::outside_warm_up([&] { copy(stream, to, from); });
+  }
 }
 
 }  // namespace tw

@@ -1,5 +1,7 @@
 #include "tilewright/map.hpp"
 
+#include <algorithm>
+
 #include "ops/map/elementwise.hpp"
 #include "ops/map/form.hpp"
 #include "ops/views.hpp"
@@ -42,6 +44,18 @@ std::string describe(std::span<const Output> outputs, std::span<const NamedOpera
   return types_and_ranks(all);
 }
 
+/// Whether it only sets tensors that the warm-up has made, from memory that exists, and updates none.
+bool makes_constants(std::span<const Output> outputs, std::span<const NamedOperand> inputs) {
+  return std::ranges::all_of(outputs, [&](const Output& output) {
+    const auto hinders = [&](const NamedOperand& input) {
+      const TensorView* tensor = input.value.tensor();
+      return tensor != nullptr && (tensor->data() == nullptr || tensor->data() == output.tensor->data());
+    };
+    return runtime::is_made_in_this_warm_up(output.tensor->owner()) && output.write == Write::Overwrite &&
+           std::ranges::none_of(inputs, hinders);
+  });
+}
+
 void run(const Stream& stream, std::span<const Output> outputs, std::span<const NamedOperand> inputs,
          const MapOptions& options) {
   if (outputs.empty()) return;
@@ -72,6 +86,7 @@ void run(const Stream& stream, std::span<const Output> outputs, std::span<const 
     throw runtime::Unprepared(fmt::format("compiling is frozen, and the map '{}' was not prepared on {} for {}",
                                           outputs[0].expression, stream.device().name(), describe(outputs, inputs)));
   }
+  if (makes_constants(outputs, inputs)) runtime::outside_warm_up([&] { run(stream, outputs, inputs, options); });
 }
 
 }  // namespace

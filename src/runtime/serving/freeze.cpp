@@ -11,23 +11,48 @@ namespace tw {
 namespace {
 
 std::atomic<bool> frozen = false;
-thread_local bool warming_up = false;
+std::atomic<std::uint64_t> warm_ups = 0;
+/// The number of the one that this thread is in, or 0.
+thread_local std::uint64_t current_warm_up = 0;
 
 class WarmUpScope {
  public:
-  WarmUpScope() = default;
+  explicit WarmUpScope(std::uint64_t number = ++warm_ups) : before_(std::exchange(current_warm_up, number)) {}
   WarmUpScope(const WarmUpScope&) = delete;
   WarmUpScope& operator=(const WarmUpScope&) = delete;
-  ~WarmUpScope() { warming_up = before_; }
+  ~WarmUpScope() { current_warm_up = before_; }
 
  private:
-  bool before_ = std::exchange(warming_up, true);
+  std::uint64_t before_;
+};
+
+/// A deleter, which is the one thing that a shared pointer can be asked for.
+struct MadeInWarmUp {
+  std::uint64_t number;
+  std::shared_ptr<const void> memory;
+
+  void operator()(const void* /*address*/) { memory.reset(); }
 };
 
 }  // namespace
 
 bool runtime::is_frozen() { return frozen.load(std::memory_order_relaxed); }
-bool runtime::is_warming_up() { return warming_up; }
+bool runtime::is_warming_up() { return current_warm_up != 0; }
+
+std::shared_ptr<const void> runtime::owner_for_warm_up(std::shared_ptr<const void> memory) {
+  const void* address = memory.get();
+  return {address, MadeInWarmUp{current_warm_up, std::move(memory)}};
+}
+
+bool runtime::is_made_in_this_warm_up(const std::shared_ptr<const void>& owner) {
+  const auto* made = is_warming_up() ? std::get_deleter<MadeInWarmUp>(owner) : nullptr;
+  return made != nullptr && made->number == current_warm_up;
+}
+
+void runtime::outside_warm_up(const std::function<void()>& work) {
+  const WarmUpScope scope(0);
+  work();
+}
 
 void warm_up(const std::function<void()>& work) {
   const WarmUpScope scope;
