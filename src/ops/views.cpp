@@ -58,6 +58,11 @@ bool can_reach(std::span<const Step> steps, std::int64_t low, std::int64_t high,
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
 
 void require_device(const Stream& stream, const TensorView& tensor, std::string_view name) {
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
+  if (const DType part = real_type_of(tensor.dtype()); tensor.size() > 0 && (address & (size_of(part) - 1)) != 0) {
+    refuse("'{}' is at the address {:#x}, which is not aligned to the {} bytes of {}", name, address, size_of(part),
+           name_of(part));
+  }
   if (runtime::Access::backend(tensor.device()).traits.memory == runtime::backend_of(stream).traits.memory) return;
   refuse("'{}' is on the device {}, but the work is for {}", name, tensor.device().name(), stream.device().name());
 }

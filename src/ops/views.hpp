@@ -8,7 +8,7 @@ namespace tw::ops {
 /// "[4, 781]".
 std::string to_string(const Dims& dims);
 
-/// The tensor must be in memory that kernels on `stream` reach.
+/// The tensor must be in memory that kernels on `stream` reach, and aligned to its elements.
 void require_device(const Stream& stream, const TensorView& tensor, std::string_view name);
 void require_shape(const TensorView& tensor, const Dims& shape, std::string_view name);
 void require_dtype(const TensorView& tensor, DType dtype, std::string_view name);
