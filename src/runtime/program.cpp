@@ -168,7 +168,7 @@ Variants Program::ready_for(const Backend& backend) const {
     const bool is_for_this_gpu = backend.traits.kind == Device::Kind::Cuda && target == backend.target();
     if (is_for_this_gpu || std::ranges::any_of(loaded_, is_it)) ready.push_back(variant);
   }
-  for (auto& variant : bundled_variants(name_, backend)) ready.push_back(std::move(variant));
+  for (auto& variant : bundled_variants(name_, lowered_, backend)) ready.push_back(std::move(variant));
   return ready;
 }
 
@@ -186,7 +186,7 @@ const Executable* Program::load_stand_in(Backend& backend, const Variants& ready
   if (!ready.empty()) throw Unprepared(why_none_stands_in(ready, knowledge, lowered_));
   throw Unprepared(fmt::format("compiling is frozen, and {}{}{} was not prepared for {}{}",
                                Signature(lowered_, {}).to_string(), constants_.empty() ? "" : " with ", constants_,
-                               backend.traits.name, what_bundles_have(name_)));
+                               backend.traits.name, what_bundles_have(name_, lowered_, backend)));
 }
 
 const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge) {

@@ -1,7 +1,6 @@
 #include "runtime/specializer.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "runtime/arg.hpp"
 #include "runtime/report.hpp"
@@ -61,16 +60,6 @@ std::string text_of(const Argument& argument) {
   return fmt::format("{} {} {} {} {}:{}({})", static_cast<int>(argument.kind), name_of(argument.dtype),
                      argument.pads_with_nan, static_cast<int>(has_value ? argument.value.kind() : Constant::Kind::None),
                      value.size(), value, join(argument.items, text_of));
-}
-
-/// All that a file's kernel is made of, but for the folders that it lies in. Bundles hold a hash of it.
-std::string words_of(const ir::Function& lowered, const Constants& bindings, const std::vector<Argument>& arguments) {
-  std::set<std::string> files;
-  for (const auto& file : lowered.sources) {
-    if (!file->path.ends_with(".py")) continue;
-    files.insert(fmt::format("{} {}\n{}", file->path.substr(file->path.rfind('/') + 1), file->text.size(), file->text));
-  }
-  return fmt::format("{}\n{}\n{}", to_string(bindings), join(arguments, text_of), join(files));
 }
 
 Signature declared_signature(const triton::KernelInfo& info, const KernelOptions& options) {
@@ -268,8 +257,7 @@ const Specialization& Specializer::specialize(const triton::Completed& completed
     if (argument.kind == Argument::Kind::Omitted && own.default_value)
       config.constants.push_back({own.name, *own.default_value});
   }
-  const Origin origin{unit_.has_host() ? "" : words_of(lowered.function, options_.constants, completed.arguments),
-                      to_string(config.constants)};
+  const Origin origin{.constants = to_string(config.constants)};
   Specialization made{std::move(signature), Program::intern(std::move(lowered.function), codegen, origin),
                       std::move(config)};
   for (int param = 0; param < made.signature.size(); ++param) {

@@ -1,5 +1,7 @@
 #include <sys/stat.h>
 
+#include "runtime/bound_program.hpp"
+#include "runtime/serving/known_faults.hpp"
 #include "serving/fixture.hpp"
 
 namespace tw {
@@ -59,24 +61,74 @@ TEST_P(Bundles, RunWithNoCompilerAndNoCache) {
   EXPECT_THAT(sandbox_.warnings, IsEmpty());
 }
 
-TEST_P(Bundles, KnowAKernelByItsWordsWhenAnotherReleaseLowersItOtherwise) {
-  const std::string triton = runtime::read_file("tests/serving/release-0.1.py").value();
-  const auto scale = [&](const std::string& text, const std::string& path, int block) {
-    Module::parse(text, {}, path).kernel().launch(device(), 1, zeros({16}), 3, 16, block);
-  };
+TEST_P(Bundles, KnowTileCByItsWordsWhenAnotherReleaseLowersItOtherwise) {
   incremented(increment_by(1));
-  scale(triton, "here/scale.py", 16);
   save_and_restart();
   edit([](runtime::BundledVariant& variant) { variant.name.code += " of another release"; });
   load_bundle(path_);
   freeze();
   EXPECT_EQ(incremented(Module::parse(std::string("// Moved.\n#define AMOUNT 1\n") + kIncrement, {}, "b.tc").kernel()),
             1);
-  EXPECT_NO_THROW(scale(triton, "there/scale.py", 16));
   EXPECT_THROW(incremented(increment_by(2)), CallError);
   EXPECT_THROW(incremented(Module::parse(kIncrement, {{"AMOUNT", 1}}).kernel({}, {.num_warps = 2})), CallError);
-  EXPECT_THAT(error_of([&] { scale(triton, "there/scale.py", 32); }), HasSubstr("with BLOCK=32 was not prepared"));
-  EXPECT_THROW(scale(triton + "    tl.store(x, 7)\n", "there/scale.py", 16), CallError);
+}
+
+TEST_P(Bundles, TellApartTheKernelsOfFilesThatImportEachOther) {
+  const auto write = [&](const std::string& name, const std::string& other, const std::string& digit) {
+    runtime::write_file(sandbox_.folder / (name + ".py"),
+                        "import triton\nimport triton.language as tl\nimport " + other + "\nV = " + digit +
+                            "\n@triton.jit\ndef k(x, step, n):\n    tl.store(x, V * 10 + " + other + ".V)\n");
+  };
+  write("fwd", "bwd", "1");
+  write("bwd", "fwd", "2");
+  EXPECT_EQ(incremented(Module::load(sandbox_.folder / "fwd.py").kernel()), 12);
+  save_and_restart();
+  load_bundle(path_);
+  EXPECT_EQ(incremented(Module::load(sandbox_.folder / "bwd.py").kernel()), 21);
+  freeze();
+  EXPECT_EQ(incremented(Module::load(sandbox_.folder / "fwd.py").kernel()), 12);
+}
+
+TEST_P(Bundles, PreferTheCodeOfALaterCompiler) {
+  const auto kernel = [] {
+    return Module::parse("__global__ void k(int* x __noalias, int step, int n) { *(int*)(long)x = 7; }").kernel();
+  };
+  incremented(kernel());
+  const std::string fresh = sandbox_.folder / "fresh.bundle";
+  save_bundle(fresh);
+  save_and_restart();
+  edit([](runtime::BundledVariant& variant) { variant.revision = 0; });
+  load_bundle(path_);
+  save_and_restart();
+  load_bundle(path_);
+  freeze();
+  EXPECT_THAT(error_of([&] { incremented(kernel()); }), HasSubstr("lost the origin of a pointer at kernel.tc:1:"));
+  load_bundle(fresh);
+  EXPECT_EQ(incremented(kernel()), 7);
+}
+
+TEST(KnownFaults, OfHopperNeedATileThatFeedsADotAndMore) {
+  const auto fault_of = [](const char* more, int arch) {
+    const Kernel kernel = Module::parse(R"(__global__ void k(float* o, half* keys, int n) {
+      int at[64, 64] = (0 ... 64)[:, newaxis] * 64 + (0 ... 64)[newaxis, :];
+      half q[64, 64] = *(keys + at);
+      float sum[64, 64] = 0, total[64, 64] = 0;
+      for (int t = 0; t < n; ++t) {
+        half key[64, 64] = *?(at < n - t * 4096)(keys + t * 4096 + at);
+        half scores[64, 64] = q @ key;
+        sum += scores @ key;
+        MORE;
+      }
+      *(o + at) = sum + total;
+    })",
+                                        {{"MORE", more}})
+                              .kernel();
+    const runtime::BundledVariant old{.target = {Device::Kind::Cuda, arch}, .revision = 0};
+    return runtime::known_fault(runtime::BoundProgram(kernel).program().lowered(), old).has_value();
+  };
+  EXPECT_TRUE(fault_of("total += key", 90));
+  EXPECT_FALSE(fault_of("total += key", 80));
+  EXPECT_FALSE(fault_of("total += scores", 90));
 }
 
 TEST_P(Bundles, ForAnotherMachineAreExplainedAndCanBeExtended) {

@@ -14,7 +14,8 @@ using Json = nlohmann::json;
 using Step = HostExpr::Step;
 
 constexpr std::string_view kTag = "tilewright bundle ";
-constexpr int kVersion = 1;
+/// Version 2 adds each variant's revision, and cooperative launches.
+constexpr int kVersion = 2;
 
 static_assert(kMultipleOf2 == 1 && kMultipleOf4 == 2 && kMultipleOf8 == 4 && kMultipleOf16 == 8 && kIsOne == 16 &&
                   kIsZero == 32 && kIsPositive == 64,
@@ -124,7 +125,8 @@ Bundle read_index(const Json& index, std::string_view binaries) {
     bundle.variants.push_back({one.at("kernel"),
                                {one.at("code"), one.at("source")},
                                *target,
-                               std::make_shared<const Variant>(std::move(variant))});
+                               std::make_shared<const Variant>(std::move(variant)),
+                               one.value("revision", 0)});
   }
   return bundle;
 }
@@ -146,13 +148,10 @@ std::string encode_bundle(const Bundle& bundle) {
   const auto write_variant = [&](const BundledVariant& one) -> Json {
     const Variant& variant = *one.variant;
     binaries += variant.binary;
-    return {{"kernel", one.kernel},
-            {"code", one.name.code},
-            {"source", one.name.source},
-            {"target", name_of(one.target)},
-            {"plan", write_plan(variant.plan)},
-            {"entry", variant.entry},
-            {"offset", binaries.size() - variant.binary.size()},
+    return {{"kernel", one.kernel},          {"code", one.name.code},
+            {"source", one.name.source},     {"target", name_of(one.target)},
+            {"revision", one.revision},      {"plan", write_plan(variant.plan)},
+            {"entry", variant.entry},        {"offset", binaries.size() - variant.binary.size()},
             {"bytes", variant.binary.size()}};
   };
   const Json index = {

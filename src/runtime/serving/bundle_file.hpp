@@ -4,7 +4,7 @@
 // Every later release must read it, so nothing here depends on how this build lays out a struct or numbers an
 // enumeration. A new member of the JSON needs a default that suits the older files. The version changes when older
 // releases would misread a file, or when a binary is called in another way; this reader must then go on serving the
-// earlier versions. tests/serving/release-0.1.bundle holds it to that.
+// earlier versions. The bundles in tests/serving and tests/python/release-0.1 hold it to that.
 #pragma once
 
 #include <map>
@@ -17,15 +17,20 @@ namespace tw::runtime {
 struct ProgramName {
   /// Of the front end's IR, which a later release may spell otherwise.
   std::string code;
-  /// Of the user's source text, which it cannot. Empty where the text does not settle what the binary does.
+  /// Of the user's source text, which it cannot. Empty where the text does not settle what the binary does, as in
+  /// Python, where imports and the environment have a say.
   std::string source;
 };
+
+/// Counts the releases that have fixed a miscompile. known_faults.cpp says what the earlier ones got wrong.
+inline constexpr int kCompilerRevision = 1;
 
 struct BundledVariant {
   std::string kernel;  ///< For people.
   ProgramName name;
   Target target;
   std::shared_ptr<const Variant> variant;
+  int revision = kCompilerRevision;  ///< Of the compiler that made it.
 };
 
 struct Bundle {

@@ -4,8 +4,10 @@
 #include <set>
 
 #include "runtime/cache/entry.hpp"
+#include "runtime/codegen.hpp"
 #include "runtime/program.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/known_faults.hpp"
 #include "runtime/system.hpp"
 #include "tilewright/serving.hpp"
 
@@ -45,8 +47,10 @@ std::string choice_key(const std::string& subject, const Backend& backend) {
   return fmt::format("{} {:016x}", place, checksum(subject));
 }
 
-/// In an order that does not depend on the warm-up's. Of two for the same arguments the earlier stays.
+/// In an order that does not depend on the warm-up's. Of two for the same arguments the later compiler's stays, or else
+/// the earlier one.
 void drop_repeats(std::vector<BundledVariant>& variants) {
+  std::ranges::stable_sort(variants, std::greater(), &BundledVariant::revision);
   std::map<std::tuple<std::string, std::string, std::string, std::uint64_t>, BundledVariant> distinct;
   for (const BundledVariant& one : variants) {
     distinct.try_emplace({one.kernel, one.name.code, name_of(one.target), checksum(one.variant->plan.guard)}, one);
@@ -55,29 +59,52 @@ void drop_repeats(std::vector<BundledVariant>& variants) {
   for (auto& [key, one] : distinct) variants.push_back(std::move(one));
 }
 
+/// For any target. Empty if no bundle is loaded.
+std::optional<std::vector<BundledVariant>> variants_named(const ProgramName& name) {
+  const std::lock_guard lock(shelf().mutex);
+  if (shelf().loaded.variants.empty()) return std::nullopt;
+  std::vector<BundledVariant> found;
+  std::ranges::copy_if(shelf().loaded.variants, std::back_inserter(found),
+                       [&](const BundledVariant& one) { return are_same(one.name, name); });
+  return found;
+}
+
+std::string describe(const KnownFault& fault) {
+  return fmt::format("is from an earlier release, which {} at {}", fault.cause, to_string(fault.loc));
+}
+
 }  // namespace
 
-Variants bundled_variants(const ProgramName& name, const Backend& backend) {
-  const std::lock_guard lock(shelf().mutex);
-  std::vector<const BundledVariant*> found;
-  for (const BundledVariant& one : shelf().loaded.variants) {
-    if (are_same(one.name, name) && runs_on(one.target, backend.traits)) found.push_back(&one);
-  }
-  std::ranges::stable_sort(found, std::greater(),
-                           [](const BundledVariant* one) { return std::pair(one->target.arch, one->target.isa); });
+Variants bundled_variants(const ProgramName& name, const ir::Function& lowered, const Backend& backend) {
+  std::vector<BundledVariant> found = variants_named(name).value_or(std::vector<BundledVariant>());
+  std::ranges::stable_sort(found, std::greater(), [](const BundledVariant& one) {
+    return std::tuple(one.revision, one.target.arch, one.target.isa);
+  });
   Variants variants;
-  for (const BundledVariant* one : found) variants.push_back(one->variant);
+  for (const BundledVariant& one : found) {
+    if (!runs_on(one.target, backend.traits)) continue;
+    const std::optional<KnownFault> fault = known_fault(lowered, one);
+    if (fault && (fault->is_likely || (!is_frozen() && has_compiler(backend.traits.kind)))) continue;
+    if (fault && variants.empty()) {
+      warn(fmt::format("the bundle's code for {} {}: save the bundle again", one.kernel, describe(*fault)));
+    }
+    variants.push_back(one.variant);
+  }
   return variants;
 }
 
-std::string what_bundles_have(const ProgramName& name) {
-  const std::lock_guard lock(shelf().mutex);
-  if (shelf().loaded.variants.empty()) return "";
+std::string what_bundles_have(const ProgramName& name, const ir::Function& lowered, const Backend& backend) {
+  const std::optional<std::vector<BundledVariant>> found = variants_named(name);
+  if (!found) return "";
+  constexpr std::string_view kAdvice = "so warm it up with this release and save the bundle again";
   std::set<std::string> targets;
-  for (const BundledVariant& one : shelf().loaded.variants) {
-    if (are_same(one.name, name)) targets.insert(name_of(one.target));
+  for (const BundledVariant& one : *found) {
+    const std::optional<KnownFault> fault =
+        runs_on(one.target, backend.traits) ? known_fault(lowered, one) : std::nullopt;
+    if (fault) return fmt::format("; the bundle's code {}, {}", describe(*fault), kAdvice);
+    targets.insert(name_of(one.target));
   }
-  if (targets.empty()) return "; no bundle has it, so warm it up with this release and save the bundle again";
+  if (targets.empty()) return fmt::format("; no bundle has it, {}", kAdvice);
   return fmt::format("; the bundles have it only for {}, so warm it up on a machine like this one", join(targets));
 }
 

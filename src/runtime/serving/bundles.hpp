@@ -7,11 +7,12 @@
 
 namespace tw::runtime {
 
-/// The variants of a program that the device can run, those for the nearest target first.
-Variants bundled_variants(const ProgramName& name, const Backend& backend);
+/// The variants of a program that the device can run, those for the nearest target first. It leaves out those that a
+/// known fault may have spoiled.
+Variants bundled_variants(const ProgramName& name, const ir::Function& lowered, const Backend& backend);
 
 /// For a message about a program that has none of those: "", or else what the bundles have instead.
-std::string what_bundles_have(const ProgramName& name);
+std::string what_bundles_have(const ProgramName& name, const ir::Function& lowered, const Backend& backend);
 
 bool bundles_have_gpu_code();
 
