@@ -165,6 +165,26 @@ TEST_F(Choose, AShippedFileIsObeyed) {
   EXPECT_THAT(sandbox_.warnings, IsEmpty());
 }
 
+TEST_F(Choose, AnEditedChoiceIsUnderstoodOrReported) {
+  use_file("made here.json");
+  const Problem problem = problem_of({"quick", "A=1 S=(2, 3)", "A=1 S=(3, 2) num_warps=8", "A=7 S=(2, 3)"});
+  choose(cpu_, problem);
+  const std::string text = file_text();
+  TuningSandbox::change([](TuningSettings& settings) { settings.enabled = false; });
+  const auto index_for = [&](const std::string& choice) {
+    use_file(choice, std::string(text).replace(text.find("quick"), 5, choice));
+    return choose(cpu_, problem).index;
+  };
+  EXPECT_EQ(index_for("A=1,S=(3,2),num_warps=8"), 2U);
+  EXPECT_EQ(index_for(" S = (2, 3), A = 1 "), 1U);
+  EXPECT_EQ(index_for("A=7"), 3U);
+  EXPECT_THAT(sandbox_.warnings, IsEmpty());
+  for (const char* wrong : {"A=1", "A=8", "slow", "=", "not A=7"}) {
+    EXPECT_EQ(index_for(wrong), 0U);
+    EXPECT_THAT(std::exchange(sandbox_.warnings, {}), ElementsAre(HasSubstr("must name one of \"quick\", ")));
+  }
+}
+
 TEST_F(Choose, AUsersFileThatCannotBeReadIsLeftAlone) {
   const std::pair<std::string, std::string> files[] = {{R"({"tilewright_tuning": 2})", "version 2"},
                                                        {R"({"tilewright_tuning": 1, "results": [7]})", "number"},

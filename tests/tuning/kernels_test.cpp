@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "tilewright/prints.hpp"
@@ -127,23 +131,51 @@ TEST_F(TunedOnCpu, AnEmptyLaunchDecidesNothing) {
   EXPECT_THAT(sandbox_.keys, ElementsAre("y:i32 x:i32"));
 }
 
-TEST_F(TunedOnCpu, RawPointersAreTunedOnlyIfRepeatingIsHarmless) {
-  auto* x = static_cast<int*>(x_.data());
-  tile_c().bind({{"y", x}, {"x", x}, {"total", nullptr}, {"n", 200}}).launch(cpu_, kGrid);
+TEST_F(TunedOnCpu, ARawPointerThatIsOnlyReadIsNoHindrance) {
+  tile_c().bind({{"y", x_}, {"x", x_.data()}, {"total", nullptr}, {"n", 200}}).launch(cpu_, kGrid);
   EXPECT_THAT(x_.to_vector<int>(), Each(3));
-  EXPECT_THAT(sandbox_.warnings,
-              ElementsAre(HasSubstr("k is not tuned, because it reads and writes 'y', a raw pointer")));
-
-  tile_c().bind({{"y", y_.data()}, {"x", x}, {"total", nullptr}, {"n", 200}}).launch(cpu_, kGrid);
-  EXPECT_THAT(y_.to_vector<int>(), Each(4));
   EXPECT_EQ(sandbox_.keys.size(), 1U);
 }
 
-TEST_F(TunedOnCpu, AKernelThatUpdatesThroughLoadedPointersIsNotRepeated) {
-  const Tensor table = Tensor::from(cpu_, std::vector{reinterpret_cast<std::uint64_t>(x_.data())});
-  tile_c({}, "__global__ void k(int** table) { **table += 1; }").launch(cpu_, 1, table);
-  EXPECT_EQ(x_.to_vector<int>()[0], 3);
+TEST_F(TunedOnCpu, NothingIsRepeatedThatWritesThroughARawPointer) {
+  auto* x = static_cast<int*>(x_.data());
+  tile_c({}, "__global__ void k(int* to, int* from) { *to = *from + *(from + 1); }").launch(cpu_, 1, x + 1, x);
+  EXPECT_EQ(x[1], 4);
+  tile_c({}, "__global__ void k(int* y) { *(y + BLOCK) = 1; }").launch(cpu_, 1, y_.data());
+  EXPECT_EQ(std::ranges::count(y_.to_vector<int>(), 1), 1);
+  EXPECT_THAT(sandbox_.warnings, ElementsAre(HasSubstr("k is not tuned, because it writes through 'to', a raw pointer"),
+                                             HasSubstr("'y', a raw pointer")));
+}
+
+TEST_F(TunedOnCpu, NothingIsRepeatedThatWritesThroughALoadedPointer) {
+  const Tensor table = Tensor::from(cpu_, std::vector{reinterpret_cast<std::uint64_t>(y_.data())});
+  tile_c({}, "__global__ void k(int** table) { *(*table + BLOCK) = 1; }").launch(cpu_, 1, table);
+  EXPECT_EQ(std::ranges::count(y_.to_vector<int>(), 1), 1);
   EXPECT_THAT(sandbox_.warnings, ElementsAre(HasSubstr("pointers that are not its arguments")));
+}
+
+TEST_F(TunedOnCpu, AnotherThreadsLaunchesAreNotUndone) {
+  const Kernel kernel = tile_c({.key = {{"n"}}}, "__global__ void k(int* total, int n) { atomic_add(total, 1); }");
+  kernel.launch(cpu_, 1, y_, 0);
+  std::atomic<int> launches = 1;
+  {
+    const std::jthread other([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++launches) kernel.launch(cpu_, 1, y_, 0);
+    });
+    while (launches < 2) std::this_thread::yield();
+    for (int n = 1; n < 6; ++n, ++launches) kernel.launch(cpu_, 1, y_, n);
+  }
+  EXPECT_EQ(y_.to_vector<int>()[0], launches);
+  EXPECT_EQ(sandbox_.keys.size(), 6U);
+}
+
+TEST_F(TunedOnCpu, ResultsOutliveLineEndsAndAByteOrderMark) {
+  for (const char* source :
+       {"\xEF\xBB\xBF__global__ void k(int* x) {\r\n*x = 1;\n}", "__global__ void k(int* x) {\n*x = 1;\n}",
+        "__global__ void k(int* x) {\r\n*x = 1;\r\n}"}) {
+    tile_c({}, source).launch(cpu_, 1, y_);
+  }
+  EXPECT_EQ(sandbox_.keys.size(), 1U);
 }
 
 TEST_F(TunedOnCpu, WithoutSavingOnlyWhatIsListedIsRestored) {

@@ -16,24 +16,28 @@ Region region_of(const TensorView& tensor) {
   return {runtime::Access::first_byte(tensor), runtime::Access::end_byte(tensor)};
 }
 
-void Backup::save(const std::vector<Region>& regions) {
+void Backup::cover(const std::vector<Region>& regions) {
   for (const Region& region : regions) {
     std::uintptr_t next = region.first_byte;
     for (const Saved& held : std::vector(saved_)) {
-      copy_out({next, std::min(held.region.first_byte, region.end_byte)});
+      add({next, std::min(held.region.first_byte, region.end_byte)});
       next = std::max(next, held.region.end_byte);
     }
-    copy_out({next, region.end_byte});
+    add({next, region.end_byte});
   }
 }
 
-void Backup::copy_out(const Region& region) {
+void Backup::add(const Region& region) {
   if (region.first_byte >= region.end_byte) return;
-  runtime::Backend& backend = runtime::backend_of(stream_);
-  std::shared_ptr<void> copy = backend.obtain(bytes_of(region), stream_);
-  backend.copy(stream_.native(), copy.get(), start_of(region), bytes_of(region));
+  std::shared_ptr<void> copy = runtime::backend_of(stream_).obtain(bytes_of(region), stream_);
   const auto is_above = [&](const Saved& other) { return other.region.first_byte > region.first_byte; };
   saved_.insert(std::find_if(saved_.begin(), saved_.end(), is_above), {region, std::move(copy)});
+}
+
+void Backup::save() const {
+  for (const auto& [region, copy] : saved_) {
+    runtime::backend_of(stream_).copy(stream_.native(), copy.get(), start_of(region), bytes_of(region));
+  }
 }
 
 void Backup::restore() const {

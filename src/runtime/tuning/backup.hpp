@@ -9,10 +9,12 @@ class Backup {
  public:
   explicit Backup(const Stream& stream) : stream_(stream) {}
 
-  /// Queues a copy of the parts that it does not hold yet. Throws a BackendError if there is no room.
-  void save(const std::vector<Region>& regions);
+  /// Makes room for the parts that it does not cover yet. Throws a BackendError if there is none.
+  void cover(const std::vector<Region>& regions);
+  bool is_empty() const { return saved_.empty(); }
 
-  /// Queues the copies back.
+  /// These queue the copies, out of the caller's buffers and back.
+  void save() const;
   void restore() const;
 
  private:
@@ -21,7 +23,7 @@ class Backup {
     std::shared_ptr<void> copy;
   };
 
-  void copy_out(const Region& region);
+  void add(const Region& region);
 
   Stream stream_;
   std::vector<Saved> saved_;  ///< In order of address, and disjoint.

@@ -8,40 +8,24 @@ namespace {
 
 using runtime::Extent;
 
-bool is_raw(const runtime::Arguments& arguments, int param) {
-  return arguments.extents[param].state == Extent::State::Unbounded;
-}
-
-/// Whether the kernel is seen to read where the raw pointer `param` points, through any argument.
-bool is_read(const analysis::MemoryEffects& effects, const runtime::Arguments& arguments, int param) {
-  const Bits address = arguments.values[param];
-  for (int other = 0; other < count(effects.of_params); ++other) {
-    const Extent& extent = arguments.extents[other];
-    const bool reaches =
-        arguments.values[other] == address || (extent.first_byte <= address && address < extent.end_byte);
-    if (reaches && effects.of_params[other].reads) return true;
-  }
-  return false;
-}
-
-/// A raw pointer has no extent to save. If it is only written, the launch that follows writes it again.
+/// Only a tensor has an extent to save. A write through anything else may change what a later run reads, or land where
+/// the winner writes nothing.
 Writes writes_of(const runtime::BoundProgram& bound) {
   const ir::Function& function = bound.program().lowered();
-  const runtime::Arguments arguments = bound.arguments();
   const analysis::MemoryEffects effects = analysis::memory_effects(function);
-  if (effects.elsewhere.writes && effects.elsewhere.reads) {
-    return {.hazard = "it reads and writes through pointers that are not its arguments, so they cannot be saved"};
+  if (effects.elsewhere.writes) {
+    return {.hazard = "it writes through pointers that are not its arguments, so their buffers cannot be saved"};
   }
   Writes writes;
   for (int param = 0; param < count(effects.of_params); ++param) {
-    if (!effects.of_params[param].writes && !effects.elsewhere.writes) continue;
-    if (!is_raw(arguments, param)) {
-      writes.regions.push_back({arguments.extents[param].first_byte, arguments.extents[param].end_byte});
-    } else if (effects.of_params[param].writes && is_read(effects, arguments, param)) {
+    if (!effects.of_params[param].writes) continue;
+    const Extent& extent = bound.arguments().extents[param];
+    if (extent.state == Extent::State::Unbounded) {
       return {.hazard =
-                  fmt::format("it reads and writes '{}', a raw pointer, whose buffer cannot be saved as a tensor's can",
+                  fmt::format("it writes through '{}', a raw pointer, whose buffer cannot be saved as a tensor's can",
                               function.params[param].name)};
     }
+    writes.regions.push_back({extent.first_byte, extent.end_byte});
   }
   return writes;
 }

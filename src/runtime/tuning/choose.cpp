@@ -1,6 +1,8 @@
 #include "runtime/tuning/choose.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <set>
 
 #include "runtime/access.hpp"
 #include "runtime/cache/entry.hpp"
@@ -9,6 +11,7 @@
 #include "runtime/report.hpp"
 #include "runtime/serving/bundles.hpp"
 #include "runtime/serving/freeze.hpp"
+#include "runtime/system.hpp"
 #include "runtime/timing.hpp"
 #include "runtime/tuning/backup.hpp"
 #include "runtime/tuning/race.hpp"
@@ -19,20 +22,63 @@ namespace {
 
 using Origin = Choice::Origin;
 
-ResultKey key_of(Device device, const Problem& problem) {
+/// The one that a new result is kept under comes first.
+std::vector<ResultKey> keys_of(Device device, const Problem& problem) {
+  const Subject& subject = problem.subject;
   const std::string names = runtime::join(
       problem.candidates, [](const Candidate& one) { return one.name; }, "\n");
-  const std::uint64_t hash = runtime::checksum(problem.subject.identity + '\0' + names);
-  return {problem.subject.kernel, device.description(), fmt::format("{:016x}", hash), problem.subject.key};
+  const std::string model = device.description();
+  const auto key_of = [&](const std::string& identity) -> ResultKey {
+    return {subject.kernel, model, fmt::format("{:016x}", runtime::checksum(identity + '\0' + names)), subject.key};
+  };
+  std::vector<ResultKey> keys = {key_of(subject.identity)};
+  for (const std::string& identity : subject.other_identities) keys.push_back(key_of(identity));
+  return keys;
+}
+
+/// The settings of a choice such as "A=1, B = (2, 3)", with no white space. Empty for a name of another form.
+std::set<std::string> settings_of(const std::string& choice) {
+  std::set<std::string> settings;
+  std::string_view rest = choice;
+  for (std::size_t sign = rest.rfind('='); sign != std::string_view::npos; sign = rest.rfind('=')) {
+    const std::size_t start = runtime::trimmed(rest.substr(0, sign)).empty()
+                                  ? 0
+                                  : rest.find_last_of(" \t,", rest.find_last_not_of(" \t", sign - 1)) + 1;
+    std::string setting(rest.substr(start));
+    std::erase_if(setting, [](unsigned char letter) { return std::isspace(letter) != 0; });
+    settings.insert(setting.substr(0, setting.find_last_not_of(',') + 1));
+    rest = rest.substr(0, start);
+  }
+  return runtime::trimmed(rest).empty() ? settings : std::set<std::string>();
+}
+
+/// People edit choices. So the settings may come in any order, and some are enough if only one candidate has them.
+std::optional<std::size_t> index_named(const Problem& problem, const std::string& choice) {
+  const std::vector<Candidate>& candidates = problem.candidates;
+  const auto exact = std::ranges::find(candidates, choice, &Candidate::name);
+  if (exact != candidates.end()) return exact - candidates.begin();
+  const std::set<std::string> wanted = settings_of(choice);
+  std::vector<std::size_t> fitting;
+  for (std::size_t index = 0; !wanted.empty() && index < candidates.size(); ++index) {
+    const std::set<std::string> own = settings_of(candidates[index].name);
+    if (own == wanted) return index;
+    if (std::ranges::includes(own, wanted)) fitting.push_back(index);
+  }
+  return fitting.size() == 1 ? std::optional(fitting.front()) : std::nullopt;
 }
 
 /// The candidate that `result` names, if it compiles.
 std::optional<std::size_t> usable(const Problem& problem, const std::optional<Result>& result) {
-  for (std::size_t index = 0; result && index < problem.candidates.size(); ++index) {
-    const Candidate& candidate = problem.candidates[index];
-    if (candidate.name == result->choice) return try_to_prepare(candidate) ? std::nullopt : std::optional(index);
-  }
-  return std::nullopt;
+  const std::optional<std::size_t> index = result ? index_named(problem, result->choice) : std::nullopt;
+  return index && !try_to_prepare(problem.candidates[*index]) ? index : std::nullopt;
+}
+
+void warn_of_unknown(const Problem& problem, const Result& result, const std::string& file) {
+  const std::string names =
+      runtime::join(problem.candidates, [](const Candidate& one) { return '"' + one.name + '"'; });
+  runtime::warn(fmt::format("{} has the choice \"{}\" for {} ({}), which is passed over: it must name one of {}",
+                            file.empty() ? "the cache's tuning.json" : file, result.choice, problem.subject.kernel,
+                            problem.subject.key, names));
 }
 
 std::size_t first_that_fits(const Problem& problem) {
@@ -64,19 +110,25 @@ Choice measure(const Stream& stream, const Problem& problem, const TuningSetting
 /// It leaves out the device's model, since a bundle goes wherever its code runs.
 std::string subject_in_bundles(const ResultKey& key) { return key.kernel + '\n' + key.fingerprint + '\n' + key.key; }
 
-Choice decide(const Stream& stream, const Problem& problem, const ResultKey& key, bool cannot_run) {
-  if (const auto bundled = runtime::bundled_choice(subject_in_bundles(key), runtime::backend_of(stream))) {
-    if (const auto index = usable(problem, Result{*bundled})) return {*index, Origin::Remembered};
+Choice decide(const Stream& stream, const Problem& problem, const std::vector<ResultKey>& keys, bool cannot_run) {
+  for (const ResultKey& key : keys) {
+    const auto bundled = runtime::bundled_choice(subject_in_bundles(key), runtime::backend_of(stream));
+    if (const auto index = bundled ? usable(problem, Result{*bundled}) : std::nullopt)
+      return {*index, Origin::Remembered};
   }
   if (!runtime::has_real_clock(stream.device())) return {first_that_fits(problem), Origin::Untimed};
   const TuningSettings settings = tuning_settings();
-  const std::optional<Result> known = recall(settings.file, key);
+  std::optional<Result> known;
+  for (const ResultKey& key : keys) {
+    if (!known) known = recall(settings.file, key);
+  }
   if (const auto index = usable(problem, known)) return {*index, Origin::Remembered};
+  if (known && !index_named(problem, known->choice)) warn_of_unknown(problem, *known, settings.file);
   // The times of checked kernels would mislead every later run.
   const bool may_measure = settings.enabled && problem.may_measure && !runtime::checks_every_kernel();
   if (!may_measure || runtime::is_frozen()) return {first_that_fits(problem), Origin::Untimed};
   if (cannot_run) return {first_that_fits(problem), Origin::Provisional};
-  return measure(stream, problem, settings, key, known ? known->choice : "");
+  return measure(stream, problem, settings, keys.front(), known ? known->choice : "");
 }
 
 }  // namespace
@@ -85,13 +137,15 @@ Choice choose(const Stream& stream, const Problem& problem) {
   if (problem.candidates.empty()) runtime::refuse("{} has no configuration to choose from", problem.subject.kernel);
   if (problem.candidates.size() == 1) return {first_that_fits(problem), Origin::Untimed};
   const bool cannot_run = runtime::is_warming_up() || runtime::is_capturing(stream);
-  const ResultKey key = key_of(stream.device(), problem);
-  Choice choice = decide(stream, problem, key, cannot_run);
+  const std::vector<ResultKey> keys = keys_of(stream.device(), problem);
+  Choice choice = decide(stream, problem, keys, cannot_run);
   if (choice.origin == Origin::Measured || choice.origin == Origin::Remembered) {
-    runtime::note_choice(subject_in_bundles(key), runtime::backend_of(stream), problem.candidates[choice.index].name);
+    runtime::note_choice(subject_in_bundles(keys.front()), runtime::backend_of(stream),
+                         problem.candidates[choice.index].name);
   }
   // Also when nothing ran, so that a program's result does not depend on what was remembered.
   if (!cannot_run) clear(stream, problem.zeroed);
+  if (runtime::is_warming_up() && !problem.zeroed.empty()) choice.origin = Origin::Provisional;
   return choice;
 }
 

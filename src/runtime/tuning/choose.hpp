@@ -41,6 +41,7 @@ struct Subject {
   std::string
       identity;     ///< Whatever else outdates a result when it changes, such as the source. Only its hash is kept.
   std::string key;  ///< Such as "M=512 N=64 f16".
+  std::vector<std::string> other_identities;  ///< Results that are kept under these count too.
 };
 
 struct Problem {
@@ -57,7 +58,7 @@ struct Choice {
     Measured,
     Remembered,
     Untimed,      ///< The first that fits, since tuning is off, unsafe, or means nothing on this device.
-    Provisional,  ///< Likewise, but only because of a capture or a warm-up: ask again next time.
+    Provisional,  ///< A capture or a warm-up has kept something from being done: ask again next time.
   };
 
   std::size_t index = 0;  ///< That candidate has been prepared.

@@ -11,6 +11,7 @@
 #include "runtime/serving/freeze.hpp"
 #include "runtime/timing.hpp"
 #include "runtime/tuning/backup.hpp"
+#include "runtime/tuning/launch_gate.hpp"
 
 namespace tw::tuning {
 namespace {
@@ -47,12 +48,9 @@ class Race {
     try {
       run_heats();
       run_final();
-    } catch (...) {
-      restore_after_failure();
-      throw;
+    } catch (const Crowded& crowded) {
+      hazard_ = crowded.what();
     }
-    backup_.restore();
-    stream_.synchronize();
     const std::size_t winner = std::min_element(seconds_.begin(), seconds_.end()) - seconds_.begin();
     if (std::isinf(seconds_[winner])) return give_up();
     steps_done_ = 2 * seconds_.size();
@@ -126,12 +124,10 @@ class Race {
   std::string protect_buffers(const Candidate& candidate) {
     const Writes writes = settings_.save_buffers && candidate.writes ? candidate.writes() : Writes{};
     if (!writes.hazard.empty()) return writes.hazard;
-    // What the last run left must not be taken for the caller's data.
-    backup_.restore();
     try {
-      backup_.save(problem_.restored);
-      if (settings_.save_buffers) backup_.save(problem_.written);
-      backup_.save(writes.regions);
+      backup_.cover(problem_.restored);
+      if (settings_.save_buffers) backup_.cover(problem_.written);
+      backup_.cover(writes.regions);
     } catch (const BackendError& error) {
       return fmt::format("there is no room to save its buffers ({})", error.what());
     }
@@ -148,7 +144,19 @@ class Race {
       if (candidate.before_run) candidate.before_run();
       (*flush_)();
     };
-    return runtime::backend_of(stream_).time(stream_.native(), runs, before, candidate.run);
+    // Another thread's launch may use the same buffers. It must neither see these runs nor be undone with them.
+    std::optional<SoleLauncher> alone;
+    if (!backup_.is_empty()) alone.emplace();
+    backup_.save();
+    try {
+      std::vector<double> seconds = runtime::backend_of(stream_).time(stream_.native(), runs, before, candidate.run);
+      backup_.restore();
+      stream_.synchronize();
+      return seconds;
+    } catch (...) {
+      restore_after_failure();
+      throw;
+    }
   }
 
   std::vector<std::size_t> finalists() const {

@@ -110,20 +110,41 @@ std::vector<int> positions_of(const Kernel& kernel, const std::vector<std::strin
   return positions;
 }
 
+/// The ways in which a file may be saved, first with LF and no byte order mark. Results are kept under that one, but
+/// release 0.1 kept them under the file's own.
+std::vector<std::string> spellings_of(const std::string& source) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  std::string plain;
+  std::string with_returns;
+  for (std::size_t at = source.starts_with(kMark) ? kMark.size() : 0; at < source.size(); ++at) {
+    if (source.compare(at, 2, "\r\n") == 0) continue;
+    if (source[at] == '\n') with_returns += '\r';
+    with_returns += source[at];
+    plain += source[at];
+  }
+  return {plain, source, with_returns, std::string(kMark) + plain, std::string(kMark) + with_returns};
+}
+
 }  // namespace
 
 Tuner::Tuner(const Kernel& kernel) : may_measure_(!Access::state(kernel).options.checked) {
   const KernelOptions& options = Access::state(kernel).options;
   const Access::ModuleState& module = Access::state(Access::state(kernel).module);
-  subject_ = {kernel.name(), fmt::format("{:x} {} {} {} {} {} {}", runtime::checksum(module.source.text),
-                                         options.num_warps, options.num_stages, options.fuse_multiply_add,
-                                         options.force_sm80_path, options.max_multiprocessors, options.num_blocks)};
+  subject_ = {kernel.name(),
+              fmt::format("{} {} {} {} {} {}", options.num_warps, options.num_stages, options.fuse_multiply_add,
+                          options.force_sm80_path, options.max_multiprocessors, options.num_blocks)};
   for (const Config& config : kernel.configs()) names_.push_back(name_of(config));
   restored_ = positions_of(kernel, options.tuning.restore_value);
   zeroed_ = positions_of(kernel, options.tuning.reset_to_zero);
   find_key_parts(kernel, options.tuning);
   adopt(kernel, module.constants);
   adopt(kernel, options.constants);
+  std::vector<std::string> identities;
+  for (const std::string& text : spellings_of(module.source.text)) {
+    identities.push_back(fmt::format("{:x} {}", runtime::checksum(text), subject_.identity));
+  }
+  subject_.identity = identities.front();
+  subject_.other_identities.assign(identities.begin() + 1, identities.end());
 }
 
 void Tuner::find_key_parts(const Kernel& kernel, const TuningOptions& options) {
@@ -199,7 +220,7 @@ std::optional<std::size_t> Tuner::find(const Stream& stream, const Call& call) c
 }
 
 std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunction* grid) {
-  Problem problem{.subject = {subject_.kernel, subject_.identity, key_of(call)},
+  Problem problem{.subject = {subject_.kernel, subject_.identity, key_of(call), subject_.other_identities},
                   .restored = regions_of(call, restored_),
                   .zeroed = grid != nullptr ? regions_of(call, zeroed_) : std::vector<Region>(),
                   .may_measure = may_measure_ && grid != nullptr};
