@@ -95,6 +95,7 @@ Arg Arguments::convert_other(nb::handle value, std::string_view name, bool is_co
 }
 
 TensorView Arguments::borrow(const Framework& framework, nb::handle tensor, std::string_view name) {
+  if (!is_untraced_) is_untraced_ = framework.require_untraced(name);
   Borrowed borrowed = framework.borrow(tensor, name, Framework::Axes::Any);
   const Device device = borrowed.view.device();
   const bool is_on_host = device.uses_host_memory();

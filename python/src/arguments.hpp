@@ -39,6 +39,7 @@ class Arguments {
   std::vector<Arg> args_;
   const Framework* framework_ = nullptr;  ///< Of the first tensor on a GPU, or else of the first.
   std::optional<Device> device_;
+  bool is_untraced_ = false;
   std::vector<nb::object> kept_;
   std::vector<std::string> read_only_;  ///< As the IR names them.
 };

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "operator_call.hpp"
+#include "ops/expression.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::python {
@@ -16,7 +17,7 @@ Arg to_arg(OperatorCall& call, nb::handle value, std::string_view name, bool is_
   if (value.is_none()) return nullptr;
   if (is_written && Framework::of(value) != nullptr) return call.output(value, name).view;
   const Operand operand = call.operand(value, name);
-  return operand.tensor() != nullptr ? Arg(*operand.tensor()) : Arg(*operand.number());
+  return operand.tensor() != nullptr ? Arg(*operand.tensor()) : ops::number_argument(*operand.number());
 }
 
 void launch(const CudaKernel& kernel, const Sides& grid, const Sides& block, int shared_bytes,

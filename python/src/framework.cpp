@@ -43,13 +43,21 @@ Device device_of(const dl::Tensor& tensor, std::string_view name) {
          static_cast<int>(tensor.device_type));
 }
 
+/// CuPy divides its strides in bytes as if they had no sign, which makes a negative one huge. In bytes it is right
+/// again.
+std::int64_t stride_of(const dl::Tensor& tensor, int axis, DType dtype) {
+  const std::int64_t bytes = size_of(dtype);
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(tensor.strides[axis]) * bytes) / bytes;
+}
+
 /// One axis that runs from the tensor's first element, and one that runs back from it, as far as the tensor reaches.
 TensorView span_of(const dl::Tensor& tensor, Device device, void* data, DType dtype) {
   std::int64_t forward = 1;
   std::int64_t backward = 1;
   std::int64_t size = 1;
   for (int axis = tensor.rank - 1; axis >= 0; size *= tensor.shape[axis--]) {
-    const std::int64_t reach = (tensor.shape[axis] - 1) * (tensor.strides != nullptr ? tensor.strides[axis] : size);
+    const std::int64_t reach =
+        (tensor.shape[axis] - 1) * (tensor.strides != nullptr ? stride_of(tensor, axis, dtype) : size);
     (reach < 0 ? backward : forward) += std::abs(reach);
   }
   return {device, data, dtype, {size == 0 ? 0 : forward, size == 0 ? 0 : backward}, {1, -1}};
@@ -64,8 +72,11 @@ TensorView view_of(const dl::Tensor& tensor, DType dtype, std::string_view name,
     if (axes == Framework::Axes::Any) return span_of(tensor, device, data, dtype);
     refuse("'{}' has {} axes, and the most is {}", name, tensor.rank, Dims::kMaxRank);
   }
+  std::array<std::int64_t, Dims::kMaxRank> strides{};
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.rank; ++axis)
+    strides[axis] = stride_of(tensor, axis, dtype);
   const TensorView view = tensor.strides != nullptr
-                              ? TensorView(device, data, dtype, dims(tensor.shape), dims(tensor.strides))
+                              ? TensorView(device, data, dtype, dims(tensor.shape), dims(strides.data()))
                               : TensorView(device, data, dtype, dims(tensor.shape));
   if (tensor.data == nullptr && view.size() > 0) refuse("'{}' has no memory of its own", name);
   return view;
@@ -84,7 +95,27 @@ Framework::Framework(nb::handle type, nb::handle adapter)
     : adapter_(adapter),
       exchange_(exchange_api_of(type)),
       has_hidden_streams_(nb::cast<bool>(adapter.attr("has_hidden_streams"))),
-      has_lazy_views_(nb::cast<bool>(adapter.attr("has_lazy_views"))) {}
+      has_lazy_views_(nb::cast<bool>(adapter.attr("has_lazy_views"))),
+      is_immutable_(nb::cast<bool>(adapter.attr("is_immutable"))),
+      signs_of_tracer_(nb::getattr(adapter, "signs_of_tracer", nb::none()).release()),
+      has_tangent_(nb::getattr(adapter, "has_tangent", nb::none()).release()) {}
+
+bool Framework::require_untraced(std::string_view name) const {
+  if (signs_of_tracer_.is_none()) return false;
+  const auto sign = [&](int place) { return PyTuple_GET_ITEM(signs_of_tracer_.ptr(), place); };
+  if (nb::handle(sign(0))().is(Py_False) && PyDict_GetItem(sign(1), sign(2)) != Py_True) return true;
+  const nb::object tracer = adapter_.attr("tracer")();
+  if (tracer.is_none()) return true;
+  refuse(
+      "'{}' is being traced by {}, which cannot see into this call: wrap the call in a "
+      "torch.library.custom_op",
+      name, nb::str(tracer).c_str());
+}
+
+void Framework::require_no_tangent(nb::handle tensor, std::string_view name) const {
+  if (has_tangent_.is_none() || !has_tangent_(tensor).is(Py_True)) return;
+  refuse("'{}' has a tangent, but the operators have no forward-mode derivative: use a backward pass", name);
+}
 
 const Framework* Framework::of(nb::handle object) {
   // The GIL guards this. Its types are kept alive, so no other can take their addresses.
@@ -111,7 +142,7 @@ Borrowed Framework::borrow(nb::handle tensor, std::string_view name, Axes axes) 
     if (exchange_ == nullptr) return borrow_capsule(tensor, name, axes);
     dl::Tensor described{};
     if (exchange_->describe(tensor.ptr(), &described) != 0) throw nb::python_error();
-    return {view_of(described, dtype_of(described.dtype, name), name, axes), this};
+    return {view_of(described, dtype_of(described.dtype, name), name, axes), this, is_immutable_};
   } catch (const nb::python_error& error) {
     refuse_export(error, name);
   }
@@ -134,7 +165,7 @@ Borrowed Framework::borrow_capsule(nb::handle tensor, std::string_view name, Axe
   }
   const std::optional<DType> true_type = to_optional_dtype(exported[1], name);
   const TensorView view = view_of(*described, true_type ? *true_type : dtype_of(described->dtype, name), name, axes);
-  return {view, this, (flags & (dl::kReadOnly | dl::kIsCopied)) != 0, std::move(capsule)};
+  return {view, this, is_immutable_ || (flags & (dl::kReadOnly | dl::kIsCopied)) != 0, std::move(capsule)};
 }
 
 Stream Framework::current_stream(Device device) const {

@@ -37,6 +37,12 @@ class Framework {
     if (has_hidden_streams_) stream.synchronize();
   }
 
+  /// Throws if the framework is recording its operations to replay them, since it would not see ours. Returns whether
+  /// it is one that can record.
+  bool require_untraced(std::string_view name) const;
+  /// Throws if forward-mode differentiation follows the tensor.
+  void require_no_tangent(nb::handle tensor, std::string_view name) const;
+
   nb::handle adapter() const { return adapter_; }
   /// Whether a tensor's values may be the conjugates or negatives of those in its memory.
   bool has_lazy_views() const { return has_lazy_views_; }
@@ -49,6 +55,9 @@ class Framework {
   const dl::ExchangeApi* exchange_ = nullptr;
   bool has_hidden_streams_;
   bool has_lazy_views_;
+  bool is_immutable_;
+  nb::handle signs_of_tracer_;  ///< The adapter's members of these names, or None.
+  nb::handle has_tangent_;
 };
 
 /// Reads a type of `tl`, NumPy or PyTorch, or a name.

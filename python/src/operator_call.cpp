@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #include "numbers.hpp"
+#include "runtime/access.hpp"
 #include "runtime/report.hpp"
+#include "runtime/serving/freeze.hpp"
 #include "support/bits.hpp"
 
 namespace tw::python {
@@ -30,7 +32,9 @@ void ask_for_huge_pages(const TensorView& dense) {
 }  // namespace
 
 Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
-  Borrowed borrowed = Framework::required(tensor, name).borrow(tensor, name);
+  const Framework& framework = Framework::required(tensor, name);
+  if (!is_untraced_) is_untraced_ = framework.require_untraced(name);
+  Borrowed borrowed = framework.borrow(tensor, name);
   kept_.push_back(borrowed.capsule ? borrowed.capsule : nb::borrow(tensor));
   const Device device = borrowed.view.device();
   if (framework_ == nullptr) {
@@ -46,6 +50,7 @@ Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
 
 TensorView OperatorCall::input(nb::handle tensor, std::string_view name) {
   const Borrowed borrowed = borrow(tensor, name);
+  borrowed.framework->require_no_tangent(tensor, name);
   if (!is_lazy(borrowed, tensor)) return borrowed.view;
   return borrow(tensor.attr("resolve_conj")().attr("resolve_neg")(), name).view;
 }
@@ -56,11 +61,9 @@ std::optional<TensorView> OperatorCall::optional_input(nb::handle tensor, std::s
 
 Operand OperatorCall::operand(nb::handle value, std::string_view name) {
   if (Framework::of(value) != nullptr) return input(value, name);
-  const std::optional<Constant> number = to_number(value, name);
+  const std::optional<Operand> number = to_number(value, name);
   if (!number) refuse("'{}' must be a tensor that speaks DLPack or a real number, not {}", name, class_of(value));
-  if (number->kind() == Constant::Kind::Real) return number->real();
-  if (number->kind() == Constant::Kind::Bool) return number->integer() != 0;
-  return number->integer();
+  return *number;
 }
 
 std::vector<NamedOperand> OperatorCall::operands(const nb::dict& values) {
@@ -76,11 +79,24 @@ Result OperatorCall::output(nb::handle tensor, std::string_view name) {
   const Borrowed borrowed = borrow(tensor, name);
   if (borrowed.is_read_only) refuse("'{}' is read-only", name);
   if (is_lazy(borrowed, tensor)) refuse("'{}' is a conjugated or negated view, which cannot be written", name);
+  borrowed.framework->require_no_tangent(tensor, name);
   borrowed.framework->adapter().attr("before_writing")(tensor, to_str(name));
   return {nb::borrow(tensor), borrowed.view};
 }
 
 Result OperatorCall::allocate(DType dtype, const Dims& shape, const std::optional<Dims>& strides) {
+  Result result = uninitialized(dtype, shape, strides);
+  const TensorView& view = result.view;
+  if (!runtime::is_warming_up() || view.size() == 0) return result;
+  // The kernel that would write it does not run, but the host code that reads it does.
+  run([&](const Stream& stream) {
+    runtime::backend_of(stream).set_bytes(stream.native(), view.data(), 0, view.size() * size_of(dtype));
+  });
+  result.view = {view.device(), view.data(), dtype, shape, view.strides(), runtime::owner_for_warm_up(nullptr)};
+  return result;
+}
+
+Result OperatorCall::uninitialized(DType dtype, const Dims& shape, const std::optional<Dims>& strides) {
   require_a_tensor();
   const nb::object steps = strides ? nb::object(to_tuple(*strides)) : nb::none();
   nb::object made = framework_->adapter().attr("empty")(first_, to_str(name_of(dtype)), to_tuple(shape), steps);
@@ -91,7 +107,7 @@ Result OperatorCall::allocate(DType dtype, const Dims& shape, const std::optiona
 
 Workspace OperatorCall::workspace(std::size_t bytes) {
   if (bytes == 0) return {};
-  return {allocate(u8, {static_cast<std::int64_t>(bytes)}).view.data(), bytes};
+  return {uninitialized(u8, {static_cast<std::int64_t>(bytes)}, {}).view.data(), bytes};
 }
 
 Stream OperatorCall::stream() const {

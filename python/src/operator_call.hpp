@@ -25,7 +25,7 @@ class OperatorCall {
   std::vector<NamedOperand> operands(const nb::dict& values);
 
   Result output(nb::handle tensor, std::string_view name = "out");
-  /// Uninitialized and row-major, or with `strides` that put the axes of a dense tensor in another order.
+  /// Row-major, or with `strides` that put the axes of a dense tensor in another order. Only a warm-up initializes it.
   Result allocate(DType dtype, const Dims& shape, const std::optional<Dims>& strides = {});
   /// `out`, whose type and shape are for the operator to check, or a new tensor if that is None.
   Result output_or_new(nb::handle out, DType dtype, const Dims& shape) {
@@ -48,12 +48,14 @@ class OperatorCall {
 
  private:
   Borrowed borrow(nb::handle tensor, std::string_view name);
+  Result uninitialized(DType dtype, const Dims& shape, const std::optional<Dims>& strides);
   void require_a_tensor() const;
 
   nb::handle first_;
   std::string first_name_;
   const Framework* framework_ = nullptr;
   std::optional<Device> device_;
+  bool is_untraced_ = false;
   std::vector<nb::object> kept_;
 };
 

@@ -118,7 +118,9 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
   OperatorCall call;
   // They are read after a and b, since the first tensor decides the framework.
   const auto read_options = [&] {
-    GemmOptions options{.alpha = to_scalar(alpha, "alpha"), .beta = to_scalar(beta, "beta")};
+    static constinit FromPackage unstated("_config", "Unstated");
+    GemmOptions options{.alpha = to_scalar(alpha, "alpha")};
+    if (!beta.type().is(unstated.get())) options.beta = to_scalar(beta, "beta");
     if (!epilogue.is_none()) options.epilogue = option_as<std::string>(epilogue, "epilogue", "a string");
     if (!split_k.is_none()) options.split_k = option_as<int>(split_k, "split_k", "an integer");
     options.inputs = call.operands(inputs);

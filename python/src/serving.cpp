@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "module.hpp"
+#include "runtime/serving/freeze.hpp"
 
 namespace tw::python {
 namespace {
@@ -14,6 +15,7 @@ const Submodule kServing("serving", [](nb::module_& module) {
   module.def("warm_up_sizes", [](std::int64_t least, std::int64_t most, nb::handle work) {
     warm_up(least, most, [&](std::int64_t size) { work(size); });
   });
+  module.def("is_warming_up", runtime::is_warming_up);
   module.def("freeze", freeze);
   module.def("thaw", thaw);
   module.def("compile_count", compile_count);

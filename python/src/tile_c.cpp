@@ -77,7 +77,9 @@ std::size_t launch(const Kernel& kernel, const nb::tuple& values, nb::handle gri
   };
   const nb::gil_scoped_release released;
   const Call call = kernel.bind(arguments.args());
-  if (arguments.has_read_only()) arguments.check_writes(call);
+  for (std::size_t config = 0; arguments.has_read_only() && config < kernel.configs().size(); ++config) {
+    arguments.check_writes(Call(call).pin(config));
+  }
   call.launch(stream, grid_of);
   arguments.hand_back(stream);
   return chosen;

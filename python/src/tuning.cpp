@@ -18,8 +18,8 @@ nb::tuple choose(std::string kernel, std::string identity, std::string key, cons
   for (const nb::handle tensor : restored) {
     const Framework* framework = Framework::of(tensor);
     if (framework == nullptr) continue;
-    problem.restored.push_back(
-        tuning::region_of(framework->borrow(tensor, "restore_value", Framework::Axes::Any).view));
+    const Borrowed borrowed = framework->borrow(tensor, "restore_value", Framework::Axes::Any);
+    if (!borrowed.is_read_only) problem.restored.push_back(tuning::region_of(borrowed.view));
   }
   for (std::size_t index = 0; index < launches.size(); ++index) {
     const Launch& launch = *launches[index];

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ._frameworks import Tensor
+from ._frameworks import PyTorch, Tensor
 from .errors import CallError
+
+_adapter = functools.cache(PyTorch)
 
 
 def is_recording(*values: object) -> bool:
@@ -35,6 +37,9 @@ class Function:
 
     @classmethod
     def apply(cls, *arguments: object) -> Any:
+        # The trace would hold this call's closures, and with them its tensors.
+        if _adapter().has_signs_of_tracer() and (tracer := _adapter().tracer()):
+            raise CallError(f"{tracer} cannot follow an operator: wrap the call in a torch.library.custom_op")
         for argument in arguments:
             if not isinstance(argument, sys.modules["torch"].Tensor) and hasattr(argument, "__dlpack__"):
                 kind = type(argument).__name__
@@ -44,6 +49,17 @@ class Function:
         return _in_torch(cls.__name__.lstrip("_"), cls.forward, cls.backward, cls.has_second_derivative).apply(
             *arguments
         )
+
+
+class _Unpacked:
+    """A backward pass's context with its saved tensors at hand, since a checkpoint gives them out only once."""
+
+    def __init__(self, ctx: Any) -> None:
+        self._ctx = ctx
+        self.saved_tensors = ctx.saved_tensors
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ctx, name)
 
 
 @functools.cache
@@ -56,8 +72,9 @@ def _in_torch(name: str, forward: Callable[..., Any], backward: Callable[..., An
         if is_followed:
             return backward(ctx, *gradients)
         # `once_differentiable` lets a second pass go by in silence unless the incoming gradients require grad.
-        sources = (*gradients, *ctx.saved_tensors) if torch.is_grad_enabled() else ()
-        return without_backward(f"the gradient of {name}", lambda: backward(ctx, *gradients), *sources)
+        unpacked = _Unpacked(ctx)
+        sources = (*gradients, *unpacked.saved_tensors)
+        return without_backward(f"the gradient of {name}", lambda: backward(unpacked, *gradients), *sources)
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(run_backward)}
     return type(name, (torch.autograd.Function,), methods)

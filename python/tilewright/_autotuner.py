@@ -2,16 +2,19 @@
 
 import math
 import os
+import threading
 import time
+import warnings
+from collections import UserDict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ._config import Config, Unstated
+from ._core import serving, warm
 from ._core import tuning as _native
-from ._core import warm
-from ._frameworks import fill_with_zeros
+from ._frameworks import copy_of, fill_with_zeros
 from ._jit import PLAN, JITFunction, KernelInterface
-from .errors import CallError, KernelError, OutOfResources
+from .errors import CallError, KernelError, OutOfResources, TilewrightWarning
 
 Named: TypeAlias = dict[str, Any]
 
@@ -32,6 +35,20 @@ def _name_of(config: Config) -> str:
     return (
         " ".join(f"{name}={_stable_text(value)}" for name, value in stated.items() if name != "num_ctas") or "default"
     )
+
+
+class _Copies(UserDict[str, Any]):
+    """The arguments of a launch that will not run, for a hook. It gets a copy of each tensor that it asks for."""
+
+    def __init__(self, arguments: Named) -> None:
+        super().__init__(arguments)
+        self.originals: Named = {}
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        if hasattr(value, "__dlpack__") and name not in self.originals:
+            self.originals[name], self.data[name] = value, copy_of(value)
+        return self.data[name]
 
 
 class Autotuner(KernelInterface):
@@ -83,7 +100,38 @@ class Autotuner(KernelInterface):
         self.configs_timings: dict[Config, list[float]] = {}
         self.best_config: Config | None = None
         self.bench_time = 0.0
-        self.nargs: Named | None = None
+        self._has_checked_names = False
+        if len(self.configs) == 1:
+            self._check_names({})
+
+    @property
+    def nargs(self) -> Named | None:
+        """The positional arguments of the launch that this thread is pruning for."""
+        pruning: dict[int, Named] = vars(self).get("_nargs", {})
+        return pruning.get(threading.get_ident())
+
+    @nargs.setter
+    def nargs(self, arguments: Named | None) -> None:
+        pruning = vars(self).setdefault("_nargs", {})
+        if arguments is None:
+            pruning.pop(threading.get_ident(), None)
+        else:
+            pruning[threading.get_ident()] = arguments
+
+    def _check_names(self, named: Named) -> None:
+        """Triton passes over a key that is no parameter, and packages in use have such keys, so this only warns."""
+        if self._has_checked_names:
+            return
+        self._has_checked_names = True
+        kernel = self.base_fn
+        code = getattr(kernel, "__code__", None)
+        place = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
+        lists = {"key": self.keys or (), "reset_to_zero": self.reset_to_zero, "restore_value": self.restore_value}
+        for option, names in lists.items():
+            for name in names:
+                if name not in self.arg_names and name not in named:
+                    message = f"'{option}' has {name!r}, which is no parameter of {_stable_text(kernel)}"
+                    warnings.warn_explicit(f"{message}, and is passed over", TilewrightWarning, *place)
 
     def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
         if len(self.configs) == 1:
@@ -117,6 +165,7 @@ class Autotuner(KernelInterface):
         return sorted(configs, key=lambda config: model(**positional, **kwargs, **config.all_kwargs()))[:most]
 
     def _candidates(self, args: tuple[Any, ...], named: Named) -> list[Config]:
+        self._check_names(named)
         self.nargs = dict(zip(self.arg_names, args))
         try:
             configs = self.prune_configs(named)
@@ -126,7 +175,16 @@ class Autotuner(KernelInterface):
             raise CallError(f"pruning left no configuration of {_innermost(self.fn).__name__}")
         return configs
 
-    def _run_with(self, config: Config, args: tuple[Any, ...], named: Named, grid: Any, warmup: Any) -> Any:
+    def _run_with(
+        self,
+        config: Config,
+        args: tuple[Any, ...],
+        named: Named,
+        grid: Any,
+        warmup: Any,
+        hooked: list[object] | None = None,
+    ) -> Any:
+        """If the launch will not run, the tensors that the configuration's hook asks for are added to `hooked`."""
         self.best_config = config
         chosen = config.all_kwargs()
         for name in named.keys() & chosen.keys():
@@ -134,7 +192,12 @@ class Autotuner(KernelInterface):
                 raise CallError(f"'{name}' is given both in the call and by the autotuner's configurations")
         chosen.update(named)
         if config.pre_hook is not None:
-            config.pre_hook(dict(zip(self.arg_names, args), **chosen))
+            arguments: Any = dict(zip(self.arg_names, args), **chosen)
+            if warmup or serving.is_warming_up():
+                arguments = _Copies(arguments)
+            config.pre_hook(arguments)
+            if hooked is not None:
+                hooked.extend(arguments.originals.values())
         return self.fn.run(*args, grid=grid, warmup=warmup, **chosen)
 
     def _tune(self, key: tuple[object, ...], args: tuple[Any, ...], named: Named, grid: Any) -> Config:
@@ -144,7 +207,10 @@ class Autotuner(KernelInterface):
             return configs[0]
         start = time.perf_counter()
         winner, is_final, timings = race.run(" ".join(map(_stable_text, key)))
-        self.pre_hook(race.arguments_for(winner), reset_only=True)
+        if not serving.is_warming_up():
+            self.pre_hook(race.arguments_for(winner), reset_only=True)
+        elif self.reset_to_zero or self.user_defined_pre_hook:
+            is_final = False  # The first real launch has yet to reset.
         self.bench_time = time.perf_counter() - start
         self.configs_timings = dict(zip(configs, timings))
         if is_final:
@@ -189,8 +255,10 @@ class _Race:
         self._tuner = tuner
         self._configs = configs
         self._arguments = dict(zip(tuner.arg_names, args), **named)
+        self._hooked: list[object] = []
+        plans = [tuner._run_with(config, args, named, grid, PLAN, self._hooked) for config in configs]
         # A launch works only while its binding lives.
-        self._bindings, self._launches = zip(*(tuner._run_with(config, args, named, grid, PLAN) for config in configs))
+        self._bindings, self._launches = zip(*plans)
         self._running: Named | None = None
 
     def has_programs(self) -> bool:
@@ -203,7 +271,7 @@ class _Race:
         """The winner, whether it is final, and Triton's three quantiles of each time. Without a key nothing is kept."""
         kernel = self._bindings[0].kernel
         names = _unique([_name_of(config) for config in self._configs])
-        restored = [self._arguments.get(name) for name in self._tuner.restore_value]
+        restored = [self._arguments.get(name) for name in self._tuner.restore_value] + self._hooked
         try:
             winner, is_final, seconds = _native.choose(
                 kernel.__name__,

@@ -3,7 +3,7 @@ from typing import Any
 
 
 class Unstated(int):
-    """Triton's default for a hint. Host code reads the number, and the compiler makes its own choice."""
+    """A default that can be told from the same number given. For a hint, the compiler then makes its own choice."""
 
 
 class Config:

@@ -11,6 +11,7 @@ Tensor: TypeAlias = Any
 
 Dims: TypeAlias = tuple[int, ...]
 
+_IMMUTABLE_PACKAGES = ("jax", "jaxlib", "tensorflow", "pyarrow")
 _CUDA_DEVICE_TYPES = (2, 13)
 _NO_SYNCHRONIZATION = -1
 _DEFAULT_STREAM = 1
@@ -42,6 +43,7 @@ class Adapter:
 
     has_hidden_streams = True
     has_lazy_views = False
+    is_immutable = False
 
     def export(self, tensor: Tensor) -> tuple[object, object]:
         """A DLPack capsule, and the true type of the elements if that gives another."""
@@ -60,6 +62,12 @@ class Adapter:
         if _is_on_gpu(like):
             raise CallError(f"there is no known way to make a {type(like).__name__} for the result: pass 'out'")
         return NumPy().empty(like, dtype, shape, strides)
+
+
+class Immutable(Adapter):
+    """Its arrays must never change, and may share their memory, but their export does not say so."""
+
+    is_immutable = True
 
 
 class NumPy(Adapter):
@@ -83,6 +91,13 @@ class NumPy(Adapter):
             except ImportError:
                 raise CallError(f"the result is {dtype}, which NumPy has only once ml_dtypes is installed") from None
         return _dense_in_order(numpy, name, shape, strides)
+
+
+class MaskedNumPy(NumPy):
+    def export(self, tensor: Tensor) -> tuple[object, object]:
+        if sys.modules["numpy.ma"].is_masked(tensor):
+            raise CallError("some of its elements are masked, and a kernel sees no mask: pass its filled() or its data")
+        return super().export(tensor.data)
 
 
 class CuPy(Adapter):
@@ -109,6 +124,29 @@ class PyTorch(Adapter):
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
         self._dtypes = {short: getattr(self._torch, long, None) for short, long in ARRAY_NAMES.items()}
+        self._forward_ad = self._torch.autograd.forward_ad
+        # A call that gives True, or a flag in a dictionary. A launch looks at these, which is quicker than `tracer`.
+        self.signs_of_tracer = (
+            self._torch._C._is_tracing,
+            vars(self._torch.utils._python_dispatch),
+            "_is_in_torch_dispatch_mode",
+        )
+
+    def tracer(self) -> str | None:
+        """What is recording this thread's operations in order to replay them."""
+        torch = self._torch
+        # An autograd function, whose body has forward mode switched off, is replayed whole.
+        if torch._C._is_tracing() and (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()):
+            return "torch.jit.trace"
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        return "make_fx" if proxies is not None and proxies.get_innermost_proxy_mode() is not None else None
+
+    def has_signs_of_tracer(self) -> bool:
+        is_tracing, flags, name = self.signs_of_tracer
+        return bool(is_tracing() or flags.get(name))
+
+    def has_tangent(self, tensor: Tensor) -> bool:
+        return self._forward_ad._current_level >= 0 and self._forward_ad.unpack_dual(tensor).tangent is not None
 
     def export(self, tensor: Tensor) -> tuple[object, object]:
         """For releases without the exchange API. Their `__dlpack__` refuses parameters, and some refuse fp8."""
@@ -134,10 +172,18 @@ class PyTorch(Adapter):
 
 def adapter_for(tensor_type: type) -> Adapter | None:
     """None if the type is no tensor's."""
-    for module, name, adapter in (("torch", "Tensor", PyTorch), ("numpy", "ndarray", NumPy), ("cupy", "ndarray", CuPy)):
+    for module, name, adapter in (
+        ("torch", "Tensor", PyTorch),
+        ("numpy.ma", "MaskedArray", MaskedNumPy),
+        ("numpy", "ndarray", NumPy),
+        ("cupy", "ndarray", CuPy),
+    ):
         if issubclass(tensor_type, getattr(sys.modules.get(module), name, ())):
             return adapter()
-    return Adapter() if hasattr(tensor_type, "__dlpack__") else None
+    if not hasattr(tensor_type, "__dlpack__"):
+        return None
+    packages = {base.__module__.partition(".")[0] for base in tensor_type.__mro__}
+    return Adapter() if packages.isdisjoint(_IMMUTABLE_PACKAGES) else Immutable()
 
 
 def _torch_with_cuda_started() -> Any:
@@ -163,6 +209,13 @@ def current_stream(device: int) -> int:
 
 def is_pinned_at(tensor: Tensor, address: int) -> bool:
     return hasattr(tensor, "is_pinned") and tensor.data_ptr() == address and bool(tensor.is_pinned())
+
+
+def copy_of(tensor: Tensor) -> Tensor:
+    """The tensor itself, if its framework knows no copy."""
+    if hasattr(tensor, "clone"):
+        return tensor.detach().clone()
+    return tensor.copy() if hasattr(tensor, "copy") else tensor
 
 
 def fill_with_zeros(tensor: Tensor) -> None:

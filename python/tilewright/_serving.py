@@ -9,6 +9,8 @@ from ._core import serving as _native
 def warm_up(work: Callable[..., object], sizes: tuple[int, int] | None = None) -> None:
     """Calls `work`, in which launches compile and load their kernels but do not run them.
 
+    No tensor of the caller's is changed. An operator's new result is zeros, except that `map` does compute its own.
+
     With `sizes`, the least and the most, it is called with each size of that range that may need another kernel.
     """
     if sizes is None:

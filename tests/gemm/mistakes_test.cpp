@@ -27,6 +27,7 @@ TEST_F(GemmMistakes, Shapes) {
   EXPECT_THAT(error_for(zeros(f16, {6, 4}), a_, b_), HasSubstr("'out' has the shape [6, 4], but must have [4, 6]"));
   EXPECT_THAT(error_for(d_, zeros(f16, {2, 4, 8}), zeros(f16, {3, 8, 6})),
               HasSubstr("'b' has the shape [3, 8, 6], whose batch"));
+  EXPECT_THAT(error_for({.c = d_}), HasSubstr("'c' is given without 'beta'"));
   EXPECT_THAT(error_for({.beta = 1, .c = a_}), HasSubstr("'c' has the shape [4, 8]"));
   EXPECT_THAT(error_for({.epilogue = "acc + x", .inputs = {{"x", zeros(f16, {4})}}}),
               HasSubstr("'x' has the shape [4]"));

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -201,3 +202,53 @@ def test_pytorch_buffers_are_restored(torch, torch_device):
     tuned = tw.autotune(BLOCKS, key=["n"], reset_to_zero=["total"])(increment)
     tuned[lambda meta: (tw.cdiv(1000, meta["BLOCK"]),)](x, total, 1000)
     assert (x == 1).all() and total.item() == 1000
+
+
+@pytest.mark.parametrize("option", ["key", "reset_to_zero", "restore_value"])
+@pytest.mark.parametrize("configs", [BLOCKS, BLOCKS[:1]])
+def test_a_name_that_is_no_parameter_is_reported_once(option, configs):
+    def launch_twice():
+        tuned = tw.autotune(configs, **{"key": ["n"], option: ["lenght"]})(increment)
+        assert run(tuned)[1] == 100 and run(tuned, n=5)[1] == 5
+
+    with pytest.warns(tw.TilewrightWarning, match=f"'{option}' has 'lenght'.* of increment") as seen:
+        launch_twice()
+    assert [each.filename for each in seen] == [__file__]
+
+
+def test_each_thread_prunes_for_its_own_arguments():
+    modelled = []
+
+    def prune(configs, positional, **named):
+        if positional["n"] == 64:
+            with ThreadPoolExecutor(1) as pool:
+                assert pool.submit(run, tuned, 128).result()[1] == 128
+        return configs
+
+    pruning = {"early_config_prune": prune, "perf_model": lambda n, **others: modelled.append(n) or 0, "top_k": 2}
+    tuned = tw.autotune(BLOCKS, key=["n"], prune_configs_by=pruning)(increment)
+    assert run(tuned, 64)[1] == 64 and modelled == [128, 128, 64, 64]
+
+
+def test_a_losing_configurations_hook_leaves_no_trace():
+    slow = tw.Config({"STEPS": 3_000_000}, pre_hook=lambda named: (named["y"].fill(0), named["other"].fill(0)))
+
+    @tw.autotune([slow, tw.Config({"STEPS": 1})], key=[])
+    @tw.jit
+    def count(y, other, STEPS: tl.constexpr):
+        for _ in range(STEPS):
+            tl.atomic_add(y, 1)
+
+    y, other = np.full((2, 1), 5, "i4")
+    count[(1,)](y, other)
+    assert (y, other) == (6, 5)
+
+
+def test_a_warm_up_leaves_data_alone_and_the_first_launch_resets():
+    clear = lambda named, reset_only=False: named["total"].fill(0)
+    hooked = [tw.Config(each.kwargs, pre_hook=clear) for each in BLOCKS]
+    # The later rounds find a result that is remembered.
+    for configs, options in ((BLOCKS, {"reset_to_zero": ["total"]}), (BLOCKS, {"pre_hook": clear}), (hooked, {})) * 2:
+        tuned, totals = tw.autotune(configs, key=[], **options)(increment), []
+        tw.warm_up(lambda n: totals.append(run(tuned, n, total=5)[1]), sizes=(1, 2))  # noqa: B023
+        assert totals == [5, 5] and run(tuned, total=5)[1] == 100

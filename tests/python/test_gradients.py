@@ -181,3 +181,16 @@ def test_no_gradient_is_dropped_in_silence(torch, leaves):
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_under_a_checkpoint(torch, leaves, create_graph):
+    from torch.utils.checkpoint import checkpoint
+
+    def block(x):
+        y = tw.ops.attention(tw.ops.rms_norm(x), tw.ops.softmax(x), tw.ops.gemm(x, x))
+        return tw.ops.cross_entropy(y[0, 0], torch.arange(4)).sum() + tw.ops.reduce("max", tw.ops.map("x * x", x=y))
+
+    x = torch.randn(1, 1, 4, 4, requires_grad=True)
+    got = torch.autograd.grad(checkpoint(block, x, use_reentrant=False), x, create_graph=create_graph)
+    assert got[0].equal(torch.autograd.grad(block(x), x)[0])

@@ -1,5 +1,8 @@
 """Warm-up, freezing and bundles. The freeze is for the whole process, so each test has processes of its own."""
 
+import numpy as np
+import tilewright as tw
+
 SERVER = """
     import sys
     import warnings
@@ -45,3 +48,18 @@ def test_a_bundle_serves_with_no_compiler(run_python, tmp_path):
     run_python(SERVER, arguments=["save", bundle], env=env)
     served = run_python(SERVER, arguments=["load", bundle], env=env | {"PATH": "/nowhere", "TILEWRIGHT_CC": ""})
     assert "compiling is frozen, and double(f64* x, i32 n)" in served.stdout
+
+
+def test_a_warm_up_hands_out_zeros_but_computes_a_new_map():
+    x, kept, made = np.arange(1.0, 65).reshape(8, 8), np.ones((8, 8)), []
+
+    def work():
+        for call in (lambda: tw.ops.gemm(x, x), lambda: tw.ops.softmax(x), lambda: tw.ops.reduce("argmax", x, 1)):
+            np.full((8, 8), 7.0), np.full(8, 7)  # NumPy hands this memory out again.
+            made.append(call())
+        made.append(tw.ops.map("2 * x", x=x.T))
+        tw.ops.map("2 * x", x=x, out=kept)
+        tw.ops.map(("2 * x", "x"), x=x, out=(None, kept))
+
+    tw.warm_up(work)
+    assert not any(each.any() for each in made[:3]) and (made[3] == 2 * x.T).all() and (kept == 1).all()

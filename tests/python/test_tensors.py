@@ -22,22 +22,59 @@ class Foreign:
         return self.array.__dlpack_device__()
 
 
+def words_of(capsule):
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return (ctypes.c_uint64 * 6).from_address(
+        get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    )
+
+
 class WithByteOffset(Foreign):
     def __dlpack__(self):
         capsule = self.array.__dlpack__()
-        get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        words = (ctypes.c_uint64 * 6).from_address(
-            get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        )
+        words = words_of(capsule)
         words[0] -= 256
         words[5] += 256
         return capsule
 
 
+class WithUnsignedStrides(Foreign):
+    """Divides its strides in bytes as CuPy does."""
+
+    def __dlpack__(self):
+        capsule = self.array.__dlpack__()
+        words = words_of(capsule)
+        strides = (ctypes.c_uint64 * self.array.ndim).from_address(words[4])
+        strides[:] = [stride % 2**64 // self.array.itemsize for stride in self.array.strides]
+        return capsule
+
+
 def test_a_view_is_seen_in_place():
     view = np.zeros((6, 10), "f2")[1::2, ::-3]
-    for tensor in (view, Foreign(view), WithByteOffset(view)):
+    for tensor in (view, Foreign(view), WithByteOffset(view), WithUnsignedStrides(view)):
         assert describe(tensor) == ("f16", (3, 4), (20, -3), "cpu", view.ctypes.data)
+
+
+def test_a_reversed_view_of_cupy():
+    cupy = pytest.importorskip("cupy")
+    if not cupy.cuda.is_available():
+        pytest.skip("there is no GPU")
+    x = cupy.arange(12, dtype="f4").reshape(3, 4)[::-1, ::-2]
+    assert (tw.ops.map("x + 1", x=x) == x + 1).all()
+
+
+def test_a_misaligned_array_is_named():
+    odd, even = np.frombuffer(bytearray(17), "f4", offset=1).reshape(2, 2), np.ones((2, 2), "f4")
+    for name, call in (
+        ("samples", lambda: tw.ops.map("samples + 1", samples=odd)),
+        ("out", lambda: tw.ops.map("x", x=even, out=odd)),
+        ("x", lambda: tw.ops.reduce("sum", odd)),
+        ("x", lambda: tw.ops.softmax(odd)),
+        ("b", lambda: tw.ops.gemm(even, odd)),
+        ("bias", lambda: tw.ops.gemm(even, even, epilogue="acc + bias", bias=odd)),
+    ):
+        with pytest.raises(tw.CallError, match=f"^'{name}' is at the address .* not aligned"):
+            call()
 
 
 def test_host_memory_is_on_the_device_that_the_environment_names(host_device):

@@ -1,13 +1,13 @@
 """Convolution."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _autograd
 from .._core import conv as _native
 from .._frameworks import Tensor
-from . import _gradients
+from . import _gradients, _inputs
 from ._gemm import gemm
 
 
@@ -24,13 +24,15 @@ def conv2d(
     allow_tf32: bool = False,
     out: Tensor | None = None,
     out_dtype: object = None,
-    **inputs: object,
+    inputs: Mapping[str, Any] | None = None,
+    **keywords: object,
 ) -> Tensor:
     """Slides the filters `w`, [K, C, R, S], over `x`, [N, C, H, W]. The strides may be any; channels last is fastest.
 
     The epilogue, its `inputs`, `functions` and `outputs` are those of `gemm`. Tensors broadcast to the result,
     [N, K, P, Q], so a bias has the shape [K, 1, 1]. The result has its channels last if `x` does.
     """
+    inputs = _inputs.merged(keywords, inputs)
 
     def compute() -> Tensor:
         return _native.convolve(

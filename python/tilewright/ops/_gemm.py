@@ -1,13 +1,16 @@
 """Matrix products."""
 
+import functools
 import re
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from .. import _autograd
+from .._config import Unstated
 from .._core import gemm as _native
 from .._frameworks import Tensor
-from . import _gradients
+from . import _gradients, _inputs
 
 _SETTINGS = frozenset(
     [
@@ -34,6 +37,9 @@ _SETTINGS_WITH_BACKWARD = frozenset(
 )
 # With these the epilogue can follow the product as a map.
 _SETTINGS_OF_PRODUCT = _SETTINGS - {"outputs", "group_sizes"}
+_ONE, _ZERO = Unstated(1), Unstated(0)
+# Comments are matched so that their words are not, and a name before a parenthesis is a function's.
+_VARIABLE = re.compile(r"/\*.*?\*/|//[^\n]*|\b([A-Za-z_]\w*)\b(?!\s*\()", re.DOTALL)
 
 
 def gemm(
@@ -41,18 +47,20 @@ def gemm(
     b: Tensor,
     c: Tensor | None = None,
     *,
-    alpha: complex = 1,
-    beta: complex = 0,
+    alpha: complex = _ONE,
+    beta: complex = _ZERO,
     epilogue: str | None = None,
     out: Tensor | None = None,
     out_dtype: object = None,
     split_k: int | None = None,
-    **inputs: Any,
+    inputs: Mapping[str, Any] | None = None,
+    **keywords: Any,
 ) -> Tensor:
     """`epilogue(alpha * a @ b + beta * c)`, with any strides. Batch axes broadcast.
 
-    In the epilogue that sum is called `acc`, and the other names are `inputs`: numbers, or tensors that broadcast to
-    the result. The result has the type of `a`, or is int32 for narrow integers. `out` may be `c`.
+    In the epilogue that sum is called `acc`, and the other names are inputs: numbers, or tensors that broadcast to
+    the result. An input is an item of `inputs`, or else a keyword, even `alpha`, `beta` or `c`. The result has the type
+    of `a`, or is int32 for narrow integers. `c` needs a `beta`, and `out` may be `c`.
 
     `a` and `b` may be lists of matrices, each product with its own sizes. So are `c`, `out` and the result then.
 
@@ -66,7 +74,17 @@ def gemm(
     - `split_k_mode`: "parallel" or "serial"
     - `conjugate_a`, `conjugate_b`, `allow_tf32`, `row_invariant`, `tune`
     """
-    settings = _take_settings(inputs, epilogue) if inputs else {}
+    named = _variables_of(epilogue) if isinstance(epilogue, str) else frozenset()
+    if named and isinstance(inputs, Mapping):
+        named = named.difference(inputs)
+    if "alpha" in named and alpha is not _ONE:
+        keywords["alpha"], alpha = alpha, _ONE
+    if "beta" in named and beta is not _ZERO:
+        keywords["beta"], beta = beta, _ZERO
+    if "c" in named and c is not None:
+        keywords["c"], c = c, None
+    settings = _take_settings(keywords, named) if keywords else {}
+    inputs = _inputs.merged(keywords, inputs)
     tensors = (a, b, c, *inputs.values(), *settings.values())
     if isinstance(a, (list, tuple)):
         tensors = tuple(item for each in tensors for item in (each if isinstance(each, (list, tuple)) else [each]))
@@ -104,11 +122,13 @@ def gemm(
     return _Gemm.apply(left, right, c, alpha, beta, options, compute)
 
 
-def _take_settings(keywords: dict[str, Any], epilogue: object) -> dict[str, Any]:
-    names = _SETTINGS.intersection(keywords)
-    if names and isinstance(epilogue, str):
-        names = names.difference(re.findall(r"\w+", epilogue))
-    given = {name: keywords.pop(name) for name in names}
+@functools.lru_cache(maxsize=256)
+def _variables_of(expression: str) -> frozenset[str]:
+    return frozenset(_VARIABLE.findall(expression))
+
+
+def _take_settings(keywords: dict[str, Any], named: frozenset[str]) -> dict[str, Any]:
+    given = {name: keywords.pop(name) for name in _SETTINGS.intersection(keywords) - named}
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -1,13 +1,13 @@
 """Fused elementwise operators and reductions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _autograd
 from .._core import map as _native
 from .._frameworks import Tensor
 from ..errors import CallError
-from . import _gradients
+from . import _gradients, _inputs
 
 
 def map(
@@ -18,15 +18,18 @@ def map(
     out_dtype: object = None,
     functions: str = "",
     any_layout: bool = False,
-    **inputs: Any,
+    inputs: Mapping[str, Any] | None = None,
+    **keywords: Any,
 ) -> Any:
-    """One kernel that evaluates `expression` over `inputs`: numbers, and tensors that broadcast together.
+    """One kernel that evaluates `expression` over its inputs: numbers, and tensors that broadcast together.
 
+    An input is a keyword, or an item of `inputs`, which is the way for a name that an option has.
     `out` may be one of the inputs. With `accumulate` the result is added to it. A tuple of expressions gives a tuple of
     results; `out`, `accumulate` and `out_dtype` may then be tuples too, and an expression of None is skipped.
     `functions` is Tile-C that the expressions may call. `any_layout` asks for the slower, general kernel, one compile
     of which serves all shapes and strides of a rank.
     """
+    inputs = _inputs.merged(keywords, inputs)
     is_many = isinstance(expression, (tuple, list))
     wanted: tuple[tuple[Any, object, bool, object], ...]
     if is_many:
@@ -83,17 +86,19 @@ def reduce(
     accumulate: bool = False,
     out_dtype: object = None,
     functions: str = "",
-    **inputs: Any,
+    inputs: Mapping[str, Any] | None = None,
+    **keywords: Any,
 ) -> Tensor:
-    """Reduces `x` along `axis`, with the same bits on every run. Or else `expression`, of `x` and further `inputs`.
+    """Reduces `x` along `axis`, with the same bits on every run. Or else `expression`, of `x` and further inputs.
 
     `kind` is "sum", "mean", "prod", "min", "max", "argmin", "argmax" or "norm", which keep NaN; "nansum", "nanmean",
     "nanprod", "nanmin" or "nanmax", which skip it; or "all", "any" or "count_nonzero". `order` is that of a norm.
     The other keywords are those of `map`.
     """
+    inputs = _inputs.merged(keywords, inputs)
     if inputs and expression == "x":
         raise CallError(f"'{next(iter(inputs))}' is no option of reduce, and there is no expression to read it")
-    operands = {"x": x, **inputs}
+    operands = _inputs.merged({"x": x}, inputs or None)
 
     def compute() -> Tensor:
         return _native.fold(

@@ -33,7 +33,8 @@ void find_widened_comparisons(const Function& function, Faults& faults) {
   });
   Values compared;
   walk(function.body(), [&](const Op& op) {
-    if (op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare && in_masks[op.result()->id]) {
+    const bool compares = op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare;
+    if (compares && in_masks[op.result()->id] && is_signed(op.operands[0]->type.dtype)) {
       compared.insert(compared.end(), op.operands.begin(), op.operands.end());
     }
   });
