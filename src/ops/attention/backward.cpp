@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "ops/attention/problem.hpp"
 #include "ops/scratch.hpp"
 #include "runtime/report.hpp"
@@ -24,16 +27,33 @@ Tiling query_tiling(const Problem& problem) {
   return {other.keys, other.queries, other.warps};
 }
 
+/// Small, and with no ring of stages, so that programs which return at once cost little.
+Tiling large_score_tiling(const Problem& problem) {
+  if (problem.device.compute_capability() == 0) return {64, 64};
+  const int side = problem.dtype == f32 || problem.padded_features() > 128 ? 16 : 32;
+  return {side, 2 * side, 4, 1};
+}
+
+/// The size from which a `log_sum_exp` is too coarse: a few of its roundings would show in the weights.
+float large_logarithm(const Problem& problem) {
+  // `find_starts` divides it by the scale, and the kernels multiply the scale by log2(e).
+  if (std::abs(problem.scale) < 1e-25 || std::abs(problem.scale) > 1e25) return 0;
+  if (problem.dtype == f32) return 64;
+  return problem.dtype == f16 ? 512 : 2048;
+}
+
 struct Starts {
   explicit Starts(const TensorView& q)
       : rows(q.size() / q.shape()[3]),
         score(layout.add(rows * sizeof(float))),
-        slope(layout.add(rows * sizeof(float))) {}
+        slope(layout.add(rows * sizeof(float))),
+        totals(layout.add(rows * sizeof(float))) {}
 
   ops::ScratchLayout layout;
   std::int64_t rows;
   std::size_t score;
   std::size_t slope;
+  std::size_t totals;  ///< For large scores, whose tops and mean slopes take the places of the starts.
 };
 
 }  // namespace
@@ -90,6 +110,21 @@ void attention_backward(const Stream& stream, const AttentionGradients& gradient
   launch("key_gradients", Arguments().tensor(dk).tensor(dv), by_keys, cdiv(problem.keys, by_keys.keys), k.shape()[1]);
   launch("query_gradients", Arguments().tensor(dq), by_queries, cdiv(problem.queries, by_queries.queries),
          problem.heads);
+
+  const Tiling small = large_score_tiling(problem);
+  const std::int64_t key_heads = k.shape()[1];
+  const std::int64_t programs_for_head = cdiv(2 * problem.device.multiprocessors(), key_heads * problem.batches);
+  const auto redo_large = [&](std::string_view name, Arguments& outputs, std::int64_t tiles) {
+    outputs.tensor(d_o).tensor(q).tensor(k).tensor(v).tensor(lse);
+    outputs.add({score_start, scratch.tensor(starts.totals, f32, {starts.rows}), slope_start})
+        .table(options.lengths, 1);
+    outputs.add({problem.group, problem.queries, problem.keys, problem.features, problem.value_features,
+                 problem.nonzero_scale(), problem.scale, large_logarithm(problem)});
+    kernel_for(problem, "attention_large_scores.tc", name, small, {})
+        .launch(stream, {std::min(tiles, programs_for_head), key_heads, problem.batches}, outputs.list());
+  };
+  redo_large("query_gradients", Arguments().tensor(dq), cdiv(problem.queries, small.queries) * problem.group);
+  redo_large("key_gradients", Arguments().tensor(dk).tensor(dv), cdiv(problem.keys, small.keys));
 }
 
 }  // namespace tw

@@ -21,7 +21,7 @@ struct ForwardPlan {
   std::int64_t splits;
   ops::ScratchLayout scratch;
   std::size_t parts = 0;
-  std::size_t part_lse = 0;
+  std::size_t tops = 0;  ///< Each part's top score and total.
 };
 
 Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
@@ -66,7 +66,7 @@ ForwardPlan::ForwardPlan(const Problem& problem, int asked_splits)
   if (splits == 1) return;
   const std::int64_t rows = splits * problem.batches * problem.heads * problem.queries;
   parts = scratch.add(rows * problem.value_features * sizeof(float));
-  part_lse = scratch.add(rows * sizeof(float));
+  tops = scratch.add(rows * 2 * sizeof(float));
 }
 
 void attend(const Stream& stream, const Problem& problem, const ForwardPlan& plan, const TensorView& o,
@@ -114,10 +114,11 @@ void attention(const Stream& stream, const TensorView& o, const TensorView& q, c
   const std::int64_t places = plan.splits * problem.batches;
   const TensorView parts =
       scratch.tensor(plan.parts, f32, {places, problem.heads, problem.queries, problem.value_features});
-  const TensorView part_lse = scratch.tensor(plan.part_lse, f32, {places, problem.heads, problem.queries});
-  attend(stream, problem, plan, parts, part_lse, {q, k, v}, options);
+  const TensorView tops = scratch.tensor(plan.tops, f32, {places, problem.heads, problem.queries, 2});
+  attend(stream, problem, plan, parts, tops, {q, k, v}, options);
   Arguments arguments;
-  arguments.tensor(o).tensor(lse).tensor(parts).tensor(part_lse).add({problem.value_features, plan.splits});
+  arguments.tensor(o).tensor(lse).tensor(parts).tensor(tops).table(options.lengths, 1);
+  arguments.add({problem.keys, problem.value_features, problem.nonzero_scale(), plan.splits});
   kernel_for(problem, "attention.tc", "merge", {1, 1}, {{"OUT", f32}, {"KEEPS_LSE", lse.has_value()}})
       .launch(stream, {problem.queries, problem.heads, problem.batches}, arguments.list());
 }

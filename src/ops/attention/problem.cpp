@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
@@ -71,7 +72,10 @@ Problem::Problem(const Stream& stream, const TensorView& q, const TensorView& k,
 
 int Problem::padded_features() const { return padded(std::max(features, value_features)); }
 
-float Problem::nonzero_scale() const { return std::abs(scale) < 1e-25 ? 1e-25F : static_cast<float>(scale); }
+float Problem::nonzero_scale() const {
+  constexpr float kLeast = std::numeric_limits<float>::min();
+  return std::abs(scale) < kLeast ? kLeast : static_cast<float>(scale);
+}
 
 bool Problem::takes_pairs(std::int64_t tiles, std::int64_t head_count) const {
   return causal && tiles > 1 && tiles * head_count * batches > std::int64_t{3} * device.multiprocessors() / 2;
@@ -86,7 +90,11 @@ Kernel kernel_for(const Problem& problem, std::string_view file, std::string_vie
                                      {"TN", tiling.keys},
                                      {"CAUSAL", problem.causal},
                                      {"HAS_LENGTHS", problem.has_lengths}});
-  return library_kernel({.file = file, .name = name, .constants = std::move(constants), .num_warps = tiling.warps});
+  return library_kernel({.file = file,
+                         .name = name,
+                         .constants = std::move(constants),
+                         .num_warps = tiling.warps,
+                         .num_stages = tiling.stages});
 }
 
 Arguments& Arguments::tensor(const std::optional<TensorView>& tensor) {

@@ -40,6 +40,7 @@ struct Tiling {
   int queries;
   int keys;
   int warps = 0;
+  int stages = 0;
 };
 
 /// `constants` are those that only this kernel has.
