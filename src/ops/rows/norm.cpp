@@ -36,6 +36,7 @@ class Backward {
            const NormOptions& options)
       : gradients_(gradients),
         eps_(checked_eps(options.eps)),
+        is_in_place_(ops::same_view(gradients.dx, dy) || ops::same_view(gradients.dx, x)),
         sums_(static_cast<int>(gradients.dweight.has_value()) + static_cast<int>(gradients.dbias.has_value())),
         work_(device,
               {{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
@@ -59,6 +60,7 @@ class Backward {
     const Arg bias_parts = parts_of(gradients_.dbias, sums_ - 1);
     const Constants constants = {{"BACKWARD", true},
                                  {"CENTERS", centers},
+                                 {"IN_PLACE", is_in_place_},
                                  {"HAS_DWEIGHT", gradients_.dweight.has_value()},
                                  {"HAS_DBIAS", gradients_.dbias.has_value()}};
     work_.launch(stream, {"norm.tc", "norm_backward", constants}, grid_, [&](bool is_first) {
@@ -94,6 +96,7 @@ class Backward {
 
   const NormGradients& gradients_;
   double eps_;
+  bool is_in_place_;
   int sums_;
   ops::RowWork work_;
   Grid grid_;
