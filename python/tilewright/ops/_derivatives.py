@@ -13,12 +13,23 @@ def _rules(*rows: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     return {name: row[1:] for row in rows for name in row[0].split()}
 
 
-_BELL = f"exp(-square({{0}}) / 2) * {1 / math.sqrt(2 * math.pi)}"
+# Activations are straight lines long before this. Further out, their rules would multiply an infinity by 0.
+_NEAR = "clip({0}, -1e4, 1e4)"
+_BELL = f"exp(-square({_NEAR}) / 2) * {1 / math.sqrt(2 * math.pi)}"
 _ERF_SCALE = 2 / math.sqrt(math.pi)
-_GELU_SCALE = math.sqrt(2 / math.pi)
-_GELU_TANH = f"tanh({_GELU_SCALE} * ({{0}} + 0.044715 * {{0}} * square({{0}})))"
+_GELU_SCALE = 2 * math.sqrt(2 / math.pi)
+_GELU_LOGIT = f"{_GELU_SCALE} * {_NEAR} * (1 + 0.044715 * square({_NEAR}))"
+_GELU_LOGIT_SLOPE = f"{_GELU_SCALE} * (1 + 0.134145 * square({_NEAR}))"
 _BY_BASE = "{1} == 0 ? 0 : {d} * {1} * power({0}, {1} - 1.0)"
-_BY_EXPONENT = "{0} == 0 && {1} >= 0 ? 0 : {d} * {y} * log_exact({0})"
+_BY_EXPONENT = "{0} == 0 && {1} >= 0 || {0} > 0 && {y} == 0 ? 0 : {d} * {y} * log_exact({0})"
+_BY_SIDE = "{y} == 0 ? 0 : {d} * (isinf({y}) ? sign({0}) / hypot(1, {1} / {0}) : {0} / {y})"
+_BY_RISE = "hypot({0}, {1}) == 0 || isinf(hypot({0}, {1})) ? 0 : {d} * ({1} / hypot({0}, {1}) / hypot({0}, {1}))"
+_BY_LOGARITHM = "{d} * (isinf({0}) && {0} == {1} ? 0.5 : sigmoid({0} - {1}))"
+
+
+def _swapped(rule: str, seed: str = "{d}") -> str:
+    return rule.format("{1}", "{0}", d=seed, y="{y}")
+
 
 # The slope of each operand, given the slope {d} of the result {y}. Equal operands of `max` and `min` share it.
 _RULES = _rules(
@@ -55,8 +66,8 @@ _RULES = _rules(
     ("cbrt", "{d} / (3 * square({y}))"),
     ("rcbrt", "{d} * square(square({y})) / -3"),
     ("power pow", _BY_BASE, _BY_EXPONENT),
-    ("rpow", *(rule.format("{1}", "{0}", d="{d}", y="{y}") for rule in (_BY_EXPONENT, _BY_BASE))),
-    ("hypot", "{d} * {0} / {y}", "{d} * {1} / {y}"),
+    ("rpow", _swapped(_BY_EXPONENT), _swapped(_BY_BASE)),
+    ("hypot", _BY_SIDE, _swapped(_BY_SIDE)),
     ("exp exp_exact", "{d} * {y}"),
     ("exp2", "{d} * {y} * log(2)"),
     ("exp10", "{d} * {y} * log(10)"),
@@ -65,7 +76,7 @@ _RULES = _rules(
     ("log2", "{d} / ({0} * log(2))"),
     ("log10", "{d} / ({0} * log(10))"),
     ("log1p", "{d} / (1 + {0})"),
-    ("logaddexp", "{d} * sigmoid({0} - {1})", "{d} * sigmoid({1} - {0})"),
+    ("logaddexp", _BY_LOGARITHM, _swapped(_BY_LOGARITHM)),
     ("sin", "{d} * cos({0})"),
     ("cos", "-{d} * sin({0})"),
     ("tan", "{d} * (1 + square({y}))"),
@@ -74,18 +85,18 @@ _RULES = _rules(
     ("sinh", "{d} * cosh({0})"),
     ("cosh", "{d} * sinh({0})"),
     ("tanh", "{d} * (1 - square({y}))"),
-    ("asin arcsin", "{d} * rsqrt(1 - square({0}))"),
-    ("acos arccos", "-{d} * rsqrt(1 - square({0}))"),
+    ("asin arcsin", "{d} * rsqrt((1 - {0}) * (1 + {0}))"),
+    ("acos arccos", "-{d} * rsqrt((1 - {0}) * (1 + {0}))"),
     ("atan arctan", "{d} / (1 + square({0}))"),
-    ("atan2 arctan2", "{d} * {1} / square(hypot({0}, {1}))", "-{d} * {0} / square(hypot({0}, {1}))"),
+    ("atan2 arctan2", _BY_RISE, _swapped(_BY_RISE, "-{d}")),
     ("asinh arcsinh", "{d} / hypot({0}, 1)"),
     ("acosh arccosh", "{d} * rsqrt({0} - 1) * rsqrt({0} + 1)"),
-    ("atanh arctanh", "{d} / (1 - square({0}))"),
+    ("atanh arctanh", "{d} / ((1 - {0}) * (1 + {0}))"),
     ("degrees", "degrees({d})"),
     ("radians", "radians({d})"),
     ("erf", f"{{d}} * {_ERF_SCALE} * exp(-square({{0}}))"),
     ("erfc", f"-{{d}} * {_ERF_SCALE} * exp(-square({{0}}))"),
-    ("erfcx", f"{{d}} * (2 * {{0}} * {{y}} - {_ERF_SCALE})"),
+    ("erfcx", f"{{d}} * ({{0}} > 1e4 ? -{{y}} / {{0}} : 2 * {{0}} * {{y}} - {_ERF_SCALE})"),
     ("erfinv", f"{{d}} * exp(square({{y}})) / {_ERF_SCALE}"),
     ("erfcinv", f"-{{d}} * exp(square({{y}})) / {_ERF_SCALE}"),
     ("normcdf", f"{{d}} * {_BELL}"),
@@ -96,12 +107,12 @@ _RULES = _rules(
     ("log_sigmoid", "{d} * sigmoid(-{0})"),
     ("softplus softrelu", "{d} * sigmoid({0})"),
     ("softsign", "{d} / square(1 + abs({0}))"),
-    ("silu", "{d} * sigmoid({0}) * (1 + {0} * sigmoid(-{0}))"),
-    ("mish", "{d} * (tanh(softplus({0})) + {0} * sigmoid({0}) * (1 - square(tanh(softplus({0})))))"),
-    ("gelu gelu_erf", f"{{d}} * (normcdf({{0}}) + {{0}} * {_BELL})"),
+    ("silu", f"{{d}} * sigmoid({{0}}) * (1 + {_NEAR} * sigmoid(-{{0}}))"),
+    ("mish", f"{{d}} * (tanh(softplus({{0}})) + {_NEAR} * sigmoid({{0}}) * (1 - square(tanh(softplus({{0}})))))"),
+    ("gelu gelu_erf", f"{{d}} * (normcdf({{0}}) + {_NEAR} * {_BELL})"),
     (
         "gelu_tanh",
-        f"{{d}} * 0.5 * (1 + {_GELU_TANH}) * (1 + {{0}} * (1 - {_GELU_TANH}) * {_GELU_SCALE} * (1 + 0.134145 * square({{0}})))",
+        f"{{d}} * sigmoid({_GELU_LOGIT}) * (1 + {_NEAR} * sigmoid(-{_GELU_LOGIT}) * {_GELU_LOGIT_SLOPE})",
     ),
     (
         "smooth_l1",

@@ -108,8 +108,8 @@ def _slope_of_terms(kind: str, order: float, axes: Sequence[int], x: Tensor, slo
     """For a reduction of `x` that is not linear. Equal extremes share the gradient."""
     wide = "f64" if x.element_size() == 8 else "f32"
 
-    def fold(how: str, expression: str = "x", **more: Tensor) -> Tensor:
-        return _native.fold(how, expression, axes, True, order, None, False, wide, "", {"x": x, **more})
+    def fold(how: str, expression: str = "x", dtype: str = wide, **more: Tensor) -> Tensor:
+        return _native.fold(how, expression, axes, True, order, None, False, dtype, "", {"x": x, **more})
 
     if kind == "nansum":
         return _one("isnan(x) ? 0 : g", x=x, g=slope)
@@ -117,7 +117,8 @@ def _slope_of_terms(kind: str, order: float, axes: Sequence[int], x: Tensor, slo
         return _one("isnan(x) ? 0 : g / n", x=x, g=slope, n=fold("count_nonzero", "!isnan(x)"))
     if kind in ("prod", "product", "nanprod"):
         skips = "isnan(x)" if kind == "nanprod" else "false"
-        zeros, others = fold("count_nonzero", "x == 0"), fold("prod", f"x == 0 || {skips} ? 1 : x")
+        # The whole product may be out of range where that of the other terms is not.
+        zeros, others = fold("count_nonzero", "x == 0"), fold("prod", f"x == 0 || {skips} ? 1 : (double)x", "f64")
         return _one(f"{skips} || n > (x == 0) ? 0 : g * (x == 0 ? p : p / x)", x=x, g=slope, n=zeros, p=others)
     if kind == "norm" and not math.isinf(order):
         rule = "x == 0 ? 0 : g * sign(x) * power(abs(x) / r, order - 1.0)"
@@ -216,6 +217,6 @@ def _sum_type(factor: Tensor, is_wide: bool, has_fractions: bool) -> object:
     """The type of `acc` in the fused kernel, for a real result, which is f64 if `is_wide`."""
     if has_fractions or factor.is_floating_point():
         return "f64" if is_wide or _dtypes.short_name(factor.dtype) == "f64" else "f32"
-    if is_wide and factor.element_size() < 8:
-        return "i64"
-    return factor.dtype if factor.element_size() >= 4 else "i32"
+    if factor.element_size() == 8:
+        return factor.dtype
+    return "i64" if is_wide or factor.element_size() > 1 else "i32"
