@@ -18,7 +18,7 @@ constexpr std::size_t kMostOperands = 40;
 
 using Named = std::pair<std::string, TensorView>;
 
-bool is_whole(double number) { return number == std::trunc(number) && std::abs(number) < 0x1p31; }
+bool is_whole(double number) { return number == std::trunc(number) && std::abs(number) < 0x1p63; }
 
 void check_reduction(const EpilogueOutput& output, std::string_view name) {
   const Reduction kind = *output.reduction;
@@ -117,11 +117,31 @@ bool Epilogue::has_reductions() const {
   return std::any_of(outputs.begin(), outputs.end(), [](const auto& output) { return output.reduction.has_value(); });
 }
 
+void Epilogue::sum_integers(std::int64_t terms, double greatest_a, double greatest_b) {
+  greatest_sum = static_cast<double>(terms) * greatest_a * greatest_b;
+  if (sum_type != u64) sum_type = greatest_sum < 0x1p31 && greatest_a * greatest_b < 0x1p16 ? i32 : i64;
+}
+
+bool Epilogue::is_exact() const {
+  return is_integer(sum_type) && scales.empty() && is_whole(alpha) &&
+         (!c || (is_whole(beta.real) && !is_float(c->dtype())));
+}
+
+bool Epilogue::may_overflow() const {
+  if (!is_exact()) return false;
+  const double of_c = c ? std::abs(beta.real) * greatest_size(c->dtype()) : 0;
+  return has_estimates() || std::abs(alpha) * greatest_sum + of_c >= 0x1p63;
+}
+
 DType Epilogue::acc_type() const {
   const DType wanted = real_type_of(d.dtype());
   if (is_float(sum_type)) return wanted == f64 ? f64 : sum_type;
-  const bool is_exact = scales.empty() && is_whole(alpha) && (!c || (is_whole(beta.real) && !is_float(c->dtype())));
-  if (is_exact) return size_of(wanted) == 8 && size_of(sum_type) < 8 ? i64 : sum_type;
+  if (may_overflow() && expression.empty() && outputs.empty()) {
+    // It saturates in its own type, which must not cut the range of d.
+    if (is_float(wanted)) return f64;
+    return wanted == u64 ? u64 : i64;
+  }
+  if (is_exact()) return sum_type == i32 && (size_of(wanted) == 8 || alpha != 1 || c) ? i64 : sum_type;
   // A float has too few bits for a wide integer.
   return wanted == f64 || (is_integer(wanted) && size_of(wanted) >= 4) ? f64 : f32;
 }
@@ -131,6 +151,10 @@ DType Epilogue::partial_type(const EpilogueOutput& output) const {
   if (is_complex(type)) return type;
   if (is_float(type)) return type == f64 ? f64 : f32;
   return type == u64 ? u64 : i64;
+}
+
+double greatest_size(DType type) {
+  return is_signed(type) ? std::ldexp(1.0, bits_of(type) - 1) : std::ldexp(1.0, bits_of(type)) - 1;
 }
 
 double identity_of(Reduction kind, DType type) {

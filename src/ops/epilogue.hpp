@@ -27,6 +27,7 @@ struct Epilogue {
 
   TensorView d;
   DType sum_type = f32;
+  double greatest_sum = 0;        ///< A bound on the size of an integer sum.
   bool has_complex_sums = false;  ///< The kernel's sums are their parts, side by side. `alpha` is real all the same.
   double alpha = 1;
   Number beta;
@@ -47,6 +48,17 @@ struct Epilogue {
   std::string output_name(const EpilogueOutput& output) const;
   bool has_reductions() const;
 
+  /// Sets `sum_type` and `greatest_sum`, for sums of `terms` products of two integers of at most those sizes.
+  void sum_integers(std::int64_t terms, double greatest_a, double greatest_b);
+  /// Whether even 64 bits may be too few. Each sum then comes with an estimate, as `with_estimates` joins them.
+  bool has_estimates() const { return greatest_sum >= 0x1p63; }
+  /// Whether `acc` is made of integers alone.
+  bool is_exact() const;
+  /// Whether an exact `acc` may not fit 64 bits.
+  bool may_overflow() const;
+  /// A user's functions round each product, as an expression does.
+  bool may_fuse() const { return functions.empty(); }
+
   /// For LibraryKernel::generated. A mistake in an expression is a KernelError.
   std::string source() const;
   /// The type of `acc`. Integers stay exact unless a fraction comes in.
@@ -54,6 +66,9 @@ struct Epilogue {
   /// The type in which that output is reduced.
   DType partial_type(const EpilogueOutput& output) const;
 };
+
+/// The greatest size of an integer of that type.
+double greatest_size(DType type);
 
 /// What leaves an epilogue's reduction unchanged, once a cast, which saturates, has given it that type.
 double identity_of(Reduction kind, DType type);
@@ -82,6 +97,7 @@ class EpilogueLaunch {
     std::size_t offset;
     std::size_t workspace_offset;
     std::size_t workspace_bytes;
+    std::size_t wide_offset;  ///< Of an integer result before it saturates.
   };
 
   Partial plan_partial(const EpilogueOutput& output, std::int64_t tile_rows, std::int64_t tile_columns,

@@ -15,6 +15,18 @@ TensorView part_of(const TensorView& tensor, int part) {
   return is_complex(tensor.dtype()) ? parts_of(tensor, part) : tensor;
 }
 
+/// The shape of the elements that a broadcast tensor has of its own.
+Dims own_shape(const TensorView& tensor) {
+  std::vector<std::int64_t> shape(tensor.shape().begin(), tensor.shape().end());
+  for (int axis = 0; axis < count(shape); ++axis) {
+    if (tensor.strides()[axis] == 0) shape[axis] = 1;
+  }
+  return shape;
+}
+
+/// `reduce` would wrap such a result.
+bool needs_saturating(DType type) { return is_integer(type) && size_of(type) < 8; }
+
 }  // namespace
 
 EpilogueLaunch::EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows, std::int64_t tile_columns,
@@ -57,6 +69,7 @@ EpilogueLaunch::Partial EpilogueLaunch::plan_partial(const EpilogueOutput& outpu
   partial.workspace_bytes =
       reduce_workspace(tensor.device(), *output.reduction, part_of(dense(partial.shape), 0), partial.options);
   partial.workspace_offset = layout.add(partial.workspace_bytes);
+  if (needs_saturating(tensor.dtype())) partial.wide_offset = layout.add(product_of(own_shape(tensor)) * size_of(type));
   return partial;
 }
 
@@ -72,11 +85,12 @@ void EpilogueLaunch::start(const Stream& stream, const Scratch& scratch) const {
 }
 
 void EpilogueLaunch::append_arguments(std::vector<Arg>& args, const Scratch& scratch, std::int64_t launch) const {
-  const bool is_exact = is_integer(epilogue_.acc_type());
+  const bool is_exact = epilogue_.is_exact();
   const auto append_factor = [&](double factor) {
     args.push_back(is_exact ? Arg(static_cast<std::int64_t>(factor)) : Arg(factor));
   };
   append_matrices(args, with_usual_strides(epilogue_.d), launch);
+  args.emplace_back(kMinusZero);
   append_factor(epilogue_.alpha);
   if (epilogue_.c) {
     append_matrices(args, *epilogue_.c, launch);
@@ -106,15 +120,21 @@ void EpilogueLaunch::finish(const Stream& stream, const Scratch& scratch) const 
     if (!partials_[i]) continue;
     const Partial& partial = *partials_[i];
     const EpilogueOutput& output = epilogue_.outputs[i];
-    std::vector<std::int64_t> shape(partial.shape.begin(), partial.shape.end());
-    for (int axis = 0; axis < count(shape); ++axis) {
-      if (output.tensor.strides()[axis] == 0) shape[axis] = 1;
-    }
+    const Dims shape = own_shape(output.tensor);
     ReduceOptions options = partial.options;
     options.workspace = {scratch.tensor(partial.workspace_offset, u8, {0}).data(), partial.workspace_bytes};
     const TensorView results(output.tensor.device(), output.tensor.data(), output.tensor.dtype(), shape,
                              output.tensor.strides());
     const TensorView terms = scratch.tensor(partial.offset, partial.type, partial.shape);
+    if (needs_saturating(results.dtype())) {
+      const TensorView wide = scratch.tensor(partial.wide_offset, partial.type, shape);
+      reduce(stream, wide, *output.reduction, terms, options);
+      const auto size = static_cast<std::int64_t>(greatest_size(results.dtype()));
+      const bool has_sign = is_signed(results.dtype());
+      map(stream, results, "clip(x, least, greatest)",
+          {{"x", wide}, {"least", has_sign ? -size : 0}, {"greatest", has_sign ? size - 1 : size}});
+      continue;
+    }
     for (int part = 0; part < parts_in(partial.type); ++part) {
       reduce(stream, part_of(results, part), *output.reduction, part_of(terms, part), options);
     }

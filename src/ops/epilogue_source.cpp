@@ -66,6 +66,7 @@ class EpilogueWriter {
 
   std::string write() {
     add_matrices("d", epilogue_.d.dtype());
+    add_scalar("minus_zero", f32);
     write_acc();
     write_inputs();
     write_d(value_of(epilogue_.expression));
@@ -107,13 +108,15 @@ class EpilogueWriter {
 
   void write_acc() {
     const std::string_view type = name_of(acc_type_);
-    const DType factor_type = is_integer(acc_type_) ? i32 : acc_type_;
+    const DType factor_type = epilogue_.is_exact() ? (acc_type_ == i32 ? i32 : i64) : acc_type_;
     add_scalar("alpha", factor_type);
     if (epilogue_.c) {
       add_matrices("c", epilogue_.c->dtype());
       add_scalar("beta", factor_type);
       add_scalar("beta_imaginary", factor_type);
     }
+    if (epilogue_.may_overflow()) return write_saturated_acc();
+
     // Vectors are multiplied by alpha before they are broadcast.
     std::string factor = "alpha";
     for (int i = 0; i < count(epilogue_.scales); ++i) {
@@ -121,8 +124,12 @@ class EpilogueWriter {
       add_matrices(name, epilogue_.scales[i].dtype());
       factor += fmt::format(" * ({}){}", type, load_of(name, epilogue_.scales[i]));
     }
-    line("auto acc = {} * ({})sum;", factor, type);
-    if (takes_parts_) line("auto acc_imaginary = {} * ({})sum_imaginary;", factor, type);
+    const std::string_view sum = epilogue_.has_estimates() ? "real_sums(sum)" : "sum";
+    // As for an expression's own products.
+    const bool is_read = !epilogue_.expression.empty() || !epilogue_.outputs.empty();
+    const std::string_view rounding = is_read && is_float(acc_type_) ? " + minus_zero" : "";
+    line("auto acc = {} * ({}){}{};", factor, type, sum, rounding);
+    if (takes_parts_) line("auto acc_imaginary = {} * ({})sum_imaginary{};", factor, type, rounding);
     if (!epilogue_.c) return;
     if (takes_parts_) {
       load("c", *epilogue_.c);
@@ -134,6 +141,18 @@ class EpilogueWriter {
     } else {
       line("acc += beta * ({}){};", type, load_of("c", *epilogue_.c));
     }
+  }
+
+  void write_saturated_acc() {
+    const bool has_estimates = epilogue_.has_estimates();
+    line("auto wrapped = alpha * (long){};", has_estimates ? "split(sum, 0)" : "sum");
+    line("auto estimate = alpha * (double){};", has_estimates ? "real_sums(sum)" : "sum");
+    if (epilogue_.c) {
+      load("c", *epilogue_.c);
+      line("wrapped += beta * (long)c_value;");
+      line("estimate += beta * (double)c_value;");
+    }
+    line("auto acc = UNWRAPPED({}, ({})wrapped, estimate);", name_of(acc_type_), acc_type_ == u64 ? "u64" : "long");
   }
 
   void write_inputs() {
@@ -158,7 +177,9 @@ class EpilogueWriter {
     const std::string name = fmt::format("epilogue_expression{}", expressions_++);
     const Expression& expression = compile_expression(text, inputs_, name, epilogue_.functions);
     functions_.append(expression.function) += '\n';
-    const auto call = [&](std::string_view suffix) { return fmt::format("{}{}(acc{})", name, suffix, input_values_); };
+    const auto call = [&](std::string_view suffix) {
+      return fmt::format("{}{}(minus_zero, acc{})", name, suffix, input_values_);
+    };
     return {call(""), real_type_of(expression.type), is_complex(expression.type) ? call("_imaginary") : ""};
   }
 

@@ -22,10 +22,15 @@ ExpressionInput expression_input(const NamedOperand& operand);
 /// What a kernel is given for an operand's number.
 Arg number_argument(const Constant& number);
 
+inline constexpr float kMinusZero = -0.0F;
+
 struct Expression {
-  /// `__device__ auto NAME(auto v0, auto v1, ...)`, with a parameter for each input, in order. An argument is a scalar
-  /// or a tile of the input's type. The result is not yet rounded: it is a `float` where `type` is narrower.
-  /// A complex input has two parameters, for its parts. For a complex result there is also `NAME_imaginary`.
+  /// `__device__ auto NAME(float minus_zero, auto v0, auto v1, ...)`, with a parameter for each input, in order. An
+  /// argument is a scalar or a tile of the input's type. The result is a `float` where `type` is narrower.
+  /// `minus_zero` must come from an argument of the launch, `kMinusZero`, so that no compiler knows it. Adding it
+  /// changes no number, but keeps a product from being fused with a sum, at no cost where the two become one
+  /// multiply-add. A complex input has two parameters, for its parts. For a complex result there is also
+  /// `NAME_imaginary`.
   std::string function;
   DType type = f32;         ///< By PyTorch's promotion.
   std::vector<bool> reads;  ///< For each input.

@@ -22,8 +22,9 @@ DType type_of(std::string_view text, std::string_view functions = {}) {
 
 /// With every tensor a tile that holds `tensors`, and both scalars `scalars`.
 double value_of(std::string_view text, double tensors, double scalars = 0, std::string_view functions = {}) {
-  std::string source = fmt::format("{}\n{}__global__ void k(double* out, double t, double s) {{ out[0 ... 4] = f(",
-                                   functions, compile_expression(text, kInputs, "f", functions).function);
+  std::string source =
+      fmt::format("{}\n{}__global__ void k(double* out, double t, double s) {{ out[0 ... 4] = f(-0.f, ", functions,
+                  compile_expression(text, kInputs, "f", functions).function);
   for (const ExpressionInput& input : kInputs) {
     source += fmt::format("({}{}){}{}", tilec::spell({input.dtype}), input.is_weak ? "" : "[4]",
                           input.is_weak ? "s" : "t", &input == &kInputs.back() ? "); }" : ", ");

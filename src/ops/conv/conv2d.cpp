@@ -6,6 +6,7 @@
 #include "ops/sources.hpp"
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
+#include "support/dtype.hpp"
 #include "tilewright/conv.hpp"
 #include "tilewright/copy.hpp"
 
@@ -107,6 +108,10 @@ Epilogue checked_epilogue(const Stream& stream, const TensorView& y, const Tenso
                     .functions = options.functions,
                     .inputs = options.inputs,
                     .outputs = options.outputs};
+  if (is_integer(x.dtype())) {
+    epilogue.sum_integers(w.shape()[1] * w.shape()[2] * w.shape()[3], greatest_size(x.dtype()),
+                          greatest_size(w.dtype()));
+  }
   const std::array<std::pair<std::string_view, TensorView>, 2> factors = {{{"x", x}, {"w", w}}};
   epilogue.check_and_broadcast(stream, factors);
   if (y.size() == 0) return epilogue;
@@ -137,14 +142,15 @@ int step_on_cpu(std::int64_t channels, std::int64_t line) {
   return kLongest / 2;
 }
 
-/// `d` is the output as matrices.
-Tile choose_tile(Device device, const TensorView& d, DType type, bool allow_tf32, int cpu_step) {
+Tile choose_tile(Device device, const Epilogue& epilogue, DType type, bool allow_tf32, int cpu_step) {
+  const TensorView& d = epilogue.d;
   const auto covering = [](std::int64_t extent, int least, int most) {
     return static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent), least, most));
   };
   if (device.compute_capability() == 0) {
     return {rows_of(d) > 96 ? 192 : 48, covering(columns_of(d), 16, 256), cpu_step};
   }
+  if (epilogue.sum_type == i64) return {64, covering(columns_of(d), 16, 64), 128};
   if (size_of(type) == 8 || (type == f32 && !allow_tf32)) return {64, covering(columns_of(d), 16, 64), 16};
 
   // Gathering rows is the slow part, so tiles are wide, and give up rows first where there are too few of them.
@@ -167,8 +173,8 @@ struct ConvPlan {
         filters(w, layout),
         line(stream.device().compute_capability() == 0 && options.dilation.width == 1 ? w.shape()[3] * image.channels()
                                                                                       : 0),
-        tile(choose_tile(stream.device(), epilogue.d, x.dtype(), options.allow_tf32,
-                         step_on_cpu(image.channels(), line))),
+        tile(
+            choose_tile(stream.device(), epilogue, x.dtype(), options.allow_tf32, step_on_cpu(image.channels(), line))),
         ending(epilogue, tile.m, tile.n, layout) {}
   ConvPlan(const ConvPlan&) = delete;
   ConvPlan& operator=(const ConvPlan&) = delete;
@@ -205,7 +211,8 @@ void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, cons
                                                       {"CHANNELS", channels},
                                                       {"TAKES_A_LINE", tile.k == plan.line},
                                                       {"TAPS_ACROSS", w.shape()[3]}},
-                                        .generated = plan.epilogue.source()});
+                                        .generated = plan.epilogue.source(),
+                                        .fuse_multiply_add = plan.epilogue.may_fuse()});
   const Scratch scratch(stream, plan.layout.bytes(), options.workspace);
   if (y.size() > 0) {
     const TensorView& d = plan.epilogue.d;

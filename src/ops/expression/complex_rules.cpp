@@ -12,7 +12,9 @@ constexpr ComplexRule kRules[] = {
     {"+", 2, "{0} + {2}", "{1} + {3}"},
     {"-", 1, "-{0}", "-{1}"},
     {"-", 2, "{0} - {2}", "{1} - {3}"},
-    {"*", 2, "{0} * {2} - {1} * {3}", "{0} * {3} + {1} * {2}"},
+    // Both products are rounded, so that a number times its conjugate is real.
+    {"*", 2, "({0} * {2} + minus_zero_) - ({1} * {3} + minus_zero_)",
+     "({0} * {3} + minus_zero_) + ({1} * {2} + minus_zero_)"},
     // The divisor is first brought to the unit circle, so that no square overflows.
     {"/", 2, "({0} * ({2} / hypot({2}, {3})) + {1} * ({3} / hypot({2}, {3}))) / hypot({2}, {3})",
      "({1} * ({2} / hypot({2}, {3})) - {0} * ({3} / hypot({2}, {3}))) / hypot({2}, {3})"},
@@ -25,7 +27,7 @@ constexpr ComplexRule kRules[] = {
     {"abs", 1, "hypot({0}, {1})", ""},
     {"angle", 1, "atan2({1}, {0})", ""},
     {"square", 1, "({0} - {1}) * ({0} + {1})", "2 * {0} * {1}"},
-    {"exp", 1, "exp({0}) * cos({1})", "exp({0}) * sin({1})"},
+    {"exp", 1, "exp({0}) * cos({1})", "{1} == 0 ? {1} : exp({0}) * sin({1})"},
     {"log", 1, "log(hypot({0}, {1}))", "atan2({1}, {0})"},
     {"isnan", 1, "isnan({0}) || isnan({1})", "", true},
     {"isfinite", 1, "isfinite({0}) && isfinite({1})", "", true},

@@ -75,7 +75,7 @@ class Translator {
 
   Expression function(const Expr& root, std::string_view name) {
     const Term result = term(root);
-    std::vector<std::string> parameters;
+    std::vector<std::string> parameters = {"float minus_zero_"};
     for (int i = 0; i < count(inputs_); ++i) {
       parameters.push_back(fmt::format("auto v{}", i));
       if (is_complex(inputs_[i].dtype)) parameters.push_back(fmt::format("auto v{}_imaginary", i));
@@ -97,6 +97,12 @@ class Translator {
     return named;
   }
 
+  /// For a step that may end in a product, which a compiler would fuse with a later sum. It fuses with this one
+  /// instead.
+  Term define_rounded(NumberType type, const std::string& value) {
+    return define(type, is_float(type.dtype) ? value + " + minus_zero_" : value);
+  }
+
   /// An operator or a function, with a complex operand.
   Term complex_step(const Expr& expr, std::string_view name, std::span<const Term> operands) {
     const ComplexRule* rule = find_complex_rule(name, count(operands));
@@ -111,8 +117,8 @@ class Translator {
       parts[2 * i + 1] = operand(operands[i].imaginary_part(), type);
     }
     const auto part = [&](std::string_view format) {
-      return define({rule->gives_bool ? boolean : type},
-                    fmt::format(fmt::runtime(format), parts[0], parts[1], parts[2], parts[3]));
+      const std::string value = fmt::format(fmt::runtime(format), parts[0], parts[1], parts[2], parts[3]);
+      return define_rounded({rule->gives_bool ? boolean : type}, fmt::format("({})", value));
     };
     Term result = part(rule->real);
     if (!rule->imaginary.empty()) result.imaginary = part(rule->imaginary).text;
@@ -206,7 +212,8 @@ class Translator {
     }
     // PyTorch has no difference of bools, and C's is an int.
     if (type.dtype == boolean && (op.fn == ir::Fn::Sub || op.kind == Operator::Shift)) type = {i32};
-    return define(type, applied(type.dtype));
+    const bool is_product = op.fn == ir::Fn::Mul || op.fn == ir::Fn::Div;
+    return is_product ? define_rounded(type, applied(type.dtype)) : define(type, applied(type.dtype));
   }
 
   Term choice(const Expr& expr, const std::vector<Term>& parts) {
@@ -268,8 +275,8 @@ class Translator {
     const DType result =
         is_users ? function_result(functions_, expr.text, types, expr.loc) : builtin_result(expr.text, types, expr.loc);
     const bool keeps_type = result == tilec::promoted(working_type(common.dtype));
-    return define(keeps_type ? common : NumberType{result, common.is_weak && result == boolean},
-                  fmt::format("{}({})", expr.text, join(texts)));
+    return define_rounded(keeps_type ? common : NumberType{result, common.is_weak && result == boolean},
+                          fmt::format("{}({})", expr.text, join(texts)));
   }
 
   std::span<const ExpressionInput> inputs_;

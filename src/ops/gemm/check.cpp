@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/ir.hpp"
 #include "ops/gemm/problem.hpp"
 #include "ops/views.hpp"
 #include "runtime/report.hpp"
@@ -56,9 +57,9 @@ bool agree_on_types(Device device, Factor& a, Factor& b) {
   return are_weights;
 }
 
-DType sum_type_of(DType factor) {
-  if (size_of(factor) >= 4) return factor;
-  return is_float(factor) ? f32 : i32;
+double greatest_element(const Factor& factor) {
+  if (factor.packing == GemmPacking::None) return greatest_size(factor.view.dtype());
+  return factor.packing == GemmPacking::Nibbles ? 15 : 1;
 }
 
 std::int64_t depth_of(const Factor& a, const Factor& b) {
@@ -171,7 +172,7 @@ NamedTensors factors_of(const TensorView& a, const TensorView& b, const GemmOpti
 
 Epilogue epilogue_of(const TensorView& d, const Factor& a, const GemmOptions& options) {
   return {.d = d,
-          .sum_type = sum_type_of(a.multiplied_as),
+          .sum_type = ir::dot_result(a.multiplied_as),
           .has_complex_sums = is_complex(a.view.dtype()),
           .alpha = options.alpha.real,
           .beta = {options.beta.real, options.beta.imaginary},
@@ -227,6 +228,8 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
       .is_row_invariant = options.row_invariant,
       .group_sizes = options.group_sizes,
       .arrays = options.arrays};
+  if (is_integer(left.multiplied_as))
+    problem.epilogue.sum_integers(problem.k, greatest_element(left), greatest_element(right));
   take_alpha(problem, options);
   take_batch(stream, problem, options);
   if (problem.is_complex()) {

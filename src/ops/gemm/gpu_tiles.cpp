@@ -86,6 +86,11 @@ Multiplier multiplier_of(const GemmProblem& problem) {
 Tiles gpu_tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) {
   if (unpacks_in_loop) return weight_tiles(problem);
   const Multiplier multiplier = multiplier_of(problem);
+  if (problem.epilogue.sum_type == i64 || problem.epilogue.sum_type == u64) {
+    // Such sums leave registers for no larger tile.
+    const int depth = multiplier == Multiplier::TensorCores ? 128 : 16;
+    return {{16, 64, depth}, {32, 32, depth}, {64, 64, depth, 8}};
+  }
   if (multiplier == Multiplier::TensorCores) {
     Tiles tiles = tensor_core_tiles(problem, is_tuning);
     // With few rows, weights are better unpacked in the loop.

@@ -59,11 +59,11 @@ class Search {
   void for_each_split(GemmConfig config, Visit visit) const {
     // A reduction in the epilogue needs whole tiles.
     config.split_k_mode = problem_.epilogue.has_reductions() ? SplitKMode::Serial : options_.split_k_mode;
-    config.split_k = problem_.is_grouped() ? 1 : std::max(1, options_.split_k);
+    config.split_k = problem_.can_split() ? std::max(1, options_.split_k) : 1;
     const Division whole(problem_, config);
     config.split_k = static_cast<int>(whole.slices);
     visit(config);
-    if (options_.split_k > 0 || options_.row_invariant || problem_.is_grouped()) return;
+    if (options_.split_k > 0 || options_.row_invariant || !problem_.can_split()) return;
 
     const std::int64_t wave = model_.wave(problem_, config.tile);
     const std::int64_t tiles = whole.tiles_down * whole.tiles_across * problem_.batches();
@@ -193,7 +193,7 @@ GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
   config.repacks_a = config.repacks_a || must_repack(problem, problem.a);
   config.repacks_b = config.repacks_b || must_repack(problem, problem.b);
   if (problem.epilogue.has_reductions()) config.split_k_mode = SplitKMode::Serial;
-  config.split_k = problem.is_grouped() ? 1 : static_cast<int>(Division(problem, config).slices);
+  config.split_k = problem.can_split() ? static_cast<int>(Division(problem, config).slices) : 1;
   config.splits_last_wave =
       config.splits_last_wave && config.split_k > 1 && config.split_k_mode == SplitKMode::Parallel;
   return config;

@@ -46,6 +46,7 @@ struct GemmProblem {
 
   std::int64_t batches() const { return product_of(batch_of(epilogue.d.shape())); }
   bool is_grouped() const { return group_sizes || arrays; }
+  bool can_split() const { return !is_grouped() && !epilogue.has_estimates(); }
   bool is_complex() const;
   bool is_for_gpu() const { return device.compute_capability() > 0; }
   /// How many of them a CPU multiplies in each lane at once. It is 1 on any other device.

@@ -62,15 +62,23 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
 Constants Product::type_constants() const {
   const DType a_type = repacked_a_ ? repacked_a_->form().type : problem_.a.multiplied_as;
   const DType b_type = repacked_b_ ? repacked_b_->form().type : problem_.b.multiplied_as;
-  return {{"A_TYPE", a_type},
-          {"B_TYPE", b_type},
-          {"WIDENS", a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))},
-          {"A_IN_TILES", repacked_a_ && repacked_a_->form().is_in_tiles},
-          {"B_IN_TILES", repacked_b_ && repacked_b_->form().is_in_tiles},
-          {"SUM", problem_.epilogue.sum_type},
-          {"TF32", problem_.allows_tf32},
-          {"XOR_BITS", problem_.counts_different_bits},
-          {"BATCHED", problem_.batches() > 1}};
+  Constants constants = {{"A_TYPE", a_type},
+                         {"B_TYPE", b_type},
+                         {"ESTIMATES", problem_.epilogue.has_estimates()},
+                         {"A_IN_TILES", repacked_a_ && repacked_a_->form().is_in_tiles},
+                         {"B_IN_TILES", repacked_b_ && repacked_b_->form().is_in_tiles},
+                         {"SUM", problem_.epilogue.sum_type},
+                         {"TF32", problem_.allows_tf32},
+                         {"XOR_BITS", problem_.counts_different_bits},
+                         {"BATCHED", problem_.batches() > 1}};
+  // One step's sum of bytes fits 32 bits, however long k is.
+  const bool are_wide_integers = is_integer(problem_.a.view.dtype()) && size_of(problem_.a.view.dtype()) > 1;
+  if (are_wide_integers) {
+    constants.push_back({"WIDENS_TO", problem_.epilogue.sum_type});
+  } else if (a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))) {
+    constants.push_back({"WIDENS_TO", is_integer(a_type) ? i32 : problem_.epilogue.sum_type});
+  }
+  return constants;
 }
 
 Constants Product::array_forms() const {
@@ -88,6 +96,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
+  wanted.fuse_multiply_add = problem_.epilogue.may_fuse();
   append(wanted.constants, tile_constants(config_.tile));
   if (unpacks_in_loop()) {
     append(wanted.constants,
@@ -105,8 +114,8 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
   } else {
     // On a GPU one kernel serves with and without a split, which halves those that a server compiles.
-    wanted.constants.push_back(
-        {"SPLIT", problem_.is_for_gpu() || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
+    const bool may_split = problem_.is_for_gpu() && problem_.can_split();
+    wanted.constants.push_back({"SPLIT", may_split || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
   }
   return library_kernel(wanted);
 }
@@ -118,7 +127,8 @@ Kernel Product::make_finish(const std::string& epilogue) const {
                          .name = "gemm_finish",
                          .constants = constants,
                          .generated = epilogue,
-                         .num_warps = kPiece.num_warps});
+                         .num_warps = kPiece.num_warps,
+                         .fuse_multiply_add = problem_.epilogue.may_fuse()});
 }
 
 void Product::launch(const Stream& stream, const Workspace& workspace) const {

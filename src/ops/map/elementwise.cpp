@@ -76,7 +76,7 @@ void plan_peeling(const Space& space, Form& form) {
 void launch(const Stream& stream, const Form& form, const Space& space, std::string_view functions, const Grid& grid,
             std::int64_t size) {
   std::vector<Arg> args;
-  args.reserve(1 + Dims::kMaxRank + space.ports.size() * (1 + space.rank));
+  args.reserve(2 + Dims::kMaxRank + space.ports.size() * (1 + space.rank));
   args.emplace_back(size);
   append_extents(args, space, 0, space.rank);
   launch_form(stream, form, space, functions, grid, std::move(args));

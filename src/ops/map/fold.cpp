@@ -130,7 +130,7 @@ void plan_and_launch(const Stream& stream, Space& space, const FoldForm& fold, c
 
   std::vector<Arg> args = {plan.results,      plan.terms,     plan.steps, cdiv(plan.steps, arguments.splits),
                            arguments.divisor, arguments.order};
-  args.reserve(args.size() + 2 * Dims::kMaxRank + space.ports.size() * (1 + space.rank));
+  args.reserve(args.size() + 1 + 2 * Dims::kMaxRank + space.ports.size() * (1 + space.rank));
   append_extents(args, space, 0, plan.kept_rank);
   append_extents(args, space, plan.kept_rank, space.rank);
   launch_form(stream, form, space, arguments.functions, {plan.programs, arguments.splits}, std::move(args));

@@ -47,7 +47,8 @@ void append_extents(std::vector<Arg>& args, const Space& space, int first, int e
 
 void launch_form(const Stream& stream, const Form& form, const Space& space, std::string_view functions,
                  const Grid& grid, std::vector<Arg> args) {
-  args.reserve(args.size() + space.ports.size() * (1 + space.rank));
+  args.reserve(args.size() + 1 + space.ports.size() * (1 + space.rank));
+  args.emplace_back(kMinusZero);
   for (std::size_t i = 0; i < space.ports.size(); ++i) {
     const Port& port = space.ports[i];
     if (port.role == Role::Number) args.push_back(number_argument(*port.number));

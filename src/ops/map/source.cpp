@@ -24,7 +24,7 @@ class SourceWriter {
   explicit SourceWriter(const Form& form) : form_(form), first_reduced_(form.rank - form.fold.reduced_rank) {}
 
   std::string parameters() const {
-    std::vector<std::string> list;
+    std::vector<std::string> list = {"float minus_zero"};
     for (int i = 0; i < count(form_.ports); ++i) {
       const PortForm& port = form_.ports[i];
       const bool promises = port.is_aligned && !form_.peels;
@@ -71,8 +71,7 @@ class SourceWriter {
 
   std::string value_of(const Formula& formula, int output) const {
     if (formula.expression == nullptr) return std::string(formula.text);
-    std::vector<std::string> arguments;
-    arguments.reserve(formula.expression->reads.size());
+    std::vector<std::string> arguments = {"minus_zero"};
     for (int i = 0; i < count(formula.expression->reads); ++i) arguments.push_back(fmt::format("v{}", i));
     return fmt::format("{}({})", function_name(output), fmt::join(arguments, ", "));
   }
@@ -168,7 +167,8 @@ Kernel make_kernel(const Form& form, std::string_view functions) {
                          .name = is_map ? "tw_map" : "tw_reduce",
                          .constants = constants_of(form),
                          .generated = std::move(generated),
-                         .num_warps = form.tile.warps});
+                         .num_warps = form.tile.warps,
+                         .fuse_multiply_add = functions.empty()});
 }
 
 }  // namespace tw::ops
