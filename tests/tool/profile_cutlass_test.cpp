@@ -17,6 +17,7 @@ TEST_F(Profiler, HasTheColumnsAndUnitsOfCutlass) {
   EXPECT_THAT(read("out.gemm.csv"),
               testing::StartsWith(
                   "card,Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,n,k,A,B,C,D,alpha,"));
+  EXPECT_THAT(read("out.gemm.csv"), HasSubstr(",min_cc,max_cc,Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs,"));
   EXPECT_THAT(cells({row}, {"card", "Provider", "Disposition", "A", "B", "C", "D", "Bytes", "Flops", "Flops/Byte"}),
               ElementsAre("a:b tilewright passed f16:row f16:column f32:column bf16:row 4224 6912 1"));
   const double milliseconds = std::stod(row.at("Runtime"));
@@ -69,7 +70,7 @@ TEST_F(Profiler, TheNamesOfCutlassKernelsStandForFlags) {
 TEST_F(Profiler, TakesTheOtherSpellingsOfCutlass) {
   const std::string words = "--device=sim:sm_80 --mode=dry_run ";
   EXPECT_THAT(cells(rows_of(words + "--op_class=simt --enable-best-kernel-for-fixed-shape --initialization=true "
-                                    "--runtime_input_datatype_a=invalid --library-algo-mode=default"),
+                                    "--runtime_input_datatype_a=invalid --runtime-input-datatype::b=e4m3 --library-algo-mode=default"),
                     {"A", "tune"}),
               ElementsAre("f32:column true"));
   EXPECT_THAT(cells(rows_of(words + "--accum=f32,s32,f64"), {"A"}),

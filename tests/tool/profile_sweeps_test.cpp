@@ -114,8 +114,34 @@ TEST_F(Profiler, TimesAPeerInTurnsAndRedrawsFromJson) {
   if (first.err.find("no BLAS") != std::string::npos) GTEST_SKIP() << "there is no BLAS";
   ASSERT_EQ(rows.size(), 8U);
   EXPECT_EQ(rows[1].at("Provider"), "blas");
+  EXPECT_THAT(rows[0].at("Library"), testing::StartsWith("Tilewright 0."));
+  const std::string library = rows[1].at("Library");
+  EXPECT_THAT(library, testing::ContainsRegex("[0-9]\\.[0-9]|unknown"));
+  for (const std::string& text : {first.out, page, read("chart.svg")}) EXPECT_THAT(text, HasSubstr(library));
   EXPECT_NEAR(std::stod(rows[0].at("Ratio")) * std::stod(rows[0].at("Runtime")) / std::stod(rows[1].at("Runtime")), 1,
               1e-4);
+}
+
+TEST_F(Profiler, SaysWhenThePeerIsTheReferenceBlas) {
+  // Like Netlib's, it has its version in its file's name alone. It also takes the place of any OpenBLAS.
+  write("blas.c", "void sgemm_(void) {}");
+  ASSERT_EQ(shell("cc -shared blas.c -o libblas.so.3.9.1 && ln -s libblas.so.3.9.1 libopenblas.so.0").status, 0);
+  const Outcome outcome = shell(
+      "LD_LIBRARY_PATH=$PWD build/tilewright profile --device=cpu --providers=blas --mode=dry_run --json=rows.json");
+  for (const std::string& text : {outcome.out, outcome.err, read("rows.json")}) {
+    EXPECT_THAT(text, HasSubstr("the unoptimized reference BLAS 3.9.1"));
+  }
+}
+
+TEST_F(Profiler, MarkupHoldsNoCharacterThatXmlForbids) {
+  const std::string forbidden[] = {"\xEF\xBF\xBE", "\xEF\xBF\xBF", "\xED\xA0\x80", "\xE0\x80\x80", "\xF4\x90\x80\x80"};
+  std::string list = "name,m,n,k\n\xF0\x9F\x99\x82,8,8,8\n";
+  for (const std::string& bytes : forbidden) list += "x" + bytes + ",8,8,8\n";
+  write("list.csv", list);
+  ASSERT_EQ(profile("--problems=list.csv --mode=dry_run --junit-output=out").status, 0);
+  const std::string xml = read("out.gemm.junit.xml");
+  EXPECT_THAT(xml, HasSubstr("\xF0\x9F\x99\x82"));
+  for (const std::string& bytes : forbidden) EXPECT_EQ(xml.find(bytes), std::string::npos);
 }
 
 TEST_F(Profiler, AnInterruptLosesNoRow) {

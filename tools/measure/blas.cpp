@@ -1,31 +1,29 @@
 #include "measure/blas.hpp"
 
 #include <fmt/core.h>
+#include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <map>
 
 #include "runtime/gpu/library.hpp"
+#include "runtime/system.hpp"
 
 namespace tw::measure {
 namespace {
 
-struct Library {
-  void* handle;
-  const char* file;
-};
-
-const Library& library() {
-  static const Library loaded = []() -> Library {
+void* library() {
+  static void* const loaded = [] {
     // OpenBLAS must choose its own kernels and block sizes, and its idle threads must stop spinning before our turn.
     unsetenv("OPENBLAS_CORETYPE");
     unsetenv("OPENBLAS_L2_SIZE");
     setenv("OPENBLAS_THREAD_TIMEOUT", "24", 1);
     setenv("OPENBLAS_NUM_THREADS", std::to_string(Device::cpu().multiprocessors()).c_str(), 1);
     for (const char* file : {"libopenblas.so.0", "libmkl_rt.so.2", "libblis.so.4", "libblas.so.3"}) {
-      if (void* handle = dlopen(file, RTLD_NOW)) return {handle, file};
+      if (void* handle = dlopen(file, RTLD_NOW)) return handle;
     }
     throw Error("no BLAS was found: OpenBLAS, MKL, BLIS or libblas.so.3");
   }();
@@ -39,16 +37,37 @@ char* matrix_of(const TensorView& tensor, const Stored& stored, std::int64_t bat
 }  // namespace
 
 std::string BlasProduct::library_name() {
+  void* const handle = library();
+  const char* (*version)() = nullptr;
   const char* (*core_name)() = nullptr;
-  if (!runtime::resolve(library().handle, "openblas_get_corename", core_name)) return library().file;
-  return fmt::format("OpenBLAS ({})", core_name());
+  if (runtime::resolve(handle, "openblas_get_config", version) &&
+      runtime::resolve(handle, "openblas_get_corename", core_name)) {
+    // "OpenBLAS 0.3.21", and then how it was built.
+    const std::string_view config = version();
+    return fmt::format("{} ({})", config.substr(0, config.find(' ', config.find(' ') + 1)), core_name());
+  }
+  if (runtime::resolve(handle, "bli_info_get_version_str", version)) return fmt::format("BLIS {}", version());
+  if (void (*describe)(char*, int) = nullptr; runtime::resolve(handle, "MKL_Get_Version_String", describe)) {
+    std::array<char, 256> text{};
+    describe(text.data(), text.size() - 1);
+    return std::string(runtime::trimmed(text.data()));
+  }
+
+  // Netlib's has no call that tells its version, but its file is named for that. So is that of ATLAS.
+  link_map* map = nullptr;
+  if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) throw Error(dlerror());
+  const std::filesystem::path path = std::filesystem::canonical(map->l_name);
+  const std::string file = path.filename();
+  if (!file.starts_with("libblas.so.3.")) return fmt::format("an unknown BLAS, perhaps unoptimized ({})", path.string());
+  const bool is_atlas = dlsym(handle, "ATL_buildinfo") != nullptr || dlsym(handle, "ATL_sgemm") != nullptr;
+  return fmt::format("{} {}", is_atlas ? "ATLAS" : "the unoptimized reference BLAS", file.substr(file.find('3')));
 }
 
 BlasProduct::BlasProduct(const Product& product) : product_(product), form_(product) {
   const std::map<DType, const char*> names = {{f32, "sgemm_"}, {f64, "dgemm_"}, {cf32, "cgemm_"}, {cf64, "zgemm_"}};
   const DType type = product.d.dtype();
   if (product.a.dtype() != type || product.b.dtype() != type || !names.contains(type) ||
-      !runtime::resolve(library().handle, names.at(type), gemm_)) {
+      !runtime::resolve(library(), names.at(type), gemm_)) {
     throw Unsupported("a BLAS needs all matrices to be f32, f64, cf32 or cf64");
   }
   if (std::max({form_.left.pitch, form_.right.pitch, form_.result.pitch, form_.result.columns, form_.depth()}) >

@@ -114,7 +114,12 @@ std::uint32_t alignment_of(const TensorView& tensor, const Stored& matrix) {
 
 }  // namespace
 
-void CublasProduct::load() { library(); }
+std::string CublasProduct::library_name() {
+  // The values of libraryPropertyType.
+  std::array<int, 3> parts{};
+  for (int part = 0; part < 3; ++part) call("cublasLtGetProperty", part, &parts[part]);
+  return fmt::format("cuBLASLt {}.{}.{}", parts[0], parts[1], parts[2]);
+}
 
 CublasProduct::CublasProduct(const Stream& stream, const Product& product)
     : stream_(stream),

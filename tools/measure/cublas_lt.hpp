@@ -8,8 +8,8 @@ namespace tw::measure {
 /// first needed, and expects the GPU's context to be current.
 class CublasProduct {
  public:
-  /// Throws an Error if the library is absent.
-  static void load();
+  /// Such as "cuBLASLt 13.0.2". Throws an Error if the library is absent.
+  static std::string library_name();
 
   /// Throws Unsupported if cuBLASLt has no kernel for it.
   CublasProduct(const Stream& stream, const Product& product);

@@ -42,6 +42,11 @@ Device device_of(const Options& options) {
   }
 }
 
+/// Loads it, or throws an Error.
+std::string library_of(const std::string& peer) {
+  return peer == kCublas ? measure::CublasProduct::library_name() : measure::BlasProduct::library_name();
+}
+
 /// Those that are asked for and can run here, so that one command suits every machine.
 std::vector<std::string> usable_peers(const Operation& operation, const Options& options, Device device) {
   std::vector<std::string> peers;
@@ -50,10 +55,8 @@ std::vector<std::string> usable_peers(const Operation& operation, const Options&
       if (!operation.has_peers) throw Unsupported("it has no " + operation.name);
       if (device.kind() != (peer == kCublas ? Device::Kind::Cuda : Device::Kind::Cpu))
         throw Unsupported("it does not run on " + device.name());
-      if (peer == kCublas) measure::CublasProduct::load();
-      if (peer == kBlas && measure::BlasProduct::library_name() == "libblas.so.3") {
-        runtime::warn(
-            "the BLAS is libblas.so.3, which may be the slow reference one: install OpenBLAS for a fair peer");
+      if (const std::string library = library_of(peer); library.find("unoptimized") != std::string::npos) {
+        runtime::warn(fmt::format("the peer is {}: install OpenBLAS for a fair one", library));
       }
       peers.push_back(peer);
     } catch (const Error& error) {
@@ -151,7 +154,11 @@ bool run_all(const Operation& operation, const std::vector<Problem>& all, const 
 
   Report report{operation.name, fmt::format("{}: {}", device.name(), device.description()), command,
                 options.output.tags};
-  if (!peers.empty()) report.peer = peers.front();
+  report.libraries[kOurs] = "Tilewright " TILEWRIGHT_VERSION;
+  if (!peers.empty()) {
+    report.peer = peers.front();
+    report.libraries[report.peer] = library_of(report.peer);
+  }
   std::vector<Row> preview;
   for (const std::int64_t index : sample(std::ssize(problems), 256))
     preview.push_back(trials.describe(problems[index], 0).front());

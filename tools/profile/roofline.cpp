@@ -79,18 +79,27 @@ Kernel products_kernel(Device device, const ElementType& type, const Tile& tile)
 double measure_peak(const Stream& stream, const ElementType& type) {
   constexpr double kSecondsOfRun = 0.004;
   constexpr int kLongestSide = 384;
+  constexpr int kShortestStep = 32;
   const Device device = stream.device();
   const int programs = device.multiprocessors() * (device.kind() == Device::Kind::Cuda ? 12 : 2);
   const Tensor a = Tensor::filled(stream, type.dtype, {kLongestSide, kLongestSide}, Distribution::uniform(0, 1, 0));
-  const std::vector<Tile> tiles = tiles_for(device, type);
+  std::vector<Tile> tiles = tiles_for(device, type);
   int area = 0;
   for (const Tile& tile : tiles) area = std::max(area, tile.m * tile.n);
   const Tensor c = Tensor::empty(stream, ir::dot_result(type.dtype), {programs, area});
 
   std::vector<std::optional<Call>> calls(tiles.size());
   runtime::in_parallel(tiles.size(), [&](std::size_t index) {
-    calls[index] = products_kernel(device, type, tiles[index]).bind({{"c", c}, {"a", a}, {"steps", 16}});
-    calls[index]->prepare(stream);
+    // A tile that is too large for the device's shared memory takes shorter steps.
+    for (Tile& tile = tiles[index];; tile.k /= 2) {
+      calls[index] = products_kernel(device, type, tile).bind({{"c", c}, {"a", a}, {"steps", 16}});
+      try {
+        calls[index]->prepare(stream);
+        return;
+      } catch (const OutOfResources&) {
+        if (tile.k <= kShortestStep) throw;
+      }
+    }
   });
   double peak = 0;
   for (std::size_t index = 0; index < tiles.size(); ++index) {

@@ -31,6 +31,12 @@ Argument inert_integer(std::string name, std::string alias) {
   return argument;
 }
 
+Argument runtime_datatype(const std::string& operand) {
+  Argument argument = inert("runtime_input_datatype_" + operand, Kind::Choice, "", {"e4m3", "e5m2", "invalid"});
+  argument.aliases = {"runtime-input-datatype::" + operand};
+  return argument;
+}
+
 Argument extent(const std::string& name, std::string help) {
   Argument argument = size_argument(name, 1024, std::move(help));
   argument.aliases = {"problem-size::" + name};
@@ -55,8 +61,8 @@ std::vector<Argument> schedule_arguments() {
     {"split_k_slices", Kind::Integer, "", "Slices of k, at most; by default the planner's choice"},
     {"batch_count", Kind::Integer, "1", "Products"},
     inert("raster_order", Kind::Choice, "heuristic", {"heuristic", "along_m", "along_n", "H", "M", "N"}),
-    inert("runtime_input_datatype_a", Kind::Choice, "", {"e4m3", "e5m2", "invalid"}),
-    inert("runtime_input_datatype_b", Kind::Choice, "", {"e4m3", "e5m2", "invalid"}),
+    runtime_datatype("a"),
+    runtime_datatype("b"),
     inert("use_pdl", Kind::Boolean, "false"),
     inert("enable_sm90_mixed_dtype_shuffle_test", Kind::Boolean, "false"),
     inert("swizzle_size", Kind::Integer, "1"),

@@ -28,6 +28,7 @@ th,td{padding:.25rem .6rem;border-bottom:1px solid var(--rule);text-align:left}
 
 std::string facts_of(const Report& report) {
   Assignments facts = {{"Device", report.device}};
+  if (!report.peer.empty()) facts.emplace_back("Peer", report.library_of(report.peer));
   const auto [unit, unit_name] = flops_unit_of(report);
   if (const double bandwidth = report.roofs.bytes_per_second.value_or(0); bandwidth > 0) {
     std::string& limits = facts.emplace_back("Measured limits", figure(bandwidth / 1e9) + " GB/s").second;

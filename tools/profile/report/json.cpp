@@ -42,6 +42,7 @@ Row row_of(const Json& json) {
 Report report_of(const Json& json) {
   Report report{json.at("operation"), json.at("device"),        json.at("command"),  assignments_of(json.at("tags")),
                 json.at("columns"),   json.at("shown_columns"), json.at("settings"), json.at("peer")};
+  report.libraries = json.value("libraries", report.libraries);
   report.roofs = {json.at("bytes_per_second").get<double>(), json.at("flops_per_second")};
   for (const Json& row : json.at("rows")) report.rows.push_back(row_of(row));
   return report;
@@ -60,7 +61,8 @@ std::string json_start(const Report& report) {
                               {"columns", report.columns},
                               {"shown_columns", report.shown_columns},
                               {"settings", report.settings},
-                              {"peer", report.peer}});
+                              {"peer", report.peer},
+{"libraries", report.libraries}});
   text.pop_back();
   return text + R"(,"rows":[)";
 }

@@ -141,7 +141,7 @@ Chart speed_chart(const Report& report) {
     return Point{layout.x_of(row), row.per_second(layout.work_of(row)) / unit};
   };
   Chart chart{"Speed of " + report.title(),
-              hardware_of(report),
+              hardware_of(report) + report.against(),
               layout.x_axis(),
               {unit_name},
               layout.series(layout.style(), place)};
@@ -155,7 +155,7 @@ Chart speed_chart(const Report& report) {
 
 Chart ratio_chart(const Report& report) {
   const Layout layout(report);
-  Chart chart{"Against " + title_of(report.peer),
+  Chart chart{"Against " + report.library_of(report.peer),
               "Above 1, Tilewright is faster",
               layout.x_axis(),
               {title_of(report.peer) + "'s time over ours"},

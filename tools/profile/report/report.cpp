@@ -16,6 +16,10 @@ double Roofs::share_of(const Row& row) const {
   return std::max(row.bytes / bandwidth, row.flops / peak) / row.seconds;
 }
 
+std::string Report::library_of(const std::string& provider) const {
+  return libraries.contains(provider) ? libraries.at(provider) : title_of(provider);
+}
+
 std::vector<std::span<const Row>> Report::by_problem() const {
   std::vector<std::span<const Row>> groups;
   for (auto first = rows.begin(); first != rows.end();) {
@@ -37,8 +41,8 @@ std::string Report::summary() const {
   std::string text = runtime::join(counts, [](const auto& one) { return fmt::format("{} {}", one.second, one.first); });
   if (ratios.size() < 2) return text;
   const auto [least, most] = std::ranges::minmax(ratios);
-  return fmt::format("{}; {:.2f} of {}'s speed in the geometric mean, from {:.2f} to {:.2f}", text,
-                     measure::geometric_mean(ratios), title_of(peer), least, most);
+  return fmt::format("{}; {:.2f} of the speed of {} in the geometric mean, from {:.2f} to {:.2f}", text,
+                     measure::geometric_mean(ratios), library_of(peer), least, most);
 }
 
 std::string title_of(const std::string& provider) {

@@ -23,11 +23,11 @@ inline constexpr const char* kInvalidProblem = "invalid_problem";
 inline constexpr const char* kNotSupported = "not_supported";
 inline constexpr const char* kSuccess = "success";
 
-// The columns of a CSV file around those of the arguments. All but the last three are cutlass_profiler's.
+// The columns of a CSV file around those of the arguments. All but the last four are cutlass_profiler's.
 inline constexpr std::array kLeadingColumns = {"Problem",   "Provider",    "OperationKind",
                                                "Operation", "Disposition", "Status"};
 inline constexpr std::array kTrailingColumns = {"Bytes",  "Flops", "Flops/Byte", "Runtime", "GB/s",
-                                                "GFLOPs", "Ratio", "Roofline",   "Note"};
+                                                "GFLOPs", "Ratio", "Roofline",   "Note", "Library"};
 
 /// One provider on one problem. A figure that was not measured is 0.
 struct Row {
@@ -67,11 +67,15 @@ struct Report {
   std::vector<std::string> shown_columns;  ///< Those of them that people need to see.
   std::string settings;  ///< Such as "k=64 A=f16:row": what people need to see too, but is the same in all rows.
   std::string peer;      ///< The other provider, if there is one.
+  std::map<std::string, std::string> libraries;  ///< By provider: the name and the version of what ran.
   Roofs roofs;
   std::vector<Row> rows;
 
   /// The operation and its settings.
   std::string title() const { return settings.empty() ? operation : operation + ' ' + settings; }
+  std::string library_of(const std::string& provider) const;
+  /// ", against" and the peer's library, or "".
+  std::string against() const { return peer.empty() ? "" : ", against " + library_of(peer); }
   /// Each begins with our row.
   std::vector<std::span<const Row>> by_problem() const;
   /// Such as "3 passed, 1 incorrect", of our rows, and how they compare with the peer's.
