@@ -146,6 +146,8 @@ class Program {
     const Block& test = *op.regions[0];
     const std::vector<Carried> slots = start_loop(op);
     code_.line("for (;;) {{");
+    // The loop may wait for another program, so the C compiler must keep no load or store out of it.
+    code_.line("__atomic_signal_fence(__ATOMIC_SEQ_CST);");
     bind(test.args, slots);
     emit_region(test, {});
     code_.line("if (!{}) break;", scalar(test.yields[0]));

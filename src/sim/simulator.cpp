@@ -59,6 +59,7 @@ class Scheduler {
         capacity_(std::max(1, resident_blocks / launch.grid.cluster)),
         clusters_(std::uint64_t{launch.grid.blocks[0]} * launch.grid.blocks[1] / launch.grid.cluster *
                   launch.grid.blocks[2]) {
+    if (launch.options.starts_in_order) return;
     // Stepping by a number that is prime to the count visits every cluster once.
     next_ = random(clusters_);
     do {

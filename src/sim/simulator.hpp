@@ -19,6 +19,7 @@ struct Options {
   int multiprocessors = 3;
   std::vector<Window> memory;          ///< If there are any, a global access outside them is reported.
   std::int64_t instruction_limit = 0;  ///< If nonzero, a launch whose warps run more instructions is reported.
+  bool starts_in_order = false;        ///< Blocks start as a GPU starts them, x fastest, rather than at random.
 };
 
 /// Totals over a launch. A request is one instruction of one warp.
