@@ -53,6 +53,8 @@ TEST(Prototypes, Constants) {
       {kDeviceCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
       {kFunctionMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
       {kLaunchMayStartEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+      {kLaunchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
+      {kCooperativeLaunchTooLarge, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE},
       {kLaunchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
       {kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL},
       {kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},

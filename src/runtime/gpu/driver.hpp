@@ -11,14 +11,14 @@ namespace tw::runtime::cu {
 using Result = int;
 using Handle = void*;
 
-inline constexpr Result kOutOfMemory = 2;
+inline constexpr Result kOutOfMemory = 2, kCooperativeLaunchTooLarge = 720;
 
 inline constexpr int kDeviceMultiprocessors = 16;
 inline constexpr int kDeviceL2Bytes = 38;
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
-inline constexpr int kLaunchClusterDimension = 4, kLaunchMayStartEarly = 6;
+inline constexpr int kLaunchCooperative = 2, kLaunchClusterDimension = 4, kLaunchMayStartEarly = 6;
 inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
 
 inline constexpr int kAllocationPinned = 1, kLocationDevice = 1, kPoolReleaseThreshold = 4;
