@@ -191,6 +191,8 @@ bool are_equal(Heap& heap, const Object& a, const Object& b) {
   // A kernel's lists are tuples, so the two must compare equal.
   if (a.kind != b.kind && !(a.is_sequence() && b.is_sequence())) return false;
   if (a.cell == b.cell) return true;
+  // A host gives its records that are equal one number.
+  if (a.is(Kind::Scope) && a.integer != 0) return a.integer == b.integer;
   const Cell& x = *a.cell;
   const Cell& y = *b.cell;
   if (x.type != y.type || x.native != y.native || x.definition != y.definition || x.scope != y.scope) return false;

@@ -1,5 +1,6 @@
 // The objects of a Host. Each is a Scope whose names the host answers for.
 #include "front/triton/kernels.hpp"
+#include "front/triton/lowering.hpp"
 #include "front/triton/natives.hpp"
 #include "support/nesting.hpp"
 
@@ -51,7 +52,10 @@ auto ask(Heap& heap, const Question& question) {
 }
 
 Object hosted(Call& call) {
-  return call.evaluator.host_object(call.bounded(0, 0, INT32_MAX), std::string(call.word(1)), call.detail != 0);
+  Object object =
+      call.evaluator.host_object(call.bounded(0, 0, INT32_MAX), std::string(call.word(1)), call.detail != 0);
+  if (call.has(2)) object.integer = call.bounded(2, 0, INT32_MAX);
+  return object;
 }
 
 Object named_tuple(Call& call) {
@@ -103,6 +107,16 @@ Object Evaluator::default_of(const Object& function, const Formal& formal) {
   return value ? *value : evaluate(*formal.default_value, *function.cell->closure);
 }
 
+std::optional<Object> Evaluator::annotation_in_host(const Object& function, const Formal& formal) {
+  const std::optional<int> number = hosted_as(function);
+  return number ? find_in_host(*number, fmt::format("annotation of {}", formal.name)) : std::nullopt;
+}
+
+bool Evaluator::is_constexpr_parameter(const Object& function, const Formal& formal) {
+  const std::optional<Object> given = annotation_in_host(function, formal);
+  return given ? given->is(Kind::String) && given->text() == "constexpr" : is_constexpr(formal.annotation);
+}
+
 Object tuple_of_arguments(Heap& heap, Objects items) {
   if (items.empty() || !items.front().is_record("fields")) return heap.tuple(std::move(items));
   const Objects& names = items.front().find("names")->items();
@@ -112,8 +126,8 @@ Object tuple_of_arguments(Heap& heap, Objects items) {
 
 void add_host(Natives& table) {
   table.insert({
-      {"__host__", {"number, name=", hosted, 0}},
-      {"__host_function__", {"number, name=", hosted, 1}},
+      {"__host__", {"number, name=, equals=", hosted, 0}},
+      {"__host_function__", {"number, name=, equals=", hosted, 1}},
       {"__named_tuple__", {"**", named_tuple}},
       {"__fields__", {"*names", field_names}},
   });

@@ -50,6 +50,8 @@ class Evaluator : public Heap {
   // evaluate_names.cpp
   Scope& root() { return scopes_.front(); }
   Object lookup(std::string_view name, Frame& frame);
+  /// What the host has bound to a name.
+  std::optional<Object> find_bound(std::string_view name);
   /// The value of a name after the last statement of a scope.
   std::optional<Object> find_global(Scope& scope, std::string_view name);
   /// Text from the host or from the table of libraries, as if it stood at the end of the root file.
@@ -81,6 +83,9 @@ class Evaluator : public Heap {
   // evaluate_host.cpp
   Object host_object(int number, std::string name, bool is_function);
   Object default_of(const Object& function, const Formal& formal);
+  /// What the host's `__annotations__` have for a parameter. Empty where the source decides.
+  std::optional<Object> annotation_in_host(const Object& function, const Formal& formal);
+  bool is_constexpr_parameter(const Object& function, const Formal& formal);
 
   // evaluate_statements.cpp
   void assign(const Expr& target, const Object& value, Frame& frame);
@@ -90,7 +95,6 @@ class Evaluator : public Heap {
 
   // evaluate_names.cpp
   const Suite& body_of(Scope& scope);
-  std::optional<Object> find_bound(std::string_view name);
   std::optional<Object> find_before(Scope& scope, std::string_view name, const Stmt* position);
   std::optional<Object> find_in_suite(Scope& scope, std::string_view name, const Suite& suite);
   std::optional<Object> find_in_statement(Scope& scope, std::string_view name, const Stmt& stmt);

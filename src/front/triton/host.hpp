@@ -10,7 +10,9 @@ namespace tw::triton {
 
 /// It gives each value as a Python expression. There `__host__(N)` is an object of which only the host knows more, and
 /// `__host_function__(N)` a @triton.jit function. The attributes of a function's object are the names that it sees,
-/// and "default of NAME" for each parameter with a default. Any thread may call; a CallError reports the host's error.
+/// "default of NAME" for each parameter with a default, and "annotation of NAME", which is the string 'constexpr' for a
+/// constexpr. Objects that compare equal have the same third argument, if that is not 0. Any thread may call; a
+/// CallError reports the host's error.
 class Host {
  public:
   virtual ~Host() = default;

@@ -108,7 +108,7 @@ ParameterInfo describe_parameter(Evaluator& evaluator, const Object& kernel, con
   if (formal.kind == Formal::Kind::Rest || formal.kind == Formal::Kind::Keywords) {
     fail_at(formal.loc, "a kernel cannot take any number of arguments; take a tuple");
   }
-  ParameterInfo info{std::string(formal.name), is_constexpr(formal.annotation)};
+  ParameterInfo info{std::string(formal.name), evaluator.is_constexpr_parameter(kernel, formal)};
   if (!info.is_constexpr) info.type = annotated_type(evaluator, kernel, formal);
   info.is_optional = formal.default_value != nullptr;
   if (info.is_optional) {
@@ -206,9 +206,9 @@ Objects decorations(Evaluator& evaluator, const Object& kernel, std::string_view
 }
 
 std::optional<ir::Type> annotated_type(Evaluator& evaluator, const Object& kernel, const Formal& parameter) {
-  if (parameter.annotation == nullptr) return std::nullopt;
-  const std::optional<Object> value =
-      evaluator.attempt([&] { return evaluator.evaluate(*parameter.annotation, *kernel.cell->closure); });
+  std::optional<Object> value = evaluator.annotation_in_host(kernel, parameter);
+  if (!value && parameter.annotation != nullptr)
+    value = evaluator.attempt([&] { return evaluator.evaluate(*parameter.annotation, *kernel.cell->closure); });
   if (value && value->is(Kind::Type)) return value->cell->type;
   if (!value || (!value->is(Kind::String) && !value->is(Kind::Native))) return std::nullopt;
   std::string_view name = value->text();

@@ -4,6 +4,7 @@
 
 #include "front/sweep.hpp"
 #include "front/triton/kernels.hpp"
+#include "front/triton/knobs.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/lowering.hpp"
 #include "front/triton/natives.hpp"
@@ -179,7 +180,7 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
   Evaluator evaluator(*sources_, bindings_);
   const Object kernel = find_kernel(evaluator, name);
   const Stmt& definition = *kernel.cell->definition;
-  bool checks_asserts = false;
+  bool checks_asserts = is_true(evaluator, evaluator.find_bound(kDebugKnob).value_or(Object()));
   for (const Object& jit : decorations(evaluator, kernel, "jit")) {
     checks_asserts |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
   }
@@ -204,7 +205,7 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
       evaluator.fail("argument '{}' is missing", formal.name);
     variable = argument.kind == Kind::Omitted ? evaluator.default_of(kernel, formal)
                                               : evaluator.from_constant(argument.value, formal.name);
-    if (!is_constexpr(formal.annotation))
+    if (!evaluator.is_constexpr_parameter(kernel, formal))
       variable = typed_as_argument(evaluator, variable, annotated_type(evaluator, kernel, formal));
   }
   lowering.inline_call(definition, frame);

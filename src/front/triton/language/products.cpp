@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "front/builtins/num.hpp"
+#include "front/triton/knobs.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/natives.hpp"
 
@@ -13,13 +14,18 @@ using ir::Value;
 
 /// (input, other, acc, input_precision, allow_tf32, max_num_imprecise_acc, out_dtype).
 bool allows_tf32(Call& call) {
-  if (!call.has(3)) return call.flag(4, true);
-  if (call.has(4)) call.evaluator.fail("give 'input_precision' or 'allow_tf32', not both");
+  if (call.has(3) && call.has(4)) call.evaluator.fail("give 'input_precision' or 'allow_tf32', not both");
+  // As in Triton, the setting prevails over 'allow_tf32'.
+  const Object setting = call.evaluator.find_bound(kF32DefaultKnob).value_or(Object());
+  if (!call.has(3) && setting.is_none()) return call.flag(4, true);
   constexpr std::string_view kPrecisions[] = {"tf32", "ieee", "tf32x3", "bf16x3", "bf16x6"};
-  std::string precision(call.word(3));
+  constexpr std::string_view kWanted = "'tf32', 'ieee', 'tf32x3', 'bf16x3' or 'bf16x6'";
+  const std::string given = call.has(3) ? std::string(call.word(3)) : to_text(call.evaluator, setting);
+  std::string precision = given;
   for (char& c : precision) c |= 32;
   if (std::find(std::begin(kPrecisions), std::end(kPrecisions), precision) == std::end(kPrecisions)) {
-    call.refuse(3, "'tf32', 'ieee', 'tf32x3', 'bf16x3' or 'bf16x6'");
+    if (call.has(3)) call.refuse(3, kWanted);
+    call.evaluator.fail("TRITON_F32_DEFAULT is '{}', but must be {}", given, kWanted);
   }
   return precision == "tf32";
 }
