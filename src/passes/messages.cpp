@@ -1,6 +1,6 @@
 #include "passes/messages.hpp"
 
-#include "ir/rewriter.hpp"
+#include "passes/failures.hpp"
 
 namespace tw::passes {
 namespace {
@@ -10,9 +10,9 @@ using namespace message_log;
 
 bool is_message(const Op& op) { return op.kind == OpKind::Assert || op.kind == OpKind::Print; }
 
-class MessageLowering : public Rewriter {
+class MessageLowering : public FailureRewriter {
  public:
-  explicit MessageLowering(const Function& function) : Rewriter(function) {
+  explicit MessageLowering(const Function& function) : FailureRewriter(function) {
     if (message_sites(function).empty()) return;
     log_ = this->function().add_param({.name = "message log", .noalias = true}, {i64, {}, 1});
     first_site_ = this->function().add_param({.name = "first site"}, {i64});
@@ -20,16 +20,22 @@ class MessageLowering : public Rewriter {
 
  private:
   void rewrite(const Op& op) override {
-    if (!is_message(op)) return copy(op);
+    if (!is_message(op)) return FailureRewriter::rewrite(op);
     // One program writes one record, whose place is a scalar, so only this much is paid when nothing is to be said.
-    Value* chosen = flat(mapped(op.operands[0]));
+    Value* chosen = flat(unless_failed(mapped(op.operands[0])));
     const int size = chosen->type.size();
     Value* first = reduce(select(chosen, iota(size), integer({i32, {size}}, size)), 0, Fn::Min);
-    when(apply(Fn::Lt, {first, integer({i32}, size)}), [&] {
+    Value* is_any = apply(Fn::Lt, {first, integer({i32}, size)});
+    when(is_any, [&] {
       if (op.kind == OpKind::Assert) return record_failure(first, mapped(op.operands));
       record_print(mapped(op.operands));
     });
+    if (ends_program(op)) fail_if(is_any);
     ++sites_;
+  }
+
+  Value* has_any_failed() override {
+    return apply(Fn::Ne, {load(advanced(log_, kFailures), nullptr, nullptr, {.is_volatile = true}), word(0)});
   }
 
   void record_failure(Value* element, const Values& operands) {

@@ -29,7 +29,8 @@ inline constexpr int kWords = 1 << 19;
 /// The Asserts and Prints, in the order of their numbers.
 std::vector<const ir::Op*> message_sites(const ir::Function& function);
 
-/// Replaces them. It follows make_offsets_exact, so that they see the values that the rest of the kernel sees.
+/// Replaces them, and ends a program that fails an assert as failures.hpp describes. It follows make_offsets_exact, so
+/// that they see the values that the rest of the kernel sees.
 ir::Function lower_messages(const ir::Function& function);
 
 }  // namespace tw::passes
