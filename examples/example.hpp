@@ -12,8 +12,6 @@ inline void verify(double got, double expected, double tolerance) {
 }
 
 inline int run_example(int argc, char** argv, void (*example)(tw::Device)) {
-  tw::set_warning_handler(
-      [](std::string_view text) { std::fprintf(stderr, "warning: %s\n", std::string(text).c_str()); });
   try {
     example(argc > 1 ? tw::Device::named(argv[1]) : tw::Device::best());
     return 0;

@@ -31,7 +31,7 @@ enum {
 TW_C_API const char* tw_last_error(void);
 /* The library's release, such as "0.1.0". */
 TW_C_API const char* tw_version(void);
-/* With NULL, as at the start, warnings are dropped. */
+/* With NULL, as at the start, warnings go to standard error. */
 TW_C_API tw_status tw_set_warning_handler(void (*handler)(void* context, const char* message), void* context);
 
 /* Devices last as long as the process. The names are "auto", "cpu", "cuda", "cuda:N", "interp" and "sim:sm_XY". */

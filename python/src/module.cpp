@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <vector>
 
+#include "runtime/messages/unheard.hpp"
 #include "tilewright/prints.hpp"
 #include "tilewright/tuning.hpp"
 #include "tilewright/warnings.hpp"
@@ -57,6 +59,9 @@ void forward_messages() {
   set_warning_handler(forward_to("_warn"));
   set_print_handler(forward_to("_print"));
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    const nb::gil_scoped_release released;
+    // An exception from here would leave the exit status at 0. This runs once Python has finished everything else.
+    if (runtime::report_at_exit()) Py_AtExit([] { std::exit(EXIT_FAILURE); });
     set_warning_handler(nullptr);
     set_print_handler(nullptr);
   }));

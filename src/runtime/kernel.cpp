@@ -3,6 +3,7 @@
 
 #include "runtime/arg.hpp"
 #include "runtime/kernel_state.hpp"
+#include "runtime/messages/unheard.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/report.hpp"
 #include "runtime/tuning/tuner.hpp"
@@ -31,6 +32,7 @@ void run(const runtime::Executable& executable, const Stream& stream, const Grid
          const KernelOptions& options, const runtime::Arguments& arguments) {
   const int all = runtime::backend_of(stream).traits.multiprocessors;
   const int multiprocessors = options.max_multiprocessors > 0 ? std::min(options.max_multiprocessors, all) : all;
+  runtime::report_failures(stream);
   executable.run({stream.native(), size, arguments.values, multiprocessors, arguments.extents});
 }
 

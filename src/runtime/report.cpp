@@ -1,5 +1,6 @@
 #include "runtime/report.hpp"
 
+#include <cstdio>
 #include <mutex>
 #include <utility>
 
@@ -28,7 +29,8 @@ void runtime::warn(std::string_view message) {
     const std::lock_guard lock(handler_mutex);
     handler = current_handler();
   }
-  if (handler) handler(message);
+  if (handler) return handler(message);
+  std::fprintf(stderr, "tilewright: warning: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 
 }  // namespace tw

@@ -6,6 +6,7 @@
 #include "helpers/sandbox.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/program.hpp"
+#include "runtime/report.hpp"
 #include "tilewright/prints.hpp"
 
 namespace tw::test {
@@ -106,6 +107,14 @@ TEST_P(Messages, ComeOnceFromAPipelinedLoop) {
   })";
   EXPECT_THAT(error_of([&] { run(device(), source, 1, {c, ones, 128}); }), HasSubstr("of 'k': too deep\n"));
   EXPECT_THAT(lines_, ElementsAre("pid (0, 0, 0) k: 0", "pid (0, 0, 0) k: 64"));
+}
+
+TEST(Warnings, GoToStandardErrorWhileThereIsNoHandler) {
+  const WarningHandler before = set_warning_handler(nullptr);
+  testing::internal::CaptureStderr();
+  runtime::warn("100% slow");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "tilewright: warning: 100% slow\n");
+  set_warning_handler(before);
 }
 
 TEST(MessagesFromTheCache, NameThePlaceInTodaysSource) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/messages/log.hpp"
+#include "runtime/messages/unheard.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -13,7 +14,10 @@ class LoggingExecutable final : public Executable {
       : loaded_(std::move(loaded)), backend_(backend), first_site_(first_site) {}
 
   void run(const Launch& launch) const override {
-    if (Bits* log = backend_.message_log(launch.stream)) return run_with(launch, log);
+    if (Bits* log = backend_.message_log(launch.stream)) {
+      watch_log(backend_, launch.stream, log);
+      return run_with(launch, log);
+    }
     // On the host a launch waits for its kernel, so it delivers the messages too.
     thread_local std::vector<Bits> own(passes::message_log::kWords);
     try {

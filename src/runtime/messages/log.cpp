@@ -144,18 +144,25 @@ std::vector<std::string> take_prints(Bits* log) {
   return lines;
 }
 
-std::optional<KernelError> take_failure(Bits* log) {
+bool has_failure(const Bits* log) { return *static_cast<const volatile Bits*>(log + kFailures) != 0; }
+
+std::optional<KernelError> peek_at_failure(const Bits* log) {
   const Bits* record = log + kFirstFailure;
-  const Site* site = log[kFailures] != 0 ? find_site(record[kSite]) : nullptr;
+  const Site* site = has_failure(log) ? find_site(record[kSite]) : nullptr;
   if (site == nullptr) return std::nullopt;
   std::string cause = cause_of_failure(*site, record);
   if (log[kFailures] > 1) cause += fmt::format(" (the first of {} failures)", log[kFailures]);
-  std::fill(log, log + kClaimed, 0);
   try {
     fail_at(site->loc, cause);
   } catch (const KernelError& error) {
     return error;
   }
+}
+
+std::optional<KernelError> take_failure(Bits* log) {
+  std::optional<KernelError> failure = peek_at_failure(log);
+  if (failure) std::fill(log, log + kClaimed, 0);
+  return failure;
 }
 
 void deliver(const std::vector<std::string>& lines, const std::optional<KernelError>& failure) {

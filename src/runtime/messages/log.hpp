@@ -14,6 +14,11 @@ inline constexpr std::size_t kLogBytes = passes::message_log::kWords * sizeof(Bi
 /// numbers last as long as the process, because a captured graph may use them after its kernel is gone.
 Bits register_sites(const ir::Function& lowered);
 
+// These two may be called while a kernel writes to the log.
+bool has_failure(const Bits* log);
+/// Empty until its record has arrived.
+std::optional<KernelError> peek_at_failure(const Bits* log);
+
 // Each empties its part of a log to which no kernel is writing.
 std::vector<std::string> take_prints(Bits* log);
 std::optional<KernelError> take_failure(Bits* log);
