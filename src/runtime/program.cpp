@@ -234,7 +234,8 @@ Variant Program::compile(const Target& target, const Knowledge& knowledge) {
   ++statistics().compiles;
   check_portable(lowered_, target);
   if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(to_compile()));
-  if (target.kind == Device::Kind::Interpreter) return {.function = reference_};
+  if (target.kind == Device::Kind::Interpreter)
+    return {.plan = {.cooperative = options_.cooperative}, .function = reference_};
 
   if (!optimized_) optimized_ = std::make_shared<const ir::Function>(passes::optimize(*reference_));
   Generated generated = generate(*optimized_, knowledge, options_, target);

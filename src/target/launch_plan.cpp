@@ -56,12 +56,14 @@ std::optional<BlockGrid> LaunchPlan::block_grid(const GridSize& programs, int mu
   constexpr std::int64_t kMaxSide = 65535;
   const std::int64_t most_y = kMaxSide / blocks;
   const std::int64_t slices_y = ceil_div<std::int64_t>(programs[1], most_y);
+  // Programs start in order, x fastest, since one may wait for an earlier one. So a plane that is cut goes alone.
+  const std::int64_t most_z = slices_y > 1 ? 1 : kMaxSide;
   const std::int64_t y = number % slices_y * most_y;
-  const std::int64_t z = number / slices_y * kMaxSide;
+  const std::int64_t z = number / slices_y * most_z;
   if (z >= programs[2]) return std::nullopt;
   grid.blocks = {static_cast<std::uint32_t>(programs[0]),
                  static_cast<std::uint32_t>(std::min(programs[1] - y, most_y) * blocks),
-                 static_cast<std::uint32_t>(std::min(programs[2] - z, kMaxSide))};
+                 static_cast<std::uint32_t>(std::min(programs[2] - z, most_z))};
   grid.cluster = blocks;
   grid.cluster_axis = 1;
   grid.params.first_y = static_cast<std::int32_t>(y);

@@ -94,8 +94,10 @@ TEST_F(ExportedKernel, TheArithmeticOfATensorMapIsTheSame) {
 
 TEST_F(ExportedKernel, ATallGridOfClustersIsSlicedAlike) {
   const std::string path = file("__global__ void k(int* x) { auto i = 0 ... 50257; x[i] -= x[i][max]; }");
-  const auto launches = expect_alike(exported(path), Module::load(path).kernel().precompile(Device::cuda()),
-                                     {3, 20000, 70000}, address());
+  const auto launcher = exported(path);
+  const Kernel kernel = Module::load(path).kernel().precompile(Device::cuda());
+  EXPECT_EQ(expect_alike(launcher, kernel, {3, 2, 70000}, address()).size(), 2U);
+  const auto launches = expect_alike(launcher, kernel, {3, 20000, 2}, address());
   ASSERT_EQ(launches.size(), 4U);
   EXPECT_EQ(launches[0].cluster, 4U);
 }

@@ -116,6 +116,31 @@ TEST_F(MockDriver, ATallGridTakesSeveralLaunches) {
   EXPECT_THAT(parameter<GridParams>(mock_.launches[1], 0), FieldsAre(ElementsAre(2, 70000, 1), 65535, 0, 0));
 }
 
+TEST_F(MockDriver, ATallGridStartsItsProgramsInOrder) {
+  mock_.parameter_bytes = {sizeof(GridParams)};
+  GpuKernel(cu::primary_context(0), {{.threads = 32}}).run({.grid = {1, 70000, 2}});
+  ASSERT_EQ(mock_.launches.size(), 4U);
+  EXPECT_THAT(parameter<GridParams>(mock_.launches[1], 0), FieldsAre(_, 65535, 0, _));
+  EXPECT_THAT(parameter<GridParams>(mock_.launches[2], 0), FieldsAre(_, 0, 1, _));
+}
+
+TEST_F(MockDriver, ACooperativeLaunchHasAllItsProgramsResidentOrIsRefused) {
+  const GpuKernel kernel(cu::primary_context(0), {{.threads = 32, .cooperative = true}});
+  kernel.run({.grid = {mock::kResidentBlocks, 1, 1}});
+  EXPECT_THAT(error_of([&] {
+                kernel.run({.grid = {mock::kResidentBlocks, 2, 1}});
+              }),
+              HasSubstr("a cooperative launch needs all of its 40 programs"));
+  Variant persistent = persistent_variant();
+  persistent.plan.cooperative = true;
+  const std::array<Bits, 3> arguments{};
+  EXPECT_THAT(error_of([&] {
+                GpuKernel(cu::primary_context(0), persistent).run({nullptr, {11, 1, 1}, arguments, 10});
+              }),
+              HasSubstr("cooperative"));
+  EXPECT_EQ(mock_.launch_count, 1);
+}
+
 TEST_F(MockDriver, APersistentKernelGetsItsSharedMemoryAndPairsWithinItsCap) {
   const GpuKernel kernel(cu::primary_context(0), persistent_variant());
   const std::array<Bits, 3> arguments{};

@@ -1,16 +1,25 @@
 #include "runtime/gpu/gpu_kernel.hpp"
 
+#include "runtime/cooperative.hpp"
 #include "runtime/gpu/tensor_maps.hpp"
 #include "support/diagnostics.hpp"
 
 namespace tw::runtime {
 namespace {
 
+constexpr const char* kNoRoom = "the GPU has no room for so many of this kernel";
+
+/// Whether one hardware launch gives each program blocks of its own. The driver knows whether those fit.
+bool has_blocks_for_all(const LaunchPlan& plan, const Launch& launch) {
+  const auto [x, y, z] = plan.block_grid(launch.grid, launch.multiprocessors, 0).value().blocks;
+  return std::int64_t{x} * y / plan.blocks * z == programs_in(launch.grid);
+}
+
 /// Older drivers cannot capture such a launch in a graph.
 bool may_start_early(const cu::Driver& api, const LaunchPlan& plan) {
   constexpr int kOldestVersion = 12030;
   int version = 0;
-  return plan.may_start_early && api.version(&version) == 0 && version >= kOldestVersion;
+  return plan.may_start_early && !plan.cooperative && api.version(&version) == 0 && version >= kOldestVersion;
 }
 
 }  // namespace
@@ -26,6 +35,7 @@ GpuKernel::GpuKernel(cu::Handle context, const Variant& variant)
 }
 
 void GpuKernel::run(const Launch& launch) const {
+  if (plan_.cooperative && !has_blocks_for_all(plan_, launch)) refuse_cooperative(launch.grid, kNoRoom);
   const cu::ContextScope scope(api_, module_.context());
   module_.note_capture(launch.stream);
 
@@ -60,20 +70,23 @@ void GpuKernel::submit(const BlockGrid& grid, cu::Handle stream, void** paramete
   const auto [x, y, z] = grid.blocks;
   const auto threads = static_cast<unsigned>(plan_.threads);
   const auto shared_bytes = static_cast<unsigned>(plan_.shared_bytes);
-  if (grid.cluster == 1 && !may_start_early_) {
+  if (grid.cluster == 1 && !may_start_early_ && !plan_.cooperative) {
     cu::check(api_.launch(function_, x, y, z, threads, 1, 1, shared_bytes, stream, parameters, nullptr),
               "launching a kernel");
     return;
   }
-  std::array<cu::LaunchAttribute, 2> attributes{};
+  std::array<cu::LaunchAttribute, 3> attributes{};
   unsigned used = 0;
   if (grid.cluster > 1) {
     attributes[used] = {cu::kLaunchClusterDimension, {1, 1, 1}};
     attributes[used++].value[grid.cluster_axis] = static_cast<unsigned>(grid.cluster);
   }
   if (may_start_early_) attributes[used++] = {cu::kLaunchMayStartEarly, {1}};
+  if (plan_.cooperative) attributes[used++] = {cu::kLaunchCooperative, {1}};
   const cu::LaunchConfig config{{x, y, z}, {threads, 1, 1}, shared_bytes, stream, attributes.data(), used};
-  cu::check(api_.launch_with_attributes(&config, function_, parameters, nullptr), "launching a kernel");
+  const cu::Result result = api_.launch_with_attributes(&config, function_, parameters, nullptr);
+  if (result == cu::kCooperativeLaunchTooLarge) refuse_cooperative(grid.params.programs, kNoRoom);
+  cu::check(result, plan_.cooperative ? "launching a cooperative kernel" : "launching a kernel");
 }
 
 }  // namespace tw::runtime

@@ -9,6 +9,7 @@
 
 #include "interp/interpreter.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/cooperative.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "runtime/host/native_code.hpp"
 #include "runtime/host/spare_memory.hpp"
@@ -24,15 +25,26 @@ class Emulated final : public Executable {
   explicit Emulated(std::shared_ptr<const Variant> variant) : variant_(std::move(variant)) {}
 
   void run(const Launch& launch) const override {
-    if (variant_->threads) {
-      sim::run(*variant_->threads, variant_->plan, launch.grid, launch.arguments,
-               {.multiprocessors = launch.multiprocessors});
-    } else {
-      interp::run(*variant_->function, launch.grid, launch.arguments, launch.name_of_address);
-    }
+    if (variant_->threads) return simulate(launch);
+    if (variant_->plan.cooperative && programs_in(launch.grid) > 1)
+      refuse_cooperative(launch.grid, "the interpreter runs one at a time");
+    interp::run(*variant_->function, launch.grid, launch.arguments, launch.name_of_address);
   }
 
  private:
+  void simulate(const Launch& launch) const {
+    sim::Options options{.multiprocessors = launch.multiprocessors};
+    if (variant_->plan.cooperative) {
+      if (programs_in(launch.grid) > kMaxProgramsAtOnceOnHost)
+        refuse_cooperative(launch.grid, fmt::format("a simulator runs at most {}", kMaxProgramsAtOnceOnHost));
+      options.multiprocessors = static_cast<int>(programs_in(launch.grid));
+    }
+    // Only a While can wait for an earlier program. Without one, a random order finds more mistakes.
+    ir::walk(variant_->function->body(),
+             [&](const ir::Op& op) { options.starts_in_order |= op.kind == ir::OpKind::While; });
+    sim::run(*variant_->threads, variant_->plan, launch.grid, launch.arguments, options);
+  }
+
   std::shared_ptr<const Variant> variant_;
 };
 

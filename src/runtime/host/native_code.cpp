@@ -9,7 +9,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <latch>
+#include <thread>
 
+#include "runtime/cooperative.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
 
@@ -62,7 +65,9 @@ void* open_from_file(std::string_view binary) {
 class NativeCode final : public Executable {
  public:
   explicit NativeCode(const Variant& variant)
-      : library_(open_from_memory(variant.binary)), scratch_bytes_(variant.plan.scratch_bytes) {
+      : library_(open_from_memory(variant.binary)),
+        scratch_bytes_(variant.plan.scratch_bytes),
+        is_cooperative_(variant.plan.cooperative) {
     if (!library_) library_.reset(open_from_file(variant.binary));
     entry_ = reinterpret_cast<cpu::Entry>(dlsym(library_.get(), variant.entry.c_str()));
     if (entry_ == nullptr) throw BackendError(fmt::format("the compiled kernel has no function '{}'", variant.entry));
@@ -72,7 +77,8 @@ class NativeCode final : public Executable {
     std::array<Bits, kMaxParameters + 3> args;
     std::copy(launch.grid.begin(), launch.grid.end(),
               std::copy(launch.arguments.begin(), launch.arguments.end(), args.begin()));
-    const std::int64_t programs = std::int64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+    const std::int64_t programs = programs_in(launch.grid);
+    if (is_cooperative_ && programs > 1) return run_at_once(args.data(), launch.grid);
     const int threads = programs > 1 ? cpu_threads() : 1;
     void* own_scratch = thread_scratch(scratch_bytes_);
     if (own_scratch == nullptr) {
@@ -83,7 +89,8 @@ class NativeCode final : public Executable {
       return;
     }
 
-    // Chunks start long, for the prefetcher, and shrink towards the end, so that the threads finish together.
+    // Chunks start long, for the prefetcher, and shrink towards the end, so that the threads finish together. They are
+    // taken in order, so the earliest program that has not ended is always running, and later ones may wait for it.
     std::atomic<std::int64_t> next = 0;
 #pragma omp parallel num_threads(threads)
     {
@@ -104,8 +111,33 @@ class NativeCode final : public Executable {
     void operator()(void* library) const { dlclose(library); }
   };
 
+  /// On a thread each. OpenMP may give fewer threads than it is asked for, and ends the process if it cannot start one.
+  void run_at_once(const Bits* args, const GridSize& grid) const {
+    const std::int64_t programs = programs_in(grid);
+    if (programs > kMaxProgramsAtOnceOnHost)
+      refuse_cooperative(grid, fmt::format("cpu runs at most {}", kMaxProgramsAtOnceOnHost));
+    std::latch ready(programs);
+    std::atomic<bool> are_all_ready = true;
+    const auto run_one = [&](std::int64_t program) {
+      void* scratch = thread_scratch(scratch_bytes_);
+      if (scratch == nullptr) are_all_ready = false;
+      ready.arrive_and_wait();
+      if (are_all_ready) entry_(args, program, program + 1, scratch);
+    };
+    std::vector<std::thread> threads;
+    try {
+      while (count(threads) < programs) threads.emplace_back(run_one, count(threads));
+    } catch (const std::exception&) {
+      are_all_ready = false;
+      ready.count_down(programs - count(threads));
+    }
+    for (std::thread& thread : threads) thread.join();
+    if (!are_all_ready) refuse_cooperative(grid, "the process cannot get threads and memory for so many");
+  }
+
   std::unique_ptr<void, Close> library_;
   std::int64_t scratch_bytes_;
+  bool is_cooperative_;
   cpu::Entry entry_ = nullptr;
 };
 

@@ -1,5 +1,6 @@
 #include "driver/mock/mock_driver.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -139,6 +140,11 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parame
   if (function.context != current()) return kInvalidContext;
   if (config->shared_bytes > function.max_shared_bytes || config->grid[0] % cluster != 0) return kInvalidValue;
   if (config->grid[1] > 65535 || config->grid[2] > 65535 || config->grid[1] % cluster_height != 0) return kInvalidValue;
+  const auto is_cooperative = [](const LaunchAttribute& it) { return it.id == kLaunchCooperative && it.value[0] != 0; };
+  if (std::any_of(config->attributes, config->attributes + config->attribute_count, is_cooperative) &&
+      config->grid[0] * config->grid[1] * config->grid[2] > kResidentBlocks) {
+    return kCooperativeLaunchTooLarge;
+  }
   ++state().launch_count;
   if (!state().recording) return 0;
   LaunchRecord record{current(),        config->stream,       config->grid,

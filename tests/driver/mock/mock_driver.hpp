@@ -11,6 +11,7 @@ namespace tw::mock {
 using runtime::cu::Handle;
 
 inline constexpr int kMultiprocessors = 10;
+inline constexpr int kResidentBlocks = 2 * kMultiprocessors;
 
 struct LaunchRecord {
   Handle context;

@@ -231,13 +231,15 @@ static int tw_run(int number, void* stream, const int64_t grid[3], uint64_t* a) 
   }
   /* Hardware grids end at 65,535 in y and z, so a taller one takes several launches. */
   const int64_t most_y = TW_MAX_SIDE / code->blocks;
-  for (int64_t z = 0; z < grid[2]; z += TW_MAX_SIDE) {
+  /* Programs start in order, x fastest, so a plane that is cut goes alone. */
+  const int64_t most_z = grid[1] > most_y ? 1 : TW_MAX_SIDE;
+  for (int64_t z = 0; z < grid[2]; z += most_z) {
     for (int64_t y = 0; y < grid[1]; y += most_y) {
       whole.first_y = (int32_t)y;
       whole.first_z = (int32_t)z;
       config.grid[0] = (unsigned)grid[0];
       config.grid[1] = (unsigned)tw_least(grid[1] - y, most_y) * code->blocks;
-      config.grid[2] = (unsigned)tw_least(grid[2] - z, TW_MAX_SIDE);
+      config.grid[2] = (unsigned)tw_least(grid[2] - z, most_z);
       const int result = tw_cuda.launch(&config, loaded.function, parameters, NULL);
       if (result != 0) return tw_check(result, "launching the kernel");
     }
