@@ -6,6 +6,7 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
+#include "runtime/triton_settings.hpp"
 #include "runtime/tuning/tuner.hpp"
 
 namespace tw {
@@ -103,6 +104,8 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
   if (state_->python) {
     const triton::Unit& unit = *state_->python;
     const std::string chosen = unit.defines(name) ? std::string(name) : select_kernel(unit, name, state_->source.path);
+    // A Python process gives each launch's settings itself.
+    if (!unit.has_host()) runtime::TritonSettings::from_environment().apply_to(options, state_->constants);
     const auto specializer = std::make_shared<runtime::Specializer>(unit, chosen, state_->constants, options);
     options.configs = specializer->configs();
     options.tuning = specializer->tuning();
