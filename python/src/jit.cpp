@@ -8,6 +8,7 @@
 #include "runtime/gpu/graph.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
+#include "runtime/triton_settings.hpp"
 
 namespace tw::python {
 namespace {
@@ -18,13 +19,14 @@ using runtime::refuse;
 struct Hints {
   int num_warps = 0;
   int num_stages = 0;
-  bool fuse_multiply_add = true;
+  bool cooperative = false;
+  runtime::TritonSettings settings;
 
   bool operator==(const Hints&) const = default;
 };
 
 /// The values of `_OPTIONS` in _jit.py.
-enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd };
+enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd, Cooperative, Debug, PtxOptions };
 
 int hint_of(nb::handle value, nb::handle name) {
   static constinit FromPackage unstated("_config", "Unstated");
@@ -33,6 +35,21 @@ int hint_of(nb::handle value, nb::handle name) {
   if (hint >= 0 && hint <= INT32_MAX) return static_cast<int>(hint);
   PyErr_Clear();
   refuse("{} is {}, but must be a positive integer", nb::str(name).c_str(), nb::repr(value).c_str());
+}
+
+/// The others of ptxas change only speed, or what it reports.
+void check_ptx_options(nb::handle value) {
+  if (std::string_view(nb::str(value).c_str()).find("fmad") == std::string_view::npos) return;
+  refuse("ptx_options is {}, but is not passed on: use enable_fp_fusion", nb::repr(value).c_str());
+}
+
+Stream stream_at(nb::handle address, Device device) {
+  std::uintptr_t bits = 0;
+  if (!nb::try_cast(address, bits))
+    refuse("'stream' must be the address of a CUDA stream, not {}", nb::repr(address).c_str());
+  if (!device.uses_host_memory()) return {device, reinterpret_cast<void*>(bits)};
+  if (bits != 0) refuse("'stream' is {:#x}, but the launch is on {}, which has no streams", bits, device.name());
+  return device;
 }
 
 bool prints(const ir::Block& block) {
@@ -44,11 +61,12 @@ bool prints(const ir::Block& block) {
 /// One function, as it stands with the values that its globals have now. Its `Binding` in _jit.py owns it.
 class Launcher {
  public:
-  Launcher(nb::handle binding, const std::string& name, const std::string& expression, nb::dict options)
+  Launcher(nb::handle binding, const std::string& name, const std::string& expression, nb::dict options, bool debug)
       : binding_(binding),
         translate_(nb::object(binding.attr("translate"))),
         defaults_(nb::object(binding.attr("defaults"))),
         compiled_(nb::object(binding.attr("compiled"))),
+        debug_(debug),
         options_(std::move(options)),
         module_(module_of(binding.attr("translator"), name, expression)) {
     kernels_.emplace_back(Hints(), module_.kernel(name));
@@ -65,19 +83,26 @@ class Launcher {
     const Stream stream = arguments.finish();
     const Grid size = only_compile ? Grid(0) : grid_for(grid, values, named);
     const Kernel& kernel = kernel_for(values.hints);
-    const runtime::Specialization* found = nullptr;
-    {
-      const nb::gil_scoped_release released;
-      if (arguments.has_read_only()) arguments.check_writes(kernel.bind(arguments.args()));
-      const Access::KernelState& state = Access::state(kernel);
-      found = &state.specializer->find(arguments.args(), 0);
-      state.launch(stream, only_compile ? nullptr : &size, *found, arguments.args());
-      arguments.hand_back(stream);
-    }
-    if (!only_compile && !stream.device().uses_host_memory()) deliver_messages(*found->program, stream);
-    const nb::int_ key(reinterpret_cast<std::uintptr_t>(found));
+    const nb::int_ key(
+        reinterpret_cast<std::uintptr_t>(&run(kernel, arguments, stream, only_compile ? nullptr : &size)));
     if (PyObject* known = PyDict_GetItem(compiled_.ptr(), key.ptr())) return nb::borrow(known);
     return binding_.attr("remember")(key, Launch{kernel.bind(arguments.args()), stream, size}, by_name(values, named));
+  }
+
+  /// With the options and settings that `earlier` had. `stream` is the address of one, or None for the current one.
+  void launch_again(const Launch& earlier, const nb::tuple& positional, const nb::dict& named, nb::handle grid,
+                    nb::handle stream) {
+    const Values values = match(positional, named);
+    Arguments arguments = convert(values);
+    const Stream current = arguments.finish();
+    const Grid size = grid_for(grid, values, named);
+    const Stream chosen = stream.is_none() ? current : stream_at(stream, current.device());
+    if (chosen.native() != current.native()) {
+      // A framework that hides its streams has ordered its work before the current one only.
+      const nb::gil_scoped_release released;
+      arguments.hand_back(current);
+    }
+    run(earlier.call.kernel(), arguments, chosen, &size);
   }
 
   Launch plan(const nb::tuple& positional, const nb::dict& named, nb::handle grid) {
@@ -106,6 +131,22 @@ class Launcher {
         .source = {"<python>"}, .python = unit.with_bindings({{name, Constant::expression(expression)}})}));
   }
 
+  /// With no grid it only compiles.
+  const runtime::Specialization& run(const Kernel& kernel, const Arguments& arguments, const Stream& stream,
+                                     const Grid* grid) {
+    const runtime::Specialization* found = nullptr;
+    {
+      const nb::gil_scoped_release released;
+      if (arguments.has_read_only()) arguments.check_writes(kernel.bind(arguments.args()));
+      const Access::KernelState& state = Access::state(kernel);
+      found = &state.specializer->find(arguments.args(), 0);
+      state.launch(stream, grid, *found, arguments.args());
+      arguments.hand_back(stream);
+    }
+    if (grid != nullptr && !stream.device().uses_host_memory()) deliver_messages(*found->program, stream);
+    return *found;
+  }
+
   /// The framework's own waits would never show what a kernel has printed, or what checked mode has found.
   void deliver_messages(const runtime::Program& program, const Stream& stream) {
     const auto [entry, is_new] = is_debugged_.try_emplace(&program);
@@ -122,8 +163,9 @@ class Launcher {
     for (const auto& [its_hints, kernel] : kernels_) {
       if (its_hints == hints) return kernel;
     }
-    const KernelOptions options{
-        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .fuse_multiply_add = hints.fuse_multiply_add};
+    KernelOptions options{
+        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .cooperative = hints.cooperative};
+    hints.settings.apply_to(options);
     return kernels_.emplace_back(hints, module_.kernel(first().name(), options)).second;
   }
 
@@ -131,10 +173,13 @@ class Launcher {
     const runtime::Signature& signature = Access::state(first()).signature;
     signature.check_count(positional.size());
     Values values{std::vector<nb::handle>(names_.size())};
+    values.hints.settings = runtime::TritonSettings::from_environment();
+    const bool always_debugs = std::exchange(values.hints.settings.debug, debug_);
     std::copy(positional.begin(), positional.end(), values.of_parameters.begin());
     for (const auto& [name, value] : named) {
-      const bool is_option = take_option(name, value, values.hints);
-      if (PyObject* position = PyDict_GetItem(positions_.ptr(), name.ptr())) {
+      PyObject* position = PyDict_GetItem(positions_.ptr(), name.ptr());
+      const bool is_option = take_option(name, value, position != nullptr, values.hints);
+      if (position != nullptr) {
         const int index = nb::cast<int>(nb::handle(position));
         if (values.of_parameters[index]) signature.reject(index, "it is given twice");
         values.of_parameters[index] = value;
@@ -147,16 +192,24 @@ class Launcher {
       if (!value) value = PyDict_GetItem(defaults_.ptr(), names_[index].ptr());
       if (!value) signature.reject_missing(index);
     }
+    values.hints.settings.debug |= always_debugs;
     return values;
   }
 
-  bool take_option(nb::handle name, nb::handle value, Hints& hints) const {
+  bool take_option(nb::handle name, nb::handle value, bool is_parameter, Hints& hints) const {
     PyObject* option = PyDict_GetItem(options_.ptr(), name.ptr());
     if (option == nullptr) return false;
+    // A parameter of the same name may be anything, such as a buffer called `debug`.
+    const auto take_flag = [&](bool& flag) {
+      if (is_parameter ? PyBool_Check(value.ptr()) : !value.is_none()) flag = static_cast<bool>(nb::bool_(value));
+    };
     switch (static_cast<Option>(PyLong_AsLong(option))) {
       case Option::NumWarps: hints.num_warps = hint_of(value, name); break;
       case Option::NumStages: hints.num_stages = hint_of(value, name); break;
-      case Option::FuseMultiplyAdd: hints.fuse_multiply_add = static_cast<bool>(nb::bool_(value)); break;
+      case Option::FuseMultiplyAdd: take_flag(hints.settings.fuse_multiply_add); break;
+      case Option::Cooperative: take_flag(hints.cooperative); break;
+      case Option::Debug: take_flag(hints.settings.debug); break;
+      case Option::PtxOptions: check_ptx_options(value); break;
       case Option::Ignored: break;
     }
     return true;
@@ -187,6 +240,7 @@ class Launcher {
   nb::handle defaults_;
   nb::handle compiled_;
 
+  bool debug_;  ///< For a launch that does not say.
   nb::dict options_;
   std::vector<nb::object> names_;
   nb::dict positions_;
@@ -206,8 +260,9 @@ const Submodule kJit("jit", [](nb::module_& module) {
     return launch.grid.x != 0 && launch.grid.y != 0 && launch.grid.z != 0;
   });
   nb::class_<Launcher>(module, "Launcher")
-      .def(nb::init<nb::handle, const std::string&, const std::string&, nb::dict>())
+      .def(nb::init<nb::handle, const std::string&, const std::string&, nb::dict, bool>())
       .def("launch", &Launcher::launch, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("launch_again", &Launcher::launch_again, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("plan", &Launcher::plan, nb::arg(), nb::arg(), nb::arg().none());
   module.def("dialect_names", dialect_names);
 });

@@ -2,6 +2,7 @@
 // and has nothing new to find out, its work is done here with no Python frame.
 #include "launch.hpp"
 #include "tilewright/tuning.hpp"
+#include "watches.hpp"
 
 namespace tw::python {
 namespace {
@@ -27,20 +28,6 @@ constinit Name kKwargs("kwargs"), kPreHook("pre_hook"), kNumWarps("num_warps"), 
 constinit FromPackage jit_run("_jit", "OWN_RUN"), autotuner_run("_autotuner", "OWN_RUN"),
     dtype_texts("_autotuner", "DTYPE_TEXTS");
 constinit FromPackage config_class("_config", "Config"), descriptor_class("_wrappers", "TensorDescriptor");
-
-/// Each watch is (holder, key, value, is_item). Whether every holder still has that very value.
-bool are_unchanged(const nb::list& watches) {
-  for (std::size_t index = 0; index < watches.size(); ++index) {
-    const nb::object watch = watches[index];
-    const auto part = [&](int place) { return PyTuple_GET_ITEM(watch.ptr(), place); };
-    const nb::object now =
-        nb::steal(part(3) == Py_True ? PyObject_GetItem(part(0), part(1)) : PyObject_GetAttr(part(0), part(1)));
-    if (now.ptr() == part(2)) continue;
-    PyErr_Clear();
-    return false;
-  }
-  return true;
-}
 
 /// An autotuner's key, laid out as Triton's since subclasses fill the cache themselves: the values that `keys` names,
 /// and then the type of each tensor, as text.

@@ -53,13 +53,17 @@ class CompiledKernel:
         """Triton loads the kernel here; ours is loaded already."""
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
-        """The result takes every argument by position, or else all but the constexprs."""
+        """The result takes every argument by position, or else all but the constexprs.
+
+        Its `stream` is the address of a CUDA stream, or a stream of PyTorch or CuPy. By default it is the current one.
+        """
 
         def launch(*args: object, stream: object = None) -> None:
             names = self.fn.arg_names
             if len(args) < len(names):
                 rest = iter(args)
                 args = tuple(self._constants[name] if name in self._constants else next(rest, None) for name in names)
-            self._binding.launcher.launch(args, self._hints, grid, False)
+            address = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+            self._binding.launcher.launch_again(self._launch, args, self._hints, grid, address)
 
         return launch

@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from .errors import CallError
+
 
 class Unstated(int):
     """Triton's default for a hint. Host code reads the number, and the compiler makes its own choice."""
@@ -19,6 +21,8 @@ class Config:
         pre_hook: Callable[[dict[str, Any]], object] | None = None,
         ir_override: str | None = None,
     ) -> None:
+        if ir_override is not None:
+            raise CallError(f"'ir_override' is {ir_override!r}, but a kernel cannot be replaced by a file of IR")
         self.kwargs = kwargs
         self.num_warps = num_warps
         self.num_stages = num_stages

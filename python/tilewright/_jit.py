@@ -1,6 +1,7 @@
 """`@jit`. A launch is matched, converted and queued in C++; this file holds what happens once."""
 
 import functools
+import re
 import types
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar, overload
@@ -10,6 +11,7 @@ from ._compiled import CompiledKernel
 from ._core import jit as _native
 from ._core import warm
 from ._values import JITCallable, Translator
+from ._watches import ABSENT
 from ._wrappers import MockTensor
 from .errors import CallError
 from .language._types import constexpr
@@ -20,23 +22,20 @@ PLAN = "plan"
 """As `warmup`, makes `run` return the launch that it would have made."""
 
 # What a launch may name beside the kernel's parameters. The numbers are those of `Option` in jit.cpp.
-_OPTIONS = {"num_warps": 1, "num_stages": 2, "enable_fp_fusion": 3} | dict.fromkeys(
-    [
-        "num_ctas",
-        "maxnreg",
-        "debug",
-        "extern_libs",
-        "launch_cooperative_grid",
-        "launch_pdl",
-        "sanitize_overflow",
-        "enable_reflect_ftz",
-        "ptx_options",
-        "waves_per_eu",
-        "matrix_instr_nonkdim",
-        "kpack",
-    ],
-    0,
-)
+_OPTIONS = {
+    "num_warps": 1,
+    "num_stages": 2,
+    "enable_fp_fusion": 3,
+    "launch_cooperative_grid": 4,
+    "debug": 5,
+    "ptx_options": 6,
+    # Hints for NVIDIA's and AMD's GPUs.
+    **dict.fromkeys(["num_ctas", "maxnreg", "waves_per_eu", "matrix_instr_nonkdim", "kpack"], 0),
+    # These permit what never happens here: starting before the last kernel's stores, and flushing in libdevice.
+    **dict.fromkeys(["launch_pdl", "enable_reflect_ftz"], 0),
+    # These set up what does not exist here: `extern` functions, and asserts that integers do not wrap.
+    **dict.fromkeys(["extern_libs", "sanitize_overflow"], 0),
+}
 
 
 class KernelInterface:
@@ -75,16 +74,18 @@ class Binding:
         self.kernel = kernel
         self.translator = Translator()
         self.translate = self.translator.argument
-        self.watches = self.translator.watches
-        self.defaults = _source.defaults_of(kernel.function)
+        watches = self.translator.watches
+        self.watches = watches.entries
+        self.defaults = watches.defaults(kernel.function)
         self.compiled: dict[int, CompiledKernel] = {}
         express = self.translator.express
         expression = (
-            f"triton.jit({express(kernel)}, debug={bool(kernel.debug)}, "
+            f"triton.jit({express(kernel)}, "
             f"do_not_specialize={express(tuple(kernel.do_not_specialize))}, "
             f"do_not_specialize_on_alignment={express(tuple(kernel.do_not_specialize_on_alignment))})"
         )
-        self.launcher = _native.Launcher(self, kernel.function.__code__.co_name, expression, _OPTIONS)
+        debug = bool(watches.attribute(kernel, "debug"))
+        self.launcher = _native.Launcher(self, kernel.function.__code__.co_name, expression, _OPTIONS, debug)
 
     def remember(self, key: int, launch: _native.Launch, arguments: dict[str, object]) -> CompiledKernel:
         return self.compiled.setdefault(key, CompiledKernel(self, launch, arguments))
@@ -112,6 +113,7 @@ class JITFunction(JITCallable, KernelInterface):
         self.fn = fn
         self.function = function
         self.arg_names = _source.parameters_of(function)
+        self._annotations = _source.annotations_of(fn, function)
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug = debug
@@ -130,7 +132,7 @@ class JITFunction(JITCallable, KernelInterface):
         for hook in self.pre_run_hooks:
             hook(*args, **named)
         binding = self._binding
-        if binding is None or not (warm.are_unchanged(binding.watches) or binding.translator.are_values_the_same()):
+        if binding is None or not warm.are_unchanged(binding.watches):
             binding = self._binding = Binding(self)
         if warmup is PLAN:
             return binding, binding.launcher.plan(args, named, grid)
@@ -138,6 +140,14 @@ class JITFunction(JITCallable, KernelInterface):
 
     def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
         self.pre_run_hooks.append(hook)
+
+    def annotation(self, name: str) -> object:
+        given = self._annotations.get(name)
+        if _source.is_constexpr(given):
+            return "constexpr"
+        # `from __future__ import annotations` leaves their text, which the front end can evaluate.
+        is_as_written = isinstance(given, str) and re.search(rf"\b{name}\s*:\s*{re.escape(given)}", self.src)
+        return ABSENT if is_as_written or (self._edited and given is None) else given
 
     def file(self) -> tuple[str, str]:
         line, text = self._source.definition
@@ -193,14 +203,14 @@ class JITFunction(JITCallable, KernelInterface):
         return [param.num for param in self.params if param.is_constexpr]
 
     def _describe(self, position: int, parameter: Any) -> KernelParam:
-        annotation = "" if parameter.annotation is parameter.empty else parameter.annotation
+        annotation = self._annotations.get(parameter.name, "")
         text = getattr(annotation, "__name__", None) or str(annotation)
         keys = {position, parameter.name}
         return KernelParam(
             position,
             parameter.name,
             text,
-            "constexpr" in str(annotation),
+            _source.is_constexpr(annotation),
             not keys.isdisjoint(self.do_not_specialize),
             not keys.isdisjoint(self.do_not_specialize_on_alignment),
             parameter.default is not parameter.empty,

@@ -73,6 +73,17 @@ def defaults_of(function: types.FunctionType) -> dict[str, object]:
     return dict(zip(reversed(positional), reversed(function.__defaults__ or ()))) | (function.__kwdefaults__ or {})
 
 
+def annotations_of(decorated: object, function: types.FunctionType) -> dict[str, object]:
+    """As they are now, which is how code that makes kernels may have set them."""
+    if (signature := getattr(decorated, "__signature__", None)) is None:
+        return dict(function.__annotations__)
+    return {each.name: each.annotation for each in signature.parameters.values() if each.annotation is not each.empty}
+
+
+def is_constexpr(annotation: object) -> bool:
+    return "constexpr" in str(annotation)
+
+
 def named_values(function: types.FunctionType) -> list[tuple[str, object]]:
     """The variables of other scopes that the function may read."""
     found = [(name, function.__globals__.get(name)) for name in function.__code__.co_names]

@@ -5,22 +5,19 @@ import enum
 import functools
 import math
 import operator
-import sys
 import threading
 import types
-from typing import Any, TypeAlias
+from typing import Any
 
-from . import _arithmetic, _source, language
+from . import _arithmetic, language
 from ._dtypes import plain_number, short_name
+from ._likeness import fingerprint, is_record
+from ._watches import ABSENT, Watches
 from ._wrappers import TensorDescriptor, TensorWrapper
 from .errors import CallError
 from .language._builtins import Builtin
 from .language._types import constexpr, dtype_like, unwrap
 
-Watch: TypeAlias = tuple[Any, Any, object, bool]
-"""A holder, a key, the value that was read there, and whether it is an item rather than an attribute."""
-
-_ABSENT = object()
 _DIALECT_MODULES = {"": "tl", ".math": "tl.math", ".extra.libdevice": "libdevice"}
 _KNOWN_TO_FRONT_END = {
     id(_arithmetic.cdiv): "tl.cdiv",
@@ -46,34 +43,38 @@ class JITCallable:
         """A path, and a text that holds only the definition."""
         raise NotImplementedError
 
+    def annotation(self, name: str) -> object:
+        """Of a parameter: "constexpr", another, None if it has none, or ABSENT if the source has the answer."""
+        raise NotImplementedError
+
 
 class Translator:
     """Answers the front end's questions while one kernel is compiled, and notes what it has read."""
 
     def __init__(self) -> None:
-        self.watches: list[Watch] = []
-        self._watched: set[tuple[int, object]] = set()
+        self.watches = Watches()
         self._objects: list[Any] = []
         self._numbers: dict[object, int] = {}
+        self._equals: dict[object, int] = {}
         self._lock = threading.Lock()
 
     def attribute(self, number: int, name: str) -> str | None:
         holder = self._objects[number]
         if isinstance(holder, JITCallable):
-            value = self._seen_by(holder.function, name)
+            value = self._seen_by(holder, name)
         elif (prefix := _dialect_prefix(holder)) is not None:
             # The front end knows more of the dialect than Python does, and has the better message for what it lacks.
             return self.express(vars(holder)[name]) if name in vars(holder) else self._in_dialect(holder, prefix, name)
         else:
-            value = self._watch(holder, name, getattr(holder, name, _ABSENT), is_item=False)
-        return None if value is _ABSENT else self.express(value)
+            value = self.watches.attribute(holder, name)
+        return None if value is ABSENT else self.express(value)
 
     def call(self, number: int, args: tuple[object, ...], named: dict[str, object]) -> str:
-        return self.express(self._objects[number](*args, **named))
+        return self.express(self.watches.call(self._objects[number], args, named))
 
     def source(self, number: int) -> tuple[str, str]:
         function: JITCallable = self._objects[number]
-        self._watch(function, "_edited", function._edited, is_item=False)
+        self.watches.attribute(function, "_edited")
         return function.file()
 
     def evaluate(self, expression: str) -> object:
@@ -81,7 +82,9 @@ class Translator:
         return eval(expression, {"__builtins__": {}, "tl": language, "__host__": self._objects.__getitem__})
 
     def express(self, value: Any, is_watched: bool = True) -> str:
-        """The items of lists and dicts are watched, unless they are a launch's arguments, which are read each time."""
+        """What can change in it is watched, unless it is a launch's argument, which is read each time."""
+        if is_watched and isinstance(value, constexpr):
+            self.watches.attribute(value, "value")
         value = unwrap(value)
         if value is None or value is True or value is False:
             return repr(value)
@@ -101,7 +104,8 @@ class Translator:
             return self._express_named_tuple_class(value)
         maker = "__host_function__" if isinstance(value, JITCallable) else "__host__"
         name = getattr(value, "__name__", None)
-        return f"{maker}({self._number_of(value)}, {name if isinstance(name, str) else type(value).__name__!r})"
+        number, equals = self._numbers_of(value, is_watched)
+        return f"{maker}({number}, {name if isinstance(name, str) else type(value).__name__!r}, {equals})"
 
     def argument(self, value: Any, name: str, is_constexpr: bool) -> tuple[Any, ...]:
         """What a launch is to pass for a value that it does not know itself."""
@@ -123,52 +127,36 @@ class Translator:
             return _plain_argument(value) or ("expression", self.express(value, is_watched=False))
         return tile_c_argument(value, name, is_constexpr)
 
-    def are_values_the_same(self) -> bool:
-        """After a watched name has been bound again: whether it is to an equal constant, which is then watched."""
-        for index, (holder, key, old, is_item) in enumerate(self.watches):
-            try:
-                new = holder[key] if is_item else getattr(holder, key)
-            except (LookupError, AttributeError, ValueError):
-                return False
-            if new is not old and self.express(new) != self.express(old):
-                return False
-            self.watches[index] = (holder, key, new, is_item)
-        return True
-
     def _in_dialect(self, module: types.ModuleType, prefix: str, name: str) -> str:
-        value = getattr(module, name, _ABSENT) if module.__name__.startswith(language.__name__) else _ABSENT
-        return f"{prefix}.{name}" if value is _ABSENT else self.express(value)
+        value = getattr(module, name, ABSENT) if module.__name__.startswith(language.__name__) else ABSENT
+        return f"{prefix}.{name}" if value is ABSENT else self.express(value)
 
-    def _seen_by(self, function: types.FunctionType, name: str) -> object:
+    def _seen_by(self, kernel: JITCallable, name: str) -> object:
         if name.startswith("default of "):
-            return _source.defaults_of(function).get(name.removeprefix("default of "), _ABSENT)
-        if (cell := _source.cells_of(function).get(name)) is not None:
-            return self._watch(cell, "cell_contents", cell.cell_contents, is_item=False)
-        return self._watch(function.__globals__, name, function.__globals__.get(name, _ABSENT), is_item=True)
+            return self.watches.defaults(kernel.function).get(name.removeprefix("default of "), ABSENT)
+        if name.startswith("annotation of "):
+            return kernel.annotation(name.removeprefix("annotation of "))
+        return self.watches.variable(kernel.function, name)
 
-    def _watch(self, holder: object, key: Any, value: object, is_item: bool) -> object:
-        if value is not _ABSENT and (id(holder), key) not in self._watched:
-            self._watched.add((id(holder), key))
-            self.watches.append((holder, sys.intern(key) if type(key) is str else key, value, is_item))
-        return value
+    def _numbers_of(self, value: object, is_watched: bool) -> tuple[int, int]:
+        """Its own, and one that the records equal to it have too, or else 0.
 
-    def _number_of(self, value: object) -> int:
-        """Equal objects share a number, so that a frozen record made anew for each launch compiles nothing."""
-        try:
-            key: object = (type(value), hash(value), value)
-        except TypeError:
-            key = id(value)
+        Arguments that are alike have the same number, so that a frozen record made anew for each launch compiles
+        nothing. So have the methods that each look at an attribute makes anew.
+        """
+        equal = (type(value), hash(value), value) if is_record(value) else None
+        is_method = isinstance(value, (types.MethodType, types.BuiltinMethodType))
+        key = fingerprint(value) if is_method or (equal and not is_watched) else id(value)
         with self._lock:
-            if key not in self._numbers:
-                self._numbers[key] = len(self._objects)
-                self._objects.append(value)
-            return self._numbers[key]
+            number = self._numbers.setdefault(key, len(self._objects))
+            # The one that had the number may have changed since.
+            self._objects[number : number + 1] = [value]
+            return number, self._equals.setdefault(equal, len(self._equals) + 1) if equal else 0
 
     def _express_container(self, value: Any, is_watched: bool) -> str:
         express = functools.partial(self.express, is_watched=is_watched)
-        if is_watched and isinstance(value, (dict, list)):
-            for key in list(value) if isinstance(value, dict) else range(len(value)):
-                self._watch(value, key, value[key], is_item=True)
+        if is_watched and not isinstance(value, range):
+            self.watches.contents(value)
         if isinstance(value, dict):
             return "{" + "".join(f"{express(key)}: {express(item)}, " for key, item in value.items()) + "}"
         if hasattr(value, "_fields"):
