@@ -58,7 +58,7 @@ bool holds(const nb::object& watch) {
   const auto part = [&](int place) { return PyTuple_GET_ITEM(watch.ptr(), place); };
   switch (static_cast<Kind>(PyLong_AsLong(part(0)))) {
     case Kind::Attribute: return has_attribute(part(1), part(2), part(3));
-    case Kind::Item: return is_alike(PyDict_GetItem(part(1), part(2)), part(3));
+    case Kind::Item: return is_alike(PyDict_GetItemWithError(part(1), part(2)), part(3));
     case Kind::Contents: return has_contents(part(1), part(3));
     case Kind::Calls: break;
   }

@@ -6,7 +6,7 @@ from typing import Any
 
 from .language._types import constexpr
 
-_EXACT = (bool, int, str, bytes, types.NoneType, types.MethodType, types.BuiltinMethodType)
+_EXACT = {bool, int, str, bytes, types.NoneType, types.MethodType, types.BuiltinMethodType}
 
 
 class _Itself:
@@ -53,27 +53,28 @@ def _fingerprint(value: Any, opens_instances: bool) -> object:
         return kind, value
     if kind is float:
         return kind, value.hex()
-    if callable(value) and hasattr(value, "__qualname__") or isinstance(value, types.ModuleType):
+    if isinstance(value, (type, types.FunctionType, types.ModuleType)):
         return _Itself(value)
-    parts: list[object] = [*_fields_of(value).items()]
+    fields = _fields_of(value)
+    parts = [*fields.values()]
+    whole = None
     if isinstance(value, (tuple, list, set, frozenset, dict)):
-        parts.append(None)
-        parts.extend(value.items() if isinstance(value, dict) else value)
+        parts += value.items() if isinstance(value, dict) else value
     elif kind.__eq__ is object.__eq__:
-        if not (opens_instances and parts):
+        if not (opens_instances and fields) or callable(value):
             return _Itself(value)
     elif not (hasattr(kind, "__dataclass_fields__") or kind in (types.SimpleNamespace, constexpr)):
-        # Its fields may not be all of it.
         if not is_record(value):
             return _Itself(value)
-        return kind, value, _fingerprint(parts, opens_instances) if parts else repr(value)
-    return kind, *(_fingerprint(part, opens_instances) for part in parts)
+        # Its fields, if it has any, may not be all of it.
+        whole = value, None if fields else repr(value)
+    return kind, whole, tuple(fields), *[_fingerprint(part, opens_instances) for part in parts]
 
 
 def _fields_of(value: object) -> dict[str, object]:
     fields = dict(getattr(value, "__dict__", ()))
-    for base in type(value).__mro__:
-        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+    for base in type(value).__mro__ if hasattr(type(value), "__slots__") else ():
+        for name, slot in vars(base).items() if vars(base).get("__slots__") else ():
             if isinstance(slot, types.MemberDescriptorType):
                 with contextlib.suppress(AttributeError):
                     fields[name] = slot.__get__(value)

@@ -22,10 +22,12 @@ class MessageLowering : public FailureRewriter {
   void rewrite(const Op& op) override {
     if (!is_message(op)) return FailureRewriter::rewrite(op);
     // One program writes one record, whose place is a scalar, so only this much is paid when nothing is to be said.
-    Value* chosen = flat(unless_failed(mapped(op.operands[0])));
+    Value* mask = unless_failed(mapped(op.operands[0]));
+    Value* chosen = flat(mask);
     const int size = chosen->type.size();
     Value* first = reduce(select(chosen, iota(size), integer({i32, {size}}, size)), 0, Fn::Min);
-    Value* is_any = apply(Fn::Lt, {first, integer({i32}, size)});
+    // A GPU's producer warps can follow a scalar, but not a reduction, so later loops stay pipelined.
+    Value* is_any = mask->type.is_scalar() ? mask : apply(Fn::Lt, {first, integer({i32}, size)});
     when(is_any, [&] {
       if (op.kind == OpKind::Assert) return record_failure(first, mapped(op.operands));
       record_print(mapped(op.operands));

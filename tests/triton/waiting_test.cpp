@@ -167,6 +167,26 @@ TEST_P(FailedAssert, EndsItsOwnLoopsAndSkipsLaterOnes) {
   EXPECT_THAT(x, ElementsAre(1, 2, 3, 0));
 }
 
+TEST_P(FailedAssert, StopsTheLoadsThatAPipelineStartsEarly) {
+  for (const char* tested : {"n", "n + i"}) {
+    Ints x(64 * 128);
+    const std::string body = std::string(R"(
+    i = tl.arange(0, 64)
+    tl.device_assert()") + tested +
+                             R"( < 64, "far away")
+    tiles = (x + n).to(tl.pointer_type(tl.float16)) + i[:, None] * 64 + i
+    acc = tl.full((64, 64), 1, tl.float32)
+    for k in range(4):
+        acc += tl.dot(tl.load(tiles + k * 4096), tl.load(tiles + k * 64))
+    tl.store(x, tl.max(acc))
+)";
+    EXPECT_THAT(failure_of(body, x, std::int64_t{1} << 45), HasSubstr("far away"));
+    EXPECT_EQ(x[0], 0);
+    EXPECT_EQ(failure_of(body, x, 0), "no error");
+    EXPECT_EQ(x[0], 1);
+  }
+}
+
 TEST_P(FailedAssert, MayStandInTheTestOfALoop) {
   const char* source = R"(
 @triton.jit
