@@ -21,7 +21,7 @@ struct Tally {
 
 /// A Python file in a folder counts only if it could define a kernel, so that others need not even parse.
 bool may_have_kernels(const fs::path& path) {
-  if (path.extension() != ".py") return path.extension() == ".tc";
+  if (!runtime::has_extension(path.string(), ".py")) return runtime::has_extension(path.string(), ".tc");
   const std::optional<std::string> text = runtime::read_file(path.string());
   return !text || text->find("jit") != std::string::npos;
 }
@@ -60,7 +60,9 @@ std::vector<triton::Finding> check_tilec(const Module& module, const std::string
 void check_file(const std::string& path, const KernelRequest& request, Tally& tally) {
   const Module module = Module::load(path, constants_of(request.defines), request.include_dirs);
   const auto& python = runtime::Access::state(module).python;
-  for (const triton::Finding& finding : python ? python->check() : check_tilec(module, path)) {
+  triton::DeviceFacts h100 = runtime::facts_of_arch(90);
+  h100.multiprocessors = 132;
+  for (const triton::Finding& finding : python ? python->for_device(h100).check() : check_tilec(module, path)) {
     ++(finding.is_entry ? tally.kernels : tally.helpers);
     tally.faulty += finding.problems.empty() ? 0 : 1;
     print(fmt::format("{}: {} {}: {}\n", finding.place, finding.is_entry ? "kernel" : "function", finding.kernel,

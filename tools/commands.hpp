@@ -21,6 +21,7 @@ struct KernelRequest {
   Assignments defines;  ///< Of -D and --bind.
   std::vector<std::string> include_dirs;
   KernelOptions options;
+  std::optional<int> arch;  ///< What a Triton file is told that it is compiled for, if no launch will say. 0 is the CPU.
 };
 
 struct RunRequest {
@@ -56,7 +57,7 @@ class UsageError : public Error {
 };
 
 void run(const KernelRequest& kernel, const RunRequest& request);
-void compile(const KernelRequest& kernel, const CompileRequest& request);
+void compile(KernelRequest kernel, const CompileRequest& request);
 /// Whether everything is supported. Of the request it takes the definitions and the folders.
 bool check(const std::vector<std::string>& paths, const KernelRequest& request);
 void info();

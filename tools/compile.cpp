@@ -85,7 +85,8 @@ class PassLog {
 
 }  // namespace
 
-void compile(const KernelRequest& kernel, const CompileRequest& request) {
+void compile(KernelRequest kernel, const CompileRequest& request) {
+  kernel.arch = request.arch;
   if (request.emit == "aot") return aot::write_export(kernel, request);
   const PassLog log(request);
   const runtime::BoundProgram bound = log.timed("front end", [&] {

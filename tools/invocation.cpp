@@ -4,7 +4,9 @@
 #include <cstdio>
 
 #include "front/triton/triton.hpp"
+#include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
+#include "runtime/system.hpp"
 #include "runtime/system.hpp"
 
 namespace tw::tool {
@@ -31,7 +33,10 @@ const Constant* as_macro(const Value& value) {
 }
 
 Kernel load_kernel(const KernelRequest& request, const Constants& constants) {
-  return Module::load(request.file, constants, request.include_dirs).kernel(request.kernel, request.options);
+  const Module module = Module::load(request.file, constants, request.include_dirs);
+  runtime::Access::ModuleState state = runtime::Access::state(module);
+  if (state.python && request.arch) state.python = state.python->for_device(runtime::facts_of_arch(*request.arch));
+  return runtime::Access::module(std::make_shared<const runtime::Access::ModuleState>(std::move(state))).kernel(request.kernel, request.options);
 }
 
 /// False too if the kernel has a mistake with these constants.
@@ -62,7 +67,7 @@ Constants constants_of(const Assignments& defines) {
 Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(request.defines)) {
   for (const auto& argument : request.arguments) {
     Value value = about_argument(argument.first, [&] { return parse_value(argument.second); });
-    if (const Constant* constant = request.file.ends_with(".py") ? nullptr : as_macro(value)) {
+    if (const Constant* constant = runtime::has_extension(request.file, ".py") ? nullptr : as_macro(value)) {
       constants_.push_back({argument.first, *constant});
     } else {
       values_.emplace_back(argument.first, std::move(value));
@@ -71,7 +76,7 @@ Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(r
   try {
     kernel_ = load_kernel(request, constants_);
   } catch (const KernelError& error) {
-    if (!request.file.ends_with(".py")) blame_arguments(request, error);
+    if (!runtime::has_extension(request.file, ".py")) blame_arguments(request, error);
     throw;
   }
 }

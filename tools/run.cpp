@@ -3,6 +3,7 @@
 #include "invocation.hpp"
 #include "progress.hpp"
 #include "runtime/report.hpp"
+#include "runtime/system.hpp"
 #include "runtime/tuning/choose.hpp"
 #include "stray_access.hpp"
 #include "support/scalar.hpp"
@@ -89,7 +90,7 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
 
   const GridFunction grid_of = [&](const Call&, const Config& config) { return invocation.grid(request.grid, config); };
   // A wrong --grid is told before all else. That of a Triton kernel may need constants that its arguments decide.
-  if (!kernel.file.ends_with(".py")) grid_of(call, invocation.kernel().configs().front());
+  if (!runtime::has_extension(kernel.file, ".py")) grid_of(call, invocation.kernel().configs().front());
   // Compiling comes first, so that a fault of the compiler is not blamed on the kernel.
   call.prepare(device);
   const StrayAccessReport stray_accesses;

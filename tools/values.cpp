@@ -89,7 +89,7 @@ std::vector<std::int64_t> take_block_shape(std::string_view& text) {
 std::optional<BufferValue> parse_buffer(std::string_view text) {
   BufferValue buffer{.block_shape = take_block_shape(text)};
   buffer.offset = take_offset(text);
-  if (text.ends_with(".npy")) {
+  if (runtime::has_extension(text, ".npy")) {
     const std::size_t colon = text.find(':');
     buffer.dtype = parse_type(text.substr(0, colon));
     buffer.path = buffer.dtype ? text.substr(colon + 1) : text;

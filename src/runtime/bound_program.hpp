@@ -10,7 +10,7 @@ class BoundProgram {
  public:
   /// With nothing known. The kernel must be one that has its types without arguments.
   explicit BoundProgram(const Kernel& kernel);
-  explicit BoundProgram(const Call& call);
+  explicit BoundProgram(const Call& call, std::optional<Device> device = {});
 
   const Program& program() const { return *program_; }
   /// These two refer to this object.

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/tuning/tuner.hpp"
@@ -23,20 +25,20 @@ std::size_t checked_config(const Kernel& kernel, std::size_t config) {
 }
 
 /// Null unless the kernel is one whose arguments give it its types.
-const runtime::Specialization* specialization_of(const Call& call, std::size_t config) {
+const runtime::Specialization* specialization_of(const Call& call, const Stream& stream, std::size_t config) {
   const auto& specializer = Access::state(call.kernel()).specializer;
-  return specializer ? &specializer->find(Access::state(call).args, config) : nullptr;
+  return specializer ? &specializer->find(Access::state(call).args, config, stream.device()) : nullptr;
 }
 
 /// With every constexpr of a Triton kernel. It generates no code.
-const Config& config_of(const Call& call, std::size_t config) {
-  const runtime::Specialization* found = specialization_of(call, config);
+const Config& config_of(const Call& call, const Stream& stream, std::size_t config) {
+  const runtime::Specialization* found = specialization_of(call, stream, config);
   return found != nullptr ? found->config : call.kernel().configs()[config];
 }
 
 const Config& prepare_with(const Call& call, const Stream& stream, std::size_t config) {
   const Access::KernelState& kernel = Access::state(call.kernel());
-  if (const runtime::Specialization* found = specialization_of(call, config)) {
+  if (const runtime::Specialization* found = specialization_of(call, stream, config)) {
     kernel.launch(stream, nullptr, *found, Access::state(call).args);
     return found->config;
   }
@@ -48,7 +50,7 @@ const Config& prepare_with(const Call& call, const Stream& stream, std::size_t c
 template <class GridOf>
 void launch_with(const Call& call, const Stream& stream, std::size_t config, const GridOf& grid_of) {
   const Access::KernelState& kernel = Access::state(call.kernel());
-  if (const runtime::Specialization* found = specialization_of(call, config)) {
+  if (const runtime::Specialization* found = specialization_of(call, stream, config)) {
     const Grid grid = grid_of(found->config);
     return kernel.launch(stream, &grid, *found, Access::state(call).args);
   }
@@ -56,9 +58,9 @@ void launch_with(const Call& call, const Stream& stream, std::size_t config, con
 }
 
 /// A launch of no programs would time nothing, and its winner would stand for the real ones with the same key.
-bool has_no_programs(const Call& call, const GridFunction& grid) {
+bool has_no_programs(const Call& call, const Stream& stream, const GridFunction& grid) {
   try {
-    const Grid size = grid(call, config_of(call, 0));
+    const Grid size = grid(call, config_of(call, stream, Access::state(call).candidates(stream.device()).front()));
     return size.x == 0 || size.y == 0 || size.z == 0;
   } catch (const KernelError&) {
     return false;
@@ -81,7 +83,7 @@ decltype(auto) with_config(const Call& call, const Stream& stream, const GridFun
       // Another configuration may have a variant for these arguments.
     }
   }
-  return action(kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, *grid) ? grid : nullptr));
+  return action(kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, stream, *grid) ? grid : nullptr));
 }
 
 }  // namespace
@@ -101,6 +103,13 @@ void Call::State::reset(std::span<const Arg> leading) {
   signature.check_count(leading.size());
   args.assign(leading.begin(), leading.end());
   args.resize(signature.size(), Access::omitted());
+}
+
+std::vector<std::size_t> Call::State::candidates(std::optional<Device> device) const {
+  if (const auto& specializer = Access::state(kernel).specializer) return specializer->candidates(args, device).configs;
+  std::vector<std::size_t> all(kernel.configs().size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 Call::Call(const Call& other) : state_(std::make_unique<State>(*other.state_)) {}

@@ -115,7 +115,7 @@ void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg>
     spare->args.clear();
     return;
   }
-  if (state_->specializer) return state_->launch(stream, &grid, state_->specializer->find(args, 0), args);
+  if (state_->specializer) return state_->launch(stream, &grid, state_->specializer->find(args, 0, stream.device()), args);
   std::array<Bits, runtime::kMaxParameters> values;
   std::array<runtime::Extent, runtime::kMaxParameters> extents;
   state_->signature.bind_all(args, values.data(), extents.data());
@@ -168,10 +168,19 @@ Kernel Kernel::with_configs(std::vector<Config> configs) const {
 }
 
 Kernel Kernel::precompile(Device device, const std::vector<Promise>& promises) const {
+  if (state_->specializer && !state_->options.choose) {
+    // The result cannot prune, so it gets only what is left.
+    std::vector<Config> kept;
+    for (const std::size_t config : state_->specializer->candidates(promises, device).configs) {
+      state_->specializer->find(promises, config, device);
+      kept.push_back(configs()[config]);
+    }
+    if (kept.size() < configs().size()) return with_configs(std::move(kept)).precompile(device, promises);
+  }
   auto state = std::make_shared<State>(*state_);
   if (const auto specializer = std::exchange(state->specializer, nullptr)) {
     for (std::size_t config = 0; config < configs().size(); ++config) {
-      const runtime::Specialization& made = specializer->find(promises, config);
+      const runtime::Specialization& made = specializer->find(promises, config, device);
       if (config == 0) state->signature = made.signature;
       state->options.configs[config] = made.config;
       state->programs.push_back(made.program);

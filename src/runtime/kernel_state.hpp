@@ -59,6 +59,8 @@ struct Call::State {
   mutable int announced = -1;
 
   runtime::Arguments arguments() const { return {values, extents.data()}; }
+  /// The configurations that it may take, whether or not one is pinned. Never empty.
+  std::vector<std::size_t> candidates(std::optional<Device> device) const;
   /// Sets the leading arguments, and clears the others.
   void reset(std::span<const Arg> leading);
 };

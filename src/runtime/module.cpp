@@ -83,7 +83,7 @@ Module Module::load(const std::string& path, Constants constants, std::vector<st
 }
 
 Module Module::parse(std::string text, Constants constants, std::string path, std::vector<std::string> include_dirs) {
-  if (path.ends_with(".py")) {
+  if (runtime::has_extension(path, ".py")) {
     triton::Unit unit = triton::Unit({path, text}, include_dirs).with_bindings(constants);
     return Module(std::make_shared<const State>(
         State{{std::move(path), std::move(text)}, std::move(constants), {}, std::move(unit)}));

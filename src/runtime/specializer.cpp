@@ -1,6 +1,9 @@
 #include "runtime/specializer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "runtime/arg.hpp"
@@ -73,6 +76,12 @@ std::string words_of(const ir::Function& lowered, const Constants& bindings, con
   return fmt::format("{}\n{}\n{}", to_string(bindings), join(arguments, text_of), join(files));
 }
 
+void fill(Argument& argument, const Constant* value) {
+  if (argument.kind == Argument::Kind::Omitted && value != nullptr) {
+    argument = {.kind = Argument::Kind::Constant, .value = *value};
+  }
+}
+
 Signature declared_signature(const triton::KernelInfo& info, const KernelOptions& options) {
   std::vector<Parameter> parameters;
   for (const triton::ParameterInfo& own : info.parameters) {
@@ -92,8 +101,7 @@ Signature declared_signature(const triton::KernelInfo& info, const KernelOptions
 
 Specializer::Specializer(const triton::Unit& unit, const std::string& kernel, const Constants& of_module,
                          const KernelOptions& options)
-    : unit_(unit.with_bindings(options.constants)),
-      info_(unit_.describe(kernel)),
+    : readings_(unit.with_bindings(options.constants), kernel),
       options_(options),
       has_authors_configs_(options.configs.empty()),
       signature_(declared_signature(info_, options)) {
@@ -104,12 +112,17 @@ Specializer::Specializer(const triton::Unit& unit, const std::string& kernel, co
 
   TuningOptions& tuning = options_.tuning;
   if (!tuning.key) tuning.key = info_.key;
+  // A winner must not serve a size for which it would have been pruned.
+  if (!tuning.key && info_.selects && has_authors_configs_) {
+    tuning.key.emplace();
+    for (const triton::ParameterInfo& parameter : info_.parameters) tuning.key->push_back(parameter.name);
+  }
   if (tuning.reset_to_zero.empty()) tuning.reset_to_zero = info_.reset_to_zero;
   if (tuning.restore_value.empty()) tuning.restore_value = info_.restore_value;
 
   // The caller's constants and hints prevail over the author's configurations.
   for (const triton::Configuration& own :
-       has_authors_configs_ ? info_.configurations : std::vector<triton::Configuration>()) {
+       has_authors_configs_ ? readings_.configurations() : std::vector<triton::Configuration>()) {
     Config config{own.constants, options.num_warps != 0 ? 0 : own.num_warps,
                   options.num_stages != 0 ? 0 : own.num_stages};
     for (auto& [name, value] : config.constants) {
@@ -117,7 +130,6 @@ Specializer::Specializer(const triton::Unit& unit, const std::string& kernel, co
     }
     options_.configs.push_back(std::move(config));
   }
-  if (options_.configs.empty()) options_.configs.emplace_back();
   for (const Config& config : options.configs) {
     for (const NamedConstant& constant : config.constants) signature_.index_of(constant.name);
   }
@@ -133,11 +145,11 @@ std::size_t Specializer::hash_of(std::span<const Arg> args, std::size_t config) 
   return hash;
 }
 
-const Specialization* Specializer::find_known(std::span<const Arg> args, std::size_t config) const {
+const Specialization* Specializer::find_known(std::span<const Arg> args, std::size_t config, std::optional<Device> device) const {
   const std::shared_lock lock(known_mutex_);
   for (auto [entry, end] = known_.equal_range(hash_of(args, config)); entry != end; ++entry) {
     const Known& known = entry->second;
-    bool matches = known.config == config && known.args.size() == args.size();
+    bool matches = known.config == config && known.device == device && known.args.size() == args.size();
     for (int index = 0; matches && index < count(args); ++index) {
       matches = are_of_one_kind(known.args[index], args[index], value_matters_[index]);
     }
@@ -146,16 +158,21 @@ const Specialization* Specializer::find_known(std::span<const Arg> args, std::si
   return nullptr;
 }
 
-const Specialization& Specializer::find(std::span<const Arg> args, std::size_t config) {
-  signature_.check_count(args.size());
-  if (const Specialization* known = find_known(args, config)) return *known;
-
+std::vector<Argument> Specializer::arguments_of(std::span<const Arg> args) const {
   std::vector<Argument> arguments(info_.parameters.size());
   for (int index = 0; index < count(args); ++index) {
     arguments[index] = argument_of(index, args[index], info_.parameters[index].type);
   }
-  const triton::Completed completed = complete(std::move(arguments), config);
-  const Specialization& made = specialize(completed, config);
+  return arguments;
+}
+
+const Specialization& Specializer::find(std::span<const Arg> args, std::size_t config, std::optional<Device> device) {
+  signature_.check_count(args.size());
+  if (const Specialization* known = find_known(args, config, device)) return *known;
+
+  const Reading& reading = readings_.on(device);
+  const triton::Completed completed = complete(arguments_of(args), config, reading);
+  const Specialization& made = specialize(completed, config, reading);
 
   const std::lock_guard lock(known_mutex_);
   for (const int index : completed.read) {
@@ -163,13 +180,13 @@ const Specialization& Specializer::find(std::span<const Arg> args, std::size_t c
     value_matters_[index] = true;
   }
   if (known_.size() >= kMaxKnown) known_.clear();
-  Known known{{}, config, &made};
+  Known known{{}, config, device, &made};
   for (const Arg& arg : args) known.args.push_back(Access::without_owners(arg));
   known_.emplace(hash_of(args, config), std::move(known));
   return made;
 }
 
-const Specialization& Specializer::find(const std::vector<Promise>& promises, std::size_t config) {
+std::vector<Argument> Specializer::arguments_of(const std::vector<Promise>& promises, std::size_t config) const {
   std::vector<Argument> arguments(info_.parameters.size());
   const auto declare = [&](int index, bool is_pointer, std::optional<DType> dtype) {
     const Parameter& parameter = signature_.parameters()[index];
@@ -186,7 +203,38 @@ const Specialization& Specializer::find(const std::vector<Promise>& promises, st
     if (!own.is_constexpr && !has_default && constant_for(index, config) == nullptr) declare(index, false, {});
   }
   for (const Promise& promise : promises) declare(signature_.index_of(promise.name), promise.is_pointer, promise.dtype);
-  return specialize(complete(std::move(arguments), config), config);
+  return arguments;
+}
+
+const Specialization& Specializer::find(const std::vector<Promise>& promises, std::size_t config, Device device) {
+  const Reading& reading = readings_.on(device);
+  return specialize(complete(arguments_of(promises, config), config, reading), config, reading);
+}
+
+Candidates Specializer::candidates(std::span<const Arg> args, std::optional<Device> device) const {
+  return select(arguments_of(args), readings_.on(device));
+}
+
+Candidates Specializer::candidates(const std::vector<Promise>& promises, Device device) const {
+  return select(arguments_of(promises, 0), readings_.on(device));
+}
+
+Candidates Specializer::select(std::vector<Argument> arguments, const Reading& reading) const {
+  if (!has_authors_configs_) {
+    std::vector<std::size_t> all(options_.configs.size());
+    std::iota(all.begin(), all.end(), 0);
+    return {std::move(all)};
+  }
+  // As in Triton, a single configuration is neither pruned nor timed.
+  if (!reading.info.selects || reading.configs.size() == 1) return {reading.configs};
+  for (int index = 0; index < count(arguments); ++index) {
+    fill(arguments[index], find_constant(options_.constants, info_.parameters[index].name));
+    fill(arguments[index], find_constant(options_.defaults, info_.parameters[index].name));
+  }
+  const triton::Selection selection = reading.unit.select(info_.name, arguments);
+  Candidates found{.read = selection.read};
+  for (const int own : selection.kept) found.configs.push_back(reading.configs[own]);
+  return found;
 }
 
 Argument Specializer::argument_of(int index, const Arg& arg, const std::optional<ir::Type>& declared) const {
@@ -223,35 +271,40 @@ const Constant* Specializer::constant_for(int index, std::size_t config) const {
 }
 
 /// An omitted argument comes from the configuration, the constants, a heuristic or a default, in that order.
-triton::Completed Specializer::complete(std::vector<Argument> arguments, std::size_t config) const {
-  const auto fill = [](Argument& argument, const Constant* value) {
-    if (argument.kind == Argument::Kind::Omitted && value != nullptr)
-      argument = {.kind = Argument::Kind::Constant, .value = *value};
-  };
+triton::Completed Specializer::complete(std::vector<Argument> arguments, std::size_t config, const Reading& reading) const {
+  const triton::KernelInfo& info = reading.info;
   for (int index = 0; index < count(arguments); ++index) {
-    const triton::ParameterInfo& own = info_.parameters[index];
+    const triton::ParameterInfo& own = info.parameters[index];
     fill(arguments[index], constant_for(index, config));
     if (!own.is_optional) fill(arguments[index], find_constant(options_.defaults, own.name));
     if (arguments[index].kind == Argument::Kind::Omitted && !own.is_optional) signature_.reject_missing(index);
   }
-  const bool has_hook = has_authors_configs_ && !info_.configurations.empty() && info_.configurations[config].has_hook;
-  triton::Completed completed = unit_.complete(info_.name, std::move(arguments),
-                                               has_hook ? std::optional(static_cast<int>(config)) : std::nullopt);
+  const auto own = std::ranges::find(reading.configs, config);
+  const bool is_authors = has_authors_configs_ && !info.configurations.empty() && own != reading.configs.end();
+  triton::Completed completed = reading.unit.complete(
+      info_.name, std::move(arguments), is_authors ? std::optional<int>(own - reading.configs.begin()) : std::nullopt);
   for (const auto& [name, value] : options_.defaults) fill(completed.arguments[signature_.index_of(name)], &value);
+  if (std::ranges::count(completed.arguments, Argument::Kind::Omitted, &Argument::kind) > 0) {
+    if (info.unread_heuristics) throw KernelError(*info.unread_heuristics);
+    if (info.unread_configurations && has_authors_configs_) throw KernelError(*info.unread_configurations);
+  }
   return completed;
 }
 
-const Specialization& Specializer::specialize(const triton::Completed& completed, std::size_t index) {
+const Specialization& Specializer::specialize(const triton::Completed& completed, std::size_t index, const Reading& reading) {
   Config config = options_.configs[index];
   if (config.num_warps == 0 && options_.num_warps == 0) config.num_warps = completed.num_warps;
   if (config.num_stages == 0 && options_.num_stages == 0) config.num_stages = completed.num_stages;
   const std::string key =
       fmt::format("{} {} {}", config.num_warps, config.num_stages, join(completed.arguments, text_of));
   const std::lock_guard lock(making_mutex_);
-  if (const auto made = made_.find(key); made != made_.end()) return made->second;
+  const std::string key_on_device = fmt::format("{} on {}", key, fmt::ptr(&reading));
+  for (const std::string& own : {key, key_on_device}) {
+    if (const auto made = made_.find(own); made != made_.end()) return made->second;
+  }
 
   const CodegenOptions codegen = codegen_options(options_, config);
-  triton::Lowered lowered = unit_.lower(info_.name, completed.arguments);
+  triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments);
   for (const std::string& line : lowered.printed) warn(line);
   Signature signature(lowered.function, {});
   for (int param = 0; param < signature.size(); ++param) {
@@ -263,12 +316,12 @@ const Specialization& Specializer::specialize(const triton::Completed& completed
   config.constants.clear();
   for (int param = 0; param < signature_.size(); ++param) {
     const Argument& argument = completed.arguments[param];
-    const triton::ParameterInfo& own = info_.parameters[param];
+    const triton::ParameterInfo& own = reading.info.parameters[param];
     if (argument.kind == Argument::Kind::Constant) config.constants.push_back({own.name, argument.value});
     if (argument.kind == Argument::Kind::Omitted && own.default_value)
       config.constants.push_back({own.name, *own.default_value});
   }
-  const Origin origin{unit_.has_host() ? "" : words_of(lowered.function, options_.constants, completed.arguments),
+  const Origin origin{reading.unit.has_host() ? "" : words_of(lowered.function, options_.constants, completed.arguments),
                       to_string(config.constants)};
   Specialization made{std::move(signature), Program::intern(std::move(lowered.function), codegen, origin),
                       std::move(config)};
@@ -278,7 +331,8 @@ const Specialization& Specializer::specialize(const triton::Completed& completed
       made.read_by_heuristics.push_back(param);
     }
   }
-  return made_.emplace(key, std::move(made)).first->second;
+  made.origins = std::move(lowered.origins);
+  return made_.emplace(lowered.asks_device ? key_on_device : key, std::move(made)).first->second;
 }
 
 Arguments Specializer::bind(const Specialization& specialization, std::span<const Arg> args, Bits* values,

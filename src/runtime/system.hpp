@@ -27,6 +27,9 @@ std::optional<T> parse_number(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Whether a path ends in `extension`, which is in lower case, such as ".py". The path may have it in capitals.
+bool has_extension(std::string_view path, std::string_view extension);
+
 /// Without the white space at its ends.
 std::string_view trimmed(std::string_view text);
 

@@ -56,7 +56,7 @@ class GuardedBuffer {
 void assemble_if_asked(Device device, const Call& call) {
   if (device.kind() != Device::Kind::Simulator || runtime::environment("TILEWRIGHT_TEST_NVRTC").empty()) return;
   if (!why_no_nvrtc().empty()) return;
-  const runtime::BoundProgram bound(call);
+  const runtime::BoundProgram bound(call, device);
   const runtime::Program& program = bound.program();
   const runtime::Target target{Device::Kind::Cuda, device.compute_capability()};
   const runtime::Generated generated = runtime::generate(passes::optimize(passes::finish(program.to_compile())),

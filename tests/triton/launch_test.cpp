@@ -76,7 +76,7 @@ constexpr const char* kTuned = R"(
 def configs():
     return [triton.Config({"BLOCK": 2 ** i}, num_warps=w) for i in (1, 2) for w in (1, 2) if i >= w]
 
-@triton.autotune(configs=configs(), key=["n"], prune_configs_by=unknown)
+@triton.autotune(configs=configs(), key=["n"], do_bench=unknown)
 @triton.heuristics({"EVEN": lambda args: args["n"] % args["BLOCK"] == 0, "HAS": lambda args: args["extra"] is not None})
 @triton.jit(do_not_specialize=["n"])
 def k(out, extra, n, BLOCK: tl.constexpr, EVEN: tl.constexpr, HAS: tl.constexpr):
@@ -128,13 +128,67 @@ def k(out, BLOCK: tl.constexpr, WIDE: tl.constexpr):
 )")
                             .kernel();
   EXPECT_THAT(sandbox_.warnings,
-              ElementsAre(HasSubstr("kernel.py:2:2: these arguments of 'autotune' cannot be evaluated")));
+              ElementsAre(HasSubstr("kernel.py:5:5: the configurations cannot be evaluated")));
   EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data()); }),
               HasSubstr("argument 'BLOCK' of k(out, BLOCK, WIDE) is missing"));
   EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data(), 4); }),
               HasSubstr("give 'WIDE' as an argument"));
   kernel.launch(device_, 1, out_.data(), 4, true);
   EXPECT_EQ(out_[0], 5);
+}
+
+TEST_F(Launch, PrunesConfigurations) {
+  const Kernel kernel = module_of(R"(
+def divides(configs, args, **named):
+    return [c for c in configs if named["n"] % c.kwargs["BLOCK"] == 0]
+
+@triton.autotune([triton.Config({"BLOCK": b}) for b in (64, 8, 3)], ["n"], {"early_config_prune": divides})
+@triton.jit
+def k(out, n, BLOCK: tl.constexpr):
+    tl.store(out, BLOCK)
+)")
+                            .kernel();
+  kernel.launch(device_, 1, out_.data(), 16);
+  kernel.launch(device_, 1, out_.data() + 1, 9);
+  const std::vector<Promise> promises{{.name = "out", .dtype = i32, .is_pointer = true}};
+  kernel.with_constants({{"n", 15}}).precompile(device_, promises).launch(device_, 1, out_.data() + 2);
+  EXPECT_THAT(out_, ElementsAre(8, 3, 3, 0));
+  EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data(), 7); }), HasSubstr("pruning left no configuration"));
+  EXPECT_THAT(test::error_of([&] { kernel.precompile(device_, promises); }), HasSubstr("supply the configurations"));
+}
+
+TEST_F(Launch, AFileLearnsOfTheDeviceThatItIsCompiledFor) {
+  const Kernel kernel = module_of(R"(
+import torch
+try:
+    MAJOR = torch.cuda.get_device_capability()[0]
+except Exception:
+    MAJOR = -1
+COUNT = torch.cuda.get_device_properties(0).multi_processor_count if torch.cuda.is_available() else 2
+
+@triton.autotune([triton.Config({"BLOCK": 32 if MAJOR >= 9 else 16})], [])
+@triton.jit
+def k(out, BLOCK: tl.constexpr):
+    tl.store(out, MAJOR)
+    tl.store(out + 1, COUNT)
+    tl.store(out + 2, BLOCK)
+    tl.store(out + 3, tl.target_info.cuda_capability_geq(9))
+)")
+                            .kernel();
+  EXPECT_EQ(kernel.configs().size(), 2);
+  for (const Device device : Device::available()) {
+    const int major = device.compute_capability() / 10;
+    test::run(device, kernel, 1, {out_});
+    EXPECT_THAT(out_, ElementsAre(major > 0 ? major : -1, major > 0 ? device.multiprocessors() : 2, major >= 9 ? 32 : 16, major >= 9))
+        << device.name();
+  }
+}
+
+TEST_F(Launch, ADecoratorThatNeedsPythonMustBeBound) {
+  const std::string source = "\nimport logs\n@logs.timed\n@triton.jit\ndef k(out): tl.store(out, 4)";
+  EXPECT_THAT(test::error_of([&] { module_of(source).kernel(); }), HasSubstr("--bind logs.timed="));
+  module_of(source, {{"logs.timed", Constant::expression("lambda kernel: kernel")}}).kernel().launch(device_, 1, out_.data());
+  EXPECT_EQ(out_[0], 4);
 }
 
 TEST_F(Launch, AHookMaySetADescriptorsBlock) {

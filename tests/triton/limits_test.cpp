@@ -92,11 +92,12 @@ TEST(Limits, ImportsEnd) {
     return error_in([&] { return Module::parse("import triton" + top + kernel("n += X"), {}, folder / "kernel.py"); });
   };
   for (int i = 0; i <= kMaxModules; ++i) {
-    runtime::write_file(folder / fmt::format("m{}.py", i), fmt::format("from m{} import X\nY = 1", i + 1));
+    runtime::write_file(folder / fmt::format("m{}.py", i), fmt::format("from m{} import X", i + 1));
+    runtime::write_file(folder / fmt::format("n{}.py", i), "Y = 1");
   }
   EXPECT_THAT(error_with("\nfrom m0 import X"), HasSubstr("nested too deeply"));
   EXPECT_THAT(
-      error_with(series("\nimport m{1}", kMaxModules + 1) + "\nX = [" + series("m{1}.Y, ", kMaxModules + 1) + "]"),
+      error_with(series("\nimport n{1}", kMaxModules + 1) + "\nX = sum([" + series("n{1}.Y, ", kMaxModules + 1) + "])"),
       HasSubstr("too many modules are needed"));
 }
 

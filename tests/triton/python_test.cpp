@@ -1,6 +1,7 @@
 // Reading whole modules: their syntax, their constants and their imports.
 #include <sys/stat.h>
 
+#include "front/triton/limits.hpp"
 #include "helpers/limits.hpp"
 #include "helpers/sandbox.hpp"
 #include "triton/harness.hpp"
@@ -47,7 +48,7 @@ TEST(Python, EvaluatesExpressionsByItsOwnRules) {
   for (const auto& [expression, value] : cases) EXPECT_EQ(value_after(std::string("X = ") + expression), value);
 }
 
-TEST(Python, RunsOnlyTheStatementsThatANameNeeds) {
+TEST(Python, SkipsTheStatementsThatNeedPython) {
   EXPECT_EQ(value_after(R"(
 import torch, math, os
 from enum import Enum
@@ -72,9 +73,9 @@ if os.environ.get("SLOW", "0") == "1":
 elif triton.__version__.split(".")[0] == "3":
     speed = Mode.FAST.value
 try:
-    import absent_package
+    tl.novelty
     present = True
-except ImportError:
+except AttributeError:
     present = False
 X: tl.constexpr = tl.constexpr((sizes, scaled(X), speed, present, Pair(1).b, math.log2(8)))
 raise SystemExit(os.system("false"))
@@ -131,6 +132,35 @@ TEST(Python, SaysWhichNameToBind) {
   EXPECT_EQ(value_after("Y = 2", {{"X", Constant::expression("Y * tl.int8.itemsize")}}), "2");
   EXPECT_THAT(value_after("import m\nif m.fast:\n  X = 1\nelse:\n  X = 2"), HasSubstr("--bind m.fast="));
   EXPECT_EQ(value_after("import m\nif m.fast:\n  X = 1\nelse:\n  X = 1"), "1");
+}
+
+TEST(Python, SkipsAStatementThatPassesALimit) { EXPECT_EQ(value_after("X = 3\nwhile True: pass\nX += 1"), "4"); }
+
+TEST(Python, ReadsTheEnvironmentWhenAFileIsLoaded) {
+  const std::string source = "import os\nX = os.environ.get('TILEWRIGHT_TEST_WORD', 'unset')";
+  EXPECT_EQ(value_after(source), "unset");
+  setenv("TILEWRIGHT_TEST_WORD", "set", 1);
+  EXPECT_EQ(value_after(source), "set");
+  EXPECT_EQ(value_after(source, {{"os.environ", Constant::expression("{}")}}), "unset");
+  unsetenv("TILEWRIGHT_TEST_WORD");
+}
+
+TEST(Python, RunsAModuleOfALargePackageWhenItIsNeeded) {
+  const runtime::TemporaryFolder root;
+  mkdir((root / "large").c_str(), 0700);
+  const auto write = [&](const std::string& name, const std::string& text) { runtime::write_file(root / name, text); };
+  for (int i = 0; i < kMaxEagerModules; ++i) write("large/m" + std::to_string(i) + ".py", "");
+  write("large/__init__.py", "");
+  write("large/front.py", "from large.back import Y\n");
+  write("large/back.py", "import os\nY = os.environ.get('TILEWRIGHT_TEST_WORD', 'at its import')\n");
+  write("main.py", std::string(R"(
+import os, triton, triton.language as tl
+import large.front
+os.environ["TILEWRIGHT_TEST_WORD"] = "later"
+large.back.Y = "replaced"
+X = large.front.Y, os.environ["TILEWRIGHT_TEST_WORD"]
+)") + kPrinter);
+  EXPECT_EQ(printed_by([&] { return Module::load(root / "main.py"); }), "('at its import', 'later')");
 }
 
 TEST(Python, FollowsImportsThroughPackages) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <numeric>
 #include <set>
 
 #include "aot/export.hpp"
@@ -68,7 +69,7 @@ NamedConstants constants_for(const KernelRequest& request, const Config& config,
   constants["num_warps"] = config.num_warps;
   constants["num_stages"] = config.num_stages;
   for (const Parameter& parameter : signature.parameters()) {
-    if (!request.file.ends_with(".py") || parameter.kind != Parameter::Kind::Pointer) continue;
+    if (!runtime::has_extension(request.file, ".py") || parameter.kind != Parameter::Kind::Pointer) continue;
     constants[parameter.name + "_type"] = std::string(name_of(*parameter.dtype));
   }
   return constants;
@@ -115,13 +116,18 @@ class Collector {
   /// A configuration that does not fit the device is left out, unless none does.
   void add(const KernelRequest& request) {
     const Invocation invocation(request);
-    const std::size_t configs = invocation.kernel().configs().size();
     exported_.kernel = invocation.kernel().name();
-    for (std::size_t config = 0, misfits = 0; config < configs; ++config) {
+    runtime::Candidates candidates{std::vector<std::size_t>(invocation.kernel().configs().size())};
+    std::iota(candidates.configs.begin(), candidates.configs.end(), 0);
+    if (const auto& specializer = Access::state(invocation.kernel()).specializer) {
+      candidates = specializer->candidates(Access::state(invocation.bind_without_memory()).args, {});
+    }
+    std::size_t misfits = 0;
+    for (const std::size_t config : candidates.configs) {
       try {
-        add(request, invocation, config);
+        add(request, invocation, config, candidates.read);
       } catch (const OutOfResources& error) {
-        if (++misfits == configs) throw;
+        if (++misfits == candidates.configs.size()) throw;
         runtime::warn(fmt::format("configuration {} is left out: {}", config, error.what()));
       }
     }
@@ -140,7 +146,7 @@ class Collector {
   }
 
  private:
-  void add(const KernelRequest& request, const Invocation& invocation, std::size_t config) {
+  void add(const KernelRequest& request, const Invocation& invocation, std::size_t config, const std::vector<int>& read_by_pruning) {
     const Access::KernelState& kernel = Access::state(invocation.kernel());
     const Config& chosen = invocation.kernel().configs()[config];
     if (!invocation.has_arguments() && !kernel.specializer) {
@@ -150,9 +156,14 @@ class Collector {
     const runtime::BoundProgram bound(call);
     Specialization draft{constants_for(request, chosen, runtime::Signature(bound.program().lowered(), {}))};
     if (kernel.specializer) {
-      // The launcher cannot run a heuristic again.
-      for (const int param : kernel.specializer->find(Access::state(call).args, config).read_by_heuristics) {
-        draft.requirements.push_back({Kind::Equal, param, bound.arguments().values[param]});
+      // The launcher can neither run a heuristic again, nor prune.
+      const runtime::Specialization& found = kernel.specializer->find(Access::state(call).args, config);
+      for (int param = 0; param < found.signature.size(); ++param) {
+        const bool is_scalar = found.signature.parameters()[param].kind == Parameter::Kind::Scalar;
+        if (std::ranges::count(found.read_by_heuristics, param) > 0 ||
+            (is_scalar && std::ranges::count(read_by_pruning, found.origins[param]) > 0)) {
+          draft.requirements.push_back({Kind::Equal, param, bound.arguments().values[param]});
+        }
       }
     }
     add(bound.program(), bound.knowledge().known, draft);

@@ -77,7 +77,7 @@ class Checker {
   void statement(const Stmt& stmt) {
     using enum Stmt::Kind;
     const Nesting nesting(stmt.loc);
-    for (const Stmt::Kind kind : {Import, Try, With, Function, Class, Unsupported}) {
+    for (const Stmt::Kind kind : {Import, Try, Finally, With, Delete, Declaration, Function, Class, Unsupported}) {
       if (stmt.kind == kind) return report(stmt.loc, "a kernel cannot have this kind of statement");
     }
     if (stmt.kind == Raise) return;
@@ -188,19 +188,20 @@ std::vector<Finding> Unit::check() const {
   const std::vector<std::string> entries = entry_names();
   std::vector<Finding> findings;
   std::set<const Stmt*> checked;
-  Evaluator lister(*sources_, bindings_);
-  for (const Definition& definition : find_definitions(lister, sources_->root().body)) {
+  Evaluator evaluator(*sources_, bindings_, device());
+  for (const Definition& definition : find_definitions(evaluator)) {
     Finding finding{std::string(definition.name), to_string(definition.loc)};
     finding.is_entry = std::find(entries.begin(), entries.end(), finding.kernel) != entries.end();
     try {
-      Evaluator evaluator(*sources_, bindings_);
-      const std::optional<Object> kernel = evaluator.find_global(evaluator.root(), definition.name);
+      evaluator.renew_allowance(1);
       // The file may define it only under a test that is false here.
-      if (!kernel || !kernel->is(Object::Kind::Function) || !kernel->cell->is_jit) continue;
-      finding.place = to_string(kernel->cell->definition->loc);
-      if (finding.is_entry) finding.notices = describe_kernel(evaluator, *kernel).notices;
+      const std::optional<Object> value = evaluator.find_global(evaluator.root(), definition.name);
+      if (!value || !(value->is(Object::Kind::Function) || value->is(Object::Kind::Unknown))) continue;
+      const Object kernel = find_kernel(evaluator, finding.kernel);
+      finding.place = to_string(kernel.cell->definition->loc);
+      if (finding.is_entry) finding.notices = describe_kernel(evaluator, kernel).notices;
       Checker checker(evaluator, finding.problems);
-      checker.run(*kernel);
+      checker.run(kernel);
       checked.insert(checker.seen().begin(), checker.seen().end());
     } catch (const KernelError& error) {
       finding.problems.emplace_back(error.what());

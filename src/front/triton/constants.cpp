@@ -65,14 +65,20 @@ double fold_reals(Operator op, double a, double b) {
 }
 
 Object fold_numbers(Heap& heap, Operator op, const Object& a, const Object& b) {
-  if ((op == Div || op == FloorDiv || op == Mod) && b.as_real() == 0) heap.fail("division by zero");
+  if ((op == Div || op == FloorDiv || op == Mod) && b.as_real() == 0) heap.raise("ZeroDivisionError", "division by zero");
   if (a.is_whole() && b.is_whole() && op != Div && op != MatMul && !(op == Pow && b.integer < 0)) {
     const Integer result = fold_integers(heap, op, a.integer, b.integer);
     return op >= And && a.is(Kind::Bool) && b.is(Kind::Bool) ? Object::of_bool(result != 0) : Object::of_int(result);
   }
   if (op > Pow) refuse_operands(heap, op, a, b);
-  return Object::of_real(fold_reals(op, a.as_real(), b.as_real()));
+  const double result = fold_reals(op, a.as_real(), b.as_real());
+  if (op == Pow && !std::isfinite(result) && std::isfinite(a.as_real()) && std::isfinite(b.as_real())) {
+    heap.fail("this power is no real number");
+  }
+  return Object::of_real(result);
 }
+
+bool is_set(const Object& object) { return object.is(Kind::List) && object.cell->flavor == Flavor::Set; }
 
 Object repeat(Heap& heap, const Object& unit, Integer times) {
   Cell all;
@@ -85,6 +91,11 @@ Object repeat(Heap& heap, const Object& unit, Integer times) {
 }
 
 Object fold_containers(Heap& heap, Operator op, const Object& a, const Object& b) {
+  if (op == Or && is_set(a) && is_set(b)) {
+    Objects both = a.items();
+    both.insert(both.end(), b.items().begin(), b.items().end());
+    return heap.set(both);
+  }
   const auto repeats = [](const Object& object) { return object.is_sequence() || object.is(Kind::String); };
   if (op == Mul && repeats(a) && b.is_whole()) return repeat(heap, a, b.integer);
   if (op == Mul && repeats(b) && a.is_whole()) return repeat(heap, b, a.integer);
@@ -109,7 +120,7 @@ bool are_ordered(Heap& heap, Operator op, const Object& a, const Object& b) {
   if (a.is_whole() && b.is_whole()) return holds(op, a.integer, b.integer);
   if (a.is_number() && b.is_number()) return holds(op, a.as_real(), b.as_real());
   if (a.is(Kind::String) && b.is(Kind::String)) return holds(op, a.text(), b.text());
-  if (!a.is_sequence() || !b.is_sequence()) refuse_operands(heap, op, a, b);
+  if (!a.is_sequence() || !b.is_sequence() || is_set(a) || is_set(b)) refuse_operands(heap, op, a, b);
   const Nesting nesting(heap.loc());
   for (int i = 0; i < std::min(count(a.items()), count(b.items())); ++i) {
     if (!are_equal(heap, a.items()[i], b.items()[i])) return are_ordered(heap, op, a.items()[i], b.items()[i]);
@@ -118,16 +129,16 @@ bool are_ordered(Heap& heap, Operator op, const Object& a, const Object& b) {
 }
 
 bool are_identical(Heap& heap, const Object& a, const Object& b) {
-  if (a.is(Kind::Path) || b.is(Kind::Path)) return are_equal(heap, a, b);
+  if (a.is_opaque() || b.is_opaque()) return are_equal(heap, a, b);
   if (a.kind != b.kind) return false;
   if (a.is_tensor()) return a.tensor == b.tensor;
-  return a.is(Kind::List) || a.is(Kind::Dict) ? a.cell == b.cell : are_equal(heap, a, b);
+  return is_mutable(a) ? a.cell == b.cell : are_equal(heap, a, b);
 }
 
 bool contains(Heap& heap, const Object& container, const Object& item) {
   if (container.is(Kind::String) && item.is(Kind::String))
     return container.text().find(item.text()) != std::string::npos;
-  return index_of(heap, iterate(heap, container), item).has_value();
+  return index_of(heap, members(heap, container), item).has_value();
 }
 
 std::vector<Integer> progression(Heap& heap, Integer start, Integer stop, Integer step) {
@@ -163,6 +174,7 @@ Object slice_of(Heap& heap, const Object& container, const Objects& slice) {
 }  // namespace
 
 void refuse_unknown(Heap& heap, const Object& path) {
+  if (path.is(Kind::Unknown)) heap.refuse(path, "this needs a value that cannot be evaluated without running Python");
   const std::string& name = path.text();
   if (name.starts_with("tl.") || name.starts_with("triton.") || name.starts_with("libdevice.")) {
     heap.fail("'{}' is not supported", name);
@@ -170,8 +182,17 @@ void refuse_unknown(Heap& heap, const Object& path) {
   heap.fail("'{}' is not known here: put its module on the search path (-I), or bind it (--bind {}=...)", name, name);
 }
 
+bool is_mutable(const Object& object) {
+  return object.is(Kind::List) || object.is(Kind::Dict) || object.is_record("SimpleNamespace") ||
+         object.is_record("Config") || object.is_record("descriptor");
+}
+
 bool is_true(Heap& heap, const Object& object) {
-  if (object.is(Kind::Path)) refuse_unknown(heap, object);
+  if (object.is_opaque()) refuse_unknown(heap, object);
+  if (object.is_record("range")) return !iterate(heap, object).empty();
+  if (object.is_record("namespace") || object.is_record("scalar whose value is not known yet")) {
+    heap.fail("the truth of {} is not known", describe(object));
+  }
   if (const std::optional<Integer> whole = known_integer(object)) return *whole != 0;
   if (object.is_tensor()) heap.fail("a constant is needed here, not {}", describe(object));
   if (object.is(Kind::Real)) return object.real != 0;
@@ -181,9 +202,9 @@ bool is_true(Heap& heap, const Object& object) {
 
 bool are_equal(Heap& heap, const Object& a, const Object& b) {
   heap.spend();
-  if (a.is(Kind::Path) || b.is(Kind::Path)) {
-    if (a.kind == b.kind && a.text() == b.text()) return true;
-    refuse_unknown(heap, a.is(Kind::Path) ? a : b);
+  if (a.is_opaque() || b.is_opaque()) {
+    if (a.is(Kind::Path) && b.is(Kind::Path) && a.text() == b.text()) return true;
+    refuse_unknown(heap, a.is_opaque() ? a : b);
   }
   if (a.is_tensor() || b.is_tensor()) return integer_of(heap, a, "an item") == integer_of(heap, b, "an item");
   if (a.is_whole() && b.is_whole()) return a.integer == b.integer;
@@ -193,11 +214,14 @@ bool are_equal(Heap& heap, const Object& a, const Object& b) {
   if (a.cell == b.cell) return true;
   const Cell& x = *a.cell;
   const Cell& y = *b.cell;
+  if (x.closure != y.closure || is_set(a) != is_set(b)) return false;
   if (x.type != y.type || x.native != y.native || x.definition != y.definition || x.scope != y.scope) return false;
-  if ((!a.is_sequence() && x.text != y.text) || x.items.size() != y.items.size()) return false;
+  if ((!a.is_sequence() && x.text != y.text) || a.items().size() != b.items().size()) return false;
   const Nesting nesting(heap.loc());
   for (int i = 0; i < count(x.items); ++i) {
-    const std::optional<int> other = a.is(Kind::Dict) ? index_of(heap, y.keys, x.keys[i]) : i;
+    std::optional<int> other = i;
+    if (a.is(Kind::Dict) || a.is(Kind::Record)) other = index_of(heap, y.keys, x.keys[i]);
+    if (is_set(a)) other = index_of(heap, y.items, x.items[i]);
     if (!other || !are_equal(heap, x.items[i], y.items[*other])) return false;
   }
   return true;
@@ -241,9 +265,15 @@ Integer integer_of(Heap& heap, const Object& object, std::string_view what) {
 }
 
 Objects iterate(Heap& heap, const Object& object) {
+  if (is_set(object) && object.items().size() > 1) heap.fail("the order of a set is not known; sort it");
+  return members(heap, object);
+}
+
+Objects members(Heap& heap, const Object& object) {
+  if (object.is_opaque()) refuse_unknown(heap, object);
   Objects items;
   if (object.is_sequence() || object.is(Kind::Dict)) {
-    items = object.is(Kind::Dict) ? object.cell->keys : object.items();
+    items = object.is(Kind::Dict) ? object.keys() : object.items();
   } else if (object.is(Kind::String)) {
     for (const char c : object.text()) items.push_back(heap.string({c}));
   } else if (object.is_record("range") || object.is_record("static_range")) {
@@ -262,14 +292,16 @@ Objects iterate(Heap& heap, const Object& object) {
 int position_in(Heap& heap, std::size_t size, const Object& index) {
   const Integer given = integer_of(heap, index, "an index");
   const auto length = static_cast<Integer>(size);
-  if (given < -length || given >= length) heap.fail("the index {} is out of range for {} items", given, size);
+  if (given < -length || given >= length) {
+    heap.raise("IndexError", fmt::format("the index {} is out of range for {} items", given, size));
+  }
   return static_cast<int>(given < 0 ? given + length : given);
 }
 
 Object item_of(Heap& heap, const Object& container, const Object& index) {
   if (container.is(Kind::Dict)) {
-    if (const std::optional<int> at = index_of(heap, container.cell->keys, index)) return container.items()[*at];
-    heap.fail("there is no key {}", to_text(heap, index, true));
+    if (const std::optional<int> at = index_of(heap, container.keys(), index)) return container.items()[*at];
+    heap.raise("KeyError", fmt::format("there is no key {}", to_text(heap, index, true)));
   }
   if (!container.is_sequence() && !container.is(Kind::String)) heap.fail("cannot index {}", describe(container));
   if (index.is_record("slice")) return slice_of(heap, container, index.items());

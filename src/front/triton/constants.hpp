@@ -8,6 +8,8 @@ namespace tw::triton {
 Object fold(Heap& heap, Operator op, const Object& operand);
 Object fold(Heap& heap, Operator op, const Object& left, const Object& right);
 
+/// Whether a file can change it in place.
+bool is_mutable(const Object& object);
 bool is_true(Heap& heap, const Object& object);
 bool are_equal(Heap& heap, const Object& a, const Object& b);
 std::optional<int> index_of(Heap& heap, const Objects& items, const Object& wanted);
@@ -18,6 +20,8 @@ Integer integer_of(Heap& heap, const Object& object, std::string_view what);
 
 /// What a `for` would visit.
 Objects iterate(Heap& heap, const Object& object);
+/// The same where their order does not matter, so also of a set.
+Objects members(Heap& heap, const Object& object);
 
 /// `container[index]`, where the index may be a slice.
 Object item_of(Heap& heap, const Object& container, const Object& index);
@@ -25,7 +29,7 @@ Object item_of(Heap& heap, const Object& container, const Object& index);
 /// The position in a sequence that an index means.
 int position_in(Heap& heap, std::size_t size, const Object& index);
 
-/// Says that a Path has no value here, and how to give it one.
+/// Says that a Path or an Unknown has no value here, and how to give it one.
 [[noreturn]] void refuse_unknown(Heap& heap, const Object& path);
 
 }  // namespace tw::triton

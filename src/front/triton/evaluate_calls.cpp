@@ -3,17 +3,24 @@
 
 #include "front/triton/lowering.hpp"
 #include "front/triton/natives.hpp"
+#include "front/triton/skipper.hpp"
 
 namespace tw::triton {
 
 using Kind = Object::Kind;
 
-Arguments Evaluator::evaluate_arguments(const Expr& call, Frame& frame) {
+Object Evaluator::evaluate_call(const Expr& call, Frame& frame) {
+  const Object callee = evaluate(*call.operands[0], frame);
+  at(call.loc);
+  if (callee.is(Kind::Path)) refuse_unknown(*this, callee);
+  if (callee.is(Kind::Native) && callee.text() == "globals" && frame.scope != nullptr && !frame.is_kernel) {
+    return namespace_of(*frame.scope->names);
+  }
   Arguments arguments;
   for (int i = 1; i < count(call.operands); ++i) {
     const Expr& argument = *call.operands[i];
     if (argument.kind == Expr::Kind::Keyword) {
-      arguments.keywords.emplace_back(argument.text, evaluate(*argument.operands[0], frame));
+      arguments.keywords.emplace_back(argument.text, evaluate_or_skip(*argument.operands[0], frame));
     } else if (argument.kind == Expr::Kind::DoubleStar) {
       const Object more = evaluate(*argument.operands[0], frame);
       if (!more.is(Kind::Dict)) fail("'**' needs a dict, not {}", describe(more));
@@ -25,54 +32,39 @@ Arguments Evaluator::evaluate_arguments(const Expr& call, Frame& frame) {
       for (const Object& value : evaluate_items({&argument}, frame)) arguments.positional.push_back(value);
     }
   }
-  return arguments;
+  at(call.loc);
+  return this->call(callee, std::move(arguments));
 }
 
 Object Evaluator::call(const Object& callee, Arguments arguments) {
-  if (callee.is(Kind::Path)) refuse_unknown(*this, callee);
+  if (callee.is_opaque()) refuse_unknown(*this, callee);
+  if (callee.is(Kind::Function) && callee.cell->memo != nullptr) return call_cached(callee, std::move(arguments));
   if (callee.is(Kind::Function)) return call_function(callee, std::move(arguments));
   if (callee.is(Kind::Scope) && callee.cell->scope->hosted) return call_host(callee, arguments);
   if (callee.is(Kind::Scope) && callee.cell->definition != nullptr) return instantiate(callee, std::move(arguments));
   if (callee.is(Kind::Native)) {
+    if (callee.text() == "print" && lowering == nullptr) return {};
     arguments.positional.insert(arguments.positional.begin(), callee.items().begin(), callee.items().end());
     return call_native(*this, *callee.cell->native, callee.text(), std::move(arguments));
   }
   const bool decorates = callee.is_record("jit") || callee.is_record("autotune") || callee.is_record("heuristics");
-  if (!decorates || arguments.positional.size() != 1 || !arguments.positional[0].is(Kind::Function)) {
-    fail("cannot call {}", describe(callee));
+  if (!decorates || arguments.positional.size() != 1) fail("cannot call {}", describe(callee));
+  const Object& function = arguments.positional[0];
+  if (function.is_opaque()) refuse_unknown(*this, function);
+  if (!function.is(Kind::Function) || function.cell->memo != nullptr || function.cell->is_jit == callee.is_record("jit")) {
+    fail("triton.{} cannot decorate {}", callee.text(), describe(function));
   }
-  Cell decorated = *arguments.positional[0].cell;
-  decorated.is_jit |= callee.is_record("jit");
+  Cell decorated = *function.cell;
+  decorated.is_jit = true;
   decorated.items.insert(decorated.items.begin(), callee);
   return make(Kind::Function, std::move(decorated));
 }
 
-bool Evaluator::is_jit_decorator(const Expr& decorator, Frame& frame) {
-  const Expr& name = decorator.kind == Expr::Kind::Call ? *decorator.operands[0] : decorator;
-  if (name.text.find("jit") == std::string::npos) return false;
-  const std::optional<Object> value = attempt([&] { return evaluate(name, frame); });
-  return value && value->is(Kind::Native) && value->text() == "triton.jit";
-}
-
-Object Evaluator::define(const Stmt& definition, Frame& frame) {
-  Cell cell{.text = std::string(definition.name), .definition = &definition, .closure = &frame};
-  if (definition.kind == Stmt::Kind::Class) {
-    cell.scope = &scopes_.emplace_back(Scope{.body = &definition.body, .outer = &frame});
-    if (frame.scope != nullptr) cell.scope->place.file = frame.scope->place.file;
-    return make(Kind::Scope, std::move(cell));
-  }
-  cell.is_jit = frame.is_kernel;
-  for (const Expr* decorator : definition.decorators) cell.is_jit |= is_jit_decorator(*decorator, frame);
-  return make(Kind::Function, std::move(cell));
-}
-
 Frame& Evaluator::frame_for(const Object& function) {
-  Frame& closure = *function.cell->closure;
-  Scope* scope = closure.scope;
+  Frame* outer = function.cell->closure;
   // A method does not see the names of its class.
-  while (scope != nullptr && scope->outer != nullptr) scope = scope->outer->scope;
-  Frame* parent = closure.position != nullptr && closure.parent == nullptr ? nullptr : &closure;
-  return frame({scope, nullptr, parent, function.cell->is_jit, closure.sees_libraries});
+  while (outer->owner != nullptr && outer->owner->kind == Stmt::Kind::Class) outer = outer->parent;
+  return frame({outer->scope, function.cell->definition, outer, function.cell->is_jit, outer->sees_libraries});
 }
 
 Frame& Evaluator::bind_arguments(const Object& function, Arguments arguments) {
@@ -106,7 +98,19 @@ Frame& Evaluator::bind_arguments(const Object& function, Arguments arguments) {
   return callee;
 }
 
+Object Evaluator::call_cached(const Object& function, Arguments arguments) {
+  const Object memo{Kind::Dict, function.cell->memo};
+  const Object key = tuple({tuple(arguments.positional), dict(arguments.keywords)});
+  if (const std::optional<int> known = index_of(*this, memo.keys(), key)) return memo.items()[*known];
+  const Object result = call_function(function, std::move(arguments));
+  put(memo, key, result);
+  return result;
+}
+
 Object Evaluator::call_function(const Object& function, Arguments arguments) {
+  if (function.cell->definition->is_generator && !function.cell->is_jit) {
+    fail("'{}' is a generator or a coroutine, which cannot be evaluated without running Python", function.text());
+  }
   Frame& callee = bind_arguments(function, std::move(arguments));
   if (function.cell->is_jit) {
     if (lowering == nullptr) fail("'{}' is a @triton.jit function, so only a kernel can call it", function.text());
@@ -118,36 +122,16 @@ Object Evaluator::call_function(const Object& function, Arguments arguments) {
     }
   }
   Object result;
-  execute(function.cell->definition->body, callee, result);
+  try {
+    execute(function.cell->definition->body, callee, result);
+  } catch (const Raised&) {
+    throw;
+  } catch (const KernelError& error) {
+    if (mode_.loading != nullptr) abandoned_.push_back(&callee);
+    result = excuse(error);
+    Skipper(*this, result).skip(result, Reach::None);
+  }
   return result;
-}
-
-/// Of the classes that a file defines, only named tuples have instances here.
-Object Evaluator::instantiate(const Object& of_class, Arguments arguments) {
-  const Stmt& definition = *of_class.cell->definition;
-  if (definition.targets.empty() || definition.targets[0]->text != "NamedTuple") {
-    fail("an instance of the class '{}' cannot be made without running Python", definition.name);
-  }
-  Keywords fields;
-  for (const Stmt* stmt : definition.body) {
-    const bool has_default = stmt->kind == Stmt::Kind::Assign && stmt->extra != nullptr;
-    if (!has_default && (stmt->kind != Stmt::Kind::Pass || stmt->name.empty())) continue;
-    const std::string_view name = has_default ? std::string_view(stmt->targets[0]->text) : stmt->name;
-    std::optional<Object> value;
-    if (fields.size() < arguments.positional.size()) value = arguments.positional[fields.size()];
-    for (const auto& keyword : arguments.keywords) {
-      if (keyword.first == name) value = keyword.second;
-    }
-    std::erase_if(arguments.keywords, [&](const auto& keyword) { return keyword.first == name; });
-    if (!value && !has_default) fail("the field '{}' of '{}' is missing", name, definition.name);
-    fields.emplace_back(name, value ? *value : attribute(of_class, name));
-  }
-  if (fields.size() < arguments.positional.size() || !arguments.keywords.empty()) {
-    fail("these are not the fields of '{}'", definition.name);
-  }
-  Object instance = dict(fields);
-  instance.kind = Kind::Tuple;
-  return instance;
 }
 
 }  // namespace tw::triton

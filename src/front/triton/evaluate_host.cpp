@@ -67,8 +67,9 @@ Object field_names(Call& call) { return call.evaluator.record("fields", {{"names
 Object Evaluator::host_object(int number, std::string name, bool is_function) {
   if (sources_.host() == nullptr) fail("no Python process is running this kernel");
   if (const auto known = host_objects_.find(number); known != host_objects_.end()) return known->second;
-  Scope& scope = scopes_.emplace_back(Scope{.hosted = number});
-  if (!is_function) return host_objects_[number] = make(Kind::Scope, {.text = std::move(name), .scope = &scope});
+  Scope& scope = add_scope(name);
+  scope.hosted = number;
+  if (!is_function) return host_objects_[number] = scope.self;
 
   const Tree& tree = *ask(*this, [&] { return &sources_.host_function(number); });
   files_.push_back(tree.file);
@@ -77,7 +78,7 @@ Object Evaluator::host_object(int number, std::string name, bool is_function) {
   scope.hosted_function = body[0];
   return host_objects_[number] = make(Kind::Function, {.text = std::string(body[0]->name),
                                                        .definition = body[0],
-                                                       .closure = &frame({.scope = &scope}),
+                                                       .closure = scope.names,
                                                        .is_jit = true});
 }
 
@@ -99,7 +100,8 @@ Object Evaluator::call_host(const Object& callee, const Arguments& arguments) {
 
 Object Evaluator::default_of(const Object& function, const Formal& formal) {
   const std::optional<int> number = hosted_as(function);
-  const auto value = number ? find_in_host(*number, fmt::format("default of {}", formal.name)) : std::nullopt;
+  if (!number) return function.cell->defaults[&formal - function.cell->definition->formals.data()];
+  const std::optional<Object> value = find_in_host(*number, fmt::format("default of {}", formal.name));
   return value ? *value : evaluate(*formal.default_value, *function.cell->closure);
 }
 

@@ -1,40 +1,38 @@
-// A top-level name is found by walking back from where it is read to the statement that binds it, and running that one.
+// Variables: which frame has a name, and what may be told of its value.
 #include <algorithm>
+#include <utility>
 
 #include "front/triton/lowering.hpp"
 #include "front/triton/natives.hpp"
+#include "front/triton/skipper.hpp"
 #include "support/nesting.hpp"
 
 namespace tw::triton {
 namespace {
 
-using Kind = Stmt::Kind;
+using Kind = Object::Kind;
 
-bool may_change(const Stmt& stmt, std::string_view name) {
-  const auto matches = [&](std::string_view other) { return other == name || other == "*"; };
-  return std::any_of(stmt.changes.begin(), stmt.changes.end(), matches);
+bool is_among(const std::vector<std::string_view>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-/// Marks a statement while it runs, so that a name which leads back to it is looked for further up.
-class Running {
- public:
-  Running(Scope& scope, const Stmt& stmt) : scope_(scope), stmt_(stmt) { scope.running.insert(&stmt); }
-  ~Running() { scope_.running.erase(&stmt_); }
-  Running(const Running&) = delete;
-  Running& operator=(const Running&) = delete;
+bool is_module(const Frame& frame) { return frame.scope != nullptr && frame.scope->names == &frame; }
 
- private:
-  Scope& scope_;
-  const Stmt& stmt_;
-};
+/// Code that may have assigned any name is taken to leave these alone, or no binding could make a file load.
+bool is_code(const Object& value) {
+  return value.is(Kind::Path) || value.is(Kind::Native) || value.is(Kind::Scope) ||
+         (value.is(Kind::Function) && value.cell->is_jit);
+}
 
 }  // namespace
 
-Evaluator::Evaluator(const Sources& sources, const Bindings& bindings) : sources_(sources), bindings_(bindings) {
-  const Tree& tree = sources.root();
-  scopes_.push_back({.place = {.file = tree.file->path}, .body = &tree.body});
-  files_.push_back(tree.file);
-  loc_ = {tree.file.get(), 1, 1};
+Evaluator::Evaluator(const Sources& sources, const Bindings& bindings, const DeviceFacts* device)
+    : sources_(sources), bindings_(bindings), device_(device), environment_(&frame({})) {
+  const ModulePlace& place = sources.root_place();
+  loc_ = {sources.root().file.get(), 1, 1};
+  module_at(place, "<root>");
+  run_module(root(), false);
+  renew_allowance(1);
 }
 
 void Evaluator::at(const Loc& loc) {
@@ -47,49 +45,130 @@ void Evaluator::at(const Loc& loc) {
   }
 }
 
-std::optional<Object> Evaluator::attempt(const std::function<Object()>& action, std::string* mistake) {
-  const Loc before = loc_;
-  try {
-    return action();
-  } catch (const KernelError& error) {
-    if (is_exhausted()) throw;
-    if (mistake != nullptr) *mistake = error.what();
-    at(before);
-    return std::nullopt;
+Scope& Evaluator::add_scope(std::string name, const Stmt* definition) {
+  Scope& scope = scopes_.emplace_back();
+  scope.names = &frame({.scope = &scope, .owner = definition});
+  scope.self = make(Kind::Scope, {.text = std::move(name), .scope = &scope, .definition = definition});
+  return scope;
+}
+
+Frame* Evaluator::holder_of(std::string_view name, Frame& frame) {
+  for (Frame* holder = &frame; holder != nullptr; holder = holder->parent) {
+    if (holder->variables.contains(name)) return holder;
+    const Stmt* owner = holder->owner;
+    if (owner == nullptr || holder->is_kernel) continue;
+    if (is_among(owner->globals, name)) break;
+    const bool is_local = owner->kind == Stmt::Kind::Function && !is_among(owner->nonlocals, name) &&
+                          std::binary_search(owner->locals.begin(), owner->locals.end(), name);
+    if (is_local) return holder;
   }
+  return frame.scope != nullptr ? frame.scope->names : nullptr;
+}
+
+Frame& Evaluator::target_of(std::string_view name, Frame& frame) {
+  const Stmt* owner = frame.owner;
+  if (owner == nullptr || (!is_among(owner->globals, name) && !is_among(owner->nonlocals, name))) return frame;
+  Frame* holder = holder_of(name, frame);
+  return holder != nullptr ? *holder : frame;
+}
+
+std::optional<Object> Evaluator::find_variable(Frame& frame, std::string_view name) {
+  if (is_module(frame)) {
+    if (const std::optional<Object> bound = frame.scope->hosted ? std::nullopt : find_bound(name)) return bound;
+    if (frame.scope->state == Scope::State::Waiting) run_module(*frame.scope, true);
+  }
+  const auto found = frame.variables.find(name);
+  if (found != frame.variables.end()) {
+    const Object value = found->second.is(Kind::Deferred) ? resolve(Object(found->second)) : found->second;
+    if (!frame.doubt.is_none() && !is_code(value)) return frame.doubt;
+    return &frame == environment_ && value.is_none() ? std::nullopt : std::optional(value);
+  }
+  if (&frame != environment_) return std::nullopt;
+  const std::string* value = sources_.environment_variable(name);
+  if (value == nullptr) return std::nullopt;
+  return frame.doubt.is_none() ? string(*value) : frame.doubt;
+}
+
+std::optional<Object> Evaluator::find_for_certain(Frame& frame, std::string_view name) {
+  const std::optional<Object> value = find_variable(frame, name);
+  const auto unsure = frame.maybe_unbound.find(name);
+  Object cause = value ? *value : frame.doubt;
+  if (unsure != frame.maybe_unbound.end() && !bindings_.contains(name)) cause = unsure->second;
+  if (cause.is(Kind::Unknown)) {
+    refuse(cause, &frame == environment_
+                      ? fmt::format("the variable '{}' is not known; bind the environment (--bind os.environ=...)", name)
+                      : fmt::format("'{0}' cannot be evaluated without running Python; bind it (--bind {0}=...)", name));
+  }
+  if (!value && is_module(frame) && (!frame.scope->bases.empty() || frame.variables.contains("__getattr__"))) {
+    fail("only Python could tell whether there is a '{0}'; bind it (--bind {0}=...)", name);
+  }
+  return value;
+}
+
+std::optional<Object> Evaluator::find_global(Scope& scope, std::string_view name) {
+  if (const std::optional<Object> own = find_variable(*scope.names, name)) return own;
+  if (scope.hosted) {
+    const std::optional<Object> value = find_in_host(*scope.hosted, name);
+    if (value) scope.names->variables[string(std::string(name)).text()] = *value;
+    return value;
+  }
+  const Nesting nesting(loc_);
+  spend(count(scope.bases));
+  for (const Object& base : scope.bases) {
+    const std::optional<Object> inherited = find_member(base.is(Kind::Deferred) ? resolve(base) : base, name, false);
+    if (inherited && !is_missing(*inherited)) return inherited;
+  }
+  return std::nullopt;
+}
+
+void Evaluator::bind(Frame& holder, std::string_view name, Object value) {
+  if (is_fenced(holder.born) && &holder != mode_.speculated) {
+    if (mode_.loading == nullptr) fail("'{}' cannot be assigned to here without running Python", name);
+    value = unknown(mode_.cause.text(), {holder.variables[name], value});
+  }
+  holder.variables[name] = value;
+  holder.maybe_unbound.erase(name);
+  if (&holder == mode_.speculated) holder.history.emplace_back(name, value);
+  if (holder.exposures.contains(name)) expose(holder, name);
+}
+
+void Evaluator::expose(Frame& holder, std::string_view name) {
+  const Exposure exposure = holder.exposures.at(name);
+  if (!exposure.is_assigned && !holder.variables.contains(name)) return;
+  const Object value = holder.variables[name];
+  if (exposure.is_assigned && !value.is(Kind::Unknown)) holder.variables[name] = unknown(exposure.cause.text(), {value});
+  if (value.cell != nullptr && value.cell->reached < exposure.reach) Skipper(*this, exposure.cause).skip(value, exposure.reach);
+}
+
+/// An iterator or a view was worked out when it was made, which is right only while nothing has happened since.
+Object Evaluator::checked_for_reuse(const Object& value, std::string_view name) {
+  if (!value.is(Kind::List) || value.cell->flavor < Flavor::View) return value;
+  const bool is_used_up = value.cell->flavor == Flavor::Iterator && std::exchange(value.cell->was_read, true);
+  if (is_used_up || last_change_ > value.cell->born) {
+    fail("'{0}' is an iterator or a view whose items may have changed; make it a list, or bind it (--bind {0}=...)", name);
+  }
+  return value;
 }
 
 Object Evaluator::lookup(std::string_view name, Frame& frame) {
-  for (const Frame* holder = &frame; holder != nullptr; holder = holder->parent) {
-    const auto found = holder->variables.find(name);
-    if (found == holder->variables.end()) continue;
-    if (found->second.is(Object::Kind::Undefined)) fail("'{}' {}", name, found->second.text());
-    return found->second;
+  Frame* holder = holder_of(name, frame);
+  const bool is_global = holder == nullptr || is_module(*holder);
+  const bool is_dialect = is_global && (name == "tl" || name == "triton");
+  const bool is_builtin = is_global && (find_native(name) != nullptr || !library_definition(name).empty());
+  if (holder != nullptr) {
+    const Loc use = loc_;
+    std::optional<Object> value = is_global ? find_global(*holder->scope, name) : find_variable(*holder, name);
+    if (is_global) at(use);
+    if (value && (is_builtin || is_in_try()) && holder->maybe_unbound.contains(name)) find_for_certain(*holder, name);
+    if (value && value->is(Kind::Undefined)) fail("'{}' {}", name, value->text());
+    if (value && !(is_dialect && value->is(Kind::Unknown))) {
+      return frame.sees_libraries ? *value : checked_for_reuse(*value, name);
+    }
   }
-
-  const Loc use = loc_;
-  const bool is_dialect = name == "tl" || name == "triton";
-  std::optional<Object> global;
-  const auto search = [&] {
-    if (frame.scope == nullptr) return Object();
-    global =
-        frame.position != nullptr ? find_before(*frame.scope, name, frame.position) : find_global(*frame.scope, name);
-    return Object();
-  };
-  std::string mistake;
-  if ((!frame.is_kernel && !is_dialect) || sources_.host() != nullptr) {
-    search();
-  } else if (!attempt(search, &mistake) && !is_dialect) {
-    fail("'{}' cannot be evaluated without running Python; bind it (--bind {}=...). The cause:\n{}", name, name,
-         mistake);
-  }
-  at(use);
-  if (global) return *global;
-  if (frame.scope != nullptr && frame.scope->outer != nullptr) return lookup(name, *frame.scope->outer);
-  const bool is_builtin = find_native(name) != nullptr || !library_definition(name).empty();
   if (is_dialect || is_builtin || (frame.sees_libraries && is_library_path(name))) {
     return library_object(std::string(name));
   }
+  if (holder != nullptr && !holder->doubt.is_none()) return holder->doubt;
   fail("'{}' is not defined", name);
 }
 
@@ -121,114 +200,14 @@ Object Evaluator::from_constant(const Constant& constant, std::string_view name)
   return tuple(std::move(items));
 }
 
-const Suite& Evaluator::body_of(Scope& scope) {
-  static const Suite kEmpty;
-  if (scope.body != nullptr) return *scope.body;
-  if (scope.place.file.empty()) return kEmpty;
-  const Tree& tree = sources_.file(scope.place.file, loc_);
-  files_.push_back(tree.file);
-  scope.body = &tree.body;
-  return tree.body;
-}
-
-Frame& Evaluator::frame_at(Scope& scope, const Stmt& stmt) { return frame({.scope = &scope, .position = &stmt}); }
-
+/// While the files run, an expression is evaluated at each use, since the names in it may not be final.
 std::optional<Object> Evaluator::find_bound(std::string_view name) {
   const auto bound = bindings_.find(name);
   if (bound == bindings_.end()) return std::nullopt;
-  return from_constant(bound->second, name);
-}
-
-std::optional<Object> Evaluator::find_global(Scope& scope, std::string_view name) {
-  if (const auto known = scope.finals.find(name); known != scope.finals.end()) return known->second;
-  std::optional<Object> value;
-  if (scope.outer == nullptr) value = scope.hosted ? find_in_host(*scope.hosted, name) : find_bound(name);
-  if (!value) value = find_in_suite(scope, name, body_of(scope));
-  // While a statement runs, the search steps over it, so the answer may not be the final one.
-  if (value && scope.running.empty()) scope.finals.emplace(name, *value);
+  if (const auto known = bound_.find(name); known != bound_.end()) return known->second;
+  const Object value = from_constant(bound->second, name);
+  if (mode_.loading == nullptr) bound_.emplace(name, value);
   return value;
-}
-
-std::optional<Object> Evaluator::find_before(Scope& scope, std::string_view name, const Stmt* position) {
-  if (scope.outer == nullptr && bindings_.contains(name)) return find_bound(name);
-  for (; position != nullptr; position = position->parent) {
-    for (const Stmt* stmt = position->previous; stmt != nullptr; stmt = stmt->previous) {
-      if (const std::optional<Object> value = find_in_statement(scope, name, *stmt)) return value;
-    }
-    const Stmt* outer = position->parent;
-    if (outer == nullptr || outer->kind != Kind::Try) continue;
-    if (std::find(outer->orelse.begin(), outer->orelse.end(), position) == outer->orelse.end()) continue;
-    if (const std::optional<Object> value = find_in_suite(scope, name, outer->body)) return value;
-  }
-  return std::nullopt;
-}
-
-std::optional<Object> Evaluator::find_in_suite(Scope& scope, std::string_view name, const Suite& suite) {
-  for (auto stmt = suite.rbegin(); stmt != suite.rend(); ++stmt) {
-    if (const std::optional<Object> value = find_in_statement(scope, name, **stmt)) return value;
-  }
-  return std::nullopt;
-}
-
-std::optional<Object> Evaluator::find_in_statement(Scope& scope, std::string_view name, const Stmt& stmt) {
-  if (!may_change(stmt, name) || scope.running.contains(&stmt)) return std::nullopt;
-  const Nesting nesting(stmt.loc);
-  spend();
-  if (stmt.kind == Kind::If) return find_in_if(scope, name, stmt);
-  if (stmt.kind == Kind::Try) return find_in_try(scope, name, stmt);
-  if (stmt.kind == Kind::With) return find_in_suite(scope, name, stmt.body);
-
-  const Running running(scope, stmt);
-  at(stmt.loc);
-  if (stmt.member == "*") {
-    const std::optional<Object> member = find_member(import_module(stmt.module, scope), name);
-    return member && !is_missing(*member) ? member : std::nullopt;
-  }
-  auto effects = scope.effects.find(&stmt);
-  if (effects == scope.effects.end()) {
-    Frame& own = frame_at(scope, stmt);
-    Object unused;
-    execute(stmt, own, unused);
-    effects = scope.effects.emplace(&stmt, std::move(own.variables)).first;
-    own.variables = effects->second;
-  }
-  const auto found = effects->second.find(name);
-  return found != effects->second.end() ? std::optional(found->second) : std::nullopt;
-}
-
-/// A test that cannot be evaluated does not matter if the name means the same either way, or exists only one way.
-std::optional<Object> Evaluator::find_in_if(Scope& scope, std::string_view name, const Stmt& stmt) {
-  const auto test = [&] { return Object::of_bool(is_true(*this, evaluate(*stmt.value, frame_at(scope, stmt)))); };
-  if (const std::optional<Object> known = attempt(test)) {
-    return find_in_suite(scope, name, known->integer != 0 ? stmt.body : stmt.orelse);
-  }
-  std::optional<Object> yes = find_in_suite(scope, name, stmt.body);
-  std::optional<Object> no = find_in_suite(scope, name, stmt.orelse);
-  if (!yes) yes = find_before(scope, name, &stmt);
-  if (!no) no = find_before(scope, name, &stmt);
-  if (!yes || !no) return yes ? yes : no;
-  if (!are_alike(*this, *yes, *no) || yes->is(Object::Kind::List) || yes->is(Object::Kind::Dict)) test();
-  return yes;
-}
-
-/// The body counts unless one of its imports is missing, or the name cannot be evaluated there.
-std::optional<Object> Evaluator::find_in_try(Scope& scope, std::string_view name, const Stmt& stmt) {
-  std::optional<Object> value;
-  const auto in_body = [&] {
-    for (const Stmt* child : stmt.body) {
-      if (child->kind != Kind::Import || child->member == "*" || scope.running.contains(child)) continue;
-      const Running running(scope, *child);
-      const Object imported = import_statement(*child, scope);
-      if (is_missing(imported)) refuse_unknown(*this, imported);
-    }
-    value = find_in_suite(scope, name, stmt.orelse);
-    if (!value) value = find_in_suite(scope, name, stmt.body);
-    return Object();
-  };
-  if (attempt(in_body)) return value;
-  value = find_in_suite(scope, name, stmt.handler);
-  // A handler that does not bind the name leaves what the body had bound by then.
-  return value ? value : find_in_suite(scope, name, stmt.body);
 }
 
 }  // namespace tw::triton

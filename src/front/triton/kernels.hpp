@@ -12,15 +12,10 @@ struct Definition {
 };
 
 /// The top-level names of the root file that are, or on some path may be, @triton.jit functions.
-std::vector<Definition> find_definitions(Evaluator& evaluator, const Suite& body);
+std::vector<Definition> find_definitions(Evaluator& evaluator);
 
-/// Throws a CallError if there is none of that name.
+/// Throws a CallError if there is none of that name, and a KernelError if it cannot be evaluated.
 Object find_kernel(Evaluator& evaluator, const std::string& name);
-
-/// The "jit", "autotune" and "heuristics" Records of a kernel's decorators, outermost first. Only those of one class
-/// are evaluated. What cannot be, or is none of these, goes to `notices`.
-Objects decorations(Evaluator& evaluator, const Object& kernel, std::string_view of_class,
-                    std::vector<std::string>* notices = nullptr);
 
 std::optional<ir::Type> annotated_type(Evaluator& evaluator, const Object& kernel, const Formal& parameter);
 

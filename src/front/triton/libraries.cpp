@@ -1,5 +1,7 @@
-// Stand-ins for the libraries that modules consult before they define their kernels. The answers are fixed, so a file
-// means the same on every machine: Triton 3.6, an empty environment, and one NVIDIA GPU of compute capability 9.0.
+// Stand-ins for the libraries that modules consult before they define their kernels: Triton 3.6, PyTorch 2.11 and a
+// little of Python's own. What they say of the device is true of the one that is compiled for.
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -18,12 +20,18 @@ struct Definition {
 // clang-format off
 constexpr Definition kDefinitions[] = {
     {"enumerate", "lambda items, start=0: zip(range(start, start + len(items)), items)"},
-    {"reversed", "lambda items: list(items)[::-1]"},
-    {"map", "lambda function, *columns: [function(*row) for row in zip(*columns)]"},
-    {"filter", "lambda keep, items: [item for item in items if (keep or bool)(item)]"},
+    {"reversed", "lambda items: __iterator__(list(items)[::-1])"},
+    {"map", "lambda function, *columns: (function(*row) for row in zip(*columns))"},
+    {"filter", "lambda keep, items: (item for item in items if (keep or bool)(item))"},
     {"divmod", "lambda a, b: (a // b, a % b)"},
     {"pow", "lambda a, b: a ** b"},
     {"round", "lambda x: int(math.rint(x))"},
+    {"staticmethod", "lambda function: function"},
+    {"dataclasses.dataclass", "lambda cls=None, **options: cls or (lambda cls: cls)"},
+    {"enum.unique", "lambda cls: cls"},
+    {"enum.Enum", ""},
+    {"enum.IntEnum", ""},
+    {"typing.NamedTuple", ""},
     {"math.pi", "3.141592653589793"},
     {"math.tau", "2 * math.pi"},
     {"math.e", "2.718281828459045"},
@@ -46,33 +54,32 @@ constexpr Definition kDefinitions[] = {
     {"operator.gt", "lambda a, b: a > b"},
     {"operator.ge", "lambda a, b: a >= b"},
     {"functools.partial", "lambda f, *first, **named: lambda *rest, **more: f(*first, *rest, **(named | more))"},
-    {"functools.lru_cache", ""},
-    {"functools.cache", ""},
-    {"itertools.product", "lambda *pools: functools.reduce(lambda rows, pool: [row + (x,) for row in rows for x in pool], pools, [()])"},
-    {"itertools.chain", "lambda *pools: [item for pool in pools for item in pool]"},
+    {"functools.lru_cache", "lambda maxsize=128, typed=False: functools.cache(maxsize) if callable(maxsize) else functools.cache"},
+    {"functools.wraps", "lambda wrapped: lambda wrapper: wrapper"},
+    {"itertools.product", "lambda *pools: __iterator__(functools.reduce(lambda rows, pool: [row + (x,) for row in rows for x in pool], pools, [()]))"},
+    {"itertools.chain", "lambda *pools: (item for pool in pools for item in pool)"},
     {"importlib.metadata.version", "lambda name: importlib.import_module(name).__version__"},
     {"packaging.version.parse", "packaging.version.Version"},
-    {"os.environ", "{}"},
-    {"os.getenv", "lambda key, default=None: default"},
-    {"sys.version_info", "(3, 12, 0)"},
+    {"os.environ", "__environ__()"},
+    {"os.getenv", "lambda key, default=None: os.environ.get(key, default)"},
     {"sys.platform", "'linux'"},
-    {"platform.machine", "lambda: 'x86_64'"},
     {"platform.system", "lambda: 'Linux'"},
     {"typing.TYPE_CHECKING", "False"},
     {"warnings.warn", "lambda *args, **named: None"},
     {"logging.getLogger", "lambda name=None: types.SimpleNamespace(**{level: warnings.warn for level in ('debug', 'info', 'warning', 'error')})"},
-    {"__name__", "''"},
     {"numpy", ""},
     {"torch.__version__", "'2.11.0'"},
+    {"torch.Tensor", ""},
     {"torch.version.hip", "None"},
     {"torch.version.cuda", "'13.0'"},
     {"torch.xpu.is_available", "lambda: False"},
-    {"torch.cuda.is_available", "lambda: True"},
-    {"torch.cuda.device_count", "lambda: 1"},
-    {"torch.cuda.current_device", "lambda: 0"},
-    {"torch.cuda.get_device_name", "lambda device=0: 'NVIDIA H100'"},
-    {"torch.cuda.get_device_capability", "lambda device=0: (9, 0)"},
-    {"torch.cuda.get_device_properties", "lambda device=0: types.SimpleNamespace(name='NVIDIA H100', major=9, minor=0, multi_processor_count=132, warp_size=32)"},
+    {"torch.cuda.is_available", "lambda: __device__().arch > 0"},
+    {"torch.cuda.device_count", "lambda: int(__device__().arch > 0)"},
+    {"torch.cuda.current_device", "lambda: __gpu__() and 0"},
+    {"torch.cuda.get_device_name", "lambda device=0: __gpu__().name"},
+    {"torch.cuda.get_device_capability", "lambda device=0: divmod(__gpu__().arch, 10)"},
+    {"torch.cuda.get_device_properties", "lambda device=0: __gpu__()"},
+    {"transformers.utils.is_torch_npu_available", "lambda: False"},
     {"torch.float16", "tl.float16"},
     {"torch.bfloat16", "tl.bfloat16"},
     {"torch.float32", "tl.float32"},
@@ -95,8 +102,9 @@ constexpr Definition kDefinitions[] = {
     {"triton.cdiv", "tl.cdiv"},
     {"triton.next_power_of_2", "lambda n: 1 << (n - 1).bit_length() if n > 0 else 0"},
     {"triton.tools.tensor_descriptor.TensorDescriptor", "tl.tensor_descriptor"},
-    {"triton.runtime.driver.active.get_current_target", "lambda: types.SimpleNamespace(backend='cuda', arch=90, warp_size=32)"},
-    {"triton.runtime.driver.active.utils.get_device_properties", "lambda device: {'max_shared_mem': 232448, 'warpSize': 32}"},
+    {"triton.runtime.driver.active.get_current_target", "lambda: types.SimpleNamespace(backend='cuda' if __device__().arch else 'cpu', arch=__device__().arch, warp_size=32)"},
+    {"triton.runtime.driver.active.get_current_device", "lambda: 0"},
+    {"triton.runtime.driver.active.utils.get_device_properties", "lambda device=0: __device_properties__()"},
     {"tl.PropagateNan", "types.SimpleNamespace(NONE=False, ALL=True)"},
     {"tl.TRITON_MAX_TENSOR_NUMEL", "1 << 20"},
     {"tl.pi32_t", "tl.pointer_type(tl.int32)"},
@@ -109,9 +117,9 @@ constexpr Definition kDefinitions[] = {
     {"tl._log2", "lambda n: n.bit_length() - 1"},
     {"tl._unwrap_if_constexpr", "tl.constexpr"},
     {"tl._is_power_of_two", "lambda n: n > 0 and n & (n - 1) == 0"},
-    {"tl.target_info.is_cuda", "lambda: True"},
+    {"tl.target_info.is_cuda", "lambda: __device__().arch > 0"},
     {"tl.target_info.is_hip", "lambda: False"},
-    {"tl.target_info.cuda_capability_geq", "lambda major, minor=0: (major, minor) <= (9, 0)"},
+    {"tl.target_info.cuda_capability_geq", "lambda major, minor=0: __device__().arch >= max(10 * major + minor, 1)"},
     {"tl.extra.cuda.globaltimer", "lambda: tl.inline_asm_elementwise('mov.u64 $0, %globaltimer;', '=l', [], tl.int64, False, 1)"},
     {"tl.extra.cuda.smid", "lambda: tl.inline_asm_elementwise('mov.u32 $0, %smid;', '=r', [], tl.int32, True, 1)"},
     // Launches never overlap, so there is nothing to wait for or to announce.
@@ -130,9 +138,17 @@ constexpr Definition kAliases[] = {
     {"tl._experimental_make_tensor_descriptor", "tl.make_tensor_descriptor"},
     {"triton.runtime.jit", "triton.jit"},
     {"triton.runtime.autotuner", "triton"},
+    {"triton.runtime.Autotuner", "triton.Autotuner"},
     {"triton.runtime.autotune", "triton.autotune"},
     {"triton.runtime.heuristics", "triton.heuristics"},
     {"triton.runtime.Config", "triton.Config"},
+};
+
+/// Parts of Python itself that files import under a `try`.
+constexpr std::string_view kStandardModules[] = {
+    "abc", "argparse", "ast", "bisect", "builtins", "collections", "collections.abc", "contextlib", "copy", "ctypes", "dataclasses",
+    "datetime", "decimal", "fractions", "gc", "glob", "hashlib", "heapq", "io", "json", "os.path", "pathlib", "pickle", "random", "re",
+    "shutil", "statistics", "string", "struct", "subprocess", "tempfile", "textwrap", "threading", "time", "traceback", "weakref",
 };
 // clang-format on
 
@@ -140,13 +156,18 @@ bool is_within(std::string_view path, std::string_view outer) {
   return path.starts_with(outer) && (path.size() == outer.size() || path[outer.size()] == '.');
 }
 
+Object finite_result(Call& call, double result) {
+  if (!std::isfinite(result) && std::isfinite(call.real(0))) call.refuse(0, "in its domain");
+  return Object::of_real(result);
+}
+
 template <double (*kFunction)(double)>
 Object real_function(Call& call) {
-  return Object::of_real(kFunction(call.real(0)));
+  return finite_result(call, kFunction(call.real(0)));
 }
 
 Object logarithm(Call& call) {
-  return Object::of_real(std::log(call.real(0)) / (call.has(1) ? std::log(call.real(1)) : 1));
+  return finite_result(call, std::log(call.real(0)) / (call.has(1) ? std::log(call.real(1)) : 1));
 }
 
 Object reduce(Call& call) {
@@ -160,9 +181,52 @@ Object reduce(Call& call) {
 
 Object import_module(Call& call) {
   const Object module = call.evaluator.import_module(call.word(0), call.evaluator.root());
-  if (call.detail != 0) return call.evaluator.is_missing(module) ? Object() : call.evaluator.record("ModuleSpec", {});
-  if (call.evaluator.is_missing(module)) refuse_unknown(call.evaluator, module);
-  return module;
+  if (call.detail == 0 && !call.evaluator.is_in_try() && !call.evaluator.is_missing(module)) return module;
+  if (call.detail == 0 || !module.is(Kind::Scope)) call.evaluator.require_installed(module);
+  return call.detail != 0 ? call.evaluator.record("ModuleSpec", {}) : module;
+}
+
+const DeviceFacts& device_of(Call& call) {
+  call.evaluator.has_asked_device = true;
+  if (call.evaluator.device() == nullptr) call.evaluator.fail("this depends on the device, which is not known here");
+  return *call.evaluator.device();
+}
+
+Object multiprocessors(Call& call) {
+  if (device_of(call).multiprocessors > 0) return Object::of_int(device_of(call).multiprocessors);
+  return call.evaluator.unknown("an architecture does not tell how many multiprocessors there are");
+}
+
+/// With PyTorch's names. If `detail` is 1, only a GPU has them.
+Object device_record(Call& call) {
+  Evaluator& evaluator = call.evaluator;
+  const DeviceFacts& device = device_of(call);
+  if (call.detail != 0 && device.arch == 0) evaluator.raise("", "this asks about a GPU, but the kernel is compiled for a CPU");
+  return evaluator.record("device", {{"arch", Object::of_int(device.arch)},
+       {"name", device.model.empty() ? evaluator.unknown("the GPU's model is not known") : evaluator.string(device.model)},
+       {"major", Object::of_int(device.arch / 10)},
+       {"minor", Object::of_int(device.arch % 10)},
+       {"multi_processor_count", multiprocessors(call)},
+       {"shared_memory_per_block_optin", Object::of_int(device.shared_bytes)},
+       {"warp_size", Object::of_int(32)}});
+}
+
+/// With Triton's names.
+Object device_properties(Call& call) {
+  const Object unknown = call.evaluator.unknown("the clocks and the bus of the device are not known");
+  return call.evaluator.dict({{"max_shared_mem", Object::of_int(device_of(call).shared_bytes)},
+                              {"max_num_regs", Object::of_int(65536)},
+                              {"multiprocessor_count", multiprocessors(call)},
+                              {"warpSize", Object::of_int(32)},
+                              {"sm_clock_rate", unknown},
+                              {"mem_clock_rate", unknown},
+                              {"mem_bus_width", unknown}});
+}
+
+Object machine(Call& call) {
+  utsname system{};
+  uname(&system);
+  return call.evaluator.string(system.machine);
 }
 
 /// A named tuple of the first three numbers, which compares as a version does.
@@ -192,9 +256,41 @@ Object record_of_call(Call& call) {
   return call.evaluator.record(std::string(call.name.substr(call.name.rfind('.') + 1)), fields);
 }
 
+/// Host code reads Triton's defaults, while the compiler makes its own choice for a hint that is not stated.
+constexpr std::pair<std::string_view, int> kHintDefaults[] = {{"num_warps", 4}, {"num_stages", 3}, {"num_ctas", 1}};
+
 Object config(Call& call) {
+  Evaluator& evaluator = call.evaluator;
   if (!call[0].is(Kind::Dict)) call.refuse(0, "a dict");
-  return record_of_call(call);
+  if (call.has(6)) call.refuse(6, "None, as no file of IR can replace a kernel");
+  const Object made = record_of_call(call);
+  for (const auto& [hint, usual] : kHintDefaults) {
+    const bool is_given = !made.find(hint)->is_none();
+    evaluator.put(made, evaluator.string(fmt::format("states {}", hint)), Object::of_bool(is_given));
+    if (!is_given) *made.find(hint) = Object::of_int(usual);
+  }
+  return made;
+}
+
+Object all_kwargs(Call& call) {
+  Keywords hints;
+  for (const std::string_view hint : {"num_warps", "num_ctas", "num_stages", "maxnreg"}) {
+    if (!call[0].find(hint)->is_none()) hints.emplace_back(hint, *call[0].find(hint));
+  }
+  return fold(call.evaluator, Operator::Or, *call[0].find("kwargs"), call.evaluator.dict(hints));
+}
+
+/// The classes take the function and its parameters' names first, which the decorators get later.
+Object decorator(Call& call) {
+  Evaluator& evaluator = call.evaluator;
+  const bool is_class = call.names[0] == "fn";
+  Keywords fields;
+  for (int i = is_class ? 2 : 0; i < count(call.names); ++i) {
+    const bool is_list = call[i].is(Kind::List) && call.names[i] != "key";
+    fields.emplace_back(call.names[i], is_list ? evaluator.make(Kind::List, *call[i].cell) : call[i]);
+  }
+  const Object made = evaluator.record(fields[0].first == "configs" ? "autotune" : "heuristics", fields);
+  return is_class ? evaluator.call(made, {{call[0]}}) : made;
 }
 
 /// Of a tensor that a heuristic is looking at.
@@ -229,6 +325,25 @@ bool is_library_path(std::string_view path) {
   return member != natives().end() && is_within(member->first, path);
 }
 
+bool is_modelled(std::string_view module) { return module != "transformers" && is_library_path(module); }
+
+bool is_installed(std::string_view path) {
+  // One answer of this package is known, since it is the same without the package.
+  if (is_within(path, "transformers")) return false;
+  return is_library_path(path) || std::ranges::count(kStandardModules, path) > 0;
+}
+
+bool is_absent(const Object& object) {
+  return object.is(Kind::Path) && !is_library_path(object.text()) &&
+         (object.text().starts_with("tl.") || object.text().starts_with("libdevice."));
+}
+
+bool is_stated(const Object& config, std::string_view hint) {
+  const Object& value = *config.find(hint);
+  const auto* usual = std::ranges::find(kHintDefaults, hint, &std::pair<std::string_view, int>::first);
+  return !value.is_none() && (config.find(fmt::format("states {}", hint))->integer != 0 || value.integer != usual->second);
+}
+
 std::string_view library_definition(std::string_view path) {
   for (const Definition& definition : kDefinitions) {
     if (definition.path == path) return definition.text;
@@ -253,13 +368,24 @@ void add_libraries(Natives& table) {
       {"importlib.import_module", {"name", import_module, 0}},
       {"importlib.util.find_spec", {"name", import_module, 1}},
       {"packaging.version.Version", {"version", version}},
-      {"types.SimpleNamespace", {"**", record_of_call}},
+      {"types.SimpleNamespace", {"**", record_of_call, 0, true}},
+      {"platform.machine", {"", machine}},
+      {"__device__", {"", device_record, 0}},
+      {"__gpu__", {"", device_record, 1}},
+      {"__device_properties__", {"", device_properties}},
       {"tensor:element_size", {"self", element_size}},
-      {"triton.Config", {"kwargs, num_warps=, num_stages=, num_ctas=, maxnreg=, pre_hook=, **", config}},
+      {"triton.Config", {"kwargs, num_warps=, num_stages=, num_ctas=, maxnreg=, pre_hook=, ir_override=", config}},
+      {"Config:all_kwargs", {"self", all_kwargs}},
       {"triton.autotune",
-       {"configs, key=, prune_configs_by=, reset_to_zero=, restore_value=, *more, **", record_of_call}},
-      {"triton.heuristics", {"values", record_of_call}},
-      {"triton.jit", {"fn=, do_not_specialize=, debug=, **", jit}},
+       {"configs, key=, prune_configs_by=, reset_to_zero=, restore_value=, pre_hook=, post_hook=, warmup=, rep=, "
+        "use_cuda_graph=, do_bench=, cache_results=", decorator, 0, true}},
+      {"triton.Autotuner",
+       {"fn, arg_names, configs, key, reset_to_zero, restore_value, pre_hook=, post_hook=, prune_configs_by=, warmup=, "
+        "rep=, use_cuda_graph=, do_bench=, cache_results=", decorator, 0, true}},
+      {"triton.heuristics", {"values", decorator, 0, true}},
+      {"triton.Heuristics", {"fn, arg_names, values", decorator, 0, true}},
+      {"triton.jit",
+       {"fn=, version=, repr=, launch_metadata=, do_not_specialize=, do_not_specialize_on_alignment=, debug=, noinline=", jit, 0, true}},
   });
 }
 

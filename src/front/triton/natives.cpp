@@ -101,7 +101,7 @@ ir::Value* Call::number(int index) const {
 const Natives& natives() {
   static const Natives* const all = [] {
     auto* table = new Natives;
-    for (const auto add : {add_python_builtins, add_python_methods, add_libraries, add_types, add_shapes, add_math,
+    for (const auto add : {add_python_builtins, add_python_methods, add_python_namespaces, add_libraries, add_types, add_shapes, add_math,
                            add_products, add_folds, add_memory, add_debugging, add_host}) {
       add(*table);
     }
@@ -116,6 +116,11 @@ const Native* find_native(std::string_view name) {
 }
 
 Object call_native(Evaluator& evaluator, const Native& native, std::string_view name, Arguments arguments) {
+  const auto check = [&](const Object& value) {
+    if (value.is(Kind::Unknown) && !native.takes_unknowns) refuse_unknown(evaluator, value);
+  };
+  for (const Object& value : arguments.positional) check(value);
+  for (const auto& keyword : arguments.keywords) check(keyword.second);
   Call call = bind(evaluator, native, name, std::move(arguments));
   return native.run(call);
 }

@@ -15,6 +15,7 @@ struct Native {
   std::string_view formals;
   Object (*run)(Call&);
   int detail = 0;  ///< For a `run` that serves several names.
+  bool takes_unknowns = false;  ///< It only keeps its arguments.
 };
 
 struct Call {
@@ -53,6 +54,7 @@ using Natives = std::map<std::string, Native, std::less<>>;
 
 void add_python_builtins(Natives& table);
 void add_python_methods(Natives& table);
+void add_python_namespaces(Natives& table);
 void add_libraries(Natives& table);
 void add_types(Natives& table);
 void add_shapes(Natives& table);
@@ -78,6 +80,18 @@ std::string canonical_path(std::string path);
 
 /// Whether it names a library that is modelled here, or a module or an object in one.
 bool is_library_path(std::string_view path);
+
+/// Whether the top-level module is one that is never read from files.
+bool is_modelled(std::string_view module);
+
+/// Whether every Python that runs Triton code has it. Of anything else, only that Python could tell.
+bool is_installed(std::string_view path);
+
+/// Whether it is a Path to something that the dialect does not have.
+bool is_absent(const Object& object);
+
+/// Whether the hint of a `triton.Config` is the author's, and not Triton's default.
+bool is_stated(const Object& config, std::string_view hint);
 
 /// The Python expression that stands for part of a library, or "".
 std::string_view library_definition(std::string_view path);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "front/triton/constants.hpp"
 #include "front/triton/limits.hpp"
@@ -13,13 +14,43 @@ using Kind = Object::Kind;
 
 bool Object::is_record(std::string_view of_class) const { return kind == Kind::Record && cell->text == of_class; }
 const std::string& Object::text() const { return cell->text; }
-const Objects& Object::items() const { return cell->items; }
+
+const Objects& Object::items() const {
+  if (cell->doubt != nullptr) throw *cell->doubt;
+  return cell->items;
+}
+
+const Objects& Object::keys() const {
+  if (cell->doubt != nullptr) throw *cell->doubt;
+  return cell->keys;
+}
 
 Object* Object::find(std::string_view key) const {
-  for (int i = 0; cell != nullptr && i < count(cell->keys); ++i) {
+  for (int i = 0; cell != nullptr && i < count(keys()); ++i) {
     if (cell->keys[i].is(Kind::String) && cell->keys[i].text() == key) return &cell->items[i];
   }
   return nullptr;
+}
+
+KernelError Heap::mistake(std::string_view message) const {
+  try {
+    fail_at(loc_, message);
+  } catch (const KernelError& error) {
+    return error;
+  }
+}
+
+void Heap::raise(std::string_view of_class, std::string_view message) const {
+  throw Raised(mistake(message), of_class);
+}
+
+void Heap::refuse(const Object& unknown, std::string_view message) const {
+  throw Unevaluable(mistake(fmt::format("{}. The cause:\n{}", message, unknown.text())), unknown.text());
+}
+
+void Heap::renew_allowance(int share) {
+  steps_ = kMaxSteps - kMaxSteps / share;
+  bytes_ = kMaxHeapBytes - kMaxHeapBytes / share;
 }
 
 bool Heap::is_exhausted() const { return steps_ > kMaxSteps || bytes_ > kMaxHeapBytes; }
@@ -33,11 +64,41 @@ void Heap::spend(Integer steps) {
 Object Heap::make(Kind kind, Cell cell) {
   bytes_ += sizeof(Cell) + cell.text.size() + sizeof(Object) * (cell.items.size() + cell.keys.size());
   spend(0);
+  cell.born = ++clock_;
+  cell.reached = Reach::None;
   return {.kind = kind, .cell = &cells_.emplace_back(std::move(cell))};
+}
+
+Object Heap::unknown(std::string cause, Objects candidates) {
+  bytes_ += sizeof(Cell) + cause.size();
+  return {.kind = Kind::Unknown, .cell = &cells_.emplace_back(Cell{std::move(cause), std::move(candidates)})};
+}
+
+Object Heap::set(const Objects& items) {
+  Cell distinct{.flavor = Flavor::Set};
+  for (const Object& item : items) {
+    if (!index_of(*this, distinct.items, item)) distinct.items.push_back(item);
+  }
+  return make(Kind::List, std::move(distinct));
+}
+
+bool Heap::is_fenced(int born) const {
+  for (auto span = settled_.rbegin(); fence_ > 0 && span != settled_.rend() && span->second >= fence_; ++span) {
+    if (span->first <= born && born <= span->second) return true;
+  }
+  return born < fence_;
+}
+
+void Heap::will_change(const Object& container) {
+  static_cast<void>(container.items());
+  if (is_fenced(container.cell->born)) fail("{} cannot be changed here without running Python", describe(container));
+  last_change_ = ++clock_;
+  if (std::exchange(container.cell->reached, Reach::None) != Reach::None) refilled_.push_back(container);
 }
 
 Frame& Heap::frame(Frame initial) {
   bytes_ += sizeof(Frame);
+  initial.born = ++clock_;
   return frames_.emplace_back(std::move(initial));
 }
 
@@ -61,7 +122,7 @@ Object Heap::shape(const ir::Shape& extents) {
 }
 
 void Heap::put(const Object& container, const Object& key, const Object& value) {
-  if (const std::optional<int> at = index_of(*this, container.cell->keys, key)) {
+  if (const std::optional<int> at = index_of(*this, container.keys(), key)) {
     container.cell->items[*at] = value;
     return;
   }
@@ -99,7 +160,7 @@ std::string to_text(Heap& heap, const Object& object, bool quoted) {
   }
   if (object.is(Kind::Type)) return spell(object.cell->type);
   if (object.is_tensor()) return spell(object.tensor->type);
-  if (object.is(Kind::Path)) refuse_unknown(heap, object);
+  if (object.is_opaque()) refuse_unknown(heap, object);
   if (!object.is_sequence() && !object.is(Kind::Dict)) return describe(object);
   std::string text;
   for (int i = 0; i < count(object.items()); ++i) {
@@ -123,13 +184,15 @@ std::string describe(const Object& object) {
     case Kind::Type: return "the type " + spell(object.cell->type);
     case Kind::Tensor: return "a run-time " + spell(object.tensor->type);
     case Kind::Tuple: return fmt::format("a tuple of {}", object.items().size());
-    case Kind::List: return fmt::format("a list of {}", object.items().size());
+    case Kind::List: return fmt::format("a list of {}", object.cell->items.size());
     case Kind::Dict: return "a dict";
     case Kind::Record: return "a " + object.text();
     case Kind::Function:
     case Kind::Native: return fmt::format("the function '{}'", object.text());
     case Kind::Scope: return fmt::format("'{}'", object.text());
     case Kind::Path: return fmt::format("'{}', which is not known here (see -I and --bind)", object.text());
+    case Kind::Unknown:
+    case Kind::Deferred: return "a value that cannot be evaluated without running Python";
     case Kind::Undefined: break;
   }
   return "undefined";

@@ -11,24 +11,40 @@ namespace {
 
 using Kind = Object::Kind;
 
-double parse_real(Call& call) {
-  std::string_view text = call[0].text();
-  text.remove_prefix(std::min(text.find_first_not_of(" +"), text.size()));
-  text = text.substr(0, text.find_last_not_of(' ') + 1);
-  double value = 0;
+/// The text of a number, without the space round it and a leading plus.
+std::string_view bare_number(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+template <class Number>
+Number parse_number(Call& call) {
+  const std::string_view text = bare_number(call[0].text());
+  Number value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) call.refuse(0, "a number");
-  return value;
+  if (error == std::errc() && end == text.data() + text.size()) return value;
+  // Python takes a few more spellings.
+  const bool may_be_one = error == std::errc::result_out_of_range || std::ranges::any_of(text, [](char c) { return c == '_' || c < ' ' || c > '~'; });
+  if (may_be_one) call.refuse(0, "a plain number");
+  call.evaluator.raise("ValueError", fmt::format("'{}' cannot take {}", call.name, describe(call[0])));
+}
+
+void raise_for_none(Call& call) {
+  if (!call.has(0)) call.evaluator.raise("TypeError", fmt::format("'{}' cannot take None", call.name));
 }
 
 Object to_float(Call& call) {
   if (call[0].is_tensor()) return Object::of(call.emit().cast(call.number(0), f32));
-  return Object::of_real(call[0].is(Kind::String) ? parse_real(call) : call.real(0));
+  raise_for_none(call);
+  return Object::of_real(call[0].is(Kind::String) ? parse_number<double>(call) : call.real(0));
 }
 
 Object to_int(Call& call) {
   if (const std::optional<Integer> whole = known_integer(call[0])) return Object::of_int(*whole);
   if (call[0].is_tensor()) call.refuse(0, "a constant; use .to(tl.int32)");
+  if (call[0].is(Kind::String)) return Object::of_int(parse_number<std::int64_t>(call));
   const double real = to_float(call).real;
   if (!(std::abs(real) < std::ldexp(1.0, 126))) call.refuse(0, "a finite number of at most 126 bits");
   return Object::of_int(static_cast<Integer>(real));
@@ -40,13 +56,7 @@ Object to_bool(Call& call) {
 
 Objects items_or_none(Call& call) { return call.has(0) ? iterate(call.evaluator, call[0]) : Objects(); }
 
-Object to_set(Call& call) {
-  Objects distinct;
-  for (const Object& item : items_or_none(call)) {
-    if (!index_of(call.evaluator, distinct, item)) distinct.push_back(item);
-  }
-  return call.evaluator.list(std::move(distinct));
-}
+Object to_set(Call& call) { return call.evaluator.set(call.has(0) ? members(call.evaluator, call[0]) : Objects()); }
 
 Object to_dict(Call& call) {
   Evaluator& evaluator = call.evaluator;
@@ -60,6 +70,10 @@ Object to_dict(Call& call) {
   return fold(evaluator, Operator::Or, made, evaluator.dict(call.keywords));
 }
 
+Object iterator_of(Evaluator& evaluator, Objects items) {
+  return evaluator.make(Kind::List, {.items = std::move(items), .flavor = evaluator.lowering == nullptr ? Flavor::Iterator : Flavor::Plain});
+}
+
 Object key_of(Call& call, int function, const Object& item) {
   return call.has(function) ? call.evaluator.call(call[function], {{item}}) : item;
 }
@@ -68,7 +82,7 @@ Object key_of(Call& call, int function, const Object& item) {
 Object extreme(Call& call) {
   Evaluator& evaluator = call.evaluator;
   const auto beats = static_cast<Operator>(call.detail);
-  const Objects items = call.rest.size() == 1 ? iterate(evaluator, call.rest[0]) : call.rest;
+  const Objects items = call.rest.size() != 1 ? call.rest : (call.has(0) ? iterate : members)(evaluator, call.rest[0]);
   if (items.empty() && !call.has(1)) evaluator.fail("'{}' has nothing to choose from", call.name);
   Object best = items.empty() ? call[1] : items[0];
   for (int i = 1; i < count(items); ++i) {
@@ -84,7 +98,7 @@ Object extreme(Call& call) {
 
 Object sorted(Call& call) {
   std::vector<std::pair<Object, Object>> keyed;
-  for (const Object& item : iterate(call.evaluator, call[0])) keyed.emplace_back(key_of(call, 1, item), item);
+  for (const Object& item : members(call.evaluator, call[0])) keyed.emplace_back(key_of(call, 1, item), item);
   const Operator before = call.flag(2) ? Operator::Gt : Operator::Lt;
   std::stable_sort(keyed.begin(), keyed.end(), [&](const auto& a, const auto& b) {
     return fold(call.evaluator, before, a.first, b.first).integer != 0;
@@ -105,10 +119,14 @@ Object zip(Call& call) {
     for (const Objects& column : columns) items.push_back(column[row]);
     zipped.push_back(call.evaluator.tuple(std::move(items)));
   }
-  return call.evaluator.list(std::move(zipped));
+  if (call.flag(0) && std::ranges::any_of(columns, [&](const Objects& column) { return column.size() != rows; })) {
+    call.evaluator.fail("the arguments of 'zip' differ in length");
+  }
+  return iterator_of(call.evaluator, std::move(zipped));
 }
 
 bool is_instance(Call& call, const Object& object, const Object& of_class) {
+  if (object.is_opaque()) refuse_unknown(call.evaluator, object);
   if (of_class.is(Kind::Path)) {
     if (of_class.text() != "torch.Tensor") refuse_unknown(call.evaluator, of_class);
     return object.is_record("tensor");
@@ -120,7 +138,7 @@ bool is_instance(Call& call, const Object& object, const Object& of_class) {
       {"int", object.is_whole()},
       {"float", object.is(Kind::Real)},
       {"str", object.is(Kind::String)},
-      {"list", object.is(Kind::List)},
+      {"list", object.is(Kind::List) && object.cell->flavor == Flavor::Plain},
       {"dict", object.is(Kind::Dict)},
       {"tuple", object.is(Kind::Tuple)},
       {"tl.tuple", object.is(Kind::Tuple)},
@@ -143,36 +161,24 @@ Object isinstance(Call& call) {
   return Object::of_bool(std::any_of(classes.begin(), classes.end(), fits));
 }
 
-/// What Triton lacks here counts as absent. Of another library's attributes nothing is known.
-std::optional<Object> find_if_present(Call& call) {
-  const std::optional<Object> value = call.evaluator.find_attribute(call[0], call.word(1));
-  if (!value || !call.evaluator.is_missing(*value)) return value;
-  if (!value->text().starts_with("tl.") && !value->text().starts_with("triton."))
-    refuse_unknown(call.evaluator, *value);
-  return std::nullopt;
-}
-
-Object getattr(Call& call) {
-  if (call.rest.empty()) return call.evaluator.attribute(call[0], call.word(1));
-  return find_if_present(call).value_or(call.rest[0]);
-}
-
 Object test_items(Call& call) {
   const bool decisive = call.detail != 0;
-  for (const Object& item : iterate(call.evaluator, call[0])) {
+  for (const Object& item : members(call.evaluator, call[0])) {
     if (is_true(call.evaluator, item) == decisive) return Object::of_bool(decisive);
   }
   return Object::of_bool(!decisive);
 }
 
 Object length(Call& call) {
-  if (call[0].is(Kind::String)) return Object::of_int(count(call[0].text()));
-  return Object::of_int(count(iterate(call.evaluator, call[0])));
+  if (call[0].is(Kind::String)) {
+    return Object::of_int(std::ranges::count_if(call[0].text(), [](char c) { return (c & 0xC0) != 0x80; }));
+  }
+  return Object::of_int(count(members(call.evaluator, call[0])));
 }
 
 Object sum(Call& call) {
   Object total = call.has(1) ? call[1] : Object::of_int(0);
-  for (const Object& item : iterate(call.evaluator, call[0]))
+  for (const Object& item : members(call.evaluator, call[0]))
     total = call.evaluator.operate(Operator::Add, total, item);
   return total;
 }
@@ -194,7 +200,7 @@ void add_python_builtins(Natives& table) {
       {"list", {"items=", [](Call& call) { return call.evaluator.list(items_or_none(call)); }}},
       {"set", {"items=", to_set}},
       {"frozenset", {"items=", to_set}},
-      {"dict", {"items=, **", to_dict}},
+      {"dict", {"items=, **", to_dict, 0, true}},
       {"len", {"x", length}},
       {"abs", {"x", absolute}},
       {"min", {"*items, key=, default=", extreme, static_cast<int>(Operator::Lt)}},
@@ -205,8 +211,7 @@ void add_python_builtins(Natives& table) {
       {"sorted", {"items, key=, reverse=", sorted}},
       {"zip", {"*columns, strict=", zip}},
       {"isinstance", {"object, classes", isinstance}},
-      {"getattr", {"object, name, *default", getattr}},
-      {"hasattr", {"object, name", [](Call& call) { return Object::of_bool(find_if_present(call).has_value()); }}},
+      {"__iterator__", {"items", [](Call& call) { return iterator_of(call.evaluator, items_or_none(call)); }}},
   });
 }
 

@@ -1,4 +1,5 @@
 // The methods of Python's strings, lists and dicts.
+#include <algorithm>
 #include <charconv>
 
 #include "front/triton/natives.hpp"
@@ -97,12 +98,33 @@ Object bit_length(Call& call) {
   return Object::of_int(bits);
 }
 
+Objects& items_to_change(Call& call, Flavor flavor) {
+  if (!call[0].is(Kind::List) || call[0].cell->flavor != flavor) call.refuse(0, flavor == Flavor::Set ? "a set" : "a list outside a kernel");
+  call.evaluator.will_change(call[0]);
+  return call[0].cell->items;
+}
+
 Object extend(Call& call) {
-  if (!call[0].is(Kind::List)) call.refuse(0, "a list outside a kernel");
   const Objects more = call.detail != 0 ? iterate(call.evaluator, call[1]) : Objects{call[1]};
-  call[0].cell->items.insert(call[0].cell->items.end(), more.begin(), more.end());
+  Objects& items = items_to_change(call, Flavor::Plain);
+  items.insert(items.end(), more.begin(), more.end());
   return {};
 }
+
+Object insert(Call& call) {
+  const Integer given = call.integer(1);
+  Objects& items = items_to_change(call, Flavor::Plain);
+  items.insert(items.begin() + static_cast<int>(std::clamp<Integer>(given < 0 ? given + count(items) : given, 0, count(items))), call[2]);
+  return {};
+}
+
+Object add(Call& call) {
+  Objects& items = items_to_change(call, Flavor::Set);
+  if (!index_of(call.evaluator, items, call[1])) items.push_back(call[1]);
+  return {};
+}
+
+Object pop_item(Call& call) { return call.evaluator.remove_item(call[0], call.has(1) ? call[1] : Object::of_int(-1)); }
 
 Object index(Call& call) {
   const std::optional<int> at = index_of(call.evaluator, call[0].items(), call[1]);
@@ -113,24 +135,37 @@ Object index(Call& call) {
 Object copy(Call& call) { return call.evaluator.make(call[0].kind, *call[0].cell); }
 
 Object get(Call& call) {
-  const std::optional<int> at = index_of(call.evaluator, call[0].cell->keys, call[1]);
+  const std::optional<int> at = index_of(call.evaluator, call[0].keys(), call[1]);
   return at ? call[0].items()[*at] : call[2];
 }
 
-Object values(Call& call) { return call.evaluator.list(call[0].items()); }
+Object set_default(Call& call) {
+  if (!index_of(call.evaluator, call[0].keys(), call[1])) call.evaluator.set_item(call[0], call[1], call[2]);
+  return get(call);
+}
+
+Object pop_entry(Call& call) {
+  const bool takes_default = !call.rest.empty() && !index_of(call.evaluator, call[0].keys(), call[1]);
+  return takes_default ? call.rest[0] : call.evaluator.remove_item(call[0], call[1]);
+}
+
+Object view_of(Call& call, Objects items) { return call.evaluator.make(Kind::List, {.items = std::move(items), .flavor = Flavor::View}); }
 
 Object entries(Call& call) {
   Objects pairs;
   for (int i = 0; i < count(call[0].items()); ++i) {
     pairs.push_back(call.evaluator.tuple({call[0].cell->keys[i], call[0].items()[i]}));
   }
-  return call.evaluator.list(std::move(pairs));
+  return view_of(call, std::move(pairs));
 }
 
 Object update(Call& call) {
   Evaluator& evaluator = call.evaluator;
   const Object first = call.has(1) ? fold(evaluator, Operator::Or, call[0], call[1]) : call[0];
-  *call[0].cell = *fold(evaluator, Operator::Or, first, evaluator.dict(call.keywords)).cell;
+  const Object both = fold(evaluator, Operator::Or, first, evaluator.dict(call.keywords));
+  evaluator.will_change(call[0]);
+  call[0].cell->keys = both.keys();
+  call[0].cell->items = both.items();
   return {};
 }
 
@@ -148,14 +183,19 @@ void add_python_methods(Natives& table) {
       {"str:format", {"self, *values, **", format}},
       {"str:replace", {"self, old, new", replace}},
       {"int:bit_length", {"self", bit_length}},
-      {"list:append", {"self, item", extend, 0}},
+      {"list:append", {"self, item", extend, 0, true}},
+      {"list:insert", {"self, index, item", insert}},
+      {"list:pop", {"self, index=", pop_item}},
+      {"list:add", {"self, item", add}},
       {"list:extend", {"self, items", extend, 1}},
       {"list:index", {"self, item", index}},
       {"list:copy", {"self", copy}},
       {"dict:copy", {"self", copy}},
       {"dict:get", {"self, key, default=", get}},
-      {"dict:keys", {"self", [](Call& call) { return call.evaluator.list(call[0].cell->keys); }}},
-      {"dict:values", {"self", values}},
+      {"dict:keys", {"self", [](Call& call) { return view_of(call, call[0].keys()); }}},
+      {"dict:setdefault", {"self, key, default=", set_default}},
+      {"dict:pop", {"self, key, *default", pop_entry}},
+      {"dict:values", {"self", [](Call& call) { return view_of(call, call[0].items()); }}},
       {"dict:items", {"self", entries}},
       {"dict:update", {"self, other=, **", update}},
   });

@@ -1,12 +1,17 @@
 #include "front/triton/sources.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 #include "front/source_file.hpp"
 #include "front/triton/limits.hpp"
 
 namespace tw::triton {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// Only regular files count as files: a pipe or a device might never end.
 bool has_type(const std::string& path, mode_t type) {
@@ -17,6 +22,21 @@ bool has_type(const std::string& path, mode_t type) {
 std::string joined(const std::string& folder, std::string_view name) {
   if (name == "." || folder == ".") return name == "." ? folder : std::string(name);
   return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
+}
+
+std::string identity_of(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? path : real.string();
+}
+
+bool has_many_modules(const std::string& folder) {
+  int modules = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".py" && ++modules > kMaxEagerModules) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -30,7 +50,14 @@ std::string folder_of(const std::string& path) {
 
 Sources::Sources(SourceFile root, const std::vector<std::string>& search_path) : root_(parse_module(std::move(root))) {
   const auto is_package = [](const std::string& folder) { return has_type(joined(folder, "__init__.py"), S_IFREG); };
-  const std::string own = folder_of(root_->file->path);
+  const std::string& path = root_->file->path;
+  const std::string own = folder_of(path);
+  root_place_ = {path, fs::path(path).filename() == "__init__.py" ? own : "", identity_of(path)};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) environment_.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
 
   // Any folder above that is a package may be the one that absolute imports name. Those between need not be packages.
   constexpr int kMostLevels = 12;
@@ -45,14 +72,42 @@ Sources::Sources(SourceFile root, const std::vector<std::string>& search_path) :
   search_path_.insert(is_package(own) ? search_path_.end() : search_path_.begin(), own);
 }
 
-Sources::Sources(std::shared_ptr<const Host> host) : root_(parse_module({"<python>", ""})), host_(std::move(host)) {}
+Sources::Sources(std::shared_ptr<const Host> host)
+    : root_(parse_module({"<python>", ""})), root_place_{"<python>"}, host_(std::move(host)) {}
 
-std::optional<ModulePlace> Sources::find_in(const std::string& folder, std::string_view name) {
+const std::string* Sources::environment_variable(std::string_view name) const {
+  const auto found = environment_.find(name);
+  return found != environment_.end() ? &found->second : nullptr;
+}
+
+bool Sources::is_in_large_package(const std::string& identity) const {
+  std::string top;
+  for (fs::path folder = identity; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (has_type(folder / "__init__.py", S_IFREG)) top = folder;
+  }
+  if (top.empty()) return false;
+  const auto [entry, is_new] = is_large_.try_emplace(top);
+  if (is_new) entry->second = has_many_modules(top);
+  return entry->second;
+}
+
+std::optional<ModulePlace> Sources::find_in(const std::string& folder, std::string_view name) const {
   const std::string path = joined(folder, name);
-  if (std::string file = joined(path, "__init__.py"); has_type(file, S_IFREG))
-    return ModulePlace{std::move(file), path};
-  if (name != "." && has_type(path + ".py", S_IFREG)) return ModulePlace{.file = path + ".py"};
-  return has_type(path, S_IFDIR) ? std::optional(ModulePlace{.folder = path}) : std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = places_.try_emplace(name == "." ? path + "/" : path);
+  std::optional<ModulePlace>& place = entry->second;
+  if (!is_new) return place;
+  if (std::string file = joined(path, "__init__.py"); has_type(file, S_IFREG)) {
+    place = ModulePlace{std::move(file), path};
+  } else if (name != "." && has_type(path + ".py", S_IFREG)) {
+    place = ModulePlace{.file = path + ".py"};
+  } else if (has_type(path, S_IFDIR)) {
+    place = ModulePlace{.folder = path};
+  }
+  if (!place) return place;
+  place->identity = identity_of(place->file.empty() ? place->folder : place->file);
+  place->is_in_large_package = is_in_large_package(place->identity);
+  return place;
 }
 
 std::optional<ModulePlace> Sources::find(std::string_view name) const {

@@ -13,6 +13,8 @@ namespace tw::triton {
 struct ModulePlace {
   std::string file;
   std::string folder;
+  std::string identity;  ///< The same however its path is spelled.
+  bool is_in_large_package = false;
 };
 
 /// A file with all that it may import. Each is read and parsed once, when it is first needed. Threads may share it.
@@ -23,12 +25,15 @@ class Sources {
   explicit Sources(std::shared_ptr<const Host> host);
 
   const Tree& root() const { return *root_; }
+  const ModulePlace& root_place() const { return root_place_; }
+  /// As the process had it when this was made. Null if it was not set.
+  const std::string* environment_variable(std::string_view name) const;
   /// Null unless there is one.
   const Host* host() const { return host_.get(); }
 
   /// A top-level module: beside the root file, then on the search path, then beside the packages that hold it.
   std::optional<ModulePlace> find(std::string_view name) const;
-  static std::optional<ModulePlace> find_in(const std::string& folder, std::string_view name);
+  std::optional<ModulePlace> find_in(const std::string& folder, std::string_view name) const;
 
   /// `wanted_at` is the place of errors that have none in the file itself.
   const Tree& file(const std::string& path, const Loc& wanted_at) const;
@@ -36,12 +41,18 @@ class Sources {
   const Tree& host_function(int number) const;
 
  private:
+  bool is_in_large_package(const std::string& identity) const;
+
   std::shared_ptr<const Tree> root_;
+  ModulePlace root_place_;
+  std::map<std::string, std::string, std::less<>> environment_;
   std::vector<std::string> search_path_;
   std::shared_ptr<const Host> host_;
 
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::shared_ptr<const Tree>> trees_;
+  mutable std::map<std::string, std::optional<ModulePlace>> places_;
+  mutable std::map<std::string, bool> is_large_;  ///< By the folders of top-level packages.
 };
 
 std::string folder_of(const std::string& path);

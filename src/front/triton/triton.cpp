@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "front/sweep.hpp"
+#include "front/triton/decorators.hpp"
 #include "front/triton/kernels.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/lowering.hpp"
@@ -46,56 +47,6 @@ Object declare(Evaluator& evaluator, const std::string& name, const Argument& ar
                          argument.pads_with_nan);
 }
 
-/// What host code sees of an argument. Each scalar gets a cell, which is added to `scalars`, to tell if it was read.
-Object host_view(Evaluator& evaluator, std::string_view name, const Argument& argument, std::vector<Cell*>& scalars) {
-  if (argument.kind == Kind::Constant) return evaluator.from_constant(argument.value, name);
-  if (argument.kind == Kind::Pointer) return evaluator.record("tensor", {{"dtype", evaluator.type({argument.dtype})}});
-  if (argument.kind == Kind::Scalar) {
-    if (argument.value.kind() == Constant::Kind::None)
-      return evaluator.record("scalar whose value is not known yet", {});
-    Object number = evaluator.from_constant(argument.value, name);
-    number.cell = scalars.emplace_back(evaluator.make(number.kind, {}).cell);
-    return number;
-  }
-  Objects items;
-  for (const Argument& item : argument.items) items.push_back(host_view(evaluator, name, item, scalars));
-  if (argument.kind == Kind::Tuple) return evaluator.tuple(std::move(items));
-  const Object block_shape = evaluator.list(iterate(evaluator, evaluator.from_constant(argument.value, name)));
-  return evaluator.record(
-      "descriptor", {{"base", items[0]}, {"shape", items[1]}, {"strides", items[2]}, {"block_shape", block_shape}});
-}
-
-/// Calls a heuristic or a hook with the arguments by name.
-Object consult(Evaluator& evaluator, const Object& function, const Object& named, std::string_view advice) {
-  const Loc loc = function.is(Object::Kind::Function) ? function.cell->definition->loc : evaluator.loc();
-  std::string mistake;
-  const std::optional<Object> result = evaluator.attempt([&] { return evaluator.call(function, {{named}}); }, &mistake);
-  if (!result) fail_at(loc, "this cannot be evaluated without running Python; {}. The cause:\n{}", advice, mistake);
-  return *result;
-}
-
-void apply_heuristics(Evaluator& evaluator, const Object& kernel, const Object& named, Completed& completed) {
-  const std::vector<Formal>& formals = kernel.cell->definition->formals;
-  for (const Object& decorator : decorations(evaluator, kernel, "heuristics")) {
-    const Object& table = *decorator.find("values");
-    for (int i = 0; table.is(Object::Kind::Dict) && i < count(table.items()); ++i) {
-      const std::string name = to_text(evaluator, table.cell->keys[i]);
-      if (named.find(name) != nullptr) continue;
-      const Object value = consult(evaluator, table.items()[i], named, fmt::format("give '{}' as an argument", name));
-      evaluator.put(named, table.cell->keys[i], value);
-      const auto formal =
-          std::find_if(formals.begin(), formals.end(), [&](const Formal& it) { return it.name == name; });
-      if (formal != formals.end()) {
-        completed.arguments[formal - formals.begin()] = {.kind = Kind::Constant,
-                                                         .value = to_constant(evaluator, value)};
-      } else if (name == "num_warps" || name == "num_stages") {
-        const Integer hint = std::clamp<Integer>(integer_of(evaluator, value, name), 0, INT32_MAX);
-        (name == "num_warps" ? completed.num_warps : completed.num_stages) = static_cast<int>(hint);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 Unit::Unit(SourceFile source, const std::vector<std::string>& search_path)
@@ -111,17 +62,24 @@ Unit Unit::with_bindings(const Constants& bindings) const {
   return bound;
 }
 
+Unit Unit::for_device(DeviceFacts device) const {
+  Unit fixed = *this;
+  fixed.device_ = std::move(device);
+  return fixed;
+}
+
 std::vector<std::string> Unit::kernel_names() const {
-  Evaluator evaluator(*sources_, bindings_);
+  Evaluator evaluator(*sources_, bindings_, device());
   std::vector<std::string> names;
-  for (const Definition& definition : find_definitions(evaluator, sources_->root().body))
+  for (const Definition& definition : find_definitions(evaluator))
     names.emplace_back(definition.name);
   return names;
 }
 
 std::vector<std::string> Unit::entry_names() const {
-  Evaluator evaluator(*sources_, bindings_);
-  std::vector<std::string> names = kernel_names();
+  Evaluator evaluator(*sources_, bindings_, device());
+  std::vector<std::string> names;
+  for (const Definition& definition : find_definitions(evaluator)) names.emplace_back(definition.name);
   std::set<std::string_view> named;
   for (const std::string& name : names) {
     const auto function =
@@ -137,50 +95,34 @@ std::vector<std::string> Unit::entry_names() const {
 }
 
 bool Unit::defines(std::string_view name) const {
-  Evaluator evaluator(*sources_, bindings_);
+  Evaluator evaluator(*sources_, bindings_, device());
   return evaluator.find_global(evaluator.root(), name).has_value();
 }
 
 KernelInfo Unit::describe(const std::string& kernel) const {
-  Evaluator evaluator(*sources_, bindings_);
+  Evaluator evaluator(*sources_, bindings_, device());
   KernelInfo info = describe_kernel(evaluator, find_kernel(evaluator, kernel));
   info.name = kernel;
+  info.asks_device = evaluator.has_asked_device;
   return info;
 }
 
-Completed Unit::complete(const std::string& name, std::vector<Argument> arguments, std::optional<int> hook) const {
-  Evaluator evaluator(*sources_, bindings_);
-  const Object kernel = find_kernel(evaluator, name);
-  const std::vector<Formal>& formals = kernel.cell->definition->formals;
-  Completed completed{std::move(arguments)};
-  const Object named = evaluator.dict();
-  std::vector<std::vector<Cell*>> scalars(formals.size());
-  for (int i = 0; i < count(formals); ++i) {
-    if (completed.arguments[i].kind == Kind::Omitted) continue;
-    evaluator.put(named, evaluator.string(std::string(formals[i].name)),
-                  host_view(evaluator, formals[i].name, completed.arguments[i], scalars[i]));
-  }
-  apply_heuristics(evaluator, kernel, named, completed);
-  if (hook) {
-    const Objects configs = iterate(evaluator, *decorations(evaluator, kernel, "autotune").front().find("configs"));
-    consult(evaluator, *configs[*hook].find("pre_hook"), named, "do its work yourself, and supply the configurations");
-  }
-  for (int i = 0; i < count(formals); ++i) {
-    Argument& argument = completed.arguments[i];
-    const Object* view = argument.kind == Kind::Descriptor ? named.find(formals[i].name) : nullptr;
-    if (view != nullptr && view->is_record("descriptor"))
-      argument.value = to_constant(evaluator, *view->find("block_shape"));
-    if (std::any_of(scalars[i].begin(), scalars[i].end(), std::mem_fn(&Cell::was_read))) completed.read.push_back(i);
-  }
-  return completed;
+Selection Unit::select(const std::string& kernel, const std::vector<Argument>& arguments) const {
+  Evaluator evaluator(*sources_, bindings_, device());
+  return select_configurations(evaluator, find_kernel(evaluator, kernel), arguments);
+}
+
+Completed Unit::complete(const std::string& kernel, std::vector<Argument> arguments, std::optional<int> config) const {
+  Evaluator evaluator(*sources_, bindings_, device());
+  return complete_arguments(evaluator, find_kernel(evaluator, kernel), std::move(arguments), config);
 }
 
 Lowered Unit::lower(const std::string& name, const std::vector<Argument>& arguments) const {
-  Evaluator evaluator(*sources_, bindings_);
+  Evaluator evaluator(*sources_, bindings_, device());
   const Object kernel = find_kernel(evaluator, name);
   const Stmt& definition = *kernel.cell->definition;
   bool checks_asserts = false;
-  for (const Object& jit : decorations(evaluator, kernel, "jit")) {
+  for (const Object& jit : decorations(kernel, "jit")) {
     checks_asserts |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
   }
 
@@ -204,11 +146,15 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
       evaluator.fail("argument '{}' is missing", formal.name);
     variable = argument.kind == Kind::Omitted ? evaluator.default_of(kernel, formal)
                                               : evaluator.from_constant(argument.value, formal.name);
+    if (variable.is(Object::Kind::Unknown)) {
+      evaluator.refuse(variable, fmt::format("this default cannot be evaluated without running Python; give '{}' as an argument", formal.name));
+    }
     if (!is_constexpr(formal.annotation))
       variable = typed_as_argument(evaluator, variable, annotated_type(evaluator, kernel, formal));
   }
   lowering.inline_call(definition, frame);
   lowered.printed = lowering.printed();
+  lowered.asks_device = evaluator.has_asked_device;
   function.sources = evaluator.files();
   front::sweep(function);
   ir::verify(function, "the Triton front end");

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "front/triton/device.hpp"
 #include "ir/ir.hpp"
 #include "tilewright/constant.hpp"
 
@@ -40,6 +41,8 @@ struct Configuration {
   int num_warps = 0;
   int num_stages = 0;
   bool has_hook = false;
+
+  bool operator==(const Configuration&) const = default;
 };
 
 struct KernelInfo {
@@ -51,6 +54,17 @@ struct KernelInfo {
   std::optional<std::vector<std::string>> key;
   std::vector<std::string> reset_to_zero;
   std::vector<std::string> restore_value;
+  bool selects = false;  ///< Which configurations a launch may take is for Unit::select to say.
+  /// The errors to give for an argument that is left to its default, when a decorator might have given it.
+  std::optional<KernelError> unread_configurations;
+  std::optional<KernelError> unread_heuristics;
+  bool is_incomplete = false;  ///< Some of this could not be evaluated.
+  bool asks_device = false;    ///< The files have asked about the device.
+};
+
+struct Selection {
+  std::vector<int> kept;  ///< Of the author's configurations, in the order that pruning gives. Never empty.
+  std::vector<int> read;  ///< The parameters whose run-time values decided this.
 };
 
 /// The arguments of a launch after the kernel's heuristics, and its configuration's hook, have had their say.
@@ -66,6 +80,7 @@ struct Lowered {
   ir::Function function;
   std::vector<int> origins;          ///< For each of them, the kernel's parameter that it comes from.
   std::vector<std::string> printed;  ///< By `tl.static_print`.
+  bool asks_device = false;
 };
 
 struct Finding {
@@ -87,6 +102,11 @@ class Unit {
   /// such as "torch.version.hip", stands for part of a library.
   Unit with_bindings(const Constants& bindings) const;
 
+  /// The same file, whose questions about the device have answers.
+  Unit for_device(DeviceFacts device) const;
+  /// Null unless it has one.
+  const DeviceFacts* device() const { return device_ ? &*device_ : nullptr; }
+
   bool has_host() const;
 
   /// The @triton.jit functions, in order of definition, and those of them that no other one names.
@@ -98,9 +118,11 @@ class Unit {
 
   KernelInfo describe(const std::string& kernel) const;
 
-  /// `arguments` has an entry for each parameter. Only those that are omitted get computed. `hook` is the index of the
-  /// author's configuration whose `pre_hook` is to run.
-  Completed complete(const std::string& kernel, std::vector<Argument> arguments, std::optional<int> hook) const;
+  /// Evaluates the `prune_configs_by` and the hooks of `@triton.autotune`. `arguments` has an entry for each parameter.
+  Selection select(const std::string& kernel, const std::vector<Argument>& arguments) const;
+
+  /// Computes the arguments that are omitted. `config` is the index of the author's configuration, if that is in use.
+  Completed complete(const std::string& kernel, std::vector<Argument> arguments, std::optional<int> config) const;
 
   /// Verified tile IR, before any pass.
   Lowered lower(const std::string& kernel, const std::vector<Argument>& arguments) const;
@@ -111,6 +133,7 @@ class Unit {
  private:
   std::shared_ptr<const Sources> sources_;
   std::map<std::string, Constant, std::less<>> bindings_;
+  std::optional<DeviceFacts> device_;
 };
 
 /// The value of a Python expression over `variables`, in which `cdiv` and `next_power_of_2` need no prefix. `origin`

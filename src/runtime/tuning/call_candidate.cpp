@@ -63,7 +63,7 @@ Candidate candidate_of(std::string name, const Stream& stream, Call call, GridFu
   return {.name = std::move(name),
           .prepare = [launch] { launch->call.prepare(launch->stream); },
           .run = run,
-          .writes = [launch] { return writes_of(runtime::BoundProgram(launch->call)); }};
+          .writes = [launch] { return writes_of(runtime::BoundProgram(launch->call, launch->stream.device())); }};
 }
 
 }  // namespace tw::tuning

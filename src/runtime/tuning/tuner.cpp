@@ -203,11 +203,13 @@ std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunc
                   .restored = regions_of(call, restored_),
                   .zeroed = grid != nullptr ? regions_of(call, zeroed_) : std::vector<Region>(),
                   .may_measure = may_measure_ && grid != nullptr};
-  for (std::size_t config = 0; config < names_.size(); ++config) {
+  const std::vector<std::size_t> configs = Access::state(call).candidates(stream.device());
+  for (const std::size_t config : configs) {
     problem.candidates.push_back(
         candidate_of(names_[config], stream, Call(call).pin(config), grid != nullptr ? *grid : GridFunction()));
   }
-  const Choice choice = tuning::choose(stream, problem);
+  Choice choice = tuning::choose(stream, problem);
+  choice.index = configs[choice.index];
   if (choice.origin == Choice::Origin::Provisional || (grid == nullptr && may_measure_)) return choice.index;
   const std::uint64_t hash = hash_of(stream, call);
   const std::lock_guard lock(mutex_);

@@ -15,9 +15,16 @@ namespace {
 
 using Kind = Argument::Kind;
 
-bool is_buffer(std::string_view text) {
-  return text.find('[') != std::string::npos || text.find(".npy") != std::string::npos;
+/// An offset or a block shape may follow the file's name.
+bool names_file(std::string_view text) {
+  constexpr std::string_view kExtension = ".npy";
+  for (std::size_t dot = text.find('.'); dot != std::string::npos; dot = text.find('.', dot + 1)) {
+    if (runtime::has_extension(text.substr(dot, kExtension.size()), kExtension)) return true;
+  }
+  return false;
 }
+
+bool is_buffer(std::string_view text) { return text.find('[') != std::string::npos || names_file(text); }
 
 double number_of(std::string_view flag, std::string_view expression, const Problem& problem) {
   const std::optional<Constant> value = evaluate_number(expression, problem.numbers());
@@ -31,7 +38,7 @@ double number_of(std::string_view flag, std::string_view expression, const Probl
 /// "T[rows,2*n]:..." becomes "f32[8,64]:...", where T is another argument or a macro.
 std::string worked_out(const std::string& name, const std::string& text, const Problem& problem) {
   const std::size_t open = text.find('['), close = text.rfind(']');
-  if (close == std::string::npos || open > close || text.find(".npy") != std::string::npos) return text;
+  if (close == std::string::npos || open > close || names_file(text)) return text;
   const auto extent = [&](std::string_view item) { return fmt::format("{:.17g}", number_of(name, item, problem)); };
   const std::string type = text.substr(0, open);
   return fmt::format("{}[{}{}", problem.has(type) ? problem.text(type) : type,
@@ -61,6 +68,7 @@ class Launch {
  public:
   Launch(const Problem& problem, const Setting& setting)
       : options_(setting.options.kernel_file),
+        device_(setting.device),
         invocation_(request_for(problem, setting.options)),
         variables_(problem.numbers()) {
     invocation_.bind([&](const std::string& name, const tool::BufferValue& value) {
@@ -101,7 +109,7 @@ class Launch {
     if (!options_.expected_files.empty()) return all;
     Views views;
     for (const HostTensor& tensor : tensors) views.push_back(tensor.view());
-    return interpreted(bind(views).pin(chosen_), grid_, tensors);
+    return interpreted(bind(views).pin(chosen_), device_, grid_, tensors);
   }
 
  private:
@@ -147,6 +155,7 @@ class Launch {
   }
 
   const KernelFileOptions& options_;
+  Device device_;
   tool::Invocation invocation_;
   Constants variables_;
   std::vector<Buffer> buffers_;
@@ -154,10 +163,10 @@ class Launch {
   Grid grid_ = 0;
 };
 
-std::optional<ElementType> multiplied_type(const Call& call) {
+std::optional<ElementType> multiplied_type(const Call& call, Device device) {
   std::optional<ElementType> type;
   try {
-    ir::walk(runtime::BoundProgram(call).program().lowered().body(), [&](const ir::Op& op) {
+    ir::walk(runtime::BoundProgram(call, device).program().lowered().body(), [&](const ir::Op& op) {
       if (op.kind != ir::OpKind::Dot || type) return;
       type = ElementType::of(op.operands[0]->type.dtype);
       if (op.attrs.allow_tf32 && type->dtype == f32) type->word = "tf32";
@@ -176,7 +185,7 @@ Workload make_kernel(const Problem& problem, const Setting& setting) {
   if (!file.bytes.empty()) workload.bytes = number_of("--bytes", file.bytes, problem);
   if (!file.flops.empty()) {
     workload.flops = number_of("--flops", file.flops, problem);
-    workload.multiplied_as = multiplied_type(launch->bind(imagined_views(setting.device, workload.buffers)));
+    workload.multiplied_as = multiplied_type(launch->bind(imagined_views(setting.device, workload.buffers)), setting.device);
   }
   workload.job = std::bind_front(&Launch::job, launch);
   workload.reference = std::bind_front(&Launch::reference, launch);

@@ -98,8 +98,8 @@ std::vector<std::int64_t> changed_in(const HostTensor& tensor, const std::string
 
 }  // namespace
 
-Reference interpreted(const Call& call, const Grid& grid, const HostTensors& tensors) {
-  const runtime::BoundProgram bound(call);
+Reference interpreted(const Call& call, Device device, const Grid& grid, const HostTensors& tensors) {
+  const runtime::BoundProgram bound(call, device);
   const Traits traits(bound.program().lowered());
   const ir::Function function = passes::finish(bound.program().lowered());
   std::vector<Bits> arguments(bound.arguments().values.begin(), bound.arguments().values.end());

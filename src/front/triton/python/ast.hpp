@@ -42,7 +42,7 @@ struct Expr {
     Format,         ///< (parts...): Strings and Fields.
     Field,          ///< (value), with the conversion and the format in `text`.
     Tuple,          ///< (items...).
-    List,           ///< (items...). A set is read as one.
+    List,           ///< (items...).
     Dict,           ///< (items...): Pairs and DoubleStars.
     Pair,           ///< (key, value).
     Attribute,      ///< (object).text.
@@ -61,11 +61,12 @@ struct Expr {
     Comprehension,  ///< (element, clauses...): a clause is a Loop or else a test. A Pair as the element makes a dict.
     Loop,           ///< for (target) in (items).
     Walrus,         ///< text := (value).
-    Unsupported,    ///< `text` says what it is.
+    Unsupported,    ///< `text` says what it is, and the operands what it holds.
   };
 
   Kind kind = Kind::None;
   Operator op = Operator::Add;
+  char bracket = 0;  ///< That opens a List or a Comprehension: '{' makes a set or a dict, and '(' a generator.
   Loc loc;
   std::string text;
   Integer integer = 0;
@@ -96,20 +97,28 @@ struct Stmt {
     If,          ///< `value`, `body`, `orelse`.
     While,       ///< `value`, `body`, `orelse`.
     For,         ///< `targets`, `value`, `body`, `orelse`.
-    Try,         ///< `body`, the first `handler`, `orelse`. What `finally` holds follows as statements of their own.
-    With,        ///< `body`.
+    Try,         ///< `body`, the Excepts in `handler`, `orelse`.
+    Except,      ///< [`value` [as `name`]], `body`.
+    Finally,     ///< `body`, then `orelse` however that ends.
+    With,        ///< The tuple `value` as `targets`, `body`.
+    Declaration,  ///< `global` or `nonlocal`.
+    Delete,      ///< `targets`.
     Function,    ///< `name`, `formals`, `decorators`, `body`.
-    Class,       ///< `name`, its bases in `targets`, `body`.
+    Class,       ///< `name`, its bases in `targets`, `decorators`, `body`.
     Return,      ///< [`value`].
     Assert,      ///< `value`[, `extra`].
-    Raise,
+    Raise,       ///< [`value`].
     Break,
     Continue,
-    Unsupported,  ///< `name` is its keyword.
+    Unsupported,  ///< `name` is its keyword. It may use `value`, bind `targets` and run parts of `body`.
   };
 
   Kind kind = Kind::Pass;
   bool is_augmented = false;
+  bool is_renamed = false;  ///< An import has `as`. Without it, `import a.b` binds `a`.
+  bool returns = false;  ///< It is or holds a `return`.
+  bool breaks = false;   ///< It is or holds a `break` or a `continue` of a loop round it.
+  bool is_generator = false;  ///< Or `async`: a call does not run the body.
   Loc loc;
   std::string_view name;
   std::string module;  ///< With the dots of a relative import.
@@ -123,10 +132,14 @@ struct Stmt {
   std::vector<Formal> formals;
   Exprs decorators;
 
-  /// The names that it may bind, or whose objects it may change in place, at any depth but that of another scope.
+  /// The names that it may bind, or whose items it may assign, at any depth but that of another scope.
   std::vector<std::string_view> changes;
-  const Stmt* parent = nullptr;    ///< The compound statement round it, in the same scope.
-  const Stmt* previous = nullptr;  ///< In its own suite.
+  /// Of a function or a class: the names that its body binds, and those that it declares to be another scope's.
+  std::vector<std::string_view> locals;
+  std::vector<std::string_view> globals;
+  std::vector<std::string_view> nonlocals;
+
+  bool jumps_out() const { return returns || breaks; }
 };
 
 /// `...` alone, which is a way to write `pass`.

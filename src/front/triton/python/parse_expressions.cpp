@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "front/triton/python/parser.hpp"
 #include "support/nesting.hpp"
@@ -31,8 +33,8 @@ Expr& Parser::make(Kind kind, const Loc& loc, Exprs operands) {
   return tree_.expressions.emplace_back(Expr{.kind = kind, .loc = loc, .operands = std::move(operands)});
 }
 
-const Expr* Parser::unsupported(const Loc& loc, std::string what) {
-  Expr& expr = make(Kind::Unsupported, loc);
+const Expr* Parser::unsupported(const Loc& loc, std::string what, Exprs parts) {
+  Expr& expr = make(Kind::Unsupported, loc, std::move(parts));
   expr.text = std::move(what);
   return &expr;
 }
@@ -63,6 +65,7 @@ const Expr* Parser::item() {
   if (!sees(":=", 1)) return test();
   Expr& walrus = make(Kind::Walrus, loc);
   walrus.text = identifier();
+  note_local(walrus.text);
   take();
   walrus.operands = {test()};
   return &walrus;
@@ -80,8 +83,8 @@ const Expr* Parser::test() {
   if (sees("lambda")) return lambda();
   if (accept("yield")) {
     accept("from");
-    if (starts_expression()) expressions();
-    return unsupported(loc, "'yield'");
+    if (scope_ != nullptr) scope_->is_generator = true;
+    return unsupported(loc, "'yield'", starts_expression() ? Exprs{expressions()} : Exprs());
   }
   const Expr* yes = logical(Kind::Or);
   if (!sees("if")) return yes;
@@ -97,7 +100,10 @@ const Expr* Parser::lambda() {
   function.name = "lambda";
   function.formals = formals(":");
   Stmt& result = make(Stmt::Kind::Return, peek().loc);
+  Stmt* outer = std::exchange(scope_, &function);
   result.value = test();
+  scope_ = outer;
+  std::sort(function.locals.begin(), function.locals.end());
   function.body = {&result};
   Expr& expr = make(Kind::Lambda, function.loc);
   expr.function = &function;
@@ -164,10 +170,7 @@ const Expr* Parser::unary() {
     expr.op = op;
     return &expr;
   }
-  if (accept("await")) {
-    unary();
-    return unsupported(loc, "'await'");
-  }
+  if (accept("await")) return unsupported(loc, "'await'", {unary()});
   const Expr* base = postfix();
   if (!sees("**")) return base;
   Expr& power = make(Kind::Binary, take().loc);
@@ -205,7 +208,7 @@ const Expr* Parser::postfix() {
 const Expr* Parser::argument() {
   const Loc loc = peek().loc;
   if (accept("**")) return &make(Kind::DoubleStar, loc, {test()});
-  if (!sees("=", 1)) return comprehension(item());
+  if (!sees("=", 1)) return comprehension(item(), '(');
   Expr& keyword = make(Kind::Keyword, loc);
   keyword.text = identifier();
   take();
@@ -244,10 +247,11 @@ const Expr* Parser::atom() {
 }
 
 const Expr* Parser::display(Kind kind, std::string_view closer) {
-  Expr& all = make(kind, take().loc);
+  Expr& all = make(kind, peek().loc);
+  all.bracket = take().text[0];
   while (!sees(closer)) {
     const Expr* element = kind == Kind::Dict ? entry() : item();
-    const Expr* whole = comprehension(element);
+    const Expr* whole = comprehension(element, all.bracket);
     if (whole != element || (kind == Kind::Tuple && all.operands.empty() && !sees(","))) {
       expect(closer);
       return whole;
@@ -268,9 +272,10 @@ const Expr* Parser::entry() {
 }
 
 /// `element` itself if no `for` follows.
-const Expr* Parser::comprehension(const Expr* element) {
+const Expr* Parser::comprehension(const Expr* element, char bracket) {
   if (!sees("for") && !sees("async")) return element;
   Expr& all = make(Kind::Comprehension, element->loc, {element});
+  all.bracket = bracket;
   while (sees("for") || sees("async") || sees("if")) {
     if (accept("if")) {
       all.operands.push_back(logical(Kind::Or));

@@ -9,50 +9,47 @@ namespace {
 
 using Kind = Stmt::Kind;
 
-/// Only the parser may do this, while it still owns the tree.
-Stmt& editable(const Stmt* stmt) { return const_cast<Stmt&>(*stmt); }
-
-void link(const Suite& suite, Stmt* parent) {
-  const Stmt* previous = nullptr;
-  for (const Stmt* stmt : suite) {
-    editable(stmt).parent = parent;
-    editable(stmt).previous = std::exchange(previous, stmt);
-    if (parent != nullptr) parent->changes.insert(parent->changes.end(), stmt->changes.begin(), stmt->changes.end());
-  }
+void sort_names(std::vector<std::string_view>& names) {
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
 }
 
 /// Completes a compound statement.
 const Stmt& adopt_children(Stmt& stmt) {
-  for (const Suite* suite : {&stmt.body, &stmt.orelse, &stmt.handler}) link(*suite, &stmt);
-  std::sort(stmt.changes.begin(), stmt.changes.end());
-  stmt.changes.erase(std::unique(stmt.changes.begin(), stmt.changes.end()), stmt.changes.end());
+  for (const Suite* suite : {&stmt.body, &stmt.orelse, &stmt.handler}) {
+    const bool is_loop = suite == &stmt.body && (stmt.kind == Kind::For || stmt.kind == Kind::While);
+    for (const Stmt* child : *suite) {
+      stmt.changes.insert(stmt.changes.end(), child->changes.begin(), child->changes.end());
+      stmt.returns |= child->returns;
+      stmt.breaks |= child->breaks && !is_loop;
+    }
+  }
+  sort_names(stmt.changes);
   return stmt;
 }
 
-void note_target(Stmt& stmt, const Expr* target) {
-  while (target->kind == Expr::Kind::Subscript || target->kind == Expr::Kind::Attribute ||
-         target->kind == Expr::Kind::Star) {
-    target = target->operands[0];
-  }
+}  // namespace
+
+Stmt& Parser::make(Kind kind, const Loc& loc) {
+  const bool breaks = kind == Kind::Break || kind == Kind::Continue;
+  return tree_.statements.emplace_back(Stmt{.kind = kind, .returns = kind == Kind::Return, .breaks = breaks, .loc = loc});
+}
+
+void Parser::note_local(std::string_view name) {
+  if (scope_ != nullptr) scope_->locals.push_back(name);
+}
+
+void Parser::note_target(Stmt& stmt, const Expr* target) {
+  while (target->kind == Expr::Kind::Star) target = target->operands[0];
+  if (target->kind == Expr::Kind::Name) note_local(target->text);
+  while (target->kind == Expr::Kind::Subscript || target->kind == Expr::Kind::Attribute) target = target->operands[0];
   if (target->kind == Expr::Kind::Name) stmt.changes.push_back(target->text);
   if (target->kind != Expr::Kind::Tuple && target->kind != Expr::Kind::List) return;
   for (const Expr* part : target->operands) note_target(stmt, part);
 }
 
-bool changes_container(const Expr& expr) {
-  constexpr std::string_view kMethods[] = {"add",    "append",  "clear",      "extend", "insert", "pop",
-                                           "remove", "reverse", "setdefault", "sort",   "update"};
-  return expr.kind == Expr::Kind::Call && expr.operands[0]->kind == Expr::Kind::Attribute &&
-         std::find(std::begin(kMethods), std::end(kMethods), expr.operands[0]->text) != std::end(kMethods);
-}
-
-}  // namespace
-
-Stmt& Parser::make(Kind kind, const Loc& loc) { return tree_.statements.emplace_back(Stmt{.kind = kind, .loc = loc}); }
-
 void Parser::parse_file() {
   while (!sees(Token::Kind::End)) statement(tree_.body);
-  link(tree_.body, nullptr);
 }
 
 Suite Parser::suite() {
@@ -74,14 +71,11 @@ void Parser::statement(Suite& into) {
   if (sees("for", 1) || sees("with", 1)) accept("async");
   if (sees("if")) return into.push_back(&if_statement());
   if (sees("for") || sees("while")) return into.push_back(&loop());
-  if (sees("try")) return try_statement(into);
+  if (sees("try")) return into.push_back(&try_statement());
   if (sees("@") || sees("def") || sees("class") || sees("async")) return into.push_back(&definition());
   if (sees("match") && opens_block()) return into.push_back(&match_statement());
-  if (!sees("with")) return simple_statements(into);
-  Stmt& with = make(Kind::With, take().loc);
-  skip_header();
-  with.body = suite();
-  into.push_back(&adopt_children(with));
+  if (sees("with")) return into.push_back(&with_statement());
+  simple_statements(into);
 }
 
 void Parser::simple_statements(Suite& into) {
@@ -111,12 +105,35 @@ const Stmt& Parser::simple_statement() {
     if (accept(",")) stmt.extra = test();
     return stmt;
   }
-  const bool is_alias = sees("type") && peek(1).kind == Token::Kind::Name && !is_keyword(peek(1).text);
-  if (!sees("raise") && !sees("del") && !sees("global") && !sees("nonlocal") && !is_alias) return assignment();
-  Stmt& stmt = make(sees("raise") ? Kind::Raise : Kind::Unsupported, first.loc);
-  stmt.name = first.text;
+  if (accept("raise")) {
+    Stmt& stmt = make(Kind::Raise, first.loc);
+    if (starts_expression()) stmt.value = test();
+    if (accept("from")) test();
+    return stmt;
+  }
+  if (accept("del")) {
+    Stmt& stmt = make(Kind::Delete, first.loc);
+    stmt.targets = {expressions()};
+    note_target(stmt, stmt.targets[0]);
+    return stmt;
+  }
+  if (sees("global") || sees("nonlocal")) return declaration();
+  if (!sees("type") || peek(1).kind != Token::Kind::Name || is_keyword(peek(1).text)) return assignment();
+  Stmt& alias = make(Kind::Unsupported, first.loc);
+  alias.name = take().text;
+  alias.targets = {atom()};
+  note_target(alias, alias.targets[0]);
   while (!sees(";") && !sees(Token::Kind::Newline)) take();
-  return stmt;
+  return alias;
+}
+
+const Stmt& Parser::declaration() {
+  const Token& keyword = take();
+  do {
+    const std::string_view name = identifier();
+    if (scope_ != nullptr) (keyword.text == "global" ? scope_->globals : scope_->nonlocals).push_back(name);
+  } while (accept(","));
+  return make(Kind::Declaration, keyword.loc);
 }
 
 const Stmt& Parser::assignment() {
@@ -144,10 +161,7 @@ const Stmt& Parser::assignment() {
     stmt.is_augmented = true;
   }
   for (const Expr* target : stmt.targets) note_target(stmt, target);
-  if (stmt.targets.empty()) {
-    stmt.kind = Kind::Expression;
-    if (changes_container(*stmt.value)) note_target(stmt, stmt.value->operands[0]);
-  }
+  if (stmt.targets.empty()) stmt.kind = Kind::Expression;
   return stmt;
 }
 
@@ -171,12 +185,10 @@ void Parser::imports(Suite& into) {
     stmt.name = peek().text;
     stmt.module = from.empty() ? dotted_name() : from;
     if (!from.empty()) stmt.member = sees("*") ? take().text : identifier();
-    if (accept("as")) {
-      stmt.name = identifier();
-    } else if (from.empty()) {
-      stmt.module = stmt.name;
-    }
+    stmt.is_renamed = accept("as");
+    if (stmt.is_renamed) stmt.name = identifier();
     stmt.changes = {stmt.name};
+    note_local(stmt.name);
     into.push_back(&stmt);
   } while (accept(",") && !sees(")"));
   if (is_bracketed) expect(")");
@@ -212,18 +224,40 @@ const Stmt& Parser::loop() {
   return adopt_children(stmt);
 }
 
-void Parser::try_statement(Suite& into) {
+const Stmt& Parser::try_statement() {
   Stmt& stmt = make(Kind::Try, take().loc);
   stmt.body = suite();
-  while (accept("except")) {
-    skip_header();
-    Suite handler = suite();
-    if (stmt.handler.empty()) stmt.handler = std::move(handler);
+  while (sees("except")) {
+    Stmt& clause = make(Kind::Except, take().loc);
+    if (!sees(":")) clause.value = expressions();
+    if (accept("as")) note_local(clause.name = identifier());
+    clause.body = suite();
+    stmt.handler.push_back(&adopt_children(clause));
   }
   stmt.orelse = else_suite();
-  into.push_back(&adopt_children(stmt));
-  if (!accept("finally")) return;
-  for (const Stmt* last : suite()) into.push_back(last);
+  adopt_children(stmt);
+  if (!accept("finally")) return stmt;
+  Stmt& whole = make(Kind::Finally, stmt.loc);
+  whole.body = stmt.handler.empty() ? stmt.body : Suite{&stmt};
+  whole.orelse = suite();
+  return adopt_children(whole);
+}
+
+const Stmt& Parser::with_statement() {
+  Stmt& stmt = make(Kind::With, take().loc);
+  int closer = 0;
+  for (int depth = 0; sees("(") && (depth += sees("(", closer) - sees(")", closer)) > 0;) ++closer;
+  const bool is_bracketed = sees(":", closer + 1) && accept("(");
+  Expr& contexts = make(Expr::Kind::Tuple, stmt.loc);
+  stmt.value = &contexts;
+  while (starts_expression()) {
+    contexts.operands.push_back(item());
+    if (accept("as")) note_target(stmt, stmt.targets.emplace_back(target()));
+    if (!accept(",")) break;
+  }
+  if (is_bracketed) expect(")");
+  stmt.body = suite();
+  return adopt_children(stmt);
 }
 
 const Stmt& Parser::definition() {
@@ -232,13 +266,15 @@ const Stmt& Parser::definition() {
     decorators.push_back(item());
     if (!accept(Token::Kind::Newline)) unexpected("the end of the decorator");
   }
-  accept("async");
+  const bool is_async = accept("async");
   if (!sees("def") && !sees("class")) unexpected("'def' or 'class'");
   const Kind kind = take().text == "def" ? Kind::Function : Kind::Class;
   Stmt& stmt = make(kind, peek().loc);
   stmt.decorators = std::move(decorators);
+  stmt.is_generator = is_async;
   stmt.name = identifier();
   stmt.changes = {stmt.name};
+  note_local(stmt.name);
   if (sees("[")) {
     for (int depth = 0; (depth += sees("[") - sees("]")) > 0;) take();
     take();
@@ -254,8 +290,10 @@ const Stmt& Parser::definition() {
     }
     expect(")");
   }
+  Stmt* outer = std::exchange(scope_, &stmt);
   stmt.body = suite();
-  link(stmt.body, nullptr);
+  scope_ = outer;
+  sort_names(stmt.locals);
   return stmt;
 }
 
@@ -290,22 +328,29 @@ bool Parser::opens_block() const {
   return sees(":", ahead - 1);
 }
 
-/// Moves to the colon that opens a block.
-void Parser::skip_header() {
-  for (int depth = 0; !sees(Token::Kind::Newline) && !(depth == 0 && sees(":")); take()) {
-    depth += sees("(") + sees("[") + sees("{") - sees(")") - sees("]") - sees("}");
-  }
-}
-
-/// Patterns are stepped over. The arms are kept, so that a name which one of them binds is known not to be constant.
+/// Of a pattern only the names that it binds are kept.
 const Stmt& Parser::match_statement() {
   Stmt& stmt = make(Kind::Unsupported, peek().loc);
-  stmt.name = peek().text;
-  while (!accept(Token::Kind::Newline)) take();
-  if (!accept(Token::Kind::Indent)) fail_at(peek().loc, "expected an indented block");
+  stmt.name = take().text;
+  Expr& used = make(Expr::Kind::Tuple, stmt.loc, {expressions()});
+  stmt.value = &used;
+  expect(":");
+  if (!accept(Token::Kind::Newline) || !accept(Token::Kind::Indent)) fail_at(peek().loc, "expected an indented block");
   while (!accept(Token::Kind::Dedent)) {
     expect("case");
-    skip_header();
+    bool follows_dot = false;
+    for (int depth = 0; !sees(Token::Kind::Newline) && (depth > 0 || (!sees(":") && !sees("if")));) {
+      depth += sees("(") + sees("[") + sees("{") - sees(")") - sees("]") - sees("}");
+      const bool captures = sees(Token::Kind::Name) && !is_keyword(peek().text) && !follows_dot && !sees(".", 1) &&
+                            !sees("(", 1) && !sees("=", 1);
+      follows_dot = sees(".");
+      if (captures) {
+        note_target(stmt, stmt.targets.emplace_back(atom()));
+      } else {
+        take();
+      }
+    }
+    if (accept("if")) used.operands.push_back(item());
     for (const Stmt* child : suite()) stmt.body.push_back(child);
   }
   return adopt_children(stmt);

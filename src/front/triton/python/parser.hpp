@@ -26,6 +26,8 @@ class Parser {
 
   // parse_statements.cpp
   Stmt& make(Stmt::Kind kind, const Loc& loc);
+  void note_local(std::string_view name);
+  void note_target(Stmt& stmt, const Expr* target);
   Suite suite();
   Suite else_suite();
   void statement(Suite& into);
@@ -36,16 +38,17 @@ class Parser {
   std::string dotted_name();
   const Stmt& if_statement();
   const Stmt& loop();
-  void try_statement(Suite& into);
+  const Stmt& try_statement();
+  const Stmt& with_statement();
+  const Stmt& declaration();
   const Stmt& definition();
   std::vector<Formal> formals(std::string_view closer);
   bool opens_block() const;
-  void skip_header();
   const Stmt& match_statement();
 
   // parse_expressions.cpp
   Expr& make(Expr::Kind kind, const Loc& loc, Exprs operands = {});
-  const Expr* unsupported(const Loc& loc, std::string what);
+  const Expr* unsupported(const Loc& loc, std::string what, Exprs parts = {});
   bool starts_expression() const;
   /// One item, or a tuple without brackets.
   const Expr* list_of(const Expr* (Parser::*item)());
@@ -64,7 +67,7 @@ class Parser {
   const Expr* atom();
   const Expr* display(Expr::Kind kind, std::string_view closer);
   const Expr* entry();
-  const Expr* comprehension(const Expr* element);
+  const Expr* comprehension(const Expr* element, char bracket);
 
   // parse_literals.cpp
   const Expr* number();
@@ -73,6 +76,7 @@ class Parser {
   Tree& tree_;
   std::vector<Token> tokens_;
   std::size_t at_ = 0;
+  Stmt* scope_ = nullptr;  ///< The function or the class that is being read.
 };
 
 bool is_keyword(std::string_view name);
