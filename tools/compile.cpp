@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 
@@ -8,7 +7,7 @@
 #include "passes/pipeline.hpp"
 #include "runtime/bound_program.hpp"
 #include "runtime/codegen.hpp"
-#include "runtime/gpu/nvrtc.hpp"
+#include "runtime/explain.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
@@ -17,39 +16,6 @@ namespace tw::tool {
 namespace {
 
 using runtime::Access;
-
-/// Each source line that has remarks, with them below it.
-std::string explain_lines(Remarks remarks) {
-  const auto place = [](const Remark& remark) {
-    return std::pair(remark.loc.file != nullptr ? std::string_view(remark.loc.file->path) : "", remark.loc.line);
-  };
-  std::stable_sort(remarks.begin(), remarks.end(), [&](const auto& a, const auto& b) { return place(a) < place(b); });
-  std::string text;
-  const Remark* previous = nullptr;
-  for (const Remark& remark : remarks) {
-    const Loc& loc = remark.loc;
-    if (loc.file != nullptr && (previous == nullptr || place(*previous) != place(remark))) {
-      text += fmt::format("{}:{}: {}\n", loc.file->path, loc.line, runtime::trimmed(line_of(loc.file->text, loc.line)));
-    }
-    text += fmt::format("    {}\n", remark.text);
-    previous = &remark;
-  }
-  return text;
-}
-
-std::string explain_gpu_resources(const LaunchPlan& plan, const std::string& log) {
-  std::string text = fmt::format("threads: {}\nshared memory: {} bytes\n", plan.threads, plan.shared_bytes);
-  if (plan.blocks_per_multiprocessor > 0) {
-    text += fmt::format("persistent blocks: {} for each multiprocessor{}\n", plan.blocks_per_multiprocessor,
-                        plan.pairs ? ", in pairs" : "");
-  }
-  if (plan.blocks > 1) text += fmt::format("blocks for each program: {}\n", plan.blocks);
-  if (!plan.tensor_maps.empty()) text += fmt::format("tensor maps: {}\n", plan.tensor_maps.size());
-  const runtime::Resources used = runtime::parse_resources(log);
-  return text + fmt::format("registers: {}\nspills: {} bytes stored, {} bytes loaded\nstack: {} bytes\n{}",
-                            used.registers, used.spill_store_bytes, used.spill_load_bytes, used.stack_bytes,
-                            used.notes);
-}
 
 /// Reports on standard error what --dump-passes and --time-passes ask for.
 class PassLog {
@@ -128,10 +94,7 @@ void compile(const KernelRequest& kernel, const CompileRequest& request) {
   }
 
   if (!request.explain) return;
-  const LaunchPlan& plan = generated.variant.plan;
-  const std::string explanation = explain_lines(generated.remarks) +
-                                  (for_gpu ? explain_gpu_resources(plan, assembled.log)
-                                           : fmt::format("scratch: {} bytes for each thread\n", plan.scratch_bytes));
+  const std::string explanation = runtime::explain(generated, assembled, target);
   if (request.emit.empty() || !request.output.empty()) {
     print(explanation);
   } else {

@@ -5,6 +5,7 @@
 #include "runtime/access.hpp"
 #include "runtime/bound_program.hpp"
 #include "runtime/codegen.hpp"
+#include "runtime/explain.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 
 namespace tw::python {
@@ -13,6 +14,7 @@ nb::dict inspect(const Launch& launch) {
   std::string ir_text;
   runtime::Generated generated;
   runtime::Assembled assembled;
+  std::string explanation;
   {
     const nb::gil_scoped_release released;
     const runtime::BoundProgram bound(launch.call);
@@ -23,6 +25,7 @@ nb::dict inspect(const Launch& launch) {
     if (target.kind != Device::Kind::Interpreter)
       generated = runtime::generate(optimized, bound.knowledge(), program.options(), target);
     if (target.kind == Device::Kind::Cuda) assembled = runtime::assemble(generated.source, program.options(), target);
+    explanation = runtime::explain(generated, assembled, target);
   }
   const runtime::Resources used = runtime::parse_resources(assembled.log);
   nb::dict found;
@@ -30,6 +33,7 @@ nb::dict inspect(const Launch& launch) {
   found["source"] = to_str(generated.source);
   found["ptx"] = to_str(assembled.ptx);
   found["cubin"] = nb::bytes(assembled.binary.data(), assembled.binary.size());
+  found["explanation"] = to_str(explanation);
   found["threads"] = generated.variant.plan.threads;
   found["shared_bytes"] = generated.variant.plan.shared_bytes;
   found["registers"] = used.registers;

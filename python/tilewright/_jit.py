@@ -73,7 +73,7 @@ class Binding:
     def __init__(self, kernel: "JITFunction") -> None:
         kernel.file()  # If it is missing, the front end would have no place for the error.
         self.kernel = kernel
-        self.translator = Translator()
+        self.translator = kernel.translator_type()
         self.translate = self.translator.argument
         self.watches = self.translator.watches
         self.defaults = _source.defaults_of(kernel.function)
@@ -92,6 +92,8 @@ class Binding:
 
 class JITFunction(JITCallable, KernelInterface):
     """A kernel, or a function that kernels call."""
+
+    translator_type = Translator
 
     def __init__(
         self,
