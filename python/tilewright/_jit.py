@@ -72,7 +72,7 @@ class Binding:
     def __init__(self, kernel: "JITFunction") -> None:
         kernel.file()  # If it is missing, the front end would have no place for the error.
         self.kernel = kernel
-        self.translator = Translator()
+        self.translator = kernel.translator_type()
         self.translate = self.translator.argument
         watches = self.translator.watches
         self.watches = watches.entries
@@ -93,6 +93,8 @@ class Binding:
 
 class JITFunction(JITCallable, KernelInterface):
     """A kernel, or a function that kernels call."""
+
+    translator_type = Translator
 
     def __init__(
         self,
