@@ -4,6 +4,7 @@
 
 #include "front/predication.hpp"
 #include "ir/evaluate.hpp"
+#include "ir/flow.hpp"
 
 namespace tw::front {
 

@@ -7,6 +7,7 @@
 #include "measure/turns.hpp"
 #include "runtime/access.hpp"
 #include "runtime/parallel.hpp"
+#include "tilewright/tuning.hpp"
 #include "runtime/report.hpp"
 
 namespace tw::profile {

@@ -55,7 +55,7 @@ std::string argue_against_producer(const Function& function, const Pipelines& pi
                                    const CodegenOptions& options, const Target& target) {
   if (knob("producer", -1) >= 0) return knob("producer", -1) ? "" : "knob";
   constexpr int kShortLoop = 8;
-  const auto is_short = [](const Pipeline& pipeline) { return pipeline.trips().value_or(kShortLoop) < kShortLoop; };
+  const auto is_short = [&](const Pipeline& pipeline) { return pipeline.trips().value_or(kShortLoop) < kShortLoop; };
   if (std::ranges::all_of(pipelines.loops, is_short)) return "its loops are short";
   if (options.num_warps > 0 && options.num_warps < kWarpgroupWarps) return "its programs are small";
   if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
