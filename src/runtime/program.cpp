@@ -232,6 +232,19 @@ const Executable& Program::load(Backend& backend, const std::shared_ptr<const Va
 
 Variant Program::compile(const Target& target, const Knowledge& knowledge) {
   ++statistics().compiles;
+  if (const char* folder = std::getenv("TW_DUMP")) {  // TEMPORARY knob
+    std::string text = fmt::format("{} {} {} {}", options_.num_warps, options_.num_stages, options_.num_blocks, knowledge.known.size());
+    for (const auto fact : knowledge.known) text += fmt::format(" {}", int{fact});
+    const auto& args = lowered_.body().args;
+    for (int a = 0; a < count(args); ++a)
+      for (int b = a + 1; b < count(args); ++b)
+        if (args[a]->type.is_pointer() && args[b]->type.is_pointer() && !knowledge.are_disjoint(a, b)) text += fmt::format(" {} {}", a, b);
+    text += "\n" + ir::print(lowered_);
+    if (FILE* f = std::fopen(fmt::format("{}/{}.w{}s{}.{:04x}.ir", folder, lowered_.name, options_.num_warps, options_.num_stages, checksum(text) & 0xffff).c_str(), "w")) {
+      std::fwrite(text.data(), 1, text.size(), f);
+      std::fclose(f);
+    }
+  }
   check_portable(lowered_, target);
   if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(to_compile()));
   if (target.kind == Device::Kind::Interpreter)
@@ -242,7 +255,12 @@ Variant Program::compile(const Target& target, const Knowledge& knowledge) {
   if (target.kind == Device::Kind::Simulator) {
     generated.variant.function = optimized_;
   } else {
-    generated.variant.binary = assemble(generated.source, options_, target).binary;
+    static std::mutex memo_mutex;  // TEMPORARY knob
+    static std::map<std::string, std::string> memo;
+    const bool remembers = std::getenv("TW_X") != nullptr && options_.fuse_multiply_add;
+    if (const std::lock_guard lock(memo_mutex); remembers && memo.contains(generated.source)) generated.variant.binary = memo[generated.source];
+    if (generated.variant.binary.empty()) generated.variant.binary = assemble(generated.source, options_, target).binary;
+    if (const std::lock_guard lock(memo_mutex); remembers) memo[generated.source] = generated.variant.binary;
   }
   return std::move(generated.variant);
 }

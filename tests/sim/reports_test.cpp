@@ -337,7 +337,7 @@ TEST(Reports, MalformedThreadIr) {
   expect_report(mixed, "add ( u64 <- u32 u64 ) is malformed");
   Writer early(80, 32);
   early.emit(Opcode::ProxyFence);
-  expect_report(early, "needs sm_90");
+  expect_report(early, "needs a later GPU");
 }
 
 }  // namespace

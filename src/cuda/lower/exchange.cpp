@@ -73,7 +73,7 @@ Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to, boo
   const DType type = from.type();
   const Index round_bits = choose_round_bits(source, to, size_of(type));
   const SharedLayout shared = exchange_layout(source, to, size_of(type), round_bits);
-  const Index in_block = emitter.kernel().threads - 1;
+  const Index in_block = (Index{1} << ceil_log2(emitter.kernel().threads)) - 1;
   const Index warp_copies = own_copies ? source.copy_bits() & in_block & ~(kLanes - 1) : 0;
   const int buffer = emitter.add_buffer(shared.bytes() << std::popcount(warp_copies));
   BitMap places(ceil_log2(emitter.kernel().threads));

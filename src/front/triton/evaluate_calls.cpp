@@ -51,7 +51,9 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
   if (!decorates || arguments.positional.size() != 1) fail("cannot call {}", describe(callee));
   const Object& function = arguments.positional[0];
   if (function.is_opaque()) refuse_unknown(*this, function);
-  if (!function.is(Kind::Function) || function.cell->memo != nullptr || function.cell->is_jit == callee.is_record("jit")) {
+  // A host's function counts as a kernel before it is decorated.
+  const auto is_decorated = [&] { return callee.is_record("jit") ? !function.items().empty() : function.cell->is_jit; };
+  if (!function.is(Kind::Function) || function.cell->memo != nullptr || is_decorated() == callee.is_record("jit")) {
     fail("triton.{} cannot decorate {}", callee.text(), describe(function));
   }
   Cell decorated = *function.cell;
