@@ -72,6 +72,8 @@ struct KernelOptions {
   /// All programs of a launch run at once, so that they may wait for each other. A launch with more programs than the
   /// device can hold is refused.
   bool cooperative = false;
+  /// Uses only the instructions and the shared memory that another GPU has too: 89 for sm_89, 120 for sm_120.
+  int path_of_arch = 0;
 };
 
 struct Parameter {

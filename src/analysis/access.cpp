@@ -24,6 +24,15 @@ bool has_huge_coefficient(const Poly& poly) {
                      [](const Term& term) { return term.coefficient >= kHuge || term.coefficient <= -kHuge; });
 }
 
+/// What is left of the proviso that `index` lies in [0, limit), where the mask may see to its upper end.
+Proviso under_mask(const Proviso& proviso, const Poly& index, const MaskForm& mask) {
+  const bool is_bounded = std::ranges::any_of(mask.bounds, [&](const Bound& bound) {
+    return bound.is_upper && bound.limit == proviso.limit - proviso.least &&
+           index == proviso.least + Poly(Atom::coordinate(bound.axis));
+  });
+  return is_bounded ? Proviso{proviso.least, 0, kHuge} : proviso;
+}
+
 }  // namespace
 
 std::optional<Bound> IndexAnalysis::as_bound(const Op& comparison, bool negated) {
@@ -112,7 +121,14 @@ Access IndexAnalysis::split_pointer(const Value* pointer) {
 Access IndexAnalysis::access(const Value* pointer, const Value* mask, Reach reach) {
   Access result = split_pointer(pointer);
   result.mask = this->mask(mask);
-  if (reach == Reach::Interior) result.offset = interior_form(result.offset, result.provisos, 0);
+  if (reach == Reach::Interior) {
+    result.offset = result.offset.substitute([&](const Atom& atom) {
+      std::vector<Proviso> own;
+      Poly inner = interior_form(Poly(atom), own, 0);
+      for (const Proviso& proviso : own) add_proviso(result.provisos, under_mask(proviso, inner, result.mask));
+      return inner;
+    });
+  }
   result.offset = with_unit_strides(result.offset);
   return result;
 }

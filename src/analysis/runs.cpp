@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/index_analysis.hpp"
+#include "analysis/intervals.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::analysis {
@@ -151,7 +152,7 @@ class Runs {
   /// `least` is 0 or 1.
   bool is_at_least(const Value* value, int least) {
     const DType type = value->type.dtype;
-    if (least == 0 && is_unsigned(type)) return true;
+    if (is_never_below(value, least)) return true;
     const Poly poly = form(value);
     if (const Atom* atom = poly.as_atom(); atom != nullptr && !atom->is_coordinate() && --fuel_ > 0) {
       const Op* op = atom->value->def;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "cuda/knob.hpp"
+
 namespace tw::cuda {
 namespace {
 
@@ -17,8 +19,8 @@ constexpr auto kTargets = std::to_array<Target>({
   {  88,    99 * kKiB, 1536,    false, false, false, false,   false,    false, false},
   {  89,    99 * kKiB, 1536,    true,  false, false, false,   false,    false, false},
   {  90,   227 * kKiB, 2048,    true,  true,  true,  true,    true,     true,  true},
-  { 100,   227 * kKiB, 2048,    true,  true,  false, false,   false,    false, false},
-  { 120,    99 * kKiB, 1536,    true,  true,  false, false,   false,    false, false},
+  { 100,   227 * kKiB, 2048,    true,  true,  true,  true,    true,     false, true},
+  { 120,    99 * kKiB, 1536,    true,  true,  true,  true,    false,    false, true},
 });
 // clang-format on
 
@@ -32,7 +34,17 @@ Target row_of(int arch) {
 
 Target Target::of(int arch, const CodegenOptions& options) {
   Target target = row_of(arch);
+  // It belongs to one family of GPUs at a time.
+  target.moves_registers = target.moves_registers && arch / 10 == target.arch / 10;
   target.arch = arch;
+  if (knob("path", options.path_of_arch) > 0) {
+    const Target other = row_of(knob("path", options.path_of_arch));
+    target.shared_limit = std::min(target.shared_limit, other.shared_limit);
+    target.threads_per_multiprocessor = std::min(target.threads_per_multiprocessor, other.threads_per_multiprocessor);
+    for (bool Target::* has : {&Target::has_fp8, &Target::has_sm90_basics, &Target::has_tma, &Target::has_clusters,
+                               &Target::has_multicast, &Target::has_wgmma, &Target::moves_registers})
+      target.*has = target.*has && other.*has;
+  }
   if (options.force_sm80_path)
     target.has_tma = target.has_clusters = target.has_multicast = target.has_wgmma = target.moves_registers = false;
   return target;

@@ -26,6 +26,10 @@ ir::Function raise_counted_loops(const ir::Function& function);
 /// uneven scalar steps becomes its start plus a carried scalar.
 ir::Function solve_inductions(const ir::Function& function);
 
+/// Where a tile of indices or pointers passes through control flow, and is always one of a few formulas, passes the
+/// formulas' scalars instead.
+ir::Function carry_formulas(const ir::Function& function);
+
 /// Where each iteration of a For loads a matrix for the next one, has each load its own instead.
 ir::Function undo_prefetches(const ir::Function& function);
 

@@ -25,6 +25,8 @@ constexpr Pass kOptimizing[] = {
     {"raise-counted-loops", raise_counted_loops},
     {"solve-inductions", solve_inductions},
     {"simplify", simplify},
+    {"remove-dead-code", remove_dead_code},
+    {"carry-formulas", carry_formulas},
     // What an inner loop adds in all is now an even step of the loop round it.
     {"solve-inductions", solve_inductions},
     {"remove-dead-code", remove_dead_code},

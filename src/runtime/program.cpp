@@ -36,11 +36,17 @@ Registry& registry() {
   return *instance;
 }
 
+/// Those that release 0.1 did not have, where they are set.
+std::string later_options(const CodegenOptions& options) {
+  return (options.cooperative ? " cooperative" : "") +
+         (options.path_of_arch > 0 ? fmt::format(" path {}", options.path_of_arch) : "");
+}
+
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative] = options;
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative, path_of_arch] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
-                     fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative ? " cooperative" : "",
+                     fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function)) + (std::getenv("TW_X") ? std::getenv("TW_X") : "");  // TEMPORARY knob
 }
 
@@ -48,12 +54,12 @@ std::string identity_of(const ir::Function& function, const CodegenOptions& opti
 ProgramName name_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
                             const Origin& origin) {
   const auto hash = [](const std::string& text) { return fmt::format("{:016x}", checksum(text)); };
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative] = options;
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative, path_of_arch] = options;
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty()) return {hash(identity)};
   return {hash(identity),
           hash(fmt::format("{} {} {} {} {} {}{}\n{}", function.name, num_warps, num_stages, fuse_multiply_add,
-                           force_sm80_path, num_blocks, cooperative ? " cooperative" : "", origin.text))};
+                           force_sm80_path, num_blocks, later_options(options), origin.text))};
 }
 
 int checked_hint(const char* name, int of_config, int of_kernel, int most) {
@@ -67,13 +73,15 @@ int checked_hint(const char* name, int of_config, int of_kernel, int most) {
 CodegenOptions codegen_options(const KernelOptions& options, const Config& config) {
   constexpr int kMaxWarps = 32;
   constexpr int kMaxStages = 64;
+  constexpr int kMaxArch = 999;
   return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
           checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages),
           options.fuse_multiply_add,
           options.force_sm80_path,
           checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks),
           options.checked || checks_every_kernel(),
-          options.cooperative};
+          options.cooperative,
+          checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch)};
 }
 
 std::string to_string(const Constants& constants) {

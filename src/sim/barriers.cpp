@@ -55,7 +55,8 @@ void exit_block(Block& block) {
 }  // namespace
 
 void barrier(Warp& warp) {
-  Meeting& meeting = warp.block.barriers[warp.instr().index];
+  const Instr& instr = warp.instr();
+  Meeting& meeting = warp.block.barriers[instr.index + (instr.is_per_crew ? warp.index * kLanes / instr.amount : 0)];
   require_same_amount(warp, meeting, "barrier");
   if (synchronize_at(warp, meeting, warp.instr().amount / kLanes)) ++warp.launch.counters.barriers;
 }

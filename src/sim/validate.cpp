@@ -85,14 +85,15 @@ bool is_atomic(const Instr& instr, const Target& target) {
   return size_of(type) >= 4 && (takes_floats || is_integer(type));
 }
 
-bool is_mma(const Instr& instr) {
+bool is_mma(const Instr& instr, const cuda::Target& target) {
   const List in = instr.in;
   if (instr.type == f64) {
     const bool is_shaped = (instr.out.size() == 2 && in.size() == 4) || (instr.out.size() == 4 && in.size() == 7);
     return is_shaped && all_are(instr.out, f64) && all_are(in, f64);
   }
   const bool is_byte = instr.type == i8 || instr.type == u8;
-  if (!is_byte && instr.type != f16 && instr.type != bf16 && instr.type != f32) return false;
+  const bool are_fp8 = target.has_fp8 && is_fp8(instr.type) && is_fp8(instr.type_b);
+  if (!is_byte && !are_fp8 && instr.type != f16 && instr.type != bf16 && instr.type != f32) return false;
   const DType sum = is_byte ? i32 : f32;
   return are(instr.out, {sum, sum, sum, sum}) && in.size() == 10 && are_words(in.first(6), 6) &&
          all_are(in.last(4), sum);
@@ -148,7 +149,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& targ
     case Opcode::StoreShared: return !in.empty() && is_word(in[0]) && is_vector(in.subspan(1));
     case Opcode::LoadMatrix: return are_words(in, 1) && is_one_two_or_four(out) && all_are(out, u32);
     case Opcode::StoreMatrix: return !in.empty() && are_words(in, count(in)) && is_one_two_or_four(in.subspan(1));
-    case Opcode::Mma: return is_mma(instr);
+    case Opcode::Mma: return is_mma(instr, target);
     case Opcode::CopyAsync:
       return in.size() == 3 && is_word(in[0]) && in[1].type == u64 && is_word(in[2]) &&
              (instr.amount == 4 || instr.amount == 8 || instr.amount == 16);

@@ -16,6 +16,7 @@ struct CodegenOptions {
   int num_blocks = 0;            ///< A hint, 1 to 8: the blocks that share a program. 0 lets the compiler choose.
   bool checked = false;          ///< The kernel goes through passes::check_accesses.
   bool cooperative = false;      ///< All programs of a launch run at once, so no block may take several in turn.
+  int path_of_arch = 0;          ///< Uses only what that GPU has too, as 120 for sm_120. 0 for all that the target has.
 
   bool operator==(const CodegenOptions&) const = default;
 };

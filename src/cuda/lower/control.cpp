@@ -204,7 +204,12 @@ void RoleLowering::lower_while(const Op& op) {
 }
 
 void RoleLowering::lower_if(const Op& op) {
-  const std::vector<Tile> slots = make_slots(op);
+  std::vector<Tile> slots = make_slots(op);
+  for (int i = 0; i < count(slots); ++i) {
+    // Sums that are still being added to cannot move.
+    const Op* dot = defined_by(op.regions[1]->yields[i], OpKind::Dot);
+    if (dot != nullptr && mode_of(*dot) == DotMode::Background) slots[i] = tile(dot->result(), layout_of(dot->result()));
+  }
   const auto arm = [&](int index) {
     lower_block(*op.regions[index]);
     assign_slots(slots, op.regions[index]->yields);

@@ -1,4 +1,5 @@
 // Fills a stage from global memory, as the Copy's feed says.
+#include "cuda/knob.hpp"
 #include "cuda/lower/global_access.hpp"
 #include "cuda/lower/tensor_load.hpp"
 
@@ -80,7 +81,7 @@ class CopyLowering {
   /// Only loads that are in flight together hide each other's latency.
   Layout usual_layout() const {
     const int run = feed_.vectors.length;
-    const int most = (run > 1 ? 4 : 16) * (schedule_.has_producer() ? 1 : 2);
+    const int most = (run > 1 ? 4 : 16) * knob("flight", schedule_.has_producer() ? 1 : 2);
     return layout_for(run, feed_.use == Feed::Use::Always ? most : (feed_.use == Feed::Use::AtEdges ? most / 4 : 1));
   }
 

@@ -75,7 +75,7 @@ class MmaLowering {
     const int extent = a_.layout.shape().back();
     const Op* loop = dot_.parent->parent;
     const bool lags = extent > depth_ && loop != nullptr && loop->kind == OpKind::For && knob("lag", 1) &&
-                      std::ranges::any_of(dot_.parent->ops, is<action::Meet>) &&
+                      std::ranges::any_of(dot_.parent->ops, is<action::Meet, action::Await>) &&
                       private_sum_slot(dot_, *loop, lowering_.role.uses);
     if (lags) return run_lagging(sums, extent);
     for (int k = 0; k < extent; k += depth_) multiply(sums, [&](int side, Index at) { return word(side, at, k); });
@@ -99,11 +99,13 @@ class MmaLowering {
         for (const Index row : rows_) in.push_back(words(0, a_.index(at | row, half)));
       }
       for (const int half : halves_) in.push_back(words(1, b_.index(at, half)));
-      for (const Index part : fragment_) in.push_back(sums[at | part]);
+      const bool is_apart = adds_outside(dot_);
+      for (const Index part : fragment_) in.push_back(is_apart ? zero_of(sums.type()) : sums[at | part]);
       const Operands out = emitter_.fresh(sums.type(), count(fragment_));
-      emitter_.emit({.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = type_});
+      emitter_.emit({.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = dot_.operands[1]->type.dtype});
       for (int i = 0; i < count(fragment_); ++i) {
-        if (layout_.space.contains(at | fragment_[i])) sums[at | fragment_[i]] = out[i];
+        const Index part = at | fragment_[i];
+        if (layout_.space.contains(part)) sums[part] = is_apart ? emitter_.apply(Fn::Add, sums[part], out[i]) : out[i];
       }
     }
   }

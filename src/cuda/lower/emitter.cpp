@@ -1,5 +1,6 @@
 #include "cuda/lower/emitter.hpp"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -90,6 +91,20 @@ void Emitter::at_step(Operand step, const Action& body) {
 int Emitter::add_buffer(int bytes, int alignment) {
   kernel().buffers.push_back({bytes, alignment});
   return count(kernel().buffers) - 1;
+}
+
+void Emitter::split_into_crews(Operand is_second, std::vector<int> common) {
+  is_second_crew_ = is_second;
+  common_buffers_ = std::move(common);
+}
+
+Operand Emitter::buffer_address(int buffer) {
+  const Operand first = Builder::buffer_address(buffer);
+  if (is_second_crew_ == kFalse || std::ranges::count(common_buffers_, buffer) > 0) return first;
+  const thread::Buffer own = kernel().buffers[buffer];
+  const int twin = own.twin >= 0 ? own.twin : add_buffer(own.bytes, own.alignment);
+  kernel().buffers[buffer].twin = twin;
+  return select(is_second_crew_, Builder::buffer_address(twin), first);
 }
 
 void Emitter::touch(const thread::Effect& effect) {

@@ -41,7 +41,7 @@ class Tile {
 /// A builder that knows which part of a tile is this thread's, and keeps the list of effects.
 class Emitter : public thread::Builder {
  public:
-  explicit Emitter(thread::Kernel& kernel) : Builder(kernel), opening_(mark_site()) {}
+  Emitter(thread::Kernel& kernel, const Target& target) : Builder(kernel, target), opening_(mark_site()) {}
 
   /// The kernel's start.
   Site opening() const { return opening_; }
@@ -80,6 +80,9 @@ class Emitter : public thread::Builder {
   void at_step(Operand step, const Action& body);
 
   int add_buffer(int bytes, int alignment = 16);
+  /// From now on two crews of threads run the code, and each has its own copy of every buffer but `common`.
+  void split_into_crews(Operand is_second, std::vector<int> common);
+  Operand buffer_address(int buffer);
   void touch(const thread::Effect& effect);
   void touch_buffer(int buffer, bool writes) { touch({.writes = writes, .buffer = buffer}); }
   const std::vector<thread::Effect>& effects() const { return effects_; }
@@ -88,6 +91,8 @@ class Emitter : public thread::Builder {
   Site opening_;
   std::vector<thread::Effect> effects_;
   Operand step_ = imm_u32(0);
+  Operand is_second_crew_ = kFalse;
+  std::vector<int> common_buffers_;
 };
 
 }  // namespace tw::cuda

@@ -49,8 +49,12 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
   if (role.registers > 0)
     emitter.emit({.opcode = is_producer ? Opcode::ShrinkRegisters : Opcode::GrowRegisters, .amount = role.registers});
   start_cursors(lowering, is_producer);
-  const Operands place = {emitter.variable(emitter.special(Special::BlockX)), emitter.variable(imm_u32(0)),
-                          emitter.variable(imm_u32(0))};
+  const int crews = is_producer ? 1 : context.schedule.crews;
+  const Operand crew = crews > 1 ? own_warpgroup(context) : imm_u32(0);
+  if (crews > 1) emitter.split_into_crews(emitter.apply(Fn::Ne, crew, 0), buffers_of_rings(context));
+  const Operand blocks = emitter.special(Special::Blocks);
+  const Operand first = emitter.apply(Fn::Add, emitter.special(Special::BlockX), emitter.apply(Fn::Mul, crew, blocks));
+  const Operands place = {emitter.variable(first), emitter.variable(imm_u32(0)), emitter.variable(imm_u32(0))};
   emitter.loop([&] {
     carry(emitter, place);
     emitter.break_if(emitter.apply(Fn::Ge, place[2], emitter.grid_extent(2)));
@@ -59,7 +63,7 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
                            is_producer && context.schedule.pairs ? std::optional(partner_of(emitter, ids)) : std::nullopt);
     emitter.set_loc(role.function.loc);
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
-    emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.special(Special::Blocks)));
+    emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.apply(Fn::Mul, blocks, crews)));
   });
   // A block must outlive its partner's last arrival on its barriers.
   if (is_producer && context.schedule.pairs) await_free_rings(lowering);
@@ -116,6 +120,7 @@ bool commute(const Role& role, const Op& a, const Op& b) {
 
 thread::Instr block_barrier(const Schedule& schedule) {
   return {.opcode = Opcode::Barrier,
+          .is_per_crew = schedule.crews > 1,
           .index = schedule.has_producer() ? kRoleBarrier : 0,
           .amount = schedule.roles[0]->warps * kLanes / schedule.blocks};
 }
@@ -131,7 +136,7 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   plan.may_start_early = schedule.has_producer();
   for (const Value* argument : first.function.body().args) kernel.params.push_back(argument->type.storage());
 
-  Emitter emitter(kernel);
+  Emitter emitter(kernel, schedule.target);
   emitter.set_loc(first.function.loc);
   for (const SharedTile& buffer : schedule.buffers) {
     emitter.add_buffer(buffer.stages * buffer.layout.bytes(), std::max(128, 8 * buffer.layout.swizzle_bytes()));

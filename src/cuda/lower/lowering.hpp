@@ -19,6 +19,7 @@ struct KernelContext {
   /// By ring: the buffer with the "full" mbarrier of each stage and then the "empty" ones, or -1. The schedule's buffer
   /// i is the kernel's buffer i.
   std::vector<int> ring_barriers;
+  int handover = -1;  ///< The buffer in which a crew leaves the other its places in the rings.
   bool counts_groups = false;  ///< Some ring without a producer is filled by cp.async.
   int output_boxes = -1;  ///< The buffer through which warps store, once there is one.
   bool has_tensor_stores = false;

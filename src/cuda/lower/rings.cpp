@@ -10,6 +10,8 @@ namespace {
 using namespace ir;
 
 constexpr int kBarrierBytes = 8;
+/// A stage and a parity.
+constexpr int kPlaceBytes = 8;
 
 const Ring& ring_at(const RoleLowering& lowering, int ring) { return lowering.context.schedule.rings[ring]; }
 bool has_producer(const RoleLowering& lowering) { return lowering.context.schedule.has_producer(); }
@@ -82,13 +84,43 @@ void initialize_ring(KernelContext& context, int number, Operand is_paired) {
     if (!schedule.has_producer()) {
       initialize(stage, 1);
     } else if (ring.passes_turns) {
-      for (int group = 0; group < 2; ++group) initialize(group, consumers / 2);
+      for (int group = 0; group < 2; ++group) initialize(group, kWarpgroupWarps);
     } else {
       initialize(stage, schedule.roles[1]->warps * (ring.has_thread_copies ? 1 + kLanes : 1));
       initialize(ring.stages + stage, consumers, emitter.negation(is_paired));
       initialize(ring.stages + stage, 2 * consumers, is_paired);
     }
   }
+}
+
+// Each warpgroup waits for its turn on its own barrier, and later arrives on the other's.
+
+Operand other_warpgroup(RoleLowering& lowering) {
+  return lowering.emitter.apply(Fn::Xor, own_warpgroup(lowering.context), 1);
+}
+
+/// The first wait passes at once where `head_start` is 1.
+void wait_for_turn(RoleLowering& lowering, int ring, Operand head_start) {
+  Emitter& emitter = lowering.emitter;
+  const Operand parity = emitter.variable(lowering.cursors[ring].parity);
+  emitter.emit({.opcode = Opcode::BarrierWait,
+                .in = {full_barrier(lowering, ring, own_warpgroup(lowering.context)),
+                       emitter.apply(Fn::Xor, parity, head_start)}});
+  emitter.assign(lowering.cursors[ring].parity, emitter.apply(Fn::Xor, parity, 1));
+}
+
+/// The ring of turns is the last.
+void pass_turn(RoleLowering& lowering, int turns) {
+  Emitter& emitter = lowering.emitter;
+  for (int ring = 0; ring < turns; ++ring) {
+    const RoleLowering::Cursor& cursor = lowering.cursors[ring];
+    emitter.emit({.opcode = Opcode::StoreShared,
+                  .in = {emitter.buffer_address(lowering.context.handover),
+                         emitter.cast(emitter.variable(cursor.stage), u32), cursor.parity},
+                  .guard = emitter.thread_lacks(kWarpgroupWarps * kLanes - 1),
+                  .offset = kPlaceBytes * ring});
+  }
+  arrive_for_warp(emitter, full_barrier(lowering, turns, other_warpgroup(lowering)));
 }
 
 }  // namespace
@@ -103,6 +135,7 @@ void initialize_rings(KernelContext& context) {
     context.ring_barriers.push_back(needs_them ? emitter.add_buffer(2 * kBarrierBytes * ring.stages, kBarrierBytes) : -1);
   }
   if (with_barriers.empty()) return;
+  if (schedule.crews > 1) context.handover = emitter.add_buffer(kPlaceBytes * count(schedule.rings));
   emitter.branch(emitter.apply(Fn::Eq, emitter.thread_id(), 0), [&] {
     const Operand is_paired =
         schedule.pairs ? emitter.apply(Fn::Eq, emitter.special(thread::Special::ClusterSize), 2) : kFalse;
@@ -113,6 +146,19 @@ void initialize_rings(KernelContext& context) {
   if (!schedule.has_producer()) emitter.emit({.opcode = Opcode::WarpSync});
 }
 
+std::vector<int> buffers_of_rings(const KernelContext& context) {
+  std::vector<int> buffers = context.ring_barriers;
+  buffers.push_back(context.handover);
+  for (int buffer = 0; buffer < count(context.schedule.buffers); ++buffer) {
+    if (context.schedule.buffers[buffer].ring != kNoRing) buffers.push_back(buffer);
+  }
+  return buffers;
+}
+
+Operand own_warpgroup(const KernelContext& context) {
+  return context.emitter.apply(Fn::Shr, context.uniform_thread, ceil_log2(kWarpgroupWarps * kLanes));
+}
+
 void start_cursors(RoleLowering& lowering, bool is_producer) {
   Emitter& emitter = lowering.emitter;
   // The producer starts on the other parity, so that its first lap finds every stage free.
@@ -120,6 +166,10 @@ void start_cursors(RoleLowering& lowering, bool is_producer) {
     lowering.cursors.push_back(
         {emitter.variable(imm32(0)), emitter.variable(imm_u32(is_producer ? 1 : 0)), emitter.variable(imm32(0))});
   }
+  if (is_producer || lowering.context.schedule.crews == 1) return;
+  // The second crew gives the first its first turn.
+  emitter.branch(emitter.apply(Fn::Ne, own_warpgroup(lowering.context), 0),
+                 [&] { pass_turn(lowering, count(lowering.cursors) - 1); });
 }
 
 Operand full_barrier(RoleLowering& lowering, int ring, Operand stage) {
@@ -221,23 +271,37 @@ void lower(RoleLowering& lowering, const Op&, action::Close close) {
   touch_buffers(lowering, close.ring, {.is_past = true});
 }
 
-/// Each warpgroup waits on its own barrier, and then arrives on the other's. The first starts on the parity that
-/// passes.
+void lower(RoleLowering& lowering, const Op&, action::TakeTurn take) {
+  Emitter& emitter = lowering.emitter;
+  wait_for_turn(lowering, take.turns, imm_u32(0));
+  for (int ring = 0; ring < take.turns; ++ring) {
+    const RoleLowering::Cursor& cursor = lowering.cursors[ring];
+    const Operands place = emitter.fresh(u32, 2);
+    emitter.emit({.opcode = Opcode::LoadShared,
+                  .out = place,
+                  .in = {emitter.buffer_address(lowering.context.handover)},
+                  .offset = kPlaceBytes * ring});
+    // The assembler then knows that they are uniform.
+    const auto agreed = [&](Operand value) { return emitter.shuffle(Opcode::ShuffleIndex, value, imm_u32(0)); };
+    emitter.assign(cursor.stage, emitter.cast(agreed(place[0]), i32));
+    emitter.assign(cursor.other_end, cursor.stage);
+    emitter.assign(cursor.parity, agreed(place[1]));
+  }
+  // All must have read the places before the first thread writes the next.
+  emitter.emit(block_barrier(lowering.context.schedule));
+}
+
+void lower(RoleLowering& lowering, const Op&, action::PassTurn pass) { pass_turn(lowering, pass.turns); }
+
 void lower(RoleLowering& lowering, const Op& op, action::Launch launch) {
   const int ring = launch.turns;
   launch_wgmmas(lowering, op, [&](const Emitter::Action& issue) {
     if (ring == kNoRing) return issue();
-    Emitter& emitter = lowering.emitter;
-    const Operand own = emitter.apply(Fn::Shr, lowering.context.uniform_thread, ceil_log2(kWarpgroupWarps * kLanes));
-    const Operand other = emitter.apply(Fn::Xor, own, 1);
-    const Operand parity = emitter.variable(lowering.cursors[ring].parity);
-    emitter.emit({.opcode = Opcode::BarrierWait,
-                  .in = {full_barrier(lowering, ring, own), emitter.apply(Fn::Xor, parity, other)}});
+    wait_for_turn(lowering, ring, other_warpgroup(lowering));
     issue();
-    emitter.emit({.opcode = Opcode::BarrierArrive,
-                  .in = {full_barrier(lowering, ring, other)},
-                  .guard = emitter.is_first_lane()});
-    emitter.assign(lowering.cursors[ring].parity, emitter.apply(Fn::Xor, parity, 1));
+    lowering.emitter.emit({.opcode = Opcode::BarrierArrive,
+                           .in = {full_barrier(lowering, ring, other_warpgroup(lowering))},
+                           .guard = lowering.emitter.is_first_lane()});
   });
 }
 

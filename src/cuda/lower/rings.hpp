@@ -7,6 +7,9 @@ namespace tw::cuda {
 
 /// Gives each ring that needs them its mbarriers, and sets them up in the block's first thread.
 void initialize_rings(KernelContext& context);
+/// Their stages and their barriers.
+std::vector<int> buffers_of_rings(const KernelContext& context);
+Operand own_warpgroup(const KernelContext& context);
 /// Puts the role at the start of each ring.
 void start_cursors(RoleLowering& lowering, bool is_producer);
 /// Has the producer wait until the consumers have released every stage.
@@ -24,6 +27,8 @@ void lower(RoleLowering& lowering, const ir::Op& op, action::Release release);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Open open);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Meet meet);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Close close);
+void lower(RoleLowering& lowering, const ir::Op& op, action::TakeTurn take);
+void lower(RoleLowering& lowering, const ir::Op& op, action::PassTurn pass);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Launch launch);
 
 }  // namespace tw::cuda

@@ -75,7 +75,7 @@ class StagedStore {
     if (!is_lasting) emitter_.touch({.writes = true, .buffer = buffer, .is_warp_private = true});
     // This comes last, since a barrier for the buffer would seem to order the stores that follow it.
     emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
-    const Operand warp = emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits);
+    const Operand warp = emitter_.apply(Fn::And, emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits), lowering_.role.warps - 1);
     const Operand own_boxes = emitter_.apply(Fn::Add, emitter_.buffer_address(buffer),
                                              emitter_.apply(Fn::Mul, warp, kBoxesPerWarp * kBoxBytes));
 

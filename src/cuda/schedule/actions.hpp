@@ -69,6 +69,14 @@ struct Close {
   int ring;
 };
 
+/// Waits until the other crew is done with the rings, and takes over its places in them.
+struct TakeTurn {
+  int turns;
+};
+struct PassTurn {
+  int turns;
+};
+
 /// (tiles...): starts the dots whose sums these are, in this order. With a ring, warpgroups take turns at it.
 struct Launch {
   int turns;
@@ -87,7 +95,7 @@ struct Warm {
 
 using Action = std::variant<action::Stash, action::View, action::Copy, action::Acquire, action::Publish, action::Await,
                             action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Close,
-                            action::Launch, action::Settle, action::Warm>;
+                            action::TakeTurn, action::PassTurn, action::Launch, action::Settle, action::Warm>;
 
 ir::Values build(ir::Builder& builder, const Action& action, ir::Values operands = {},
                  const std::vector<ir::Type>& results = {});

@@ -45,7 +45,7 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   if (!census.knows_its_threads && knob("least", 1)) warps = std::min(warps, warps_for(tile, knob("least", 1)));
   if (census.sums == 0 && knob("most", 0)) warps = std::max(warps, std::min(16, warps_for(tile, knob("most", 0))));
   warps = std::max({warps, warps_for(census.sums, kMaxSumsInThread), warps_for(tile, 256)});
-  if (fetcher == Fetcher::Producer && census.wgmma_rows > 64 && knob("widen", 1)) warps = kMaxConsumerWarps;
+  if (fetcher == Fetcher::Producer && (census.wgmma_rows > 64 || census.sums >= 128 * 128) && knob("widen", 1)) warps = kMaxConsumerWarps;
   if (fetcher == Fetcher::Producer || census.wgmma_rows > 0) return std::clamp(warps, kWarpgroupWarps, kMaxConsumerWarps);
   return std::min(warps, 32);
 }
@@ -58,11 +58,23 @@ std::string argue_against_producer(const Function& function, const Pipelines& pi
   const auto is_short = [&](const Pipeline& pipeline) { return pipeline.trips().value_or(kShortLoop) < kShortLoop; };
   if (std::ranges::all_of(pipelines.loops, is_short)) return "its loops are short";
   if (options.num_warps > 0 && options.num_warps < kWarpgroupWarps) return "its programs are small";
+  if (!target.has_wgmma && census.sums >= 64 * 128 && !census.chains_dots) return "";
   if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
   const Uses uses(function);
   const auto is_plain = [&](const Pipeline& pipeline) { return !background_sums(pipeline, uses, target).empty(); };
   if (std::ranges::all_of(pipelines.loops, is_plain)) return "";
   return "several programs on a multiprocessor hide more than it would";
+}
+
+/// One warpgroup must hold a program's sums, and keep the tensor cores busy on its own until its epilogue.
+bool suits_two_crews(const Function& function, const Pipelines& pipelines, const Census& census,
+                     const CodegenOptions& options, const Target& target) {
+  const Uses uses(function);
+  const Pipeline& pipeline = pipelines.loops[0];
+  const bool is_wanted = knob("crews", 1) == 2 || (knob("crews", 1) == 1 && options.num_warps <= kWarpgroupWarps && census.sums > 64 * 128);
+  return is_wanted && count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0 &&
+         census.sums * count(background_sums(pipeline, uses, target)) <= kMaxSumsInThread * kWarpgroupWarps * kLanes &&
+         !background_sums(pipeline, uses, target).empty() && census.largest_tile <= 128 * 128;
 }
 
 }  // namespace
@@ -87,6 +99,10 @@ Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const
     }
   }
   choice.warps = choose_warps(census, options, choice.fetcher, choice.blocks);
+  if (choice.fetcher == Fetcher::Producer && suits_two_crews(function, choice.pipelines, census, options, target)) {
+    choice.warps = kWarpgroupWarps;
+    choice.crews = 2;
+  }
   return choice;
 }
 

@@ -23,7 +23,8 @@ Census take_census(const ir::Function& function, const Target& target);
 struct Choice {
   Fetcher fetcher = Fetcher::Self;
   Pipelines pipelines;
-  int warps = 4;   ///< Those of one block that compute.
+  int warps = 4;   ///< Those of one block that compute a program.
+  int crews = 1;
   int blocks = 1;  ///< Those of a cluster.
   std::string reason;
 };

@@ -16,4 +16,16 @@ bool list_steps(const ir::Values& values, const AtHand& is_at_hand, Steps& steps
   });
 }
 
+ir::Value* build_sum(ir::Builder& builder, const analysis::Poly& poly,
+                     const std::function<ir::Value*(const ir::Value*)>& mapped) {
+  ir::Value* sum = builder.integer({i64}, 0);
+  for (const analysis::Term& term : poly.terms()) {
+    ir::Value* product = builder.integer({i64}, term.coefficient);
+    for (const analysis::Atom& atom : term.factors)
+      product = builder.apply(ir::Fn::Mul, {product, builder.cast(mapped(atom.value), i64)});
+    sum = builder.apply(ir::Fn::Add, {sum, product});
+  }
+  return sum;
+}
+
 }  // namespace tw::cuda

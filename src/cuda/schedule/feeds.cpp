@@ -59,7 +59,7 @@ std::string plan_for_threads(Role& role, const Op& copy, const OperandLayout& la
 bool can_pair(const Schedule& schedule) {
   int stage_bytes = 0;
   for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.ring >= 0 ? buffer.layout.bytes() : 0;
-  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes, schedule.roles[0]->warps) &&
+  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes, schedule.roles[1]->first_warp) &&
              schedule.blocks_per_multiprocessor == 1;
   walk(schedule.roles[0]->function.body(), [&](const Op& op) { can = can && op.kind != OpKind::While; });
   const Function& producer = schedule.roles[1]->function;
@@ -77,17 +77,18 @@ bool can_pair(const Schedule& schedule) {
 void share_registers(Schedule& schedule) {
   Role& consumer = *schedule.roles[0];
   Role& producer = *schedule.roles[1];
-  const bool is_uneven = consumer.warps > producer.warps || (schedule.blocks_per_multiprocessor > 1 && knob("light", 0));
+  const int computing = producer.first_warp;
+  const bool is_uneven = computing > producer.warps || (schedule.blocks_per_multiprocessor > 1 && knob("light", 0));
   if (!schedule.target.moves_registers || !is_uneven) return;
   producer.registers = kRegistersForTma;
   for (const auto& [copy, feed] : producer.feeds) {
     const bool has_many_loads = !feed.is_async && feed.use == Feed::Use::Always;
     if (feed.use != Feed::Use::Seldom)
-      producer.registers = std::max(producer.registers, has_many_loads ? kRegistersForLoads : kRegistersForCopies);
+      producer.registers = std::max(producer.registers, has_many_loads ? knob("load_regs", kRegistersForLoads) : kRegistersForCopies);
   }
   const int each = kRegistersPerMultiprocessor / schedule.blocks_per_multiprocessor / schedule.threads() / 8 * 8;
-  const int pool = each * (consumer.warps + producer.warps);
-  consumer.registers = (pool - producer.registers * producer.warps) / consumer.warps / 8 * 8;
+  const int pool = each * (computing + producer.warps);
+  consumer.registers = (pool - producer.registers * producer.warps) / computing / 8 * 8;
 }
 
 }  // namespace

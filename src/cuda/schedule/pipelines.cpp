@@ -18,6 +18,26 @@ bool reads_ring(const Pipeline& pipeline, const Op& dot, int side) {
   });
 }
 
+/// In a loop over both tiles and k, one arm of a branch stores the sum and starts the next, and the other hands it on.
+std::optional<int> slot_behind_branch(const Op& dot, const Block& body, const Uses& uses) {
+  const Value* sum = dot.operands[2];
+  const int slot = sum->position - 1;
+  if (body.parent->kind != OpKind::For || sum->owner != &body || slot < 0 || !uses.has_one_use(sum)) return std::nullopt;
+  const Value* next = body.yields[slot];
+  const Op* branch = defined_by(next, OpKind::If);
+  if (branch == nullptr || dot.parent != &body || branch->parent != &body || !uses.has_one_use(next)) return std::nullopt;
+  const auto is_in_first_arm = [&](const Op* user) {
+    while (user->parent->parent != branch && is_inside(user->parent, *branch)) user = user->parent->parent;
+    return user == branch || user->parent == branch->regions[0];
+  };
+  const Values& handed_on = branch->regions[1]->yields;
+  const bool suits = !branch->regions[0]->ops.empty() && handed_on[next->position] == dot.result() &&
+                     std::ranges::count(handed_on, dot.result()) == 1 &&
+                     std::ranges::count(branch->regions[0]->yields, dot.result()) == 0 &&
+                     std::ranges::all_of(uses.users(dot.result()), is_in_first_arm);
+  return suits ? std::optional(slot) : std::nullopt;
+}
+
 }  // namespace
 
 int Pipeline::stage_bytes() const {
@@ -76,7 +96,8 @@ std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, con
   bool all_suit = std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
   walk(body, [&](const Op& op) {
     if (op.kind != OpKind::Dot) return;
-    const std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);
+    std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);
+    if (!slot) slot = slot_behind_branch(op, body, uses);
     all_suit = all_suit && slot && choose_unit(op, target) == DotUnit::Wgmma && !is_fp8(op.operands[0]->type.dtype) &&
                reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1);
     slots.push_back(slot.value_or(0));

@@ -60,12 +60,12 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
   for (const SharedTile& buffer : schedule.buffers)
     (schedule.rings[buffer.ring].is_resident ? resident_bytes : stage_bytes) += buffer.layout.bytes();
   const int limit = schedule.target.shared_limit;
-  int reserved = staging_bytes(choice.warps) + resident_bytes;
+  int reserved = staging_bytes(choice.warps * choice.crews) + resident_bytes;
   // With a second stage of resident tiles the next program starts at once, which is worth all but three others.
   const int wanted = std::min({std::max(hint, 3), max_stages, (limit - reserved) / stage_bytes});
   const int resident_stages = wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted ? 2 : 1;
   reserved += (resident_stages - 1) * resident_bytes;
-  const bool is_light = choice.warps == kWarpgroupWarps && census.sums <= 64 * 128 && (!census.rows_stay_in_warps || knob("light", 0));
+  const bool is_light = choice.warps * choice.crews == kWarpgroupWarps && census.sums <= 64 * 128 && (!census.rows_stay_in_warps || knob("light", 0));
   const RingDepth depth = ring_depth(limit, reserved, stage_bytes, is_light, knob("light", 0) ? knob("light", 0) : 4);
   schedule.blocks_per_multiprocessor = depth.blocks_per_multiprocessor;
   // An author's few stages leave room for other blocks, which a persistent one does not have beside it.

@@ -3,6 +3,7 @@
 #include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
+#include "ir/rewriter.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
 
@@ -20,7 +21,7 @@ thread::LoadBudget load_budget(const Census& census, Fetcher fetcher) {
 
 std::string describe(const Choice& choice) {
   if (choice.fetcher == Fetcher::Producer)
-    return fmt::format("schedule: persistent, with {} warps that compute and {} that fetch", choice.warps, kWarpgroupWarps);
+    return fmt::format("schedule: persistent, with {}{} warps that compute and {} that fetch", choice.crews > 1 ? "two crews, which take turns, of " : "", choice.warps, kWarpgroupWarps);
   return fmt::format("schedule: {} warps that fetch for themselves{}", choice.warps,
                      choice.reason.empty() ? "" : "; no producer, because " + choice.reason);
 }
@@ -39,7 +40,8 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
 
 Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& target,
                        int max_stages) {
-  const Function oriented = orient_dots(input, target);
+  Function oriented = orient_dots(knob("thin", 1) ? thin_loads(input, facts) : Rewriter(input).run(), target);
+  if (target.has_tma && take_census(oriented, target).sums > 0 && knob("edges", 1)) oriented = mask_wrapped_edges(oriented, facts);
   const Census census = take_census(oriented, target);
   analysis::IndexAnalysis analysis(oriented, facts);
   Choice choice = choose(oriented, analysis, census, options, target, max_stages);
@@ -47,6 +49,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   Schedule schedule{.target = target,
                     .blocks_per_multiprocessor = knob(census.sums > 0 ? "d_min" : "min", 0),
                     .blocks = choice.blocks,
+                    .crews = choice.crews,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
                     .load_budget = load_budget(census, choice.fetcher),
                     .remarks = choice.pipelines.refusals};
@@ -69,11 +72,12 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
     function = launch_dots(function, schedule, choice.fetcher, choice.warps);
   if (has_producer || (census.sums > 0 && knob("warm", 1))) function = warm_epilogues(function);
   if (target.has_sm90_basics && census.sums == 0 && knob("warm_next", 1)) function = warm_next_iterations(function);
+  if (choice.crews > 1) function = alternate_crews(function, schedule);
 
   schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
                                                   choice.warps * schedule.blocks));
   if (producer)
-    schedule.roles.push_back(std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps, kWarpgroupWarps));
+    schedule.roles.push_back(std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);
   choose_feeds(schedule);
   verify(schedule);

@@ -5,6 +5,10 @@
 
 namespace tw::cuda {
 
+/// Loads once what neighbouring elements of a tile would each load.
+ir::Function thin_loads(const ir::Function& function, Facts& facts);
+/// Masks the loads of matrices where their indices wrap or are clamped, if nothing that is stored comes from there.
+ir::Function mask_wrapped_edges(const ir::Function& function, Facts& facts);
 /// Transposes the dots that suit wgmma better that way, and widens fp8 where there is no instruction for it.
 ir::Function orient_dots(const ir::Function& function, const Target& target);
 
@@ -30,6 +34,8 @@ bool follows_another_dot(const ir::Op& dot);
 // These two overlap the products with the work between them. The first is for a producer's consumers.
 ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
 ir::Function launch_dots(const ir::Function& function, Schedule& schedule, Fetcher fetcher, int warps);
+/// Has each of two crews wait for its turn at the rings, and pass it on.
+ir::Function alternate_crews(const ir::Function& consumer, Schedule& schedule);
 
 /// Before a pipelined loop, starts fetching into L2 the large tiles that are loaded after it.
 ir::Function warm_epilogues(const ir::Function& consumer);

@@ -35,6 +35,26 @@ void trace_lives(const Code& code, const std::vector<Effect>& effects, std::vect
   }
 }
 
+/// Gives those buffers offsets from `start` on, and returns their end.
+int place(std::vector<Buffer>& buffers, std::vector<int> order, const std::vector<Life>& lives, int start) {
+  std::ranges::stable_sort(order, [&](int a, int b) { return buffers[a].bytes > buffers[b].bytes; });
+  std::vector<int> placed;  // By offset.
+  int end = start;
+  for (const int next : order) {
+    Buffer& buffer = buffers[next];
+    buffer.offset = start;
+    for (const int other : placed) {
+      if (lives[other].last < lives[next].first || lives[next].last < lives[other].first) continue;
+      if (buffer.offset + buffer.bytes <= buffers[other].offset) break;
+      buffer.offset = std::max(buffer.offset, round_up(buffers[other].offset + buffers[other].bytes, buffer.alignment));
+    }
+    const auto is_later = [&](int other) { return buffers[other].offset > buffer.offset; };
+    placed.insert(std::ranges::find_if(placed, is_later), next);
+    end = std::max(end, buffer.offset + buffer.bytes);
+  }
+  return end;
+}
+
 }  // namespace
 
 void allocate_shared(Kernel& kernel, const std::vector<Effect>& effects) {
@@ -48,22 +68,19 @@ void allocate_shared(Kernel& kernel, const std::vector<Effect>& effects) {
     if (is_small || buffers[i].is_remote || lives[i].last < 0) lives[i] = {0, kForever};
   }
 
-  std::vector<int> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return buffers[a].bytes > buffers[b].bytes; });
-  std::vector<int> placed;  // By offset.
-  for (const int next : order) {
-    Buffer& buffer = buffers[next];
-    buffer.offset = 0;
-    for (const int other : placed) {
-      if (lives[other].last < lives[next].first || lives[next].last < lives[other].first) continue;
-      if (buffer.offset + buffer.bytes <= buffers[other].offset) break;
-      buffer.offset = std::max(buffer.offset, round_up(buffers[other].offset + buffers[other].bytes, buffer.alignment));
-    }
-    const auto is_later = [&](int other) { return buffers[other].offset > buffer.offset; };
-    placed.insert(std::find_if(placed.begin(), placed.end(), is_later), next);
-    kernel.shared_bytes = std::max(kernel.shared_bytes, buffer.offset + buffer.bytes);
+  std::vector<int> firsts;
+  for (int i = 0; i < count(buffers); ++i) {
+    if (buffers[i].twin >= 0) firsts.push_back(i);
   }
+  constexpr int kLargestAlignment = 1024;
+  const int crew_bytes = round_up(place(buffers, firsts, lives, 0), kLargestAlignment);
+  std::vector<int> common(buffers.size());
+  std::iota(common.begin(), common.end(), 0);
+  for (const int first : firsts) {
+    buffers[buffers[first].twin].offset = buffers[first].offset + crew_bytes;
+    std::erase_if(common, [&](int i) { return i == first || i == buffers[first].twin; });
+  }
+  kernel.shared_bytes = place(buffers, common, lives, 2 * crew_bytes);
 }
 
 }  // namespace tw::cuda::thread

@@ -22,7 +22,8 @@ class Builder {
   using Key = std::array<Bits, 6>;
   using Site = int;
 
-  explicit Builder(Kernel& kernel);
+  Builder(Kernel& kernel, const Target& target);
+  explicit Builder(Kernel& kernel) : Builder(kernel, Target::of(kernel.arch)) {}
 
   /// Moves the code into the kernel, less what nothing reads.
   void finish();

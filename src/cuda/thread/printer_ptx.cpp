@@ -114,8 +114,9 @@ std::string mma(const Instr& instr) {
     return line.effect(fmt::format("mma.sync.aligned.m{}n8k4.row.col.f64.f64.f64.f64 {}, {}, {}, {}", 8 * a,
                                    line.outs(), line.ins(0, a), line.ins(a, 1), line.ins(a + 1, 2 * a)));
   }
-  return line.effect(fmt::format("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {6}",
+  return line.effect(fmt::format("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {7}",
                                  32 / size_of(instr.type), ptx_type(instr.out[0].type), factor_type(instr.type),
+                                 factor_type(is_fp8(instr.type) ? instr.type_b : instr.type),
                                  line.outs(), line.ins(0, 4), line.ins(4, 2), line.ins(6, 4)));
 }
 
@@ -144,14 +145,14 @@ std::string copy_async(const Instr& instr) {
 
 std::string map_address(const Instr& instr, Asm& line) { return line.extra('l', fmt::format("&map{}", instr.index)); }
 
-std::string tensor_load(const Instr& instr) {
+std::string tensor_load(const Instr& instr, const Target& target) {
   Asm line(instr);
   const int rank = count(instr.in) - 2;
   const std::string map = map_address(instr, line);
   const bool multicast = instr.amount != 0;
   const std::string mask = multicast ? ", " + line.extra('h', fmt::format("(u16){}", instr.amount)) : "";
   return line.effect(fmt::format(
-      "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} {}, [{}, {}], [{}]{}", rank,
+      "cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} {}, [{}, {}], [{}]{}", rank, target.has_multicast ? "cluster" : "cta",
       multicast ? ".multicast::cluster" : "", line.address(), map, line.ins(2, rank), line.in(1), mask));
 }
 
@@ -196,7 +197,7 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& ta
     case Opcode::Mma: return mma(instr);
     case Opcode::Wgmma: return wgmma(instr);
     case Opcode::CopyAsync: return copy_async(instr);
-    case Opcode::TensorLoad: return tensor_load(instr);
+    case Opcode::TensorLoad: return tensor_load(instr, target);
     case Opcode::TensorStore: return tensor_store(instr);
     case Opcode::BarrierArrive: return barrier_arrive(instr);
     case Opcode::StoreRemote: return store_remote(instr);
@@ -212,7 +213,8 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& ta
   switch (instr.opcode) {
     case Opcode::Barrier:
       if (instr.index == 0 && instr.amount == kernel.threads) return "__syncthreads();";
-      return with_amount(fmt::format("bar.sync {},", instr.index));
+      if (!instr.is_per_crew) return with_amount(fmt::format("bar.sync {},", instr.index));
+      return with_amount(fmt::format("bar.sync {},", line.extra('r', fmt::format("{} + threadIdx.x / {}", instr.index, instr.amount))));
     case Opcode::ClusterArrive: return line.effect("barrier.cluster.arrive.relaxed");
     case Opcode::ClusterWait: return line.effect("barrier.cluster.wait");
     case Opcode::AwaitEarlierKernel: return line.effect("griddepcontrol.wait");

@@ -73,7 +73,9 @@ enum class Opcode : std::uint8_t {
   Group,  ///< Runs `body`. It is a place where a compiler can add code later.
 
   // Synchronization.
-  Barrier,        ///< bar.sync on barrier `index` for `amount` threads. (warp)
+  /// bar.sync on barrier `index` for `amount` threads. If `is_per_crew`, each further `amount` threads of the block
+  /// use the next barrier. (warp)
+  Barrier,
   WarpSync,       ///< __syncwarp(). (warp)
   ClusterSync,    ///< barrier.cluster.arrive.release and wait.acquire, by every thread of the cluster.
   ClusterArrive,  ///< The first half of a kernel's first cluster barrier. It orders only mbarriers' initialization.
@@ -98,7 +100,8 @@ enum class Opcode : std::uint8_t {
   StoreMatrix,  ///< <- address, 1, 2 or 4 u32: stmatrix, likewise. sm_90. (warp)
 
   /// d... <- a..., b..., c...: mma.sync.row.col on operands of `type`. (warp) Fragments are u32, sums f32 or i32:
-  /// f16 and bf16 m16n8k16, f32 (as tf32) m16n8k8, i8 and u8 m16n8k32, each with 4 a, 2 b and 4 c.
+  /// f16 and bf16 m16n8k16, f32 (as tf32) m16n8k8, i8, u8 and, from sm_89, fp8 m16n8k32, each with 4 a, 2 b and 4 c.
+  /// An fp8 b has `type_b`.
   /// f64 is m8n8k4 with 1 a, 1 b and 2 c, all f64, or on sm_90 m16n8k4 with 2, 1 and 4.
   Mma,
 
@@ -156,6 +159,7 @@ struct Instr {
   bool transpose_a = false;
   bool transpose_b = false;
   bool reads_only = false;
+  bool is_per_crew = false;
   bool is_volatile = false;
   bool reads_constants = false;  ///< LoadGlobal: nothing changes that memory while the kernel runs.
   ir::CacheHint cache = ir::CacheHint::None;
@@ -179,6 +183,7 @@ struct Buffer {
   int alignment = 16;
   int offset = 0;
   bool is_remote = false;  ///< Other blocks may write it at any time.
+  int twin = -1;           ///< The buffer that a second crew of threads has in its place, at times of its own.
 };
 
 struct Kernel {

@@ -7,6 +7,7 @@
 #include "front/tilec/tilec.hpp"
 #include "interp/interpreter.hpp"
 #include "passes/bounds.hpp"
+#include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
@@ -51,7 +52,8 @@ class Checker {
     const tilec::Unit unit({"generated.tc", sample.source}, {});
     ir::Function lowered = unit.lower(unit.entry_names().front());
     if (sample.options.checked) lowered = passes::check_accesses(lowered);
-    const ir::Function reference = passes::finish(lowered);
+    // No generated address wraps, so the reference can do without the pass that makes offsets exact.
+    const ir::Function reference = passes::lower_messages(lowered);
     if (reference.params.size() == arguments(0).size() + passes::kMessageArguments) {
       log_offset_ = round_up(count(image_.bytes), Image::kAlignment);
       image_.bytes.resize(log_offset_ + runtime::kLogBytes);
@@ -59,7 +61,7 @@ class Checker {
     if (reference.params.size() != arguments(0).size()) throw CallError("the arguments do not match the kernel");
     expected_ = on_host([&](Bits base) { interp::run(reference, sample.grid, arguments(base)); });
     if (sample.options.checked) expect_no_stray_access();
-    optimized_ = passes::optimize(reference);
+    optimized_ = passes::optimize(passes::finish(lowered));
   }
 
   /// Empty if the device agrees with the reference.

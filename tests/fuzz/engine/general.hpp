@@ -28,6 +28,7 @@ class General {
 
   /// Addresses of some shape. Only those under the mask are valid.
   struct Place {
+    std::string start;  ///< How `pointers` begins.
     std::string pointers;
     std::string mask;  ///< Empty for none.
     Range offsets;

@@ -18,6 +18,8 @@ void Matrix::choose_edges(Role role, int summed) {
     const int free = role == Role::Factor && axis != summed && axes_[axis].extent > 0 ? 1 : 0;
     const int unmasked = is_ragged ? 2 * free : 12;
     edges_[axis] = static_cast<Edge>(choices_.weighted({16, unmasked, 3 * free, free, 3 * free, free}));
+    if (role == Role::Factor && !is_ragged && choices_.chance(5)) edges_[axis] = Edge::Shared;
+    if (edges_[axis] == Edge::Shared) sharers_ = choices_.pick({2, 8, 8, 128});
     if (role == Role::Factor && choices_.chance(4))
       lower_bounds_[axis] = draft_.integer(choices_.pick({1, 8, 19}), "low");
     if (edges_[axis] != Edge::Gathered) continue;
@@ -55,7 +57,9 @@ void Matrix::lay_out(const std::string& batch) {
   if (choices_.chance(4)) {
     // A start that only the device knows.
     const Pointer table = draft_.buffer("start", i32, Contents::Whole);
-    offset_ += fmt::format(" + *{} * 16", table.name);
+    const bool is_reduced = choices_.chance(30);
+    draft_.reach(table, {0, 3});
+    offset_ += is_reduced ? fmt::format(" + (*({} + 0 ... 4))[max] * 16", table.name) : fmt::format(" + *{} * 16", table.name);
     offsets = offsets + Range{-kWholeBound, kWholeBound} * 16;
   }
   draft_.reach(pointer_, offsets);
@@ -67,6 +71,7 @@ std::string Matrix::coordinates(int axis, const std::string& index) const {
     case Edge::Clamped: return fmt::format("min({}, {} - 1)", index, axes_[axis].limit);
     case Edge::Gathered: return fmt::format("(*({} + {}))", tables_[axis], index);
     case Edge::Zeroed: return fmt::format("({0} < {1} ? {0} : 0)", index, axes_[axis].limit);
+    case Edge::Shared: return fmt::format("({} / {})", index, sharers_);
     default: return index;
   }
 }

@@ -65,6 +65,7 @@ General::Index General::coordinate(int extent, bool is_injective, std::string& m
     range.low = std::min(range.high, range.low + choices_.pick({1, 4, 5}));
     conjoin(mask, fmt::format("{}{} >= {}", name, subscript, draft_.integer(range.low)));
   }
+  if (choices_.chance(4)) conjoin(mask, fmt::format("{}{} * 1103515245 + 12345 > 0", name, subscript));
   const int natural = range.low >= 0 ? 1 : 0;
   const int repeats = is_injective ? 0 : 1;
   switch (choices_.weighted(
@@ -129,7 +130,8 @@ General::Place General::place(const Pointer& pointer, const Shape& shape, bool i
       result.offsets = result.offsets + start.range * step;
     }
     const bool sums_first = !terms.empty() && choices_.chance(25);
-    result.pointers = sums_first ? fmt::format("{} + ({})", pointer.name, terms.substr(3)) : pointer.name + terms;
+    result.start = choices_.chance(5) ? fmt::format("({}*)((long){})", spelling(pointer.type), pointer.name) : pointer.name;
+    result.pointers = sums_first ? fmt::format("{} + ({})", result.start, terms.substr(3)) : result.start + terms;
     if (choices_.chance(10)) conjoin(result.mask, loose_value(boolean, shape));
     draft_.reach(pointer, result.offsets);
     return result;
@@ -145,7 +147,7 @@ std::string General::load(DType type, const Shape& shape, Contents contents) {
     const std::string condition = loose_value(boolean, shape);
     draft_.reach(other, from.offsets);
     from.pointers =
-        fmt::format("({} ? {} : {}){}", condition, source.name, other.name, from.pointers.substr(source.name.size()));
+        fmt::format("({} ? {} : {}){}", condition, source.name, other.name, from.pointers.substr(from.start.size()));
   }
   if (choices_.chance(3))
     from.pointers = fmt::format("(volatile {}*{})({})", spelling(type), brackets(shape), from.pointers);

@@ -20,13 +20,15 @@ class Product {
     options.num_warps = choices_.pick({0, 0, 0, 0, 4, 4, 8, 8, 1, 2, 16});
     options.num_stages = choices_.pick({0, 0, 0, 1, 2, 3, 4, 6});
     options.force_sm80_path = choices_.chance(10);
+    options.path_of_arch = choices_.pick({0, 0, 0, 0, 0, 0, 0, 89, 100, 120});
     draft_.sample.has_open_zeros = true;
+    if (choices_.chance(6)) return write_flat_loop();
     for_each_tile([&] { write_tile(); });
   }
 
  private:
   enum class Form : std::uint8_t { Plain, SecondPair, SharedFactor, Attention, StoresAhead };
-  enum class Walk : std::uint8_t { Offsets, Steps, TwoLoops, Backwards, Table };
+  enum class Walk : std::uint8_t { Offsets, Steps, TwoLoops, While, Backwards, Table };
 
   Shape tile_shape() const { return {m_.tile, n_.tile}; }
 
@@ -42,7 +44,7 @@ class Product {
     allows_tf32_ = choices_.chance(50) && type_ == f32;
     sum_ = ir::dot_result(type_);
     form_ = static_cast<Form>(choices_.weighted({12, 2, 2, 3, 1}));
-    walk_ = static_cast<Walk>(choices_.weighted({12, 6, 2, 1, 2}));
+    walk_ = static_cast<Walk>(choices_.weighted({12, 6, 2, 2, 1, 2}));
     m_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 128, 256, 48, 192});
     n_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 256, 24, 96});
     k_.tile = choices_.pick({16, 32, 32, 64, 64, 64, 128, 48});
@@ -89,18 +91,68 @@ class Product {
       draft_.line("int n[{0}] = {1} * {0} + 0 ... {0};", n_.tile, column);
       body();
     };
-    switch (choices_.weighted({4, 4, 1, 1})) {
+    switch (choices_.weighted({8, 8, 2, 1, 2})) {
       case 0: grid = {rows, columns, grid[2]}; return at("get_program_id(0)", "get_program_id(1)");
       case 1: grid[0] = rows * columns; return at("get_program_id(0) / " + across, "get_program_id(0) % " + across);
       case 2:
         grid[0] = rows;
         return draft_.block(fmt::format("for (int j = 0; j < {}; j++)", across), [&] { at("get_program_id(0)", "j"); });
+      case 3: {
+        const std::string next = fmt::format("atomic_add({}, 1)", draft_.buffer("queue", i32, Contents::Zeros, true).name);
+        return draft_.block(fmt::format("for (int t = {0}; t < {1}; t = {0})", next, draft_.integer(rows * columns, "tiles")),
+                            [&] { at("t / " + across, "t % " + across); });
+      }
       default:
         grid[0] = choices_.between(1, 3);
         return draft_.block(fmt::format("for (int t = get_program_id(0); t < {}; t += get_num_programs(0))",
                                         draft_.integer(rows * columns, "tiles")),
                             [&] { at("t / " + across, "t % " + across); });
     }
+  }
+
+  /// One loop over both the tiles and k, which sets its indices and stores its sums in branches.
+  void write_flat_loop() {
+    const int columns = ceil_div(n_.extent, n_.tile);
+    const int tiles = ceil_div(m_.extent, m_.tile) * columns;
+    const std::string steps = draft_.integer(k_.padded() / k_.tile, "steps");
+    draft_.sample.grid[0] = choices_.between(1, std::min(tiles, 2));
+    walk_ = Walk::Table;
+    Matrix& a = factor("a", m_, k_, 1);
+    Matrix& b = factor("b", k_, n_, 0);
+    Matrix c(draft_, "c", sum_, Matrix::Role::Owned, {m_, n_}, -1, batch_);
+    draft_.line("int m[{0}] = 0 ... {0}, n[{1}] = 0 ... {1};", m_.tile, n_.tile);
+    draft_.line("int t = get_program_id(0) - get_num_programs(0), step = -1;");
+    draft_.line("{} acc{} = 0;", spelling(sum_), brackets(tile_shape()));
+    const std::string own = fmt::format("({} - 1 - t) / get_num_programs(0)", tiles);
+    draft_.line("int trips = {} * ({});", steps, own);
+    draft_.block("for (int i = 0; i < trips; i++)", [&] {
+      draft_.line("step = step == {} - 1 ? 0 : step + 1;", steps);
+      draft_.block("if (step == 0)", [&] {
+        draft_.line("t += get_num_programs(0);");
+        draft_.line("m = t / {0} * {1} + 0 ... {1};", columns, m_.tile);
+        draft_.line("n = t % {0} * {1} + 0 ... {1};", columns, n_.tile);
+        if (choices_.chance(30)) draft_.line("m = min(m, {});", draft_.integer(m_.padded() - 1));
+      });
+      draft_.line("int k[{0}] = step * {0} + 0 ... {0};", k_.tile);
+      const std::string left = loaded(a, m_, k_);
+      draft_.line("acc += {};", times(left, loaded(b, k_, n_)));
+      draft_.block(fmt::format("if (step == {} - 1)", steps), [&] {
+        write_result(c, sum_);
+        draft_.line("acc = 0;");
+      });
+    });
+  }
+
+  /// Adds a factor up beside its dot, which reads its stage at another time.
+  void add_up(const std::string& total, const std::string& tile) {
+    if (!total.empty()) draft_.line("{} += {};", total, tile);
+  }
+
+  /// Declares a sum of factors now and then, and returns its name.
+  std::string declare_total(const Shape& shape) {
+    if (!choices_.chance(12)) return "";
+    draft_.line("{} total{} = 0;", spelling(sum_), brackets(shape));
+    return "total";
   }
 
   /// A factor that the loop walks along axis `moving`. It may be stored in another type and converted after loading.
@@ -171,6 +223,8 @@ class Product {
       case Walk::TwoLoops:
         loop(fmt::format("int step = 0; step < {} / 2; step++", steps), scaled);
         return loop(fmt::format("int step = max({0} / 2, 0); step < {0}; step++", steps), scaled);
+      case Walk::While:
+        return loop(fmt::format("int step = 0; step < {} && step * step < {}; step++", steps, draft_.integer(50)), scaled);
       case Walk::Backwards: return loop(fmt::format("int step = {} - 1; step >= 0; step--", steps), scaled);
       case Walk::Table: {
         const Pointer order = draft_.buffer("order", i32, Contents::Permutation);
@@ -196,12 +250,16 @@ class Product {
     if (form_ == Form::SharedFactor) draft_.line("{} gate{} = 0;", spelling(sum_), brackets(tile_shape()));
     const bool sums_rows = choices_.chance(5);
     if (sums_rows) draft_.line("{} row_sums[{}] = 0;", spelling(sum_), m_.tile);
+    const std::string total = declare_total({k_.tile, n_.tile});
     over_k([&] {
       const std::string left = loaded(a, m_, k_);
       const std::string right = loaded(b, k_, n_);
+      add_up(total, right);
       const std::string_view formula =
           choices_.chance(10) ? choices_.pick({"acc -= {};", "acc += 2 * {};", "acc = {} - acc;"}) : "acc += {};";
-      draft_.line("{}", fmt::format(fmt::runtime(formula), times(left, right)));
+      std::string term = times(left, right);
+      if (choices_.chance(8)) term = fmt::format("({}) * {}", term, vector(sum_, n_, 1));
+      draft_.line("{}", fmt::format(fmt::runtime(formula), term));
       if (second_b != nullptr) {
         const std::string other = second_a != nullptr ? loaded(*second_a, m_, k_) : left;
         draft_.line("{} += {};", second_a != nullptr ? "acc" : "gate", times(other, loaded(*second_b, k_, n_)));
@@ -210,6 +268,7 @@ class Product {
       if (choices_.chance(3)) keep(type_, {k_.tile, n_.tile}, right);
       if (form_ == Form::StoresAhead) store_ahead(a, left);
     });
+    if (!total.empty()) keep(sum_, {k_.tile, n_.tile}, total);
     if (form_ == Form::SharedFactor) draft_.line("acc -= gate;");
     if (sums_rows) draft_.line("acc += row_sums[:, newaxis];");
   }
@@ -235,8 +294,11 @@ class Product {
     Matrix& values = factor("value", k_, n_, 0);
     const Shape scores = {m_.tile, k_.tile};
     draft_.line("{} top[{}] = -1000;", spelling(sum_), m_.tile);
+    const std::string total = declare_total({d.tile, k_.tile});
     over_k([&] {
-      draft_.line("{} s{} = {};", spelling(sum_), brackets(scores), times(queries, loaded(keys, d, k_)));
+      const std::string key = loaded(keys, d, k_);
+      add_up(total, key);
+      draft_.line("{} s{} = {};", spelling(sum_), brackets(scores), times(queries, key));
       if (choices_.chance(40)) draft_.line("s = m[:, newaxis] >= k[newaxis, :] ? s : -9;");
       if (choices_.chance(60)) {
         draft_.line("auto higher = max(top, s[:, max]);");
@@ -246,6 +308,7 @@ class Product {
       }
       draft_.line("acc += {};", times(squeezed("s", scores), loaded(values, k_, n_)));
     });
+    if (!total.empty()) keep(sum_, {d.tile, k_.tile}, total);
   }
 
   void epilogue_step() {

@@ -42,7 +42,7 @@ class Matrix {
   std::string mask() const;
 
  private:
-  enum class Edge : std::uint8_t { Masked, Unmasked, Wrapped, Clamped, Gathered, Zeroed };
+  enum class Edge : std::uint8_t { Masked, Unmasked, Wrapped, Clamped, Gathered, Zeroed, Shared };
 
   void choose_edges(Role role, int summed);
   void lay_out(const std::string& batch);
@@ -61,6 +61,7 @@ class Matrix {
   std::array<std::string, 2> tables_;
   std::string offset_;
   std::string fill_ = "0";
+  int sharers_ = 1;             ///< The neighbours that read one element, where an edge is Shared.
   std::string condition_;       ///< A further part of the mask, over the indices {0} and {1}.
   bool is_transposed_ = false;  ///< The tile is loaded the other way round, and turned in registers.
   std::string carried_;

@@ -197,6 +197,8 @@ void General::pointer_loop() {
   const std::string mask = start.mask.empty() ? "" : pointers + "_mask";
   draft_.line("{}* {}{} = {};", spelling(type), pointers, brackets(shape), start.pointers);
   if (!mask.empty()) draft_.line("bool {}{} = {};", mask, brackets(shape), start.mask);
+  const bool starts_again = choices_.chance(25);
+  if (starts_again) draft_.line("auto {0}_start = {0};", pointers);
   const std::string carried = named(type, shape);
   const std::string i = draft_.fresh_name("i");
   const std::string bound = draft_.integer(trips);
@@ -207,6 +209,7 @@ void General::pointer_loop() {
       if (choices_.chance(40)) draft_.line("{} = {};", dereference(pointers, mask), carried);
     });
     draft_.line("{} += {};", pointers, draft_.integer(step));
+    if (starts_again) draft_.line("if ({0} == 1) {1} = {1}_start;", i, pointers);
   });
   store({carried, type, shape}, private_buffer(type));
 }
