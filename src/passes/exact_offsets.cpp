@@ -105,11 +105,37 @@ class ExactOffsets : public TwinRewriter {
     needs_twin_ = mark_backwards(function, roots, [](const Value& value) {
       return value.def != nullptr && keeps_exactness(*value.def) ? value.def->operands : Values{};
     });
+    drop_idle_twins(function);
   }
 
  private:
   using Bounds = std::map<const Op*, Sides>;
   using Masks = std::map<const Value*, Value*>;
+
+  /// A slot that no sum or product reaches would carry the same number twice.
+  void drop_idle_twins(const Function& function) {
+    const auto is_reached = [&](const Value* result) {
+      bool found = false;
+      std::set<const Value*> seen;
+      for (std::vector<const Value*> pending = {result}; !pending.empty() && !found;) {
+        const Value* value = pending.back();
+        pending.pop_back();
+        if (!seen.insert(value).second) continue;
+        const Op* op = value->def;
+        if (const std::optional<Slot> slot = slot_of(value)) {
+          std::ranges::copy(slot->inputs(), std::back_inserter(pending));
+        } else if (op != nullptr && keeps_exactness(*op)) {
+          found = op->kind == OpKind::Elementwise && !op->is(Fn::Cast);
+          pending.push_back(op->operands[0]);
+        }
+      }
+      return found;
+    };
+    walk(function.body(), [&](const Op& op) {
+      for (const Value* result : is_control_flow(op) ? op.results : Values{})
+        needs_twin_[result->id] = needs_twin_[result->id] && is_reached(result);
+    });
+  }
 
   void note(const Op& access, const Test& test) {
     if (!test.is_carried && test.exact != Sides{}) bounds_[&access][test.comparison] = test.exact;

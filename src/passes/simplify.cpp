@@ -30,6 +30,8 @@ class Simplifier : public Rewriter {
                 std::vector<Block*> regions) override {
     if (kind == OpKind::Load && !attrs.is_volatile) return load_once(std::move(attrs), std::move(operands), results);
     if (!is_pure(kind)) scopes_.back().loads.clear();
+    if (const Op* same = kind == OpKind::Reduce ? earlier_reduction(attrs, operands, *regions[0]) : nullptr)
+      return same->results;
     if (!is_pure(kind) || !regions.empty()) {
       return Builder::create(kind, std::move(attrs), std::move(operands), results, std::move(regions));
     }
@@ -62,6 +64,22 @@ class Simplifier : public Rewriter {
 
     bool is_closed() const { return owner == OpKind::Reduce || owner == OpKind::Scan; }
   };
+
+  /// One in this block, of the same tile, by the same single function.
+  const Op* earlier_reduction(const Attrs& attrs, const Values& operands, const Block& combiner) const {
+    const auto function_of = [](const Block& block) {
+      const bool is_plain = count(block.ops) == 1 && block.ops[0]->operands == block.args && block.yields == block.ops[0]->results;
+      return is_plain ? std::optional(block.ops[0]->attrs.fn) : std::nullopt;
+    };
+    constexpr int kFarthest = 256;
+    const std::vector<Op*>& ops = block().ops;
+    for (int at = count(ops) - 1; function_of(combiner) && at >= std::max(count(ops) - kFarthest, 0); --at) {
+      const Op* op = ops[at];
+      const bool is_alike = op->kind == OpKind::Reduce && op->operands == operands && op->attrs == attrs;
+      if (is_alike && function_of(*op->regions[0]) == function_of(combiner)) return op;
+    }
+    return nullptr;
+  }
 
   Values load_once(Attrs attrs, Values operands, const std::vector<Type>& results) {
     auto& loads = scopes_.back().loads;

@@ -1,4 +1,6 @@
 // The instructions that touch only registers.
+#include <numeric>
+
 #include "sim/instructions.hpp"
 
 namespace tw::sim {
@@ -103,6 +105,13 @@ void run_register_instruction(Warp& warp, Mask lanes) {
       break;
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex: shuffle(warp, result); break;
+    case Opcode::ReduceLanes: {
+      const ir::TypedFn combine{instr.fn, instr.out[0].type, instr.out[0].type};
+      const Row& values = warp.in(0);
+      result.fill(std::accumulate(values.begin() + 1, values.end(), values[0],
+                                  [&](Bits a, Bits b) { return ir::evaluate(combine, a, b); }));
+      break;
+    }
     case Opcode::Param: result.fill(canonical(instr.out[0].type, warp.launch.arguments[instr.index])); break;
     case Opcode::BufferAddress:
       result.fill(warp.block.shared_base() + warp.launch.kernel.buffers[instr.index].offset);

@@ -134,6 +134,9 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& targ
     case Opcode::Special: return are(out, {u32});
     case Opcode::BufferAddress: return below(count(kernel.buffers)) && are(out, {u32});
     case Opcode::Elect: return are(out, {boolean});
+    case Opcode::ReduceLanes:
+      return out.size() == 1 && is_word(out[0]) && are(in, {out[0].type}) &&
+             (instr.fn == ir::Fn::Add || instr.fn == ir::Fn::Min || instr.fn == ir::Fn::Max);
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex:
       return out.size() == 1 && size_of(out[0].type) == 4 && in.size() == 2 && in[0].type == out[0].type &&

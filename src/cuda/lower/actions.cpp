@@ -22,7 +22,7 @@ void lower(RoleLowering& lowering, const Op& op, action::Stash stash) {
   SharedAccess writer(emitter, layout, shared.offset, type, emitter.buffer_address(buffer),
                       SharedAccess::Purpose::Write, emitter.thread_lacks(layout.copy_bits()));
   writer.write_all([&](Index at) { return emitter.select(emitter.is_inside(layout, at), tile[at], zero_of(type)); });
-  if (has_wgmma(lowering.context.schedule)) emitter.emit({.opcode = Opcode::ProxyFence});
+  if (is_read_by_wgmma(lowering.context.schedule, buffer)) emitter.emit({.opcode = Opcode::ProxyFence});
   // One barrier here spares each later dot its own, and serves the stashes just before too.
   const std::vector<Op*>& ops = op.parent->ops;
   const auto next = std::ranges::find(ops, &op) + 1;

@@ -42,10 +42,12 @@ class AtomicLowering {
     const bool releases = order == MemoryOrder::Release || order == MemoryOrder::AcquireRelease;
     const bool acquires = order == MemoryOrder::Acquire || order == MemoryOrder::AcquireRelease;
     const bool has_fences = count(layout_.registers()) > 1;
-    const bool ends_in_fence = has_fences && acquires && has_later_access(lowering_.role, atomic_);
-    order_ = has_fences ? MemoryOrder::Relaxed : order;
+    const bool orders_later = acquires && has_later_access(lowering_.role, atomic_);
+    const bool ends_in_fence = has_fences && orders_later;
+    order_ = orders_later ? order : (releases ? MemoryOrder::Release : MemoryOrder::Relaxed);
+    if (has_fences) order_ = MemoryOrder::Relaxed;
     // Only an atomic that reads can acquire.
-    reads_ = is_read_ || ends_in_fence;
+    reads_ = is_read_ || orders_later;
 
     const Tile values = lowering_.tile(atomic_.operands[1], layout_);
     emitter_.touch({.kind = releases || acquires ? Effect::Kind::Ordering : Effect::Kind::Global,

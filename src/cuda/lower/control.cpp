@@ -15,6 +15,22 @@ namespace {
 /// By a number that is no constant.
 bool is_division(const Op& op) { return (op.is(Fn::Div) || op.is(Fn::Rem)) && !constant_bits(op.operands[1]); }
 
+/// It rounds to 16 bits what is only widened again.
+bool is_round_trip(const Op& op, const Uses& uses) {
+  const DType type = op.result()->type.storage();
+  return op.is(Fn::Cast) && (type == f16 || type == bf16) && defined_by(op.operands[0], OpKind::Dot) != nullptr &&
+         std::ranges::all_of(uses.users(op.result()), [](const Op* user) { return user->is(Fn::Cast); });
+}
+
+/// One instruction rounds two values, if they are asked for as a word.
+void round_in_pairs(Emitter& emitter, Tile& tile) {
+  const std::vector<Index> registers = tile.layout().registers();
+  for (int i = 0; i + 1 < count(registers); i += 2) {
+    const Operands two = emitter.unpack(emitter.pack({tile[registers[i]], tile[registers[i + 1]]}), tile.type());
+    for (int half = 0; half < 2; ++half) tile[registers[i + half]] = two[half];
+  }
+}
+
 bool has_tiles(const Values& values) {
   return std::ranges::any_of(values, [](const Value* value) { return !value->type.is_scalar(); });
 }
@@ -106,7 +122,9 @@ void RoleLowering::lower(const Op& op) {
     if (!operand_index_map(op)) lower_rearrangement(*this, op);
   } else if (!try_masking_sums(*this, op)) {
     const Layout layout = layout_of(result);
-    define(result, Tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); }));
+    Tile tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); });
+    if (is_round_trip(op, role.uses)) round_in_pairs(emitter, tile);
+    define(result, std::move(tile));
   }
 }
 

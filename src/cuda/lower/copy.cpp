@@ -47,8 +47,14 @@ class CopyLowering {
 
  private:
   void by_threads() {
-    if (!feed_.is_async) return through_registers(usual_layout());
     const analysis::Access access = lowering_.role.analysis.access(in_.pointer, in_.mask, analysis::Reach::Certain);
+    if (feed_.vectors.is_shifted) {
+      // Masking such a vector takes more instructions than all the rest.
+      return emitter_.branch(
+          is_inside(access), [&] { through_registers(usual_layout(), true); },
+          [&] { through_registers(layout_for(feed_.vectors.length, 4)); });
+    }
+    if (!feed_.is_async) return through_registers(usual_layout());
     // Gathered rows are unrolled so that their indices are loaded once. A producer has no registers for more.
     const bool is_affine = access.offset.stride(0) && access.offset.stride(1);
     const bool is_usual = feed_.use == Feed::Use::Always;
@@ -58,6 +64,15 @@ class CopyLowering {
     emitter_.branch(
         is_as_planned(access, layout), [&] { emitter_.for_each_step(layout, [&] { asynchronously(access, layout); }); },
         [&] { through_registers(rolled(whole_layout(feed_.vectors.length), shared_.inner_axis, 0)); });
+  }
+
+  Operand is_inside(const analysis::Access& access) {
+    Operand all = kTrue;
+    for (const analysis::Bound& bound : access.mask.bounds) {
+      const int extent = shared_.space.shape()[bound.axis];
+      all = emitter_.both(all, emitter_.apply(Fn::Eq, lowering_.clamped_limit(bound, extent), bound.is_upper ? extent : 0));
+    }
+    return all;
   }
 
   Operand is_as_planned(const analysis::Access& access, const Layout& layout) {
@@ -102,16 +117,16 @@ class CopyLowering {
     }
   }
 
-  void through_registers(const Layout& layout) {
+  void through_registers(const Layout& layout, bool is_inside = false) {
     const auto move_part = [&] {
-      const Tile loaded = load_tile(lowering_, copy_, layout);
+      const Tile loaded = load_tile(lowering_, copy_, layout, is_inside);
       SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, SharedAccess::Purpose::Write,
                       emitter_.thread_lacks(layout.copy_bits()));
       to.write_all([&](Index at) { return loaded[at]; });
     };
     emitter_.branch(is_wanted_, [&] {
       emitter_.for_each_step(layout, move_part);
-      if (schedule_.rings[schedule_.buffers[number_].ring].meets_async_proxy) emitter_.emit({.opcode = Opcode::ProxyFence});
+      if (feed_.meets_async_proxy) emitter_.emit({.opcode = Opcode::ProxyFence});
     });
   }
 

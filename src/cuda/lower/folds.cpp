@@ -218,6 +218,15 @@ class Fold {
     }
   }
 
+  void fold_whole_warp(Tiles& tiles, Fn fn) {
+    for (const Index at : tiles.layout().registers()) {
+      if ((at & tiles.layout().space.mask(axis_)) != 0) continue;
+      const Operands total = {emitter_.fresh(tiles[at][0].type)};
+      emitter_.emit({.opcode = Opcode::ReduceLanes, .out = total, .in = tiles[at], .fn = fn});
+      tiles.set(at, total);
+    }
+  }
+
   void fold_lanes(Tiles& tiles) {
     const Layout layout = tiles.layout();
     const Index along = layout.space.mask(axis_);
@@ -229,6 +238,9 @@ class Fold {
     constexpr std::array kSymmetric = {Fn::Add, Fn::Mul, Fn::Min, Fn::Max, Fn::And, Fn::Or, Fn::Xor};
     const bool is_symmetric = only != nullptr && only->operands == combiner.args &&
                               std::any_of(kSymmetric.begin(), kSymmetric.end(), [&](Fn fn) { return only->is(fn); });
+    const DType type = op_.result()->type.storage();
+    const bool has_instruction = is_symmetric && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
+    if (has_instruction && is_dense && std::popcount(span(layout.lane) & along) == kLaneBits) return fold_whole_warp(tiles, only->attrs.fn);
     int folded = 0;
     for (const Index bit : layout.lane) {
       if ((bit & along) == 0) continue;

@@ -218,7 +218,7 @@ void lower(RoleLowering& lowering, const Op& op, action::Publish publish) {
 void lower(RoleLowering& lowering, const Op& op, action::Await await) {
   const Ring& ring = ring_at(lowering, await.ring);
   lowering.define(op.result(), wait_for_stage(lowering, await.ring, true));
-  if (has_producer(lowering) && ring.has_thread_copies && ring.meets_async_proxy)
+  if (has_producer(lowering) && ring.needs_proxy_fence)
     lowering.emitter.emit({.opcode = Opcode::ProxyFence});
   advance_cursor(lowering, await.ring);
 }
@@ -262,9 +262,17 @@ void lower(RoleLowering& lowering, const Op&, action::Meet meet) {
   const Ring& ring = ring_at(lowering, meet.ring);
   if (ring.has_thread_copies) {
     emitter.emit({.opcode = Opcode::CopyAsyncWait, .amount = meet.pending});
-    if (ring.meets_async_proxy) emitter.emit({.opcode = Opcode::ProxyFence});
+    if (ring.needs_proxy_fence) emitter.emit({.opcode = Opcode::ProxyFence});
   }
   emitter.emit(block_barrier(lowering.context.schedule));
+}
+
+void lower(RoleLowering& lowering, const Op& op, action::Land land) {
+  if (ring_at(lowering, land.ring).has_thread_copies) lower(lowering, op, action::Meet{land.ring, land.pending});
+}
+
+void lower(RoleLowering& lowering, const Op&, action::Free) {
+  lowering.emitter.emit(block_barrier(lowering.context.schedule));
 }
 
 void lower(RoleLowering& lowering, const Op&, action::Close close) {

@@ -26,6 +26,8 @@ void lower(RoleLowering& lowering, const ir::Op& op, action::Recheck recheck);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Release release);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Open open);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Meet meet);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Land land);
+void lower(RoleLowering& lowering, const ir::Op& op, action::Free free);
 void lower(RoleLowering& lowering, const ir::Op& op, action::Close close);
 void lower(RoleLowering& lowering, const ir::Op& op, action::TakeTurn take);
 void lower(RoleLowering& lowering, const ir::Op& op, action::PassTurn pass);

@@ -64,6 +64,15 @@ struct Meet {
   int ring;
   int pending;
 };
+/// Where dots stay in flight, a Meet comes in two parts. This one waits for the copies, before the Await.
+struct Land {
+  int ring;
+  int pending;
+};
+/// And this one frees the stage before the last, once its dots have settled.
+struct Free {
+  int ring;
+};
 /// Ends the life of the ring's buffers.
 struct Close {
   int ring;
@@ -94,7 +103,7 @@ struct Warm {
 }  // namespace action
 
 using Action = std::variant<action::Stash, action::View, action::Copy, action::Acquire, action::Publish, action::Await,
-                            action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Close,
+                            action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Land, action::Free, action::Close,
                             action::TakeTurn, action::PassTurn, action::Launch, action::Settle, action::Warm>;
 
 ir::Values build(ir::Builder& builder, const Action& action, ir::Values operands = {},

@@ -86,7 +86,7 @@ class LayoutAssigner {
       const VectorPlan plan = vectors_of(op);
       const std::pair key(op.operands[0]->type.shape, plan.axis);
       runs_[key] = std::max(runs_[key], plan.length);
-      if (op.kind != OpKind::Store || plan.length * size_of(op.operands[1]->type.storage()) != kVectorBytes) return;
+      if (op.kind == OpKind::Load || plan.length * size_of(op.operands[1]->type.storage()) != kVectorBytes) return;
       const std::pair limit(-loop_depth(op), plan.length);
       auto& least = limits.try_emplace(key, limit).first->second;
       least = std::min(least, limit);
@@ -111,6 +111,15 @@ class LayoutAssigner {
     return !load.attrs.is_volatile && (follows_users_[id] || in_copy_address_[id] || is_few(load.result()->type));
   }
 
+  /// Its addresses are data, so no layout makes it coalesce.
+  bool is_lookup(const Op& load) {
+    if (!role_.homes[load.operands[0]->id] || follows_users_[load.result()->id]) return false;
+    const analysis::Access access = role_.analysis.access(load, analysis::Reach::Certain);
+    const VectorPlan plan = vectors_of(load);
+    const auto is_coordinate = [](const analysis::Term& term) { return std::ranges::any_of(term.factors, &analysis::Atom::is_coordinate); };
+    return plan.length == 1 && std::ranges::none_of(access.offset.terms(), is_coordinate);
+  }
+
   /// A vector with at most one element for each thread loads as well in any layout, so it is not worth a conversion.
   bool is_few(const Type& type) const {
     return type.size() <= role_.warps * kLanes && std::ranges::count(type.shape, 1) + 1 >= type.rank() && knob("few", 1);
@@ -125,7 +134,10 @@ class LayoutAssigner {
     if (op.kind == OpKind::Load && !op.attrs.is_volatile && element_bytes(access) == 1) {
       return plan_load(role_.analysis, access, shape, share);
     }
-    return plan_vectors(role_.analysis, access, shape, op.kind == OpKind::Atomic ? std::min(share, longest_atomic(op, schedule_.target)) : share);
+    if (op.kind != OpKind::Atomic) return plan_vectors(role_.analysis, access, shape, share);
+    // An atomic on less than a word is a loop of exchanges.
+    const int wanted = std::max(share, 4 / element_bytes(access));
+    return plan_vectors(role_.analysis, access, shape, std::min(wanted, longest_atomic(op, schedule_.target)));
   }
 
   Layout blocked(const Shape& shape, int axis, int run) const {
@@ -218,6 +230,7 @@ class LayoutAssigner {
       case OpKind::Load:
         if (is_few(result->type) && !op.attrs.is_volatile && !in_copy_address_[result->id] && best_home(op.operands))
           return best_home(op.operands);
+        if (is_lookup(op)) return role_.homes[op.operands[0]->id];
         if (is_repeatable(op) && (depth < kMaxFormulaDepth || in_copy_address_[result->id])) return std::nullopt;
         return coalesced(shape, vectors_of(op).axis);
       case OpKind::Atomic: return store_layout(op);
@@ -250,7 +263,8 @@ class LayoutAssigner {
     const Index sector = space.at(plan.axis, kSectorBytes / bytes - 1);
     const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
-    if (is_small || is_efficient) return *home;
+    const bool splits_words = op.kind == OpKind::Atomic && run * bytes < 4 && plan.length > run;
+    if ((is_small || is_efficient) && !splits_words) return *home;
     return schedule_.blocks > 1 ? blocked_within_blocks(*home, plan) : blocked(shape, plan.axis, plan.length);
   }
 

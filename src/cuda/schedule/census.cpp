@@ -10,6 +10,7 @@ using namespace ir;
 Census take_census(const Function& function, const Target& target) {
   Census census;
   Values row_users;
+  Values factors;
   const auto note = [&](const Type& type) {
     census.largest_tile = std::max(census.largest_tile, type.size());
     for (const int extent : type.shape) census.longest_side = std::max(census.longest_side, extent);
@@ -26,11 +27,19 @@ Census take_census(const Function& function, const Target& target) {
     census.sums = std::max(census.sums, result.size() * size_of(result.dtype) / 4);
     census.operand_bytes = std::max(census.operand_bytes, (op.operands[0]->type.size() + op.operands[1]->type.size()) *
                                                               size_of(op.operands[0]->type.dtype));
+    const int depth_bytes = op.operands[0]->type.shape.back() * size_of(op.operands[0]->type.dtype);
+    census.depth_bytes = std::max(census.depth_bytes, depth_bytes);
+    census.work = std::max(census.work, result.size() * depth_bytes);
+    factors.insert(factors.end(), {op.operands[0], op.operands[1]});
     census.uses_fma = census.uses_fma || unit == DotUnit::Fma;
     if (unit == DotUnit::Wgmma) census.wgmma_rows = std::max(census.wgmma_rows, result.shape[0]);
   });
   const std::vector<bool> in_rows = mark_backwards(function, row_users, [](const Value& value) {
     return defined_by(&value, OpKind::Elementwise) != nullptr ? value.def->operands : Values{};
+  });
+  census.is_recurrent = std::ranges::any_of(factors, [](const Value* factor) {
+    while (factor->def != nullptr && (factor->def->is(Fn::Cast) || is_shape_op(*factor->def))) factor = factor->def->operands[0];
+    return factor->def == nullptr && slot_of(factor);
   });
   walk(function.body(), [&](const Op& op) {
     // A sum that is reduced after its loop is not worth slowing the loop for.

@@ -4,6 +4,7 @@
 
 #include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
+#include "cuda/schedule/ring_depth.hpp"
 #include "target/launch_plan.hpp"
 
 namespace tw::cuda {
@@ -27,7 +28,8 @@ int choose_blocks(const Census& census, const CodegenOptions& options, const Tar
   if (options.num_blocks > 0) return static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_blocks)));
   const bool has_long_rows = census.longest_side * kMaxClusterBlocks > census.largest_tile || knob("cluster", 0);
   if (!has_long_rows && census.largest_tile <= kMaxTileInMultiprocessor) return 1;
-  const int room = std::max(kMaxTileInBlock, options.num_warps * kLanes * 32);
+  const bool fits_one = census.largest_tile <= options.num_warps * kLanes * 32;
+  const int room = fits_one ? census.largest_tile : kMaxTileInBlock;
   return std::min(kMaxClusterBlocks, 1 << ceil_log2(ceil_div(census.largest_tile, room)));
 }
 
@@ -41,28 +43,63 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   }
   if (census.knows_its_threads) warps = 4;
   if (options.num_warps > 0) warps = static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_warps)));
+  // Two such blocks share a multiprocessor, and one loads while the other waits for its cluster.
+  if (blocks > 1 && options.num_blocks == 0) warps = std::min(warps, warps_for(tile, 32));
   // Warps beyond these would only hold copies.
   if (!census.knows_its_threads && knob("least", 1)) warps = std::min(warps, warps_for(tile, knob("least", 1)));
   if (census.sums == 0 && knob("most", 0)) warps = std::max(warps, std::min(16, warps_for(tile, knob("most", 0))));
   warps = std::max({warps, warps_for(census.sums, kMaxSumsInThread), warps_for(tile, 256)});
-  if (fetcher == Fetcher::Producer && (census.wgmma_rows > 64 || census.sums >= 128 * 128) && knob("widen", 1)) warps = kMaxConsumerWarps;
+  if (fetcher == Fetcher::Producer && (census.wgmma_rows > 64 || census.sums >= 128 * 128) && (census.sums > 64 * 128 || census.chains_dots || options.num_warps != kWarpgroupWarps) && knob("widen", 1)) warps = kMaxConsumerWarps;
   if (fetcher == Fetcher::Producer || census.wgmma_rows > 0) return std::clamp(warps, kWarpgroupWarps, kMaxConsumerWarps);
   return std::min(warps, 32);
 }
 
+/// The slowest way in which an operand of the loops would be fetched.
+enum class Way : std::uint8_t { Tma, CopyAsync, Registers };
+
+Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
+  Way slowest = Way::Tma;
+  for (const Pipeline& pipeline : pipelines.loops) {
+    for (const Stream& stream : pipeline.streams) {
+      const Values& in = stream.load->operands;
+      std::string refusal;
+      if (constant_bits(in[2]) == Bits{0} && raise_to_tensor_map(analysis, in[0], in[1], stream.layout.inner_axis, false, refusal))
+        continue;
+      const analysis::Access access = analysis.access(*stream.load, analysis::Reach::Certain);
+      const VectorPlan plan = plan_vectors(analysis, access, in[0]->type.shape, kVectorBytes);
+      const bool is_async = plan.length * element_bytes(access) >= 4 && explain_no_async(analysis, access, plan, in[2]).empty();
+      slowest = std::max(slowest, is_async ? Way::CopyAsync : Way::Registers);
+    }
+  }
+  return slowest;
+}
+
 /// Why the threads had better fetch for themselves; "" if a producer pays.
-std::string argue_against_producer(const Function& function, const Pipelines& pipelines, const Census& census,
+std::string argue_against_producer(const Function& function, analysis::IndexAnalysis& analysis, const Pipelines& pipelines, const Census& census,
                                    const CodegenOptions& options, const Target& target) {
   if (knob("producer", -1) >= 0) return knob("producer", -1) ? "" : "knob";
   constexpr int kShortLoop = 8;
   const auto is_short = [&](const Pipeline& pipeline) { return pipeline.trips().value_or(kShortLoop) < kShortLoop; };
   if (std::ranges::all_of(pipelines.loops, is_short)) return "its loops are short";
   if (options.num_warps > 0 && options.num_warps < kWarpgroupWarps) return "its programs are small";
-  if (!target.has_wgmma && census.sums >= 64 * 128 && !census.chains_dots) return "";
-  if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
+  const Way way = slowest_way(analysis, pipelines);
+  if (way == Way::Registers) return "four warps cannot keep enough plain loads under way";
+  if (!target.has_wgmma) {
+    const bool has_room = 3 * pipelines.loops[0].stage_bytes() + staging_bytes(kMaxConsumerWarps) <= target.shared_limit;
+    return has_room && way == Way::Tma && census.sums == 128 * 128 && !census.chains_dots ? "" : "mma.sync needs the registers and the shared memory that it would take";
+  }
   const Uses uses(function);
   const auto is_plain = [&](const Pipeline& pipeline) { return !background_sums(pipeline, uses, target).empty(); };
-  if (std::ranges::all_of(pipelines.loops, is_plain)) return "";
+  if (std::ranges::all_of(pipelines.loops, is_plain)) {
+    // In sums times bytes of k. A producer's iteration takes about this long, whatever its tiles.
+    const int least_work = (way == Way::Tma ? 128 : 256) * 128 * 128;
+    const bool keeps_up = census.sums <= 64 * 128 || census.sums * census.depth_bytes >= least_work;
+    return keeps_up ? "" : "its iterations would take longer than the products";
+  }
+  if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
+  if (census.wgmma_rows > 0 && census.is_recurrent && knob("recurrent", 1)) return "";
+  const auto is_direct = [&](const Pipeline& pipeline) { return multiplies_stages(pipeline, target); };
+  if (std::ranges::all_of(pipelines.loops, is_direct)) return "";
   return "several programs on a multiprocessor hide more than it would";
 }
 
@@ -93,7 +130,7 @@ Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const
       if (produced.loops.empty() || produced.operand_bytes() < choice.pipelines.operand_bytes()) {
         if (!choice.pipelines.loops.empty()) choice.reason = "other warps could not follow all its addresses";
       } else if (max_stages == 1 || produced.operand_bytes() == choice.pipelines.operand_bytes()) {
-        choice.reason = argue_against_producer(function, produced, census, options, target);
+        choice.reason = argue_against_producer(function, analysis, produced, census, options, target);
       }
       if (!produced.loops.empty() && choice.reason.empty()) choice = {Fetcher::Producer, std::move(produced)};
     }

@@ -11,9 +11,12 @@ struct Census {
   int sums = 0;  ///< The most words in a dot's result.
   int wgmma_rows = 0;
   int operand_bytes = 0;  ///< The most that one dot multiplies.
+  int depth_bytes = 0;    ///< The most along k.
+  int work = 0;    ///< The most sums times bytes of k.
   bool uses_fma = false;
   bool rows_stay_in_warps = false;
   bool chains_dots = false;
+  bool is_recurrent = false;  ///< A loop multiplies the sums of its earlier iteration.
   /// It has PTX of its own with effects, which may count the block's threads, as a bar.sync does.
   bool knows_its_threads = false;
 };

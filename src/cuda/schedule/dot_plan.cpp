@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/knob.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
@@ -26,7 +27,7 @@ bool fits_warpgroup(const ir::Op& dot) {
 
 /// Gives warps free bits of the batch, and then of whichever side leaves each warp's part more nearly
 /// square.
-void spread_warps(Layout& layout, Index fixed, bool rows_first) {
+void spread_warps(Layout& layout, Index fixed, bool rows_first, bool columns_first = false) {
   const IndexSpace& space = layout.space;
   const int m = space.rank() - 2;
   const int n = m + 1;
@@ -34,7 +35,7 @@ void spread_warps(Layout& layout, Index fixed, bool rows_first) {
     const Index free = layout.register_bits() & ~fixed;
     const auto held = [&](int axis) { return std::popcount(space.mask(axis) & ~span(layout.warp)); };
     Index choice = m > 0 ? free & space.mask(0) : 0;
-    if (choice == 0) choice = free & space.mask(rows_first || held(m) >= held(n) ? m : n);
+    if (choice == 0) choice = free & space.mask(rows_first || (!columns_first && held(m) >= held(n)) ? m : n);
     if (choice == 0) choice = free;
     // High bits leave each warp whole rows to store; low ones share a ragged extent evenly.
     const bool is_ragged = choice != 0 && !is_power_of_two(space.shape()[space.axis_of(choice & -choice)]);
@@ -99,10 +100,13 @@ bool adds_outside(const ir::Op& dot) {
   return is_fp8(dot.operands[0]->type.dtype) && ir::constant_bits(dot.operands[2]) != Bits{0};
 }
 
-bool has_wgmma(const Schedule& schedule) {
+bool is_read_by_wgmma(const Schedule& schedule, int buffer) {
   bool found = false;
   ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {
-    found = found || (op.kind == ir::OpKind::Dot && choose_unit(op, schedule.target) == DotUnit::Wgmma);
+    for (int side = 0; side < 2 && op.kind == ir::OpKind::Dot && choose_unit(op, schedule.target) == DotUnit::Wgmma; ++side) {
+      const std::optional<SharedOperand> operand = shared_operand(op.operands[side], side, schedule.buffers);
+      found = found || (operand && operand->buffer == buffer);
+    }
   });
   return found;
 }
@@ -144,7 +148,10 @@ Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   layout.lane = {space.at(n, 2), space.at(n, 4), space.at(m, 1), space.at(m, 2), space.at(m, 4)};
   if (unit == DotUnit::Mma) {
     const Index second_row = dot.result()->type.dtype == f64 && !schedule.target.has_sm90_basics ? 0 : space.at(m, 8);
-    spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps);
+    // Warps that shared an operand's registers would each compute them.
+    const auto is_computed = [&](int side) { return knob("own", 1) && !shared_operand(dot.operands[side], side, schedule.buffers); };
+    const bool is_alone = !schedule.chains_dots && is_computed(0) != is_computed(1);
+    spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps || (is_alone && is_computed(0)), is_alone);
     return layout;
   }
   // Warpgroups split the rows, or else the columns down to 64, which is a whole slab of any operand.

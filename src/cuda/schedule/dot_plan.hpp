@@ -21,8 +21,7 @@ std::string explain_unit(const ir::Op& dot, const Target& target);
 /// The fp8 units keep about 14 bits of a sum, so such a dot's product is added to the running one outside them.
 bool adds_outside(const ir::Op& dot);
 
-/// Whether any dot of the schedule runs on wgmma.
-bool has_wgmma(const Schedule& schedule);
+bool is_read_by_wgmma(const Schedule& schedule, int buffer);
 
 /// A dot's operand, where it lies in a shared buffer as it is or transposed.
 struct SharedOperand {

@@ -59,7 +59,7 @@ std::string plan_for_threads(Role& role, const Op& copy, const OperandLayout& la
 bool can_pair(const Schedule& schedule) {
   int stage_bytes = 0;
   for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.ring >= 0 ? buffer.layout.bytes() : 0;
-  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes, schedule.roles[1]->first_warp) &&
+  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes * knob("pair", 1), schedule.roles[1]->first_warp) &&
              schedule.blocks_per_multiprocessor == 1;
   walk(schedule.roles[0]->function.body(), [&](const Op& op) { can = can && op.kind != OpKind::While; });
   const Function& producer = schedule.roles[1]->function;
@@ -78,7 +78,7 @@ void share_registers(Schedule& schedule) {
   Role& consumer = *schedule.roles[0];
   Role& producer = *schedule.roles[1];
   const int computing = producer.first_warp;
-  const bool is_uneven = computing > producer.warps || (schedule.blocks_per_multiprocessor > 1 && knob("light", 0));
+  const bool is_uneven = computing > producer.warps || (schedule.blocks_per_multiprocessor > 1 && knob("light_regs", 1));
   if (!schedule.target.moves_registers || !is_uneven) return;
   producer.registers = kRegistersForTma;
   for (const auto& [copy, feed] : producer.feeds) {
@@ -119,8 +119,13 @@ void choose_feeds(Schedule& schedule) {
     Ring& ring = schedule.rings[buffer.ring];
     ring.has_tensor_copies = ring.has_tensor_copies || feed.tensor;
     ring.has_thread_copies = ring.has_thread_copies || feed.is_async;
-    ring.meets_async_proxy = ring.has_tensor_copies || has_wgmma(schedule);
+    feed.meets_async_proxy = (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) || is_read_by_wgmma(schedule, copy->buffer);
+    ring.needs_proxy_fence = ring.needs_proxy_fence || (feed.is_async && feed.meets_async_proxy);
   });
+  // One meeting of the threads may serve several residents.
+  const auto is_fenced = [](const Ring& ring) { return ring.is_resident && ring.needs_proxy_fence; };
+  const bool fences_residents = !schedule.has_producer() && std::ranges::any_of(schedule.rings, is_fenced);
+  for (Ring& ring : schedule.rings) ring.needs_proxy_fence = ring.needs_proxy_fence || (ring.is_resident && fences_residents);
   if (schedule.has_producer()) share_registers(schedule);
 }
 

@@ -64,6 +64,7 @@ class InPlaceFetcher : public Rewriter {
     Value* stage;
     const Op* fetches_after;
     std::function<void()> fetch;
+    const Block* background;  ///< The body, if its dots stay in flight.
   };
 
   int ring_of(const Stream& stream) const { return schedule_.buffers[stream.buffer].ring; }
@@ -78,8 +79,12 @@ class InPlaceFetcher : public Rewriter {
     if (const Pipeline* pipeline = pipelines_.of(&op)) {
       rewrite_loop(*pipeline);
     } else if (stream == nullptr) {
+      const Values sums = sums_read_from(op, using_ ? using_->background : nullptr);
+      if (!sums.empty()) build(*this, action::Settle{0}, mapped(sums));
       await_residents(op);
       copy(op);
+      if (op.kind == OpKind::Dot && using_ && op.parent == using_->background)
+        set_mode(*mapped(op.result())->def, DotMode::Background);
     } else if (!schedule_.rings[ring_of(*stream)].is_resident) {
       view(*stream, using_->stage);
     } else {
@@ -197,6 +202,9 @@ class InPlaceFetcher : public Rewriter {
                        return fetch(pipeline, args[0], {args.begin() + 1, args.end()});
                      }));
     await_residents(loop, ahead);
+    // With fewer stages, what threads write would have no barrier before its use.
+    const std::vector<int> sums = stages > 2 && knob("background", 1) ? background_sums(pipeline, uses_, schedule_.target) : std::vector<int>{};
+    if (!sums.empty()) build(*this, action::Free{ring});
 
     std::vector<Block*> regions;
     for (const Block* old : loop.regions) {
@@ -204,17 +212,21 @@ class InPlaceFetcher : public Rewriter {
         map(old->args, args);
         if (old != loop.regions.back()) return rewrite_ops(*old);
         Values next(args.begin() + count(old->args), args.end());
-        build(*this, action::Meet{ring, ahead - 1});
+        build(*this, sums.empty() ? Action(action::Meet{ring, ahead - 1}) : action::Land{ring, ahead - 1});
         const auto fetch_next = [&] {
+          if (!sums.empty()) {
+            build(*this, action::Settle{count(sums)});
+            if (!holds_all) build(*this, action::Free{ring});
+          }
           if (holds_all) {
             build(*this, action::Acquire{ring}, {}, {{i32}});
             return publish(ring, truth(false));
           }
           next = fetch(pipeline, first_slot == 0 ? nullptr : opaque(apply(Fn::Add, {args[0], integer({i64}, ahead)})), next);
         };
-        const Op* fetches_after = first_dot_from_rings(*old);
+        const Op* fetches_after = sums.empty() ? first_dot_from_rings(*old, stages) : old->ops.back();
         if (fetches_after == nullptr) fetch_next();
-        using_ = {build(*this, action::Await{ring}, {}, {{i32}})[0], fetches_after, fetch_next};
+        using_ = {build(*this, action::Await{ring}, {}, {{i32}})[0], fetches_after, fetch_next, sums.empty() ? nullptr : old};
         const Values yields = rewrite_ops(*old);
         using_.reset();
         return joined(yields, next);
@@ -223,18 +235,21 @@ class InPlaceFetcher : public Rewriter {
     set_loc(loop.loc);
     map(loop.results, create(loop.kind, loop.attrs, joined(mapped(loop.operands), state),
                              types_of(joined(loop.results, state)), regions));
+    Values results;
+    for (const int slot : sums) results.push_back(mapped(loop.results[slot]));
+    if (!sums.empty()) build(*this, action::Settle{0}, results);
     build(*this, action::Close{ring});
   }
 
-  /// A dot that can start at once should, and the copies are then issued while it runs.
-  const Op* first_dot_from_rings(const Block& body) const {
+  /// The copies are issued while a dot runs, unless that would leave the only stage ahead too little time.
+  const Op* first_dot_from_rings(const Block& body, int stages) const {
     const auto dot = std::ranges::find(body.ops, OpKind::Dot, &Op::kind);
     if (dot == body.ops.end() || !can_be_launched(**dot, schedule_.target) || !knob("late_fetch", 1)) return nullptr;
     const auto is_ready = [&](const Value* operand) {
       while (defined_by(operand, OpKind::Permute) != nullptr) operand = operand->def->operands[0];
       return block_of(operand) != &body || pipelines_.stream_of(operand->def) != nullptr;
     };
-    return is_ready((*dot)->operands[0]) && is_ready((*dot)->operands[1]) ? *dot : nullptr;
+    return stages > 4 - knob("late_fetch", 2) || (is_ready((*dot)->operands[0]) && is_ready((*dot)->operands[1])) ? *dot : nullptr;
   }
 
   /// To the index analysis, the iterations that are fetched before the loop and in it then look alike, and they get the

@@ -35,9 +35,7 @@ class DotOrienter : public Rewriter {
       map(op.result(), transposed(dot(in[1], in[0], in[2], op.attrs.allow_tf32)));
       return;
     }
-    // Hopper has fp8 in wgmma alone, and its assembler would widen the operands of each mma.sync.
-    const DotUnit fp8_unit = target_.has_wgmma ? DotUnit::Wgmma : DotUnit::Mma;
-    if (is_fp8(in[0]->type.dtype) && (!target_.has_fp8 || choose_unit(op, target_) != fp8_unit)) {
+    if (is_fp8(in[0]->type.dtype) && (!target_.has_fp8 || choose_unit(op, target_) == DotUnit::Fma)) {
       for (int side = 0; side < 2; ++side) in[side] = cast(cast(in[side], f32), f16);
     }
     map(op.result(), dot(in[0], in[1], in[2], op.attrs.allow_tf32));

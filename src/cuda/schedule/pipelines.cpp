@@ -90,19 +90,35 @@ std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& u
   return sum->owner == &body && slot >= 0 && body.yields[slot] == next ? std::optional(slot) : std::nullopt;
 }
 
+bool multiplies_stages(const Pipeline& pipeline, const Target& target) {
+  bool all_do = true;
+  walk(*pipeline.loop->regions.back(), [&](const Op& op) {
+    all_do = all_do && (op.kind != OpKind::Dot || (choose_unit(op, target) == DotUnit::Wgmma && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1)));
+  });
+  return all_do;
+}
+
 std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, const Target& target) {
   const Block& body = *pipeline.loop->regions.back();
   std::vector<int> slots;
-  bool all_suit = std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
+  bool all_suit = multiplies_stages(pipeline, target) && std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
   walk(body, [&](const Op& op) {
     if (op.kind != OpKind::Dot) return;
     std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);
     if (!slot) slot = slot_behind_branch(op, body, uses);
-    all_suit = all_suit && slot && choose_unit(op, target) == DotUnit::Wgmma && !is_fp8(op.operands[0]->type.dtype) &&
-               reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1);
+    all_suit = all_suit && slot && !is_fp8(op.operands[0]->type.dtype);
     slots.push_back(slot.value_or(0));
   });
   return all_suit ? slots : std::vector<int>{};
+}
+
+Values sums_read_from(const Op& op, const Block* body) {
+  const Op* branch = op.parent->parent;
+  if (branch == nullptr || branch->kind != OpKind::If || branch->parent != body) return {};
+  if (op.parent != branch->regions[0] || &op != op.parent->ops.front()) return {};
+  Values sums = branch->regions[1]->yields;
+  std::erase_if(sums, [](const Value* value) { return defined_by(value, OpKind::Dot) == nullptr; });
+  return sums;
 }
 
 }  // namespace tw::cuda

@@ -57,8 +57,13 @@ Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& 
 /// The slot of the loop round `dot` that carries its sum, if nothing else looks at that sum before the loop ends.
 std::optional<int> private_sum_slot(const ir::Op& dot, const ir::Op& loop, const ir::Uses& uses);
 
+/// Whether every dot of the loop runs on wgmma, straight from the stages.
+bool multiplies_stages(const Pipeline& pipeline, const Target& target);
+
 /// The slots of the loop's dots, if each can stay in flight across iterations: it reads both operands from a ring, and
 /// nothing else looks at its sum until the loop ends. Else none.
 std::vector<int> background_sums(const Pipeline& pipeline, const ir::Uses& uses, const Target& target);
+/// If `op` starts the arm of a branch that reads the background dots of `body`: their results.
+ir::Values sums_read_from(const ir::Op& op, const ir::Block* body);
 
 }  // namespace tw::cuda

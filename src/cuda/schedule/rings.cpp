@@ -80,7 +80,7 @@ int depth_in_place(const Pipeline& pipeline, const Census& census, int hint, con
   const int bytes = pipeline.stage_bytes();
   const int beside = census.chains_dots ? census.operand_bytes / 2 : 0;
   const auto blocks = [&](int stages) { return target.blocks_with(stages * bytes + beside); };
-  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : (blocks(4) >= 2 ? 4 : 3);
+  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : (blocks(4) >= 2 ? 4 : 3) + knob("stages", 0);
   for (int fewer = stages - 1; fewer >= 2; --fewer) {
     if (blocks(stages) < knob("blocks", 2) && blocks(fewer) > blocks(stages)) stages = fewer;
   }

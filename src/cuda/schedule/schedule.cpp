@@ -38,8 +38,13 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
   ir::verify(function, "scheduling");
 }
 
-Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& target,
+Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& gpu,
                        int max_stages) {
+  Target target = gpu;
+  const Census first = take_census(input, gpu);
+  const bool is_few = options.num_warps > 0 && options.num_warps < kWarpgroupWarps;
+  if (is_few && first.sums <= knob("few_sums", 1024)) target.has_wgmma = false;
+  if (first.work <= knob("small_work", 0) << 10) target.has_wgmma = false;
   Function oriented = orient_dots(knob("thin", 1) ? thin_loads(input, facts) : Rewriter(input).run(), target);
   if (target.has_tma && take_census(oriented, target).sums > 0 && knob("edges", 1)) oriented = mask_wrapped_edges(oriented, facts);
   const Census census = take_census(oriented, target);
@@ -51,11 +56,12 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
                     .blocks = choice.blocks,
                     .crews = choice.crews,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
+                    .chains_dots = census.chains_dots,
                     .load_budget = load_budget(census, choice.fetcher),
                     .remarks = choice.pipelines.refusals};
   if (census.sums > 0) schedule.remarks.push_back({input.loc, describe(choice)});
   plan_rings(choice, census, options.num_stages, max_stages, schedule);
-  if (has_producer && schedule.stages == 0) return make_schedule(input, facts, options, target, 0);
+  if (has_producer && schedule.stages == 0) return make_schedule(input, facts, options, gpu, 0);
 
   Function function;
   std::optional<Function> producer;
@@ -66,7 +72,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   } else {
     function = fetch_in_place(oriented, analysis, choice.pipelines, schedule);
   }
-  if (census.sums > 0) function = stash_operands(function, facts, schedule);
+  if (census.sums > 0) function = stash_operands(function, facts, schedule, choice.warps);
   if (has_producer && census.chains_dots) function = defer_last_dots(function, schedule, choice.warps);
   if (census.wgmma_rows > 0 && (has_producer ? census.chains_dots || knob("p_launch", 1) : knob("launch", 1)))
     function = launch_dots(function, schedule, choice.fetcher, choice.warps);

@@ -28,8 +28,7 @@ struct Ring {
   bool passes_turns = false;  ///< It has no data and no producer: its two barriers are two warpgroups'.
   bool has_tensor_copies = false;
   bool has_thread_copies = false;  ///< cp.async may fill it.
-  /// TMA or wgmma touches it, so what threads write there needs a proxy fence.
-  bool meets_async_proxy = false;
+  bool needs_proxy_fence = false;  ///< cp.async may fill a buffer of it that TMA or wgmma touches too.
 };
 
 /// How a Copy fills its stage. Each way falls back on the next, tile by tile, where its provisos fail.
@@ -41,6 +40,7 @@ struct Feed {
   Use use = Use::Always;
   VectorPlan vectors;
   bool is_async = false;  ///< The threads' way is cp.async. Else it is through their registers.
+  bool meets_async_proxy = false;  ///< TMA or wgmma touches the buffer, so what threads write needs a proxy fence.
   std::string description;
 };
 
@@ -77,6 +77,7 @@ struct Schedule {
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;
+  bool chains_dots = false;
   thread::LoadBudget load_budget;
   Remarks remarks;
 

@@ -109,7 +109,7 @@ class ConsumerSlicer : public RoleSlicer {
   }
 
   void rewrite(const Op& op) override {
-    settle_for_branch(op);
+    if (const Values sums = sums_read_from(op, background_); !sums.empty()) build(*this, action::Settle{0}, mapped(sums));
     const auto& late = pipelines().late_writes;
     if (std::ranges::find(late, &op) != late.end()) build(*this, action::Peek{handshake()});
     for (const Stream* stream : streams_) {
@@ -125,16 +125,6 @@ class ConsumerSlicer : public RoleSlicer {
       if (stream->last_use != &op || --held_[ring_of(*stream)].readers > 0) continue;
       if (op.parent != background_) build(*this, action::Release{ring_of(*stream)});
     }
-  }
-
-  /// The first arm of a branch may read the sums of background dots.
-  void settle_for_branch(const Op& op) {
-    const Op* branch = op.parent->parent;
-    if (branch == nullptr || branch->kind != OpKind::If || branch->parent != background_) return;
-    if (op.parent != branch->regions[0] || &op != op.parent->ops.front()) return;
-    Values sums = branch->regions[1]->yields;
-    std::erase_if(sums, [](const Value* value) { return defined_by(value, OpKind::Dot) == nullptr; });
-    if (!sums.empty()) build(*this, action::Settle{0}, mapped(sums));
   }
 
   Value* await(int ring) { return build(*this, action::Await{ring}, {}, {{i32}})[0]; }

@@ -15,6 +15,7 @@ using namespace ir;
 struct Sources {
   bool has_dot = false;
   bool has_upright_dot = false;  ///< One that is not transposed on the way.
+  bool has_function = false;     ///< Such as exp, which costs more than a trip through shared memory.
   bool has_other = false;  ///< Neither a dot's result nor in shared memory.
   const Op* load = nullptr;
   std::vector<int> load_axes;  ///< The operand's axis for each axis of that load.
@@ -30,6 +31,7 @@ Sources find_sources(const Value* operand) {
     const Op* op = atom.value->def;
     if (atom.is_scalar() || atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
     if (op != nullptr && op->kind == OpKind::Elementwise) {
+      sources.has_function = sources.has_function || info(op->attrs.fn).domain == Domain::Float;
       for (const Value* input : op->operands) pending.push_back({input, atom.axes});
     } else if (op != nullptr && is_shape_op(*op) && operand_index_map(*op)) {
       // A reshape that only renames bits, as when packed words are spread out. None of its axes is the operand's.
@@ -49,8 +51,8 @@ Sources find_sources(const Value* operand) {
 
 class OperandStasher : public Rewriter {
  public:
-  OperandStasher(const Function& function, Facts& facts, Schedule& schedule)
-      : Rewriter(function), analysis_(function, facts), schedule_(schedule) {
+  OperandStasher(const Function& function, Facts& facts, Schedule& schedule, int warps)
+      : Rewriter(function), analysis_(function, facts), schedule_(schedule), warps_(warps) {
     walk(function.body(), [&](const Op& op) {
       for (int side = 0; side < 2 && op.kind == OpKind::Dot; ++side) {
         const std::optional<int> inner_axis = stash_axis(op, side);
@@ -76,7 +78,10 @@ class OperandStasher : public Rewriter {
     const bool follows_sums = side == 0 && sources.has_upright_dot && knob("follow", 1);
     const bool is_in_place = !sources.has_other && (!sources.has_dot || (side == 0 && !knob("follow", 1)));
     const bool is_repeated = !shared && loop_depth(dot) > 0 && operand->def != nullptr && loop_depth(*operand->def) < loop_depth(dot);
-    if (takes_registers && (follows_sums || (is_in_place && !is_repeated))) return std::nullopt;
+    const int own_side = dot.result()->type.shape[operand->type.rank() - 2 + side];
+    const bool is_shared_by_warps = unit == DotUnit::Mma && own_side < warps_ * (side == 0 ? 16 : 8);
+    const bool is_costly = is_repeated || (sources.has_function && is_shared_by_warps && knob("own", 1));
+    if (takes_registers && (follows_sums || (is_in_place && !is_costly))) return std::nullopt;
 
     const int rank = operand->type.rank();
     const int k_axis = rank - 1 - side;
@@ -124,6 +129,7 @@ class OperandStasher : public Rewriter {
 
   analysis::IndexAnalysis analysis_;
   Schedule& schedule_;
+  int warps_;
   std::map<Use, Form> wanted_;
   std::map<Use, Value*> stashes_;
   std::map<std::pair<const Block*, Form>, Value*> in_block_;
@@ -131,8 +137,8 @@ class OperandStasher : public Rewriter {
 
 }  // namespace
 
-Function stash_operands(const Function& function, Facts& facts, Schedule& schedule) {
-  return OperandStasher(function, facts, schedule).run();
+Function stash_operands(const Function& function, Facts& facts, Schedule& schedule, int warps) {
+  return OperandStasher(function, facts, schedule, warps).run();
 }
 
 }  // namespace tw::cuda

@@ -24,7 +24,7 @@ ir::Function fetch_in_place(const ir::Function& function, analysis::IndexAnalysi
                             const Schedule& schedule);
 
 /// Sends through shared memory the operands of dots that are neither there already nor fit for registers.
-ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule);
+ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule, int warps);
 
 /// Whether the dot can run beside other work. It must not be one that already does.
 bool can_be_launched(const ir::Op& dot, const Target& target);

@@ -86,7 +86,7 @@ class Protocol {
         const auto await = as<action::Await>(op->operands[0]->def);
         require(await && await->ring == schedule_.buffers[view->buffer].ring, *op, "reads a stage that was not awaited");
       }
-      has_met = has_met || is<action::Meet>(op);
+      has_met = has_met || is<action::Meet, action::Land>(op);
       if (is<action::Await>(op)) require(schedule_.has_producer() || has_met, *op, "comes before the threads have met");
       if (const auto opened = as<action::Open>(op)) ++open[opened->ring];
       if (const auto closed = as<action::Close>(op)) require(open[closed->ring]-- == 1, *op, "closes no open ring");

@@ -36,6 +36,18 @@ Code turn_into_loop(Kernel& kernel, Instr& loop) {
   return start;
 }
 
+/// Left to itself, the assembler saves registers by putting loads off until their uses. That is worst in a loop that
+/// does little else, and in blocks so small that their number, not their registers, fills a multiprocessor.
+bool needs_its_registers(const Instr& loop, int threads) {
+  constexpr int kManyRegisters = 32;
+  constexpr int kLittleWork = 10;
+  constexpr int kSmallBlock = 64;
+  int registers = 0;
+  for (const Instr& instr : loop.body) registers += instr.opcode == Opcode::LoadGlobal ? registers_in(instr.out) : 0;
+  if (threads <= kSmallBlock && registers >= knob("small_regs", 8)) return true;
+  return registers >= kManyRegisters && length_of(loop) <= knob("work", kLittleWork) * registers;
+}
+
 }  // namespace
 
 void optimize(Kernel& kernel, const LoadBudget& budget) {
@@ -49,6 +61,10 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
   remove_dead_code(kernel);
   if (knob("strength", 1)) for_each_loop(kernel.code, [&](Instr& loop) { return reduce_strength(kernel, loop); });
   if (budget.together > 0 && knob("issue", 1)) issue_loads_together(kernel.code, budget.together);
+  for_each_loop(kernel.code, [&](const Instr& loop) {
+    if (kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads)) kernel.min_blocks = 1;
+    return Code{};
+  });
   interleave_copies(kernel.code);
   for_each_loop(kernel.code, [&](Instr& loop) { return turn_into_loop(kernel, loop); });
   remove_dead_code(kernel);

@@ -190,6 +190,8 @@ class Printer {
             text(instr.out[0]));
       case Opcode::ShuffleXor: return shuffle(instr, "__shfl_xor_sync");
       case Opcode::ShuffleIndex: return shuffle(instr, "__shfl_sync");
+      case Opcode::ReduceLanes:
+        return fmt::format("{} = __reduce_{}_sync(0xffffffff, {});", text(instr.out[0]), ir::info(instr.fn).name, text(instr.in[0]));
       case Opcode::InlinePtx: return Asm(instr).verbatim(kernel_.inline_ptx.at(instr.index));
       case Opcode::Break: return "break;";
       default: internal_error("the printer has no statement for an opcode");

@@ -139,7 +139,7 @@ std::string copy_async(const Instr& instr) {
   Asm line(instr);
   const bool whole = instr.in[2].is_immediate() && instr.in[2].bits == static_cast<Bits>(instr.amount);
   // Only 16-byte copies can bypass L1.
-  return line.effect(fmt::format("cp.async.{}.shared.global {}, [{}], {}{}", instr.amount == 16 ? "cg" : "ca",
+  return line.effect(fmt::format("cp.async.{}.shared.global{} {}, [{}], {}{}", instr.amount == 16 ? "cg" : "ca", knob("l2", 0) ? fmt::format(".L2::{}B", knob("l2", 0)) : "",
                                  line.address(), line.in(1), instr.amount, whole ? "" : ", " + line.in(2)));
 }
 

@@ -63,6 +63,7 @@ enum class Opcode : std::uint8_t {
   Elect,       ///< bool <- elect.sync: true in one lane, which tells the assembler that one thread acts. sm_90. (warp)
   ShuffleXor,  ///< value <- value, u32 lane mask. (warp) 32-bit types.
   ShuffleIndex,  ///< value <- value, u32 source lane modulo 32. (warp) 32-bit types.
+  ReduceLanes,   ///< i32 or u32 <- the same: `fn` of all lanes' values, which is Add, Min or Max. (warp)
   InlinePtx,     ///< registers <- registers: the kernel's `inline_ptx` number `index`; `is_volatile`
 
   // Control.

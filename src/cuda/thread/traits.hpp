@@ -30,6 +30,7 @@ constexpr Traits traits_of(Opcode opcode) {
     case Opcode::Special:
     case Opcode::BufferAddress: return {.is_pure = true};
     case Opcode::Elect: return {.is_pure = true, .is_warp_wide = true, .needs = kBasics};
+    case Opcode::ReduceLanes:
     case Opcode::ShuffleXor:
     case Opcode::ShuffleIndex: return {.is_pure = true, .is_warp_wide = true};
     case Opcode::If:

@@ -1,5 +1,7 @@
 #include "front/builtins/folds.hpp"
 
+#include <utility>
+
 #include <bit>
 
 #include "front/builtins/arrange.hpp"
@@ -65,19 +67,15 @@ Extremum find_extremum(Emitter& emit, Value* tile, std::optional<int> axis, Fn f
   if (!axis) tile = flattened(emit, tile);
   const DType type = tile->type.dtype;
   const DType wide = is_float(type) ? f32 : i32;
-  const auto combine = [&](const Values& left, const Values& right) {
-    const Num a(emit, left[0]);
-    const Num b(emit, right[0]);
-    const Num is_first = Num(emit, left[1]) < Num(emit, right[1]);
-    Num wins = (fn == Fn::Max ? a > b : a < b) | ((a == b) & is_first);
-    if (is_float(type)) wins = wins | ((b != b) & ((a == a) | is_first));
-    return Values{select(wins, a, b).value(), emit.select(wins.value(), left[1], right[1])};
-  };
   const int along = axis.value_or(0);
-  const Values operands = {emit.cast(tile, size_of(type) < 4 ? wide : type),
-                           coordinates(emit, tile->type.shape, along).value()};
-  const Values found = emit.reduce(operands, along, combine);
-  return {emit.cast(found[0], type), found[1]};
+  // Two plain reductions take half the instructions of one that carries pairs.
+  const Num elements = Num(emit, tile).to(size_of(type) < 4 ? wide : type);
+  Value* best = emit.reduce(elements.value(), along, fn);
+  ir::Shape kept = tile->type.shape;
+  const int none = std::exchange(kept[along], 1);
+  const Num is_best = elements == Num(emit, emit.broadcast(emit.reshape(best, kept), tile->type.shape));
+  const Num first(emit, emit.reduce(select(is_best, coordinates(emit, tile->type.shape, along), none).value(), along, Fn::Min));
+  return {emit.cast(best, type), (is_float(type) ? select(first < first.like(none), first, 0) : first).value()};
 }
 
 Value* histogram(Emitter& emit, Value* tile, int bins, Value* mask) {
