@@ -19,14 +19,13 @@ constexpr int kDivisionCost = 8;
 constexpr int kFunctionCost = 3;
 /// A thread that needs fewer elements makes them sooner than it could be sent them.
 constexpr int kLeastRegisterBits = 2;
+constexpr int kManyRegisterBits = 4;
 
 int own_cost(Role& role, const Op& op) {
   if (op.kind == OpKind::Load) {
     const analysis::Access access = role.analysis.access(op, analysis::Reach::Certain);
-    // In a loop, a load into few registers can be made an iteration ahead.
-    const bool is_ahead = loop_depth(op) > 0 && knob("loop_share", 1);
     const bool has_vectors = plan_vectors(role.analysis, access, op.result()->type.shape, 2).length > 1;
-    return has_vectors && !is_ahead ? kVectorLoadCost : kGatherCost;
+    return has_vectors ? kVectorLoadCost : kGatherCost;
   }
   if (op.kind != OpKind::Elementwise) return 0;
   if (op.is(Fn::Div) || op.is(Fn::Rem)) return constant_bits(op.operands[1]) ? 1 : kDivisionCost;
@@ -38,9 +37,11 @@ int own_cost(Role& role, const Op& op) {
 void RoleLowering::note_cost(const Op& op) {
   State& state = states_[op.result()->id];
   state.cost = own_cost(role, op);
+  state.is_loaded_in_loop = op.kind == OpKind::Load && loop_depth(op) > 0;
   for (const Value* operand : op.operands) {
-    if (!operand->type.is_scalar() && !role.homes[operand->id] && op.kind != OpKind::Broadcast)
-      state.cost = std::min(state.cost + states_[operand->id].cost, kWorthSharing);
+    if (operand->type.is_scalar() || role.homes[operand->id] || op.kind == OpKind::Broadcast) continue;
+    state.cost = std::min(state.cost + states_[operand->id].cost, kWorthSharing);
+    state.is_loaded_in_loop = state.is_loaded_in_loop || states_[operand->id].is_loaded_in_loop;
   }
 }
 
@@ -50,7 +51,9 @@ Operand RoleLowering::spread_element(const Value* value, const Layout& layout, I
     const Value* operand = value->def->operands[0];
     return spread_element(operand, layout.image(*map, operand->type.shape), map_bits(*map, at));
   }
-  const bool is_worth_it = !role.homes[value->id] && states_[value->id].cost >= kWorthSharing && layout.step.empty() &&
+  // In a loop, a load into few registers can be made an iteration ahead.
+  const bool saves_registers = states_[value->id].is_loaded_in_loop && std::popcount(layout.register_bits()) >= knob("loop_share", kManyRegisterBits);
+  const bool is_worth_it = !role.homes[value->id] && (states_[value->id].cost >= kWorthSharing || saves_registers) && layout.step.empty() &&
                            std::popcount(layout.register_bits()) >= knob("share_bits", kLeastRegisterBits) &&
                            std::ranges::count(layout.lane, 0) > 0 && layout.space.contains(at);
   if (!is_worth_it) return element(value, layout, at);

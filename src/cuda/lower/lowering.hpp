@@ -102,6 +102,7 @@ class RoleLowering {
     thread::Builder::Site site = -1;  ///< Just after its definition.
     bool divides = false;             ///< A tile with no home that takes a division to work out.
     bool reads_stage = false;         ///< One that is worked out from shared memory.
+    bool is_loaded_in_loop = false;
     int cost = 0;                     ///< Of working out an element of one.
   };
 

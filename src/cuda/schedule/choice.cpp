@@ -54,6 +54,11 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   return std::min(warps, 32);
 }
 
+bool stay_in_flight(const Function& function, const Pipelines& pipelines, const Target& target) {
+  const Uses uses(function);
+  return std::ranges::none_of(pipelines.loops, [&](const Pipeline& loop) { return background_sums(loop, uses, target).empty(); });
+}
+
 /// The slowest way in which an operand of the loops would be fetched.
 enum class Way : std::uint8_t { Tma, CopyAsync, Registers };
 
@@ -88,9 +93,7 @@ std::string argue_against_producer(const Function& function, analysis::IndexAnal
     const bool has_room = 3 * pipelines.loops[0].stage_bytes() + staging_bytes(kMaxConsumerWarps) <= target.shared_limit;
     return has_room && way == Way::Tma && census.sums == 128 * 128 && !census.chains_dots ? "" : "mma.sync needs the registers and the shared memory that it would take";
   }
-  const Uses uses(function);
-  const auto is_plain = [&](const Pipeline& pipeline) { return !background_sums(pipeline, uses, target).empty(); };
-  if (std::ranges::all_of(pipelines.loops, is_plain)) {
+  if (stay_in_flight(function, pipelines, target)) {
     // In sums times bytes of k. A producer's iteration takes about this long, whatever its tiles.
     const int least_work = (way == Way::Tma ? 128 : 256) * 128 * 128;
     const bool keeps_up = census.sums <= 64 * 128 || census.sums * census.depth_bytes >= least_work;
@@ -135,6 +138,7 @@ Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const
       if (!produced.loops.empty() && choice.reason.empty()) choice = {Fetcher::Producer, std::move(produced)};
     }
   }
+  choice.stays_in_flight = stay_in_flight(function, choice.pipelines, target);
   choice.warps = choose_warps(census, options, choice.fetcher, choice.blocks);
   if (choice.fetcher == Fetcher::Producer && suits_two_crews(function, choice.pipelines, census, options, target)) {
     choice.warps = kWarpgroupWarps;

@@ -28,6 +28,7 @@ struct Choice {
   Pipelines pipelines;
   int warps = 4;   ///< Those of one block that compute a program.
   int crews = 1;
+  bool stays_in_flight = false;  ///< Every pipelined loop leaves its dots running from one iteration to the next.
   int blocks = 1;  ///< Those of a cluster.
   std::string reason;
 };

@@ -66,7 +66,8 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
   const int resident_stages = wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted ? 2 : 1;
   reserved += (resident_stages - 1) * resident_bytes;
   const bool is_light = choice.warps * choice.crews == kWarpgroupWarps && census.sums <= 64 * 128 && (!census.rows_stay_in_warps || knob("light", 0));
-  const RingDepth depth = ring_depth(limit, reserved, stage_bytes, is_light, knob("light", 0) ? knob("light", 0) : 4);
+  // Dots that stay in flight hold a stage longer.
+  const RingDepth depth = ring_depth(limit, reserved, stage_bytes, is_light, choice.stays_in_flight && (hint == 0 || hint > 3) ? 4 : 3);
   schedule.blocks_per_multiprocessor = depth.blocks_per_multiprocessor;
   // An author's few stages leave room for other blocks, which a persistent one does not have beside it.
   schedule.stages = std::min({knob("deepen", 1) || hint == 0 ? depth.stages : hint, max_stages, limit / stage_bytes});

@@ -62,7 +62,7 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
   if (knob("strength", 1)) for_each_loop(kernel.code, [&](Instr& loop) { return reduce_strength(kernel, loop); });
   if (budget.together > 0 && knob("issue", 1)) issue_loads_together(kernel.code, budget.together);
   for_each_loop(kernel.code, [&](const Instr& loop) {
-    if (kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads)) kernel.min_blocks = 1;
+    if (budget.may_cost_blocks && kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads)) kernel.min_blocks = 1;
     return Code{};
   });
   interleave_copies(kernel.code);

@@ -9,6 +9,7 @@ namespace tw::cuda::thread {
 struct LoadBudget {
   int together = 0;  ///< In straight code, and in the iterations of an unrolled loop.
   int ahead = 0;     ///< From one iteration to the next.
+  bool may_cost_blocks = false;  ///< Fewer blocks may then fit a multiprocessor.
 };
 
 /// Runs all of the below, and turns each For into a Loop.
