@@ -34,7 +34,9 @@ void info() {
   const std::string compiler = runtime::find_c_compiler();
   const std::string cache = runtime::cache_folder();
   text += fmt::format("\nCompilers\n  {:<12}{}\n", "C", compiler.empty() ? "none was found" : compiler);
-  text += fmt::format("  {:<12}{}\n", "NVRTC", attempt(runtime::nvrtc_version));
+  text +=
+      fmt::format("  {:<12}{}\n", "NVRTC",
+                  attempt([] { return runtime::nvrtc_version(std::max(80, Device::best().compute_capability())); }));
   text += fmt::format("  {:<12}{}\n", "driver", attempt(driver_version));
   text += fmt::format("\nCache\n  {}\n", cache.empty() ? "none: set TILEWRIGHT_CACHE_DIR" : cache);
   print(text);

@@ -35,8 +35,9 @@ CLI::Option* add_assignments(CLI::App& command, const std::string& option, Assig
 
 int parse_target(std::string_view text) {
   if (text == "cpu") return 0;
-  if (text == "sm_90a") return 90;
-  const int arch = text.starts_with("sm_") ? runtime::parse_number<int>(text.substr(3)).value_or(0) : 0;
+  // The suffix is added wherever the code needs it.
+  const std::string_view name = text.substr(0, text.size() - (text.ends_with('a') ? 1 : 0));
+  const int arch = name.starts_with("sm_") ? runtime::parse_number<int>(name.substr(3)).value_or(0) : 0;
   if (arch < 80) throw CLI::ValidationError("--target", fmt::format("'{}' should be cpu, or sm_80 or later", text));
   return arch;
 }

@@ -1,6 +1,5 @@
 """The `tilewright` command of an installed package, which is the C++ tool."""
 
-import glob
 import os
 import sys
 
@@ -13,7 +12,6 @@ def main() -> None:
         sys.exit(
             "error: this package was built without the command. Install CLI11 (libcli11-dev), and then the package again."
         )
-    for folder in nvrtc_folders():
-        for library in glob.glob(f"{glob.escape(folder)}/libnvrtc.so.*"):
-            os.environ.setdefault("TILEWRIGHT_NVRTC", library)
+    if folders := list(filter(os.path.isdir, nvrtc_folders())):
+        os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*folders, os.environ.get("LD_LIBRARY_PATH")]))
     os.execv(tool, ["tilewright", *sys.argv[1:]])

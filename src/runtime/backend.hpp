@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "runtime/variant.hpp"
+#include "tilewright/error.hpp"
 
 namespace tw::runtime {
 
@@ -31,6 +32,13 @@ class Executable {
  public:
   virtual ~Executable() = default;
   virtual void run(const Launch& launch) const = 0;
+};
+
+/// A GPU, or a small partition of one, cannot start a variant's clusters.
+class ClusterTooLarge : public BackendError {
+ public:
+  ClusterTooLarge(const std::string& message, int its_blocks) : BackendError(message), blocks(its_blocks) {}
+  int blocks;
 };
 
 struct DeviceTraits {

@@ -70,7 +70,7 @@ bool has_compiler(Device::Kind device) {
 }
 
 std::string toolchain_identity(const CodegenOptions& options, const Target& target) {
-  if (target.kind == Device::Kind::Cuda) return fmt::format("sm_{} {}", target.arch, nvrtc_identity());
+  if (target.kind == Device::Kind::Cuda) return fmt::format("sm_{} {}", target.arch, nvrtc_identity(target.arch));
   return fmt::format("{} {} {}", cpu::name_of(target.isa), c_compiler_identity(),
                      join(cpu::compiler_flags(options, target.isa)));
 }

@@ -18,8 +18,9 @@ std::vector<Device> find_gpus(bool needs_nvrtc) {
   std::vector<Device> found;
   for (int index = 0; index < runtime::cuda_device_count(); ++index) {
     try {
-      if (needs_nvrtc) runtime::nvrtc_version();
-      found.push_back(Device::cuda(index));
+      const Device gpu = Device::cuda(index);
+      if (needs_nvrtc) runtime::require_nvrtc_for_driver(gpu.compute_capability());
+      found.push_back(gpu);
     } catch (const BackendError& error) {
       runtime::warn(fmt::format("cuda:{} is not used: {}", index, error.what()));
     }

@@ -150,7 +150,15 @@ const Executable& Program::executable(Backend& backend, const Knowledge& knowled
   }
   const bool may_compile = !is_frozen() && (ready.empty() || has_compiler(backend.traits.kind));
   const Executable* stand_in = may_compile ? nullptr : load_stand_in(backend, ready, knowledge);
-  return stand_in != nullptr ? *stand_in : load_or_compile(backend, knowledge);
+  if (stand_in != nullptr) return *stand_in;
+  for (CodegenOptions options = options_;;) {
+    try {
+      return load_or_compile(backend, knowledge, options);
+    } catch (const ClusterTooLarge& refusal) {
+      if (options.num_blocks > 0 && refusal.blocks > options.num_blocks) throw;
+      options.num_blocks = refusal.blocks / 2;
+    }
+  }
 }
 
 void Program::add_binaries_to(Bundle& bundle) {
@@ -189,7 +197,7 @@ const Executable* Program::load_stand_in(Backend& backend, const Variants& ready
                                backend.traits.name, what_bundles_have(name_, lowered_, backend)));
 }
 
-const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge) {
+const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge, const CodegenOptions& options) {
   const Target target = backend.target();
   const auto adopt = [&](Variant made) -> const Executable& {
     auto variant = std::make_shared<const Variant>(std::move(made));
@@ -197,19 +205,22 @@ const Executable& Program::load_or_compile(Backend& backend, const Knowledge& kn
     variants_.emplace_back(target, std::move(variant));
     return loaded;
   };
-  if (target.kind != Device::Kind::Cpu && target.kind != Device::Kind::Cuda) return adopt(compile(target, knowledge));
+  if (target.kind != Device::Kind::Cpu && target.kind != Device::Kind::Cuda) return adopt(compile(target, knowledge, options));
 
-  const DiskCache cache(toolchain_identity(options_, target) + '\n' + identity_);
+  const std::string identity = options == options_ ? identity_ : identity_of(lowered_, options);
+  const DiskCache cache(toolchain_identity(options, target) + '\n' + identity);
   if (auto stored = cache.find([&](const Guard& guard) { return matches(guard, knowledge); })) {
     try {
       const Executable& loaded = adopt(std::move(*stored));
       ++statistics().disk_hits;
       return loaded;
+    } catch (const ClusterTooLarge&) {
+      throw;
     } catch (const BackendError&) {
       // An entry that does not load is a miss. If the device is at fault, a fresh binary will say so.
     }
   }
-  Variant variant = compile(target, knowledge);
+  Variant variant = compile(target, knowledge, options);
   cache.store(variant);
   return adopt(std::move(variant));
 }
@@ -230,7 +241,7 @@ const Executable& Program::load(Backend& backend, const std::shared_ptr<const Va
   return *loaded_.back().executable;
 }
 
-Variant Program::compile(const Target& target, const Knowledge& knowledge) {
+Variant Program::compile(const Target& target, const Knowledge& knowledge, const CodegenOptions& options) {
   ++statistics().compiles;
   if (const char* folder = std::getenv("TW_DUMP")) {  // TEMPORARY knob
     std::string text = fmt::format("{} {} {} {}", options_.num_warps, options_.num_stages, options_.num_blocks, knowledge.known.size());
@@ -251,7 +262,7 @@ Variant Program::compile(const Target& target, const Knowledge& knowledge) {
     return {.plan = {.cooperative = options_.cooperative}, .function = reference_};
 
   if (!optimized_) optimized_ = std::make_shared<const ir::Function>(passes::optimize(*reference_));
-  Generated generated = generate(*optimized_, knowledge, options_, target);
+  Generated generated = generate(*optimized_, knowledge, options, target);
   if (target.kind == Device::Kind::Simulator) {
     generated.variant.function = optimized_;
   } else {

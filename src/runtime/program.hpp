@@ -34,6 +34,7 @@ class Program {
   /// What the passes take: `lowered`, with its checks if it is checked.
   const ir::Function& to_compile() const { return with_checks_ ? *with_checks_ : lowered_; }
   const CodegenOptions& options() const { return options_; }
+  const std::string& identity() const { return identity_; }
 
   /// Takes no lock and allocates nothing if the variant is loaded.
   const Executable& executable(Backend& backend, const Arguments& arguments) {
@@ -70,11 +71,11 @@ class Program {
   Variants ready_for(const Backend& backend) const;
   /// Null if none is right. Throws instead while compiling is frozen.
   const Executable* load_stand_in(Backend& backend, const Variants& ready, const Knowledge& knowledge);
-  const Executable& load_or_compile(Backend& backend, const Knowledge& knowledge);
+  const Executable& load_or_compile(Backend& backend, const Knowledge& knowledge, const CodegenOptions& options);
   /// It then serves the arguments that match `guard`.
   const Executable& load(Backend& backend, const std::shared_ptr<const Variant>& variant, const Guard& guard,
                          bool is_only_while_frozen = false);
-  Variant compile(const Target& target, const Knowledge& knowledge);
+  Variant compile(const Target& target, const Knowledge& knowledge, const CodegenOptions& options);
 
   const ir::Function lowered_;
   const CodegenOptions options_;

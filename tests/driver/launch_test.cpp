@@ -1,11 +1,13 @@
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <cstring>
 
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "passes/messages.hpp"
+#include "runtime/access.hpp"
 #include "runtime/gpu/graph.hpp"
 #include "runtime/program.hpp"
 #include "tilewright/timing.hpp"
@@ -148,6 +150,33 @@ TEST_F(MockDriver, APersistentKernelGetsItsSharedMemoryAndPairsWithinItsCap) {
   kernel.run({nullptr, {101, 1, 1}, arguments, 7});
   EXPECT_THAT(mock_.launches, ElementsAre(FieldsAre(_, _, ElementsAre(6, 1, 1), 384, 200 << 10, 2, _),
                                           FieldsAre(_, _, ElementsAre(7, 1, 1), 384, 200 << 10, 1, _)));
+}
+
+TEST_F(MockDriver, ClustersAreNoLargerThanTheGpuCanStart) {
+  mock_.largest_cluster = 1;
+  GpuKernel(cu::primary_context(0), persistent_variant()).run({nullptr, {100, 1, 1}, std::array<Bits, 3>{}, 7});
+  EXPECT_EQ(mock_.launches.back().cluster, 1U);
+
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const Tensor x = Tensor::empty(Device::cuda(), f32, {8192});
+  for (const unsigned largest : {8, 3, 1}) {
+    mock_.largest_cluster = largest;
+    Module::parse("__global__ void k(float* x) { float row[8192] = *(x + 0 ... 8192); *x = row[+]; }")
+        .kernel({}, {.num_blocks = 8})
+        .launch(Device::cuda(), 1, x);
+    EXPECT_EQ(mock_.launches.back().cluster, std::bit_floor(largest));
+    forget_unused_programs();
+  }
+}
+
+TEST_F(MockDriver, TemporaryMemoryNeedsNoPool) {
+  const Stream stream = Stream::create(Device::cuda(1));
+  const auto use_some = [&] { EXPECT_NE(backend_of(stream).obtain(100, stream, Backend::Use::Temporary), nullptr); };
+  use_some();
+  EXPECT_EQ(mock_.allocations, 0);
+  const Graph graph(stream, use_some);
+  EXPECT_EQ(mock_.allocations, 1);
+  EXPECT_FALSE(mock_.capture_spoiled);
 }
 
 TEST_F(MockDriver, TensorMapsAreEncodedOnceAndPassedByValue) {

@@ -55,6 +55,8 @@ TEST(Prototypes, Constants) {
       {kLaunchMayStartEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
       {kLaunchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
       {kCooperativeLaunchTooLarge, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE},
+      {kInvalidClusterSize, CUDA_ERROR_INVALID_CLUSTER_SIZE},
+      {kDeviceHasMemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED},
       {kLaunchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
       {kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL},
       {kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},

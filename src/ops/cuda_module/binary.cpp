@@ -61,7 +61,7 @@ runtime::Variant compile(const runtime::NvrtcRequest& request) {
 }
 
 runtime::Variant find_or_compile(const runtime::NvrtcRequest& request) {
-  std::string key = fmt::format("CUDA C++ for sm_{} {}", request.arch, runtime::nvrtc_identity());
+  std::string key = fmt::format("CUDA C++ for sm_{} {}", request.arch, runtime::nvrtc_identity(request.arch));
   for (const auto& list : {{request.path, request.source}, request.options, request.names}) {
     for (const std::string& part : list) key += fmt::format("\n{} {}", part.size(), part);
     key += ';';
@@ -132,7 +132,7 @@ CudaBinary compile_user_cuda(const std::string& source, const CudaOptions& optio
   if (request.source.starts_with("\xEF\xBB\xBF")) request.source.erase(0, 3);
   if (source.find('\0') != std::string::npos) refuse("the source of {} holds a NUL byte", options.path);
   request.source += fmt::format("\n\ntemplate <class T> __global__ void {}() {{}}\n", kProbe);
-  if (const std::string folder = runtime::cuda_include_folder(); !folder.empty())
+  if (const std::string folder = runtime::cuda_include_folder(arch); !folder.empty())
     request.options.push_back("-I" + folder);
   for (const std::string& name : kernels) {
     if (name.empty() || name.find_first_of(std::string_view("\n\r\0", 3)) != std::string::npos) {

@@ -11,12 +11,13 @@ namespace tw::runtime::cu {
 using Result = int;
 using Handle = void*;
 
-inline constexpr Result kOutOfMemory = 2, kCooperativeLaunchTooLarge = 720;
+inline constexpr Result kOutOfMemory = 2, kCooperativeLaunchTooLarge = 720, kInvalidClusterSize = 912;
 
 inline constexpr int kDeviceMultiprocessors = 16;
 inline constexpr int kDeviceL2Bytes = 38;
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
+inline constexpr int kDeviceHasMemoryPools = 115;
 inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
 inline constexpr int kLaunchCooperative = 2, kLaunchClusterDimension = 4, kLaunchMayStartEarly = 6;
 inline constexpr int kCaptureModeGlobal = 0, kCaptureModeRelaxed = 2;
@@ -99,6 +100,7 @@ struct LaunchConfig {
   X(unload_module, cuModuleUnload, (Handle module))                                                                    \
   X(module_function, cuModuleGetFunction, (Handle * function, Handle module, const char* name))                        \
   X(set_function_attribute, cuFuncSetAttribute, (Handle function, int attribute, int value))                           \
+  X(resident_clusters, cuOccupancyMaxActiveClusters, (int* clusters, Handle function, const LaunchConfig* config))     \
   X(launch, cuLaunchKernel,                                                                                            \
     (Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,           \
      unsigned block_z, unsigned shared_bytes, Handle stream, void** parameters, void** extra))                         \

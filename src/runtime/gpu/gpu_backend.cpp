@@ -16,7 +16,8 @@ std::size_t in_whole_vectors(std::size_t bytes) { return (bytes + 15) / 16 * 16;
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(DeviceTraits device_traits, int device) : Backend(std::move(device_traits)), device_(device) {}
+  GpuBackend(DeviceTraits device_traits, int device, bool has_pools)
+      : Backend(std::move(device_traits)), device_(device), has_pools_(has_pools) {}
 
   std::string description() const override {
     std::array<char, 256> name{};
@@ -48,6 +49,7 @@ class GpuBackend final : public Backend {
   }
 
   void* allocate_in_order(std::size_t bytes, void* stream) override {
+    if (!has_pools_) return allocate(bytes);
     const cu::SetupScope scope(api_, context());
     void* memory = nullptr;
     const cu::Result result = api_.allocate_in_order(&memory, in_whole_vectors(bytes), pool(), stream);
@@ -58,7 +60,16 @@ class GpuBackend final : public Backend {
 
   void deallocate_in_order(void* memory, void* stream) noexcept override {
     const cu::SetupScope scope(api_, context_);
-    api_.deallocate_in_order(memory, stream);
+    if (has_pools_) {
+      api_.deallocate_in_order(memory, stream);
+      return;
+    }
+    // A graph may be replayed at any later time, so it keeps its memory.
+    int is_captured = 0;
+    if (stream != nullptr) api_.is_capturing(stream, &is_captured);
+    if (is_captured != 0) return;
+    api_.synchronize_stream(stream);
+    api_.deallocate(memory);
   }
 
   void copy(void* stream, void* to, const void* from, std::size_t bytes) override {
@@ -160,6 +171,7 @@ class GpuBackend final : public Backend {
 
   const cu::Driver& api_ = cu::driver();
   int device_;
+  bool has_pools_;  ///< Some virtual GPUs have none.
   std::atomic<cu::Handle> context_ = nullptr;
   std::mutex pool_mutex_;
   cu::Handle pool_ = nullptr;
@@ -187,7 +199,7 @@ Backend* make_backend(int index) {
   }
   return new GpuBackend({Device::Kind::Cuda, fmt::format("cuda:{}", index), index, arch,
                          attribute(cu::kDeviceMultiprocessors), attribute(cu::kDeviceL2Bytes)},
-                        device);
+                        device, attribute(cu::kDeviceHasMemoryPools) != 0);
 }
 
 }  // namespace

@@ -32,6 +32,23 @@ GpuKernel::GpuKernel(cu::Handle context, const Variant& variant)
   ensure(count(plan_.tensor_maps) <= kMaxTensorMaps, "a launch plan has too many tensor maps");
   constexpr int kSharedBytesWithoutAsking = 48 << 10;
   if (plan_.shared_bytes > kSharedBytesWithoutAsking) module_.reserve_shared_bytes(function_, plan_.shared_bytes);
+  if (plan_.pairs) plan_.pairs = can_start_clusters(2, 1);
+  if (plan_.blocks > 1 && !can_start_clusters(1, plan_.blocks)) {
+    throw ClusterTooLarge(fmt::format("this GPU cannot start {} in clusters of {} blocks", variant.entry, plan_.blocks),
+                          plan_.blocks);
+  }
+}
+
+/// If the driver cannot tell, the launch will.
+bool GpuKernel::can_start_clusters(unsigned width, unsigned height) const {
+  const cu::SetupScope scope(api_, module_.context());
+  cu::LaunchAttribute cluster{cu::kLaunchClusterDimension, {width, height, 1}};
+  const auto threads = static_cast<unsigned>(plan_.threads);
+  const cu::LaunchConfig config{
+      {width, height, 1}, {threads, 1, 1}, static_cast<unsigned>(plan_.shared_bytes), nullptr, &cluster, 1};
+  int clusters = 0;
+  const cu::Result result = api_.resident_clusters(&clusters, function_, &config);
+  return result == 0 ? clusters > 0 : result != cu::kInvalidClusterSize;
 }
 
 void GpuKernel::run(const Launch& launch) const {

@@ -16,6 +16,7 @@ class GpuKernel final : public Executable {
   const LaunchPlan& plan() const { return plan_; }
 
  private:
+  bool can_start_clusters(unsigned width, unsigned height) const;
   void submit(const BlockGrid& grid, cu::Handle stream, void** parameters) const;
 
   const cu::Driver& api_ = cu::driver();

@@ -6,17 +6,20 @@
 
 namespace tw::runtime {
 
-/// "13.0".
-std::string nvrtc_version();
+/// "13.0". Of those that are installed, each GPU gets the NVRTC that suits it and the driver best.
+std::string nvrtc_version(int arch = 80);
 
-/// NVRTC is looked for there first, unless it has been loaded already.
+/// Throws a BackendError unless this machine's driver can load what is compiled for such a GPU.
+void require_nvrtc_for_driver(int arch);
+
+/// NVRTC is looked for there first, unless it has been chosen already.
 void add_nvrtc_folder(const std::string& folder);
 
 /// The version, with what tells its patch releases apart.
-std::string nvrtc_identity();
+std::string nvrtc_identity(int arch);
 
-/// Where the toolkit that NVRTC belongs to has its headers, or "".
-std::string cuda_include_folder();
+/// Where CUDA's headers are, by preference those that came with NVRTC, or "".
+std::string cuda_include_folder(int arch);
 
 struct NvrtcRequest {
   std::string source;
@@ -30,7 +33,7 @@ struct NvrtcResult {
   bool succeeded = false;
   bool has_bad_option = false;
   std::string log;
-  std::string cubin;
+  std::string cubin;  ///< What the driver loads. That is PTX if no NVRTC knows the GPU's generation.
   std::string ptx;
   std::vector<std::string> lowered_names;
 };

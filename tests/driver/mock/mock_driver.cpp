@@ -18,6 +18,7 @@ using namespace tw::runtime::cu;
 constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
 constexpr Result kInvalidValue = 1;
 constexpr Result kInvalidContext = 201;
+constexpr Result kNotSupported = 801;
 
 struct Function {
   Handle context;
@@ -62,26 +63,35 @@ Result cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, kMemory
 Result cuDeviceGetAttribute(int* value, int attribute, int device) {
   if (attribute == kDeviceCapabilityMajor) return give(value, device < 2 ? 9 : 7);
   if (attribute == kDeviceCapabilityMinor) return give(value, device < 2 ? 0 : 5);
+  if (attribute == kDeviceHasMemoryPools) return give(value, device == 1 ? 0 : 1);
   return give(value, attribute == kDeviceMultiprocessors ? kMultiprocessors : 4096);
 }
 
 Result cuDevicePrimaryCtxRetain(Handle* context, int device) { return give<Handle>(context, &contexts[device]); }
 Result cuCtxGetCurrent(Handle* context) { return give(context, current()); }
-/// Only exported kernels ask.
+// Only exported kernels ask these two.
+Result cuCtxGetId(Handle, unsigned long long* id) {
+  return give(id, reinterpret_cast<std::uintptr_t>(current()) + 0ULL, in_context());
+}
 Result cuCtxGetDevice(int* device) { return give<int>(device, static_cast<char*>(current()) - contexts.data()); }
 Result cuCtxPushCurrent_v2(Handle context) { return give(&context_stack[++context_depth], context); }
 Result cuCtxPopCurrent_v2(Handle* context) { return give(context, context_stack[context_depth--]); }
 Result cuCtxSynchronize() { return outside_streams(); }
 
 Result cuMemAlloc_v2(void** memory, std::size_t bytes) {
-  return bytes > kMemoryBytes ? kOutOfMemory : give(memory, std::malloc(bytes), outside_streams());
+  if (bytes > kMemoryBytes) return kOutOfMemory;
+  ++state().allocations;
+  return give(memory, std::malloc(bytes), outside_streams());
 }
 Result cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
 Result cuMemFree_v2(void* memory) {
+  --state().allocations;
   std::free(memory);
   return outside_streams();
 }
-Result cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, current(), outside_streams()); }
+Result cuMemPoolCreate(Handle* pool, const PoolProperties*) {
+  return current() == &contexts[1] ? kNotSupported : give(pool, current(), outside_streams());
+}
 Result cuMemPoolSetAttribute(Handle, int, void*) { return outside_streams(); }
 Result cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, Handle, Handle) {
   return give(memory, std::malloc(bytes), in_context());
@@ -100,7 +110,10 @@ Result cuMemsetD8Async(void* to, unsigned char value, std::size_t bytes, Handle)
 }
 
 Result cuStreamCreate(Handle* stream, unsigned) { return give(stream, std::malloc(1), in_context()); }
-Result cuStreamDestroy_v2(Handle stream) { return cuMemFree_v2(stream); }
+Result cuStreamDestroy_v2(Handle stream) {
+  std::free(stream);
+  return outside_streams();
+}
 Result cuStreamSynchronize(Handle) { return outside_streams(); }
 Result cuEventCreate(Handle* event, unsigned) { return give(event, current(), in_context()); }
 Result cuEventDestroy_v2(Handle) { return in_context(); }
@@ -132,6 +145,11 @@ Result cuFuncSetAttribute(Handle function, int attribute, int value) {
   return give<unsigned>(&static_cast<Function*>(function)->max_shared_bytes, value);
 }
 
+Result cuOccupancyMaxActiveClusters(int* clusters, Handle, const LaunchConfig* config) {
+  const unsigned blocks = config->attributes->value[0] * config->attributes->value[1];
+  return give(clusters, blocks <= state().largest_cluster ? 1 : 0, in_context());
+}
+
 Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parameters, void**) {
   const Function& function = *static_cast<Function*>(handle);
   const bool has_clusters = config->attribute_count > 0 && config->attributes->id == kLaunchClusterDimension;
@@ -140,6 +158,7 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parame
   if (function.context != current()) return kInvalidContext;
   if (config->shared_bytes > function.max_shared_bytes || config->grid[0] % cluster != 0) return kInvalidValue;
   if (config->grid[1] > 65535 || config->grid[2] > 65535 || config->grid[1] % cluster_height != 0) return kInvalidValue;
+  if (cluster * cluster_height > state().largest_cluster) return kInvalidClusterSize;
   const auto is_cooperative = [](const LaunchAttribute& it) { return it.id == kLaunchCooperative && it.value[0] != 0; };
   if (std::any_of(config->attributes, config->attributes + config->attribute_count, is_cooperative) &&
       config->grid[0] * config->grid[1] * config->grid[2] > kResidentBlocks) {

@@ -1,4 +1,5 @@
-// A stand-in for libcuda with two sm_90 GPUs and an sm_75. It runs no kernel, and records what it is asked.
+// A stand-in for libcuda with two sm_90 GPUs, of which the second has no memory pools, and an sm_75. It runs no kernel,
+// and records what it is asked.
 #pragma once
 
 #include <string>
@@ -46,6 +47,8 @@ struct State {
   int launch_result = 0;
   int load_result = 0;
   int loaded_modules = 0;
+  int allocations = 0;  ///< Those outside pools that have not been freed.
+  unsigned largest_cluster = 8;
   Handle capturing = nullptr;
   bool capture_spoiled = false;
 };

@@ -55,7 +55,7 @@ struct tw_launch_config {
 static struct {
   bool is_ready;
   int (*error_string)(int, const char**);
-  int (*current_context)(void**);
+  int (*context_id)(void*, unsigned long long*);
   int (*context_device)(int*);
   int (*device_attribute)(int*, int, int);
   int (*exchange_capture_mode)(int*);
@@ -69,7 +69,7 @@ static struct {
 } tw_cuda;
 
 struct tw_loaded {
-  void* context;
+  unsigned long long context; /* Its id: a new context may have the address of one that is gone. */
   void* module;
   void* function;
   int multiprocessors;
@@ -92,7 +92,7 @@ static int tw_check(int result, const char* doing) {
 static int tw_load_driver(void) {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
   tw_cuda.is_ready = library != NULL && tw_resolve(library, "cuGetErrorString", &tw_cuda.error_string) &&
-                     tw_resolve(library, "cuCtxGetCurrent", &tw_cuda.current_context) &&
+                     tw_resolve(library, "cuCtxGetId", &tw_cuda.context_id) &&
                      tw_resolve(library, "cuCtxGetDevice", &tw_cuda.context_device) &&
                      tw_resolve(library, "cuDeviceGetAttribute", &tw_cuda.device_attribute) &&
                      tw_resolve(library, "cuThreadExchangeStreamCaptureMode", &tw_cuda.exchange_capture_mode) &&
@@ -142,8 +142,8 @@ static int tw_load_module(const struct tw_code* code, struct tw_loaded* loaded) 
 
 static int tw_find_module(int number, struct tw_loaded* loaded) {
   if (!tw_cuda.is_ready && tw_load_driver() != TW_AOT_OK) return TW_AOT_FAILED;
-  void* context = NULL;
-  if (tw_cuda.current_context(&context) != 0 || context == NULL) {
+  unsigned long long context = 0;
+  if (tw_cuda.context_id(NULL, &context) != 0) {
     return tw_fail(TW_AOT_FAILED, "this thread has no CUDA context: call cudaSetDevice or cuCtxSetCurrent first");
   }
   struct tw_loaded* known = tw_modules[number];
