@@ -204,6 +204,29 @@ def test_pytorch_buffers_are_restored(torch, torch_device):
     assert (x == 1).all() and total.item() == 1000
 
 
+@tw.jit
+def grouped_product(table, n, BLOCK: tl.constexpr):
+    a, b, c = (tl.load(table + 3 * tl.program_id(2) + k).to(tl.pointer_type(tl.float16)) for k in range(3))
+    rows, columns = (tl.program_id(axis) * BLOCK + tl.arange(0, BLOCK) for axis in range(2))
+    places = c + rows[:, None] * n + columns[None, :]
+    total = tl.load(places).to(tl.float32)
+    for start in range(0, n, 16):
+        k = start + tl.arange(0, 16)
+        total += tl.dot(tl.load(a + rows[:, None] * n + k[None, :]), tl.load(b + k[:, None] * n + columns[None, :]))
+    tl.store(places, total.to(tl.float16))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_kernel_that_adds_to_buffers_from_a_table_is_tuned(torch, torch_device):
+    groups = [[torch.randint(-2, 3, (128, 128), device=torch_device).half() for _ in "abc"] for _ in range(2)]
+    want = [a.float() @ b.float() + c for a, b, c in groups]
+    table = torch.tensor([x.data_ptr() for group in groups for x in group], device=torch_device)
+    tuned = tw.autotune(BLOCKS, key=["n"])(grouped_product)
+    tuned[lambda meta: (128 // meta["BLOCK"], 128 // meta["BLOCK"], 2)](table, 128)
+    assert all(torch.equal(c.float(), expected) for (_, _, c), expected in zip(groups, want))
+    assert all(0 < times[0] < float("inf") for times in tuned.configs_timings.values())
+
+
 @pytest.mark.parametrize("option", ["key", "reset_to_zero", "restore_value"])
 @pytest.mark.parametrize("configs", [BLOCKS, BLOCKS[:1]])
 def test_a_name_that_is_no_parameter_is_reported_once(option, configs):

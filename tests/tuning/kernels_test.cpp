@@ -137,23 +137,6 @@ TEST_F(TunedOnCpu, ARawPointerThatIsOnlyReadIsNoHindrance) {
   EXPECT_EQ(sandbox_.keys.size(), 1U);
 }
 
-TEST_F(TunedOnCpu, NothingIsRepeatedThatWritesThroughARawPointer) {
-  auto* x = static_cast<int*>(x_.data());
-  tile_c({}, "__global__ void k(int* to, int* from) { *to = *from + *(from + 1); }").launch(cpu_, 1, x + 1, x);
-  EXPECT_EQ(x[1], 4);
-  tile_c({}, "__global__ void k(int* y) { *(y + BLOCK) = 1; }").launch(cpu_, 1, y_.data());
-  EXPECT_EQ(std::ranges::count(y_.to_vector<int>(), 1), 1);
-  EXPECT_THAT(sandbox_.warnings, ElementsAre(HasSubstr("k is not tuned, because it writes through 'to', a raw pointer"),
-                                             HasSubstr("'y', a raw pointer")));
-}
-
-TEST_F(TunedOnCpu, NothingIsRepeatedThatWritesThroughALoadedPointer) {
-  const Tensor table = Tensor::from(cpu_, std::vector{reinterpret_cast<std::uint64_t>(y_.data())});
-  tile_c({}, "__global__ void k(int** table) { *(*table + BLOCK) = 1; }").launch(cpu_, 1, table);
-  EXPECT_EQ(std::ranges::count(y_.to_vector<int>(), 1), 1);
-  EXPECT_THAT(sandbox_.warnings, ElementsAre(HasSubstr("pointers that are not its arguments")));
-}
-
 TEST_F(TunedOnCpu, AnotherThreadsLaunchesAreNotUndone) {
   const Kernel kernel = tile_c({.key = {{"n"}}}, "__global__ void k(int* total, int n) { atomic_add(total, 1); }");
   kernel.launch(cpu_, 1, y_, 0);

@@ -1,53 +1,94 @@
 // A launch as a candidate: what it writes is found from the kernel's IR and the extents of its arguments.
 #include "analysis/effects.hpp"
+#include "ir/text.hpp"
+#include "passes/messages.hpp"
 #include "runtime/bound_program.hpp"
+#include "runtime/kernel_state.hpp"
 #include "runtime/tuning/choose.hpp"
+#include "runtime/tuning/rehearsal.hpp"
 
 namespace tw::tuning {
 namespace {
 
+using runtime::Access;
 using runtime::Extent;
 
-/// Only a tensor has an extent to save. A write through anything else may change what a later run reads, or land where
-/// the winner writes nothing.
-Writes writes_of(const runtime::BoundProgram& bound) {
-  const ir::Function& function = bound.program().lowered();
-  const analysis::MemoryEffects effects = analysis::memory_effects(function);
-  if (effects.elsewhere.writes) {
-    return {.hazard = "it writes through pointers that are not its arguments, so their buffers cannot be saved"};
+class TimedCall {
+ public:
+  TimedCall(Stream stream, Call call, GridFunction grid)
+      : stream_(std::move(stream)), call_(std::move(call)), grid_function_(std::move(grid)) {}
+
+  void prepare() const { call_.prepare(stream_); }
+
+  void run() {
+    if (!grid_) grid_ = grid_function_(call_, call_.prepare(stream_));
+    if (!rehearsal_) return call_.launch(stream_, *grid_);
+    rehearsal_->launch(stream_, *grid_, 0, {values_, extents_.data()});
   }
-  Writes writes;
-  for (int param = 0; param < count(effects.of_params); ++param) {
-    if (!effects.of_params[param].writes) continue;
-    const Extent& extent = bound.arguments().extents[param];
-    if (extent.state == Extent::State::Unbounded) {
-      return {.hazard =
-                  fmt::format("it writes through '{}', a raw pointer, whose buffer cannot be saved as a tensor's can",
-                              function.params[param].name)};
+
+  /// Only a tensor has an extent to save. If anything else is written, `run` is a rehearsal from now on.
+  Writes protect() {
+    const runtime::BoundProgram bound(call_, stream_.device());
+    const ir::Function& function = bound.program().lowered();
+    const analysis::MemoryEffects effects = analysis::memory_effects(function);
+    std::string unsaved = effects.elsewhere.writes ? "pointers that are not its arguments" : "";
+    std::vector<bool> is_raw;
+    Writes writes;
+    for (int param = 0; param < count(effects.of_params); ++param) {
+      const Extent& extent = bound.arguments().extents[param];
+      is_raw.push_back(extent.state == Extent::State::Unbounded);
+      if (!effects.of_params[param].writes) continue;
+      if (is_raw.back()) {
+        unsaved = fmt::format("'{}', a raw pointer", function.params[param].name);
+      } else {
+        writes.regions.push_back({extent.first_byte, extent.end_byte});
+      }
     }
-    writes.regions.push_back({extent.first_byte, extent.end_byte});
+    if (unsaved.empty()) return writes;
+    const bool has_room = count(function.params) + passes::kMessageArguments < runtime::kMaxParameters;
+    const std::string obstacle = has_room ? why_no_rehearsal(function, is_raw) : "it has too many parameters";
+    if (!obstacle.empty()) return {.hazard = fmt::format("it writes through {}, and {}", unsaved, obstacle)};
+    rehearse(bound, rehearsal_of(function, is_raw));
+    writes.is_rehearsed = true;
+    return writes;
   }
-  return writes;
-}
+
+ private:
+  /// The program is not interned, which keeps it out of bundles.
+  void rehearse(const runtime::BoundProgram& bound, ir::Function function) {
+    const runtime::Arguments given = bound.arguments();
+    values_.assign(given.values.begin(), given.values.end());
+    extents_.assign(given.extents, given.extents + given.values.size());
+    values_.push_back(0);
+    extents_.push_back({.state = Extent::State::Bounded, .hidden = static_cast<FactSet>(~FactSet())});
+
+    const Access::KernelState& kernel = Access::state(call_.kernel());
+    runtime::Signature signature(function, {});
+    std::string identity = bound.program().identity() + ir::print(function);
+    auto program = std::make_shared<runtime::Program>(std::move(function), bound.program().options(),
+                                                      std::move(identity), runtime::Origin());
+    rehearsal_ = Access::KernelState{kernel.module, kernel.options, std::move(signature), {std::move(program)}};
+    rehearsal_->executable(runtime::backend_of(stream_), 0, {values_, extents_.data()});
+  }
+
+  Stream stream_;
+  Call call_;
+  GridFunction grid_function_;
+  std::optional<Grid> grid_;
+
+  std::optional<Access::KernelState> rehearsal_;
+  std::vector<Bits> values_;
+  std::vector<Extent> extents_;
+};
 
 }  // namespace
 
 Candidate candidate_of(std::string name, const Stream& stream, Call call, GridFunction grid) {
-  struct Launch {
-    Stream stream;
-    Call call;
-    GridFunction grid_function;
-    std::optional<Grid> grid;
-  };
-  const auto launch = std::make_shared<Launch>(Launch{stream, std::move(call), std::move(grid)});
-  const auto run = [launch] {
-    if (!launch->grid) launch->grid = launch->grid_function(launch->call, launch->call.prepare(launch->stream));
-    launch->call.launch(launch->stream, *launch->grid);
-  };
+  const auto timed = std::make_shared<TimedCall>(stream, std::move(call), std::move(grid));
   return {.name = std::move(name),
-          .prepare = [launch] { launch->call.prepare(launch->stream); },
-          .run = run,
-          .writes = [launch] { return writes_of(runtime::BoundProgram(launch->call, launch->stream.device())); }};
+          .prepare = [timed] { timed->prepare(); },
+          .run = [timed] { timed->run(); },
+          .writes = [timed] { return timed->protect(); }};
 }
 
 }  // namespace tw::tuning

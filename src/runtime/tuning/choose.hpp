@@ -23,16 +23,18 @@ struct Writes {
   std::vector<Region> regions;
   /// If not empty, why a run cannot be undone or repeated. The candidate is then not timed while buffers are saved.
   std::string hazard;
+  bool is_rehearsed = false;  ///< It also writes other memory, with what was there.
 };
 
 struct Candidate {
   std::string name;  ///< What is remembered, so it is unique and the same in every process.
   /// Compiles, on any thread, beside other candidates. A KernelError, such as OutOfResources, rules the candidate out.
   std::function<void()> prepare;
-  /// Queues the work on the stream. This and the next two are called on the thread that tunes, after `prepare`.
+  /// Queues the work on the stream. This and the next are called on the thread that tunes, after `prepare`.
   std::function<void()> run;
   std::function<void()> before_run;  ///< Optional, and not timed.
-  std::function<Writes()> writes;    ///< Optional: what it changes beside `Problem::written`.
+  /// Optional: what it changes beside `Problem::written`. If buffers are saved, it is called as `prepare` is, after it.
+  std::function<Writes()> writes;
 };
 
 /// What a result is remembered under, with the device's model and the names of the candidates.

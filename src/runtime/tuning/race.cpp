@@ -39,10 +39,22 @@ runtime::CacheFlush flush_for(const Stream& stream) {
   }
 }
 
+Writes writes_of(const Candidate& candidate) {
+  try {
+    return candidate.writes();
+  } catch (const KernelError& error) {
+    return {.hazard = fmt::format("its rehearsal does not compile ({})", error.what())};
+  }
+}
+
 class Race {
  public:
   Race(const Stream& stream, const Problem& problem, const TuningSettings& settings)
-      : stream_(stream), problem_(problem), settings_(settings), seconds_(problem.candidates.size(), INFINITY) {}
+      : stream_(stream),
+        problem_(problem),
+        settings_(settings),
+        seconds_(problem.candidates.size(), INFINITY),
+        writes_(seconds_.size()) {}
 
   std::optional<Choice> run() {
     try {
@@ -84,7 +96,11 @@ class Race {
   std::vector<std::size_t> compile(std::size_t first, std::size_t size) {
     std::vector<std::exception_ptr> failures(size);
     std::vector<std::size_t> compiled;
-    const auto prepare = [&](std::size_t i) { failures[i] = try_to_prepare(problem_.candidates[first + i]); };
+    const auto prepare = [&](std::size_t i) {
+      const Candidate& candidate = problem_.candidates[first + i];
+      failures[i] = try_to_prepare(candidate);
+      if (!failures[i] && settings_.save_buffers && candidate.writes) writes_[first + i] = writes_of(candidate);
+    };
     runtime::in_parallel(size, prepare, [&](std::size_t i) {
       ++steps_done_;
       if (failures[i]) return rule_out(first + i, failures[i]);
@@ -107,7 +123,7 @@ class Race {
 
   void run_heat(std::size_t index) {
     ++steps_done_;
-    if (std::string hazard = protect_buffers(problem_.candidates[index]); !hazard.empty()) {
+    if (std::string hazard = protect_buffers(writes_[index]); !hazard.empty()) {
       report(Step::Skipped, index, hazard);
       hazard_ = std::move(hazard);
       return;
@@ -121,8 +137,7 @@ class Race {
   }
 
   /// Returns why that cannot be done, or "".
-  std::string protect_buffers(const Candidate& candidate) {
-    const Writes writes = settings_.save_buffers && candidate.writes ? candidate.writes() : Writes{};
+  std::string protect_buffers(const Writes& writes) {
     if (!writes.hazard.empty()) return writes.hazard;
     try {
       backup_.cover(problem_.restored);
@@ -146,7 +161,7 @@ class Race {
     };
     // Another thread's launch may use the same buffers. It must neither see these runs nor be undone with them.
     std::optional<SoleLauncher> alone;
-    if (!backup_.is_empty()) alone.emplace();
+    if (!backup_.is_empty() || writes_[index].is_rehearsed) alone.emplace();
     backup_.save();
     try {
       std::vector<double> seconds = runtime::backend_of(stream_).time(stream_.native(), runs, before, candidate.run);
@@ -221,6 +236,7 @@ class Race {
   Backup backup_{stream_};
   std::optional<runtime::CacheFlush> flush_;  ///< Made after the backup, which has the first claim on memory.
   std::vector<double> seconds_;
+  std::vector<Writes> writes_;
   std::size_t steps_done_ = 0;  ///< Of two for each candidate.
   bool has_run_ = false;
   std::string hazard_;
