@@ -134,7 +134,8 @@ std::size_t Specializer::hash_of(std::span<const Arg> args, std::size_t config) 
   return hash;
 }
 
-const Specialization* Specializer::find_known(std::span<const Arg> args, std::size_t config, std::optional<Device> device) const {
+const Specialization* Specializer::find_known(std::span<const Arg> args, std::size_t config,
+                                              std::optional<Device> device) const {
   const std::shared_lock lock(known_mutex_);
   for (auto [entry, end] = known_.equal_range(hash_of(args, config)); entry != end; ++entry) {
     const Known& known = entry->second;
@@ -260,7 +261,8 @@ const Constant* Specializer::constant_for(int index, std::size_t config) const {
 }
 
 /// An omitted argument comes from the configuration, the constants, a heuristic or a default, in that order.
-triton::Completed Specializer::complete(std::vector<Argument> arguments, std::size_t config, const Reading& reading) const {
+triton::Completed Specializer::complete(std::vector<Argument> arguments, std::size_t config,
+                                        const Reading& reading) const {
   const triton::KernelInfo& info = reading.info;
   for (int index = 0; index < count(arguments); ++index) {
     const triton::ParameterInfo& own = info.parameters[index];
@@ -280,7 +282,8 @@ triton::Completed Specializer::complete(std::vector<Argument> arguments, std::si
   return completed;
 }
 
-const Specialization& Specializer::specialize(const triton::Completed& completed, std::size_t index, const Reading& reading) {
+const Specialization& Specializer::specialize(const triton::Completed& completed, std::size_t index,
+                                              const Reading& reading) {
   Config config = options_.configs[index];
   if (config.num_warps == 0 && options_.num_warps == 0) config.num_warps = completed.num_warps;
   if (config.num_stages == 0 && options_.num_stages == 0) config.num_stages = completed.num_stages;
@@ -292,8 +295,9 @@ const Specialization& Specializer::specialize(const triton::Completed& completed
     if (const auto made = made_.find(own); made != made_.end()) return made->second;
   }
 
-  const CodegenOptions codegen = codegen_options(options_, config);
+  CodegenOptions codegen = codegen_options(options_, config);
   triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments);
+  codegen.fuse_multiply_add &= lowered.may_fuse;
   for (const std::string& line : lowered.printed) warn(line);
   Signature signature(lowered.function, {});
   for (int param = 0; param < signature.size(); ++param) {

@@ -14,7 +14,7 @@ struct Specialization {
   std::shared_ptr<Program> program;
   Config config;                        ///< With every constant argument, whoever gave it.
   std::vector<int> read_by_heuristics;  ///< The scalars of `signature` whose values led to the constants.
-  std::vector<int> origins;  ///< For each parameter of `signature`, the kernel's that it comes from.
+  std::vector<int> origins;             ///< For each parameter of `signature`, the kernel's that it comes from.
 };
 
 /// The configurations that a launch may take.
@@ -84,7 +84,8 @@ class Specializer {
   std::vector<bool> value_matters_;  ///< For each parameter: it is a constexpr, or a heuristic has read it.
 
   std::mutex making_mutex_;
-  std::map<std::string, Specialization> made_;  ///< By their completed arguments, and the device if the file asks about it.
+  std::map<std::string, Specialization>
+      made_;  ///< By their completed arguments, and the device if the file asks about it.
 };
 
 }  // namespace tw::runtime

@@ -1,6 +1,5 @@
 #include "runtime/triton_settings.hpp"
 
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,15 +8,8 @@
 #include "runtime/report.hpp"
 
 namespace tw::runtime {
-namespace {
 
-/// By Triton's rule, any other text is false.
-bool is_on(const char* text) {
-  return std::ranges::any_of(std::array{"1", "y", "on", "yes", "true"},
-                             [&](const char* word) { return strcasecmp(text, word) == 0; });
-}
-
-}  // namespace
+using triton::is_switched_on;
 
 TritonSettings TritonSettings::from_environment() {
   TritonSettings settings;
@@ -28,11 +20,11 @@ TritonSettings TritonSettings::from_environment() {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('=') + 1);
     const char* value = *entry + name.size();
-    if (name == "TRITON_DEBUG=") settings.debug = is_on(value);
-    if (name == "TRITON_DEFAULT_FP_FUSION=") settings.fuse_multiply_add = is_on(value);
+    if (name == "TRITON_DEBUG=") settings.debug = is_switched_on(value);
+    if (name == "TRITON_DEFAULT_FP_FUSION=") settings.fuse_multiply_add = is_switched_on(value);
     if (name == "TRITON_F32_DEFAULT=") settings.f32_default = value;
-    if (name == "TRITON_INTERPRET=") interprets = is_on(value);
-    if (name == "TRITON_KERNEL_OVERRIDE=" && is_on(value)) {
+    if (name == "TRITON_INTERPRET=") interprets = is_switched_on(value);
+    if (name == "TRITON_KERNEL_OVERRIDE=" && is_switched_on(value)) {
       refuse("TRITON_KERNEL_OVERRIDE is set, but a kernel cannot be replaced by a file of Triton's IR: unset it");
     }
   }

@@ -9,7 +9,6 @@ import textwrap
 from pathlib import Path
 
 import pytest
-
 import tilewright as tw
 
 TOOL = Path(tw.__file__).parents[2] / "tilewright"
@@ -83,6 +82,16 @@ EVALUATED = [
     "X = 7\nfrom listed import *",
     "_X = 7\nfrom settings import *\nX = _X",
     "L = [7]\nprint(L, file=sys.stderr)\nY = json.loads(str(L[0]))\nX = L[0]",
+    "from triton.backends import backends\nX = 6 + sum(each.driver.is_active() for each in backends.values())",
+    "L = list(map(json.loads, ['1']))\nM = list(filter(json.loads, ['1']))\nX = 7",
+    "X = 1 if [1, (2,)] == [1, [2]] or (1,) in [[1]] else 7",
+    "X = 1 if 2**53 + 1 == float(2**53) else 7",
+    "import builtins\nold, builtins.abs = abs, lambda v: 7\nX = abs(1)\nbuiltins.abs = old",
+    "X = 7 if filter(None, []) else 1",
+    "S = frozenset({1})\nR = S\nS |= {2}\nX = len(R) + 6",
+    "L = [3, 4]\nL = filter(None, L)\nX = sum(L)",
+    "class A:\n  X = 7\nclass B(A): pass\nclass C(A): pass\nclass D(B, C): pass\nX = D.X",
+    "from packaging.version import parse as v\nX = 7 if v('3.6rc1') < v('3.6') == v('3.6.0') < v('3.6.0.post1') else 1",
     "D = {'a': 7, 'b': json.loads('1')}\nX = D['a']",
 ]
 
@@ -116,6 +125,17 @@ REFUSED = [
     "X = 1\nimport io\nwith io.StringIO('7') as X: X = int(X.read())",
     "pairs = zip([1], [1])\nlist(pairs)\nX = 7 - len(list(pairs))",
     "D = {}\nkeys = D.keys()\nD[0] = 0\nX = 6 + len(keys)",
+    "D = {'z': zip([1], [2])}\nX = len(list(D['z'])) + len(list(D['z'])) + 6",
+    "Y = 1\nlater = map(lambda v: v + Y, [1])\nY = 6\nX = sum(later)",
+    "class A:\n  X = 1\nclass B(A): pass\nclass C(A):\n  X = 7\nclass D(B, C): pass\nX = D.X",
+    "import typing\nclass P(typing.NamedTuple):\n  a: int\n  def __len__(self): return 7\nX = len(P(1))",
+    "X = len(str(range(3))) - 4",
+    "X = len(f'{1.0:.3}') + 4",
+    "X = len(f'{2=}') + 4",
+    "X = len('\\u00e9a'[::-1]) + 5",
+    "if json.loads('0'): os.environ['TRITON_DEBUG'] = '1'\nX = 7",
+    "def f(v=1): return v\nf.__defaults__ = (7,)\nX = f()",
+    "@functools.cache\ndef f(): return Y\nY = 1\nf()\nY = 7\nf.cache_clear()\nX = f()",
     "X = list({8, 7, 1})[2]",
     "import dark_patch\nfrom settings import X",
     "import settings\nif json.loads('1'): settings.X = 7\nX = settings.X",
@@ -130,8 +150,10 @@ SCALED = "@triton.jit\ndef k(y, n, B: tl.constexpr = 1):\n    tl.store(y, B)\n"
 TUNED = "@triton.autotune([triton.Config({'B': b}) for b in (1, 4, 7, 9)], ['n'], "
 EVALUATED_DECORATORS = [
     "def scaled(kernel): return triton.heuristics({'B': lambda args: args['n'] + 1})(kernel)\n@scaled",
-    "def my_autotune(configs): return triton.autotune(configs[1:], [])\n"
-    "@my_autotune(configs=[triton.Config({'B': 1}), triton.Config({'B': 7})])",
+    (
+        "def my_autotune(configs): return triton.autotune(configs[1:], [])\n"
+        "@my_autotune(configs=[triton.Config({'B': 1}), triton.Config({'B': 7})])"
+    ),
     "@triton.heuristics({'B': lambda args: 2})\n@triton.heuristics({'B': lambda args: args['B'] + 5})",
     "@triton.autotune([triton.Config({'B': 2})], [])\n@triton.heuristics({'B': lambda args: args['B'] + 5})",
     TUNED + "{'early_config_prune': lambda all, args, **_: [c for c in all if c.kwargs['B'] == args['n'] + 1]})",
@@ -146,10 +168,14 @@ REFUSED_DECORATORS = [
     "@triton.autotune([triton.Config(json.loads('{\"B\": 7}'))], [])",
     TUNED + "{'early_config_prune': lambda all, args: [all[json.loads('2')]]})",
     TUNED + "**{json.loads('\"prune_configs_by\"'): {'early_config_prune': lambda all, args: all[2:3]}})",
-    "@triton.autotune([triton.Config({'B': 7}, num_warps=w) for w in (1, 2)], [], "
-    "pre_hook=lambda args, reset_only=False: args['y'].fill(0))",
-    "@triton.autotune([triton.Config({'B': 7}, num_warps=w) for w in (1, 2)], [], "
-    "post_hook=lambda args, exception: args['y'].fill(0))",
+    (
+        "@triton.autotune([triton.Config({'B': 7}, num_warps=w) for w in (1, 2)], [], "
+        "pre_hook=lambda args, reset_only=False: args['y'].fill(0))"
+    ),
+    (
+        "@triton.autotune([triton.Config({'B': 7}, num_warps=w) for w in (1, 2)], [], "
+        "post_hook=lambda args, exception: args['y'].fill(0))"
+    ),
 ]
 
 

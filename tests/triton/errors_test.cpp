@@ -91,7 +91,8 @@ def low(p): pass
   EXPECT_FALSE(findings[0].is_entry);
   EXPECT_EQ(findings[1].place, "kernel.py:11:5");
   EXPECT_THAT(findings[1].problems, ElementsAre());
-  EXPECT_THAT(findings[1].notices, ElementsAre("kernel.py:11:5: 'size' in the 'key' of triton.autotune is no parameter of 'good'"));
+  EXPECT_THAT(findings[1].notices,
+              ElementsAre("kernel.py:11:5: 'size' in the 'key' of triton.autotune is no parameter of 'good'"));
   EXPECT_THAT(findings[2].problems,
               ElementsAre(HasSubstr("19:9: error: 'tl.novel_fold' is not supported"),
                           HasSubstr("19:23: error: 'elsewhere.helper'"),

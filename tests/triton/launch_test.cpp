@@ -120,15 +120,14 @@ TEST_F(Launch, ThreadsMayShareAKernelWhoseHeuristicsReadASize) {
 
 TEST_F(Launch, SaysWhenTuningCannotBeEvaluated) {
   const Kernel kernel = module_of(R"(
-@triton.autotune(tables.load("k"), ["n"])
+@triton.autotune(tables.load("k"), [])
 @triton.heuristics({"WIDE": lambda args: args["out"].shape[0] > 1})
 @triton.jit
 def k(out, BLOCK: tl.constexpr, WIDE: tl.constexpr):
     tl.store(out, BLOCK + WIDE)
 )")
                             .kernel();
-  EXPECT_THAT(sandbox_.warnings,
-              ElementsAre(HasSubstr("kernel.py:5:5: the configurations cannot be evaluated")));
+  EXPECT_THAT(sandbox_.warnings, ElementsAre(HasSubstr("kernel.py:5:5: the configurations cannot be evaluated")));
   EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data()); }),
               HasSubstr("argument 'BLOCK' of k(out, BLOCK, WIDE) is missing"));
   EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data(), 4); }),
@@ -153,7 +152,8 @@ def k(out, n, BLOCK: tl.constexpr):
   const std::vector<Promise> promises{{.name = "out", .dtype = i32, .is_pointer = true}};
   kernel.with_constants({{"n", 15}}).precompile(device_, promises).launch(device_, 1, out_.data() + 2);
   EXPECT_THAT(out_, ElementsAre(8, 3, 3, 0));
-  EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data(), 7); }), HasSubstr("pruning left no configuration"));
+  EXPECT_THAT(test::error_of([&] { kernel.launch(device_, 1, out_.data(), 7); }),
+              HasSubstr("pruning left no configuration"));
   EXPECT_THAT(test::error_of([&] { kernel.precompile(device_, promises); }), HasSubstr("supply the configurations"));
 }
 
@@ -179,7 +179,8 @@ def k(out, BLOCK: tl.constexpr):
   for (const Device device : Device::available()) {
     const int major = device.compute_capability() / 10;
     test::run(device, kernel, 1, {out_});
-    EXPECT_THAT(out_, ElementsAre(major > 0 ? major : -1, major > 0 ? device.multiprocessors() : 2, major >= 9 ? 32 : 16, major >= 9))
+    EXPECT_THAT(out_, ElementsAre(major > 0 ? major : -1, major > 0 ? device.multiprocessors() : 2,
+                                  major >= 9 ? 32 : 16, major >= 9))
         << device.name();
   }
 }
@@ -187,7 +188,9 @@ def k(out, BLOCK: tl.constexpr):
 TEST_F(Launch, ADecoratorThatNeedsPythonMustBeBound) {
   const std::string source = "\nimport logs\n@logs.timed\n@triton.jit\ndef k(out): tl.store(out, 4)";
   EXPECT_THAT(test::error_of([&] { module_of(source).kernel(); }), HasSubstr("--bind logs.timed="));
-  module_of(source, {{"logs.timed", Constant::expression("lambda kernel: kernel")}}).kernel().launch(device_, 1, out_.data());
+  module_of(source, {{"logs.timed", Constant::expression("lambda kernel: kernel")}})
+      .kernel()
+      .launch(device_, 1, out_.data());
   EXPECT_EQ(out_[0], 4);
 }
 

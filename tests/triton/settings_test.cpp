@@ -9,9 +9,9 @@ using test::error_of;
 using test::ScopedVariable;
 
 /// An entry of the product of 1 + 2^-12 and the identity. The simulator, like a GPU, drops that bit for tf32.
-float product(const std::string& options = "") {
+float product(const std::string& options = "", const std::string& prelude = "") {
   Floats x(1);
-  const Module module = module_of(R"(
+  const Module module = module_of(prelude + R"(
 @triton.jit
 def k(x):
     i = tl.arange(0, 16)
@@ -33,6 +33,26 @@ TEST(TritonSettings, F32DefaultIsThePrecisionOfADotThatNamesNone) {
   const ScopedVariable variable("TRITON_F32_DEFAULT", "exact");
   EXPECT_THAT(error_of([] { product(); }),
               testing::AllOf(HasSubstr("kernel.py:6"), HasSubstr("TRITON_F32_DEFAULT is 'exact'")));
+}
+
+TEST(TritonSettings, WhatTheFileItselfSetsPrevails) {
+  for (const char* prelude : {"\nimport os\nos.environ['TRITON_F32_DEFAULT'] = 'ieee'",
+                              "\nimport os\nos.environ.setdefault('TRITON_INTERPRET', '1')",
+                              "\nfrom triton import knobs\nknobs.language.fp32_default = 'ieee'"}) {
+    EXPECT_EQ(product("", prelude), 1 + 0x1p-12F) << prelude;
+  }
+  const ScopedVariable variable("TRITON_F32_DEFAULT", "ieee");
+  EXPECT_EQ(product("", "\nimport os\ndel os.environ['TRITON_F32_DEFAULT']"), 1);
+
+  const Module module = module_of(R"(
+import os
+os.environ.update(TRITON_DEBUG="1", TRITON_DEFAULT_FP_FUSION="0")
+@triton.jit
+def k(x):
+    assert tl.load(x) * tl.load(x) - tl.load(x + 1) != 0, 'the product was rounded'
+)");
+  Floats x = {1 + 0x1p-12F, 1 + 0x1p-11F};
+  EXPECT_THAT(error_of([&] { test::run(Device::cpu(), module.kernel("k"), 1, {x}); }), HasSubstr("was rounded"));
 }
 
 TEST(TritonSettings, DebugTurnsAssertsOn) {

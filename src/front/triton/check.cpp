@@ -78,7 +78,11 @@ class Checker {
     using enum Stmt::Kind;
     const Nesting nesting(stmt.loc);
     for (const Stmt::Kind kind : {Import, Try, Finally, With, Delete, Declaration, Function, Class, Unsupported}) {
-      if (stmt.kind == kind) return report(stmt.loc, "a kernel cannot have this kind of statement");
+      if (stmt.kind != kind) continue;
+      report(stmt.loc, "a kernel cannot have this kind of statement");
+      if (kind == Function || kind == Class) return;
+      statements(stmt.body);
+      return statements(stmt.orelse);
     }
     if (stmt.kind == Raise) return;
     if (const std::optional<Object> known = stmt.kind == If ? decide(*stmt.value) : std::nullopt) {

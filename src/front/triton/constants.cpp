@@ -1,6 +1,7 @@
 #include "front/triton/constants.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "front/emitter.hpp"
@@ -13,6 +14,7 @@ using Kind = Object::Kind;
 using enum Operator;
 
 [[noreturn]] void refuse_operands(Heap& heap, Operator op, const Object& a, const Object& b) {
+  if (a.is(Kind::Unknown) || b.is(Kind::Unknown)) refuse_unknown(heap, a.is(Kind::Unknown) ? a : b);
   heap.fail("'{}' cannot take {} and {}", spelling_of(op), describe(a), describe(b));
 }
 
@@ -65,7 +67,8 @@ double fold_reals(Operator op, double a, double b) {
 }
 
 Object fold_numbers(Heap& heap, Operator op, const Object& a, const Object& b) {
-  if ((op == Div || op == FloorDiv || op == Mod) && b.as_real() == 0) heap.raise("ZeroDivisionError", "division by zero");
+  if ((op == Div || op == FloorDiv || op == Mod) && b.as_real() == 0)
+    heap.raise("ZeroDivisionError", "division by zero");
   if (a.is_whole() && b.is_whole() && op != Div && op != MatMul && !(op == Pow && b.integer < 0)) {
     const Integer result = fold_integers(heap, op, a.integer, b.integer);
     return op >= And && a.is(Kind::Bool) && b.is(Kind::Bool) ? Object::of_bool(result != 0) : Object::of_int(result);
@@ -94,7 +97,9 @@ Object fold_containers(Heap& heap, Operator op, const Object& a, const Object& b
   if (op == Or && is_set(a) && is_set(b)) {
     Objects both = a.items();
     both.insert(both.end(), b.items().begin(), b.items().end());
-    return heap.set(both);
+    const Object all = heap.set(both);
+    all.cell->text = a.text();
+    return all;
   }
   const auto repeats = [](const Object& object) { return object.is_sequence() || object.is(Kind::String); };
   if (op == Mul && repeats(a) && b.is_whole()) return repeat(heap, a, b.integer);
@@ -111,6 +116,17 @@ Object fold_containers(Heap& heap, Operator op, const Object& a, const Object& b
   return both;
 }
 
+/// Python compares an integer with a float without rounding it.
+long double exactly(const Object& number) {
+  return number.is_whole() ? static_cast<long double>(number.integer) : number.real;
+}
+
+/// A string's items are its bytes here.
+void require_ascii(Heap& heap, const Object& object) {
+  if (object.is(Kind::String) && std::ranges::any_of(object.text(), [](char c) { return (c & 0x80) != 0; }))
+    heap.fail("only Python could take {} apart", describe(object));
+}
+
 template <class T>
 bool holds(Operator op, const T& a, const T& b) {
   return op == Lt ? a < b : (op == Le ? a <= b : (op == Gt ? a > b : a >= b));
@@ -118,7 +134,7 @@ bool holds(Operator op, const T& a, const T& b) {
 
 bool are_ordered(Heap& heap, Operator op, const Object& a, const Object& b) {
   if (a.is_whole() && b.is_whole()) return holds(op, a.integer, b.integer);
-  if (a.is_number() && b.is_number()) return holds(op, a.as_real(), b.as_real());
+  if (a.is_number() && b.is_number()) return holds(op, exactly(a), exactly(b));
   if (a.is(Kind::String) && b.is(Kind::String)) return holds(op, a.text(), b.text());
   if (!a.is_sequence() || !b.is_sequence() || is_set(a) || is_set(b)) refuse_operands(heap, op, a, b);
   const Nesting nesting(heap.loc());
@@ -132,6 +148,8 @@ bool are_identical(Heap& heap, const Object& a, const Object& b) {
   if (a.is_opaque() || b.is_opaque()) return are_equal(heap, a, b);
   if (a.kind != b.kind) return false;
   if (a.is_tensor()) return a.tensor == b.tensor;
+  if (a.is(Kind::Tuple) && a.cell != b.cell && heap.lowering == nullptr && are_equal(heap, a, b))
+    heap.fail("only Python could tell whether these equal tuples are one");
   return is_mutable(a) ? a.cell == b.cell : are_equal(heap, a, b);
 }
 
@@ -189,6 +207,7 @@ bool is_mutable(const Object& object) {
 
 bool is_true(Heap& heap, const Object& object) {
   if (object.is_opaque()) refuse_unknown(heap, object);
+  if (object.is(Kind::List) && object.cell->flavor == Flavor::Iterator) return true;
   if (object.is_record("range")) return !iterate(heap, object).empty();
   if (object.is_record("namespace") || object.is_record("scalar whose value is not known yet")) {
     heap.fail("the truth of {} is not known", describe(object));
@@ -208,9 +227,9 @@ bool are_equal(Heap& heap, const Object& a, const Object& b) {
   }
   if (a.is_tensor() || b.is_tensor()) return integer_of(heap, a, "an item") == integer_of(heap, b, "an item");
   if (a.is_whole() && b.is_whole()) return a.integer == b.integer;
-  if (a.is_number() && b.is_number()) return a.as_real() == b.as_real();
+  if (a.is_number() && b.is_number()) return exactly(a) == exactly(b);
   // A kernel's lists are tuples, so the two must compare equal.
-  if (a.kind != b.kind && !(a.is_sequence() && b.is_sequence())) return false;
+  if (a.kind != b.kind && !(heap.lowering != nullptr && a.is_sequence() && b.is_sequence())) return false;
   if (a.cell == b.cell) return true;
   // A host gives its records that are equal one number.
   if (a.is(Kind::Scope) && a.integer != 0) return a.integer == b.integer;
@@ -227,6 +246,19 @@ bool are_equal(Heap& heap, const Object& a, const Object& b) {
     if (!other || !are_equal(heap, x.items[i], y.items[*other])) return false;
   }
   return true;
+}
+
+bool are_same(Heap& heap, const Object& a, const Object& b) {
+  if (a.kind != b.kind) return false;
+  if (a.is_number()) return a.integer == b.integer && std::bit_cast<Bits>(a.real) == std::bit_cast<Bits>(b.real);
+  if (a.cell == b.cell) return true;
+  if (a.is(Kind::String) || a.is(Kind::Path)) return a.text() == b.text();
+  if (a.is(Kind::Type)) return a.cell->type == b.cell->type;
+  if (!a.is(Kind::Tuple) || !a.keys().empty() || !b.keys().empty()) return false;
+  const Nesting nesting(heap.loc());
+  heap.spend(count(a.items()));
+  return std::ranges::equal(a.items(), b.items(),
+                            [&](const Object& x, const Object& y) { return are_same(heap, x, y); });
 }
 
 std::optional<int> index_of(Heap& heap, const Objects& items, const Object& wanted) {
@@ -277,6 +309,7 @@ Objects members(Heap& heap, const Object& object) {
   if (object.is_sequence() || object.is(Kind::Dict)) {
     items = object.is(Kind::Dict) ? object.keys() : object.items();
   } else if (object.is(Kind::String)) {
+    require_ascii(heap, object);
     for (const char c : object.text()) items.push_back(heap.string({c}));
   } else if (object.is_record("range") || object.is_record("static_range")) {
     const auto part = [&](int which) { return integer_of(heap, object.items()[which], "a bound of this range"); };
@@ -303,9 +336,12 @@ int position_in(Heap& heap, std::size_t size, const Object& index) {
 Object item_of(Heap& heap, const Object& container, const Object& index) {
   if (container.is(Kind::Dict)) {
     if (const std::optional<int> at = index_of(heap, container.keys(), index)) return container.items()[*at];
-    heap.raise("KeyError", fmt::format("there is no key {}", to_text(heap, index, true)));
+    heap.raise("KeyError", fmt::format("there is no key {}", index.is(Kind::String) || index.is_number()
+                                                                 ? to_text(heap, index, true)
+                                                                 : "that is " + describe(index)));
   }
   if (!container.is_sequence() && !container.is(Kind::String)) heap.fail("cannot index {}", describe(container));
+  require_ascii(heap, container);
   if (index.is_record("slice")) return slice_of(heap, container, index.items());
   if (container.is_sequence()) return container.items()[position_in(heap, container.items().size(), index)];
   return heap.string({container.text()[position_in(heap, container.text().size(), index)]});

@@ -12,6 +12,8 @@ Object fold(Heap& heap, Operator op, const Object& left, const Object& right);
 bool is_mutable(const Object& object);
 bool is_true(Heap& heap, const Object& object);
 bool are_equal(Heap& heap, const Object& a, const Object& b);
+/// Whether no code could tell the two apart.
+bool are_same(Heap& heap, const Object& a, const Object& b);
 std::optional<int> index_of(Heap& heap, const Objects& items, const Object& wanted);
 
 /// An integer constant. A variable that was assigned one counts, although its type is a run-time one.

@@ -31,13 +31,16 @@ void check_option(Evaluator& evaluator, const Object& kernel, const std::string&
                                       name == "extern_libs" || name == "default_dot_input_precision"
                                   ? is_true(evaluator, value)
                                   : false;
-  if (changes_result) evaluator.fail("a decorator cannot set the option '{}' here; give it when the kernel is made", name);
+  if (changes_result)
+    evaluator.fail("a decorator cannot set the option '{}' here; give it when the kernel is made", name);
 }
 
 Configuration read_configuration(Evaluator& evaluator, const Object& config) {
   if (config.is_opaque()) refuse_unknown(evaluator, config);
   if (!config.is_record("Config")) evaluator.fail("a configuration must be a triton.Config, not {}", describe(config));
-  const auto hint = [&](const char* name) { return is_stated(config, name) ? hint_of(evaluator, *config.find(name), name) : 0; };
+  const auto hint = [&](const char* name) {
+    return is_stated(config, name) ? hint_of(evaluator, *config.find(name), name) : 0;
+  };
   Configuration result{{}, hint("num_warps"), hint("num_stages"), !config.find("pre_hook")->is_none()};
   const Object& values = *config.find("kwargs");
   if (!values.is(Kind::Dict)) evaluator.fail("a configuration needs a dict, not {}", describe(values));
@@ -53,12 +56,14 @@ Objects configurations_of(Evaluator& evaluator, const Object& tuner) {
 }
 
 /// Like Triton, it passes over a name that is no parameter's. Empty if the list cannot be evaluated.
-std::optional<std::vector<std::string>> listed_parameters(Evaluator& evaluator, const Object& kernel, const Object& tuner,
-                                                          std::string_view list, KernelInfo& info) {
+std::optional<std::vector<std::string>> listed_parameters(Evaluator& evaluator, const Object& kernel,
+                                                          const Object& tuner, std::string_view list,
+                                                          KernelInfo& info) {
   std::vector<std::string> given;
   const auto read = [&] {
     const Object& names = *tuner.find(list);
-    for (const Object& name : names.is_none() ? Objects() : members(evaluator, names)) given.push_back(to_text(evaluator, name));
+    for (const Object& name : names.is_none() ? Objects() : members(evaluator, names))
+      given.push_back(to_text(evaluator, name));
     return Object();
   };
   if (!evaluator.attempt(read)) return std::nullopt;
@@ -145,7 +150,8 @@ class Launch {
       const std::string name = to_text(evaluator_, table.keys()[i]);
       if (given.contains(name)) continue;
       const Object function = table.items()[i];
-      put(name, consult(function, fmt::format("give '{}' as an argument", name), [&] { return evaluator_.call(function, {{named_}}); }));
+      put(name, consult(function, fmt::format("give '{}' as an argument", name),
+                        [&] { return evaluator_.call(function, {{named_}}); }));
       check_option(evaluator_, kernel_, name, *named_.find(name));
       names.push_back(name);
     }
@@ -199,7 +205,8 @@ class Launch {
 /// chooses which arguments of a launch go by name, so all are offered both ways.
 Keywords keywords_for(const Object& function, const Object& entries, int placed) {
   const bool is_plain = function.is(Kind::Function);
-  const bool takes_any = !is_plain || std::ranges::count(formals_of(function), Formal::Kind::Keywords, &Formal::kind) > 0;
+  const bool takes_any =
+      !is_plain || std::ranges::count(formals_of(function), Formal::Kind::Keywords, &Formal::kind) > 0;
   Keywords keywords;
   for (int i = 0; i < count(entries.items()); ++i) {
     const std::string& name = entries.keys()[i].text();
@@ -217,22 +224,29 @@ Object with_configuration(Evaluator& evaluator, const Object& named, const Objec
 Objects prune(Evaluator& evaluator, const Object& pruning, const Object& named, Objects configs) {
   if (pruning.is_opaque()) refuse_unknown(evaluator, pruning);
   if (!pruning.is(Kind::Dict)) evaluator.fail("'prune_configs_by' must be a dict, not {}", describe(pruning));
-  const auto entry = [&](std::string_view name) { return pruning.find(name) != nullptr ? *pruning.find(name) : Object(); };
+  const auto entry = [&](std::string_view name) {
+    return pruning.find(name) != nullptr ? *pruning.find(name) : Object();
+  };
   const int all = count(configs);
   if (const Object early = entry("early_config_prune"); !early.is_none()) {
-    configs = iterate(evaluator, evaluator.call(early, {{evaluator.list(configs), named}, keywords_for(early, named, 2)}));
+    configs =
+        iterate(evaluator, evaluator.call(early, {{evaluator.list(configs), named}, keywords_for(early, named, 2)}));
   }
   const Object model = entry("perf_model");
   if (model.is_none()) return configs;
   const Object top = entry("top_k").is_none() ? Object::of_real(1) : entry("top_k");
   const bool is_share = top.is(Kind::Real) && top.real <= 1;
-  const Integer most = is_share ? std::max(static_cast<int>(all * std::max(top.real, 0.0)), 1) : integer_of(evaluator, top, "'top_k'");
+  const Integer most =
+      is_share ? std::max(static_cast<int>(all * std::max(top.real, 0.0)), 1) : integer_of(evaluator, top, "'top_k'");
   if (count(configs) <= most) return configs;
   std::vector<std::pair<Object, Object>> timed;
   for (const Object& config : configs) {
-    timed.emplace_back(evaluator.call(model, {{}, keywords_for(model, with_configuration(evaluator, named, config), 0)}), config);
+    timed.emplace_back(
+        evaluator.call(model, {{}, keywords_for(model, with_configuration(evaluator, named, config), 0)}), config);
   }
-  std::ranges::stable_sort(timed, [&](const auto& a, const auto& b) { return is_true(evaluator, fold(evaluator, Operator::Lt, a.first, b.first)); });
+  std::ranges::stable_sort(timed, [&](const auto& a, const auto& b) {
+    return is_true(evaluator, fold(evaluator, Operator::Lt, a.first, b.first));
+  });
   configs.clear();
   for (int i = 0; i < most; ++i) configs.push_back(timed[i].second);
   return configs;
@@ -242,7 +256,8 @@ Objects prune(Evaluator& evaluator, const Object& pruning, const Object& named, 
 
 Objects decorations(const Object& kernel, std::string_view of_class) {
   Objects found;
-  std::ranges::copy_if(kernel.items(), std::back_inserter(found), [&](const Object& record) { return record.is_record(of_class); });
+  std::ranges::copy_if(kernel.items(), std::back_inserter(found),
+                       [&](const Object& record) { return record.is_record(of_class); });
   return found;
 }
 
@@ -256,7 +271,8 @@ void describe_decorators(Evaluator& evaluator, const Object& kernel, KernelInfo&
       for (ParameterInfo& parameter : info.parameters) parameter.is_optional |= table.find(parameter.name) != nullptr;
       return Object();
     };
-    if (std::string mistake; !evaluator.attempt(read, &mistake)) info.unread_heuristics = note_unread(evaluator, "heuristics", mistake, info);
+    if (std::string mistake; !evaluator.attempt(read, &mistake))
+      info.unread_heuristics = note_unread(evaluator, "heuristics", mistake, info);
   }
   const Objects tuners = decorations(kernel, "autotune");
   if (tuners.size() > 1) evaluator.fail("a kernel can have only one triton.autotune without running Python");
@@ -275,19 +291,22 @@ Selection select_configurations(Evaluator& evaluator, const Object& kernel, cons
 
   Selection selection;
   const Object& pruning = *tuner.find("prune_configs_by");
-  const Object* early = pruning.is(Kind::Dict) && pruning.cell->doubt == nullptr ? pruning.find("early_config_prune") : nullptr;
+  const Object* early =
+      pruning.is(Kind::Dict) && pruning.cell->doubt == nullptr ? pruning.find("early_config_prune") : nullptr;
   launch.consult(early != nullptr ? *early : kernel, kGiveConfigs, [&] {
     if (!tuner.find("reset_to_zero")->is_none()) members(evaluator, *tuner.find("reset_to_zero"));
     for (const Object& config : pruning.is_none() ? all : prune(evaluator, pruning, launch.named(), all)) {
       auto own = std::ranges::find(all, config.cell, &Object::cell);
-      if (own == all.end()) own = std::ranges::find_if(all, [&](const Object& one) { return are_equal(evaluator, one, config); });
+      if (own == all.end())
+        own = std::ranges::find_if(all, [&](const Object& one) { return are_equal(evaluator, one, config); });
       if (own == all.end()) evaluator.fail("pruning gives a configuration that is not in the list");
       const int index = static_cast<int>(own - all.begin());
       if (std::ranges::count(selection.kept, index) == 0) selection.kept.push_back(index);
     }
     return Object();
   });
-  if (selection.kept.empty()) fail_at(kernel.cell->definition->loc, "pruning left no configuration of '{}'", kernel.text());
+  if (selection.kept.empty())
+    fail_at(kernel.cell->definition->loc, "pruning left no configuration of '{}'", kernel.text());
 
   // A hook that can be evaluated touches no tensor, so it need not run round the candidates.
   for (const auto& [name, extra] : {std::pair("pre_hook", "reset_only"), std::pair("post_hook", "exception")}) {
@@ -304,7 +323,8 @@ Selection select_configurations(Evaluator& evaluator, const Object& kernel, cons
   return selection;
 }
 
-Completed complete_arguments(Evaluator& evaluator, const Object& kernel, std::vector<Argument> arguments, std::optional<int> config) {
+Completed complete_arguments(Evaluator& evaluator, const Object& kernel, std::vector<Argument> arguments,
+                             std::optional<int> config) {
   Launch launch(evaluator, kernel, arguments);
   Completed completed{std::move(arguments)};
   std::set<std::string> given = launch.names();
@@ -324,7 +344,8 @@ Completed complete_arguments(Evaluator& evaluator, const Object& kernel, std::ve
         return evaluator.call(hook, {{fold(evaluator, Operator::Or, launch.named(), evaluator.dict())}});
       });
     }
-    for (const std::string& name : decorator.is_record("heuristics") ? launch.apply(decorator, given) : std::vector<std::string>()) {
+    for (const std::string& name :
+         decorator.is_record("heuristics") ? launch.apply(decorator, given) : std::vector<std::string>()) {
       const Object& value = *launch.named().find(name);
       if (const std::optional<int> position = position_of(kernel, name)) {
         completed.arguments[*position] = {.kind = Argument::Kind::Constant, .value = to_constant(evaluator, value)};
@@ -335,8 +356,10 @@ Completed complete_arguments(Evaluator& evaluator, const Object& kernel, std::ve
   }
   for (int i = 0; i < count(completed.arguments); ++i) {
     Argument& argument = completed.arguments[i];
-    const Object* view = argument.kind == Argument::Kind::Descriptor ? launch.named().find(formals_of(kernel)[i].name) : nullptr;
-    if (view != nullptr && view->is_record("descriptor")) argument.value = to_constant(evaluator, *view->find("block_shape"));
+    const Object* view =
+        argument.kind == Argument::Kind::Descriptor ? launch.named().find(formals_of(kernel)[i].name) : nullptr;
+    if (view != nullptr && view->is_record("descriptor"))
+      argument.value = to_constant(evaluator, *view->find("block_shape"));
   }
   completed.read = launch.read();
   return completed;

@@ -17,7 +17,8 @@ Members members_for(const Objects& bases) {
     if (base.is(Kind::Scope)) members = std::max(members, base.cell->scope->members);
     is_mixed |= base.is(Kind::Native);
     if (!base.is(Kind::Path) || !base.text().starts_with("enum.")) continue;
-    members = base.text() == "enum.Enum" || base.text() == "enum.Flag" ? Members::Enumerators : Members::NumberedEnumerators;
+    members =
+        base.text() == "enum.Enum" || base.text() == "enum.Flag" ? Members::Enumerators : Members::NumberedEnumerators;
   }
   return is_mixed && members != Members::Plain ? Members::NumberedEnumerators : members;
 }
@@ -27,16 +28,21 @@ void make_enumerators(Evaluator& evaluator, Scope& scope) {
   Cell& listing = *scope.self.cell;
   Objects values;
   for (const Stmt* stmt : listing.definition->body) {
-    for (const std::string_view name : stmt->kind == Stmt::Kind::Assign ? stmt->changes : std::vector<std::string_view>()) {
+    for (const std::string_view name :
+         stmt->kind == Stmt::Kind::Assign ? stmt->changes : std::vector<std::string_view>()) {
       if (name.starts_with('_')) continue;
       Object& member = scope.names->variables[name];
       const Object value = member;
       if (scope.members == Members::Enumerators && !value.is_opaque()) {
-        const auto is_equal = [&](const Object& other) { return !other.is_opaque() && are_equal(evaluator, other, value); };
+        const auto is_equal = [&](const Object& other) {
+          return !other.is_opaque() && are_equal(evaluator, other, value);
+        };
         const auto earlier = std::ranges::find_if(values, is_equal);
         member = earlier != values.end()
                      ? listing.items[earlier - values.begin()]
-                     : evaluator.record("enumerator", {{"name", evaluator.string(std::string(name))}, {"value", value}, {"__class__", scope.self}});
+                     : evaluator.record("enumerator", {{"name", evaluator.string(std::string(name))},
+                                                       {"value", value},
+                                                       {"__class__", scope.self}});
       }
       values.push_back(value);
       listing.keys.push_back(evaluator.string(std::string(name)));
@@ -48,18 +54,21 @@ void make_enumerators(Evaluator& evaluator, Scope& scope) {
 /// Whether it has a statement `super().NAME(...)` that gives on all its parameters as it got them.
 bool passes_all_on(const Stmt& method) {
   const auto is_kept = [&](const Formal& formal) {
-    return std::ranges::none_of(method.body, [&](const Stmt* stmt) { return std::ranges::count(stmt->changes, formal.name) > 0; });
+    return std::ranges::none_of(method.body,
+                                [&](const Stmt* stmt) { return std::ranges::count(stmt->changes, formal.name) > 0; });
   };
   const auto passes_on = [&](const Stmt* stmt) {
     const Expr* call = stmt->value;
-    if (call == nullptr || call->kind != Expr::Kind::Call || call->operands.size() != method.formals.size()) return false;
+    if (call == nullptr || call->kind != Expr::Kind::Call || call->operands.size() != method.formals.size())
+      return false;
     const Expr& callee = *call->operands[0];
     if (callee.kind != Expr::Kind::Attribute || callee.text != method.name) return false;
     if (callee.operands[0]->kind != Expr::Kind::Call || callee.operands[0]->operands[0]->text != "super") return false;
     for (std::size_t i = 1; i < method.formals.size(); ++i) {
       const Expr* given = call->operands[i];
       if (given->kind != Expr::Kind::Name && given->operands.size() == 1) given = given->operands[0];
-      if (given->kind != Expr::Kind::Name || given->text != method.formals[i].name || !is_kept(method.formals[i])) return false;
+      if (given->kind != Expr::Kind::Name || given->text != method.formals[i].name || !is_kept(method.formals[i]))
+        return false;
     }
     return true;
   };
@@ -86,8 +95,10 @@ bool only_extends_autotuner(const Scope& scope) {
 
 /// These neither call what they decorate nor hand it to other code.
 bool only_wraps(std::string_view decorator) {
-  return decorator == "property" || std::ranges::any_of(std::array{"torch.", "typing.", "abc.", "contextlib.", "functools.", "pytest.", "triton.testing."},
-                             [&](std::string_view library) { return decorator.starts_with(library); });
+  return decorator == "property" ||
+         std::ranges::any_of(
+             std::array{"torch.", "typing.", "abc.", "contextlib.", "functools.", "pytest.", "triton.testing."},
+             [&](std::string_view library) { return decorator.starts_with(library); });
 }
 
 Object make_named_tuple(Evaluator& evaluator, const Object& of_class, Arguments arguments) {
@@ -118,9 +129,11 @@ Object make_named_tuple(Evaluator& evaluator, const Object& of_class, Arguments 
 
 Object Evaluator::define(const Stmt& definition, Frame& frame) {
   if (definition.kind == Stmt::Kind::Class) return define_class(definition, frame);
-  Cell cell{.text = std::string(definition.name), .definition = &definition, .closure = &frame, .is_jit = frame.is_kernel};
+  Cell cell{
+      .text = std::string(definition.name), .definition = &definition, .closure = &frame, .is_jit = frame.is_kernel};
   for (const Formal& formal : definition.formals) {
-    cell.defaults.push_back(formal.default_value != nullptr ? evaluate_or_skip(*formal.default_value, frame) : Object());
+    cell.defaults.push_back(formal.default_value != nullptr ? evaluate_or_skip(*formal.default_value, frame)
+                                                            : Object());
   }
   return make(Kind::Function, std::move(cell));
 }
@@ -142,9 +155,11 @@ Object Evaluator::define_class(const Stmt& definition, Frame& frame) {
     const auto held = holder != nullptr ? std::optional(holder->variables.find(argument->text)) : std::nullopt;
     const bool is_held = held && *held != holder->variables.end();
     if (!is_held && argument->text == "object") continue;
-    const Object base = is_held && (*held)->second.is(Kind::Deferred) ? (*held)->second : evaluate_or_skip(*argument, frame);
+    const Object base =
+        is_held && (*held)->second.is(Kind::Deferred) ? (*held)->second : evaluate_or_skip(*argument, frame);
     scope.bases.push_back(base);
-    if (base.is(Kind::Scope) && base.cell->scope->names->variables.contains("__init_subclass__")) makers.push_back(base);
+    if (base.is(Kind::Scope) && base.cell->scope->names->variables.contains("__init_subclass__"))
+      makers.push_back(base);
   }
   scope.members = members_for(scope.bases);
   Object unused;
@@ -181,7 +196,9 @@ Object Evaluator::define_decorated(const Stmt& definition, Frame& frame) {
     const std::string path = Skipper(*this, value).path_of(name, frame);
     if (path.starts_with("triton.")) continue;
     const std::string binding = name.kind == Expr::Kind::Attribute && !path.empty() ? path : name.text;
-    const std::string advice = fmt::format("the decorator '{0}' cannot be evaluated without running Python; bind it (--bind {0}=...). The cause:\n{1}", binding, value.text());
+    const std::string advice = fmt::format(
+        "the decorator '{0}' cannot be evaluated without running Python; bind it (--bind {0}=...). The cause:\n{1}",
+        binding, value.text());
     value = unknown(mistake(advice).what(), {value});
   }
   return value;
@@ -197,7 +214,11 @@ Object Evaluator::instantiate(const Object& of_class, Arguments arguments) {
     }
     if (!scope.names->variables.contains("_missing_")) raise("ValueError", "no enumerator has this value");
   }
-  if (definition.targets.empty() || definition.targets[0]->text != "NamedTuple") {
+  const auto is_special = [](const Stmt* stmt) {
+    return stmt->kind == Stmt::Kind::Function && stmt->name.starts_with("__");
+  };
+  if (definition.targets.empty() || definition.targets[0]->text != "NamedTuple" ||
+      std::ranges::any_of(definition.body, is_special)) {
     fail("an instance of the class '{}' cannot be made without running Python", definition.name);
   }
   return make_named_tuple(*this, of_class, std::move(arguments));

@@ -65,7 +65,8 @@ bool is_code(const Object& value) {
 void Evaluator::execute_raise(const Stmt& stmt, Frame& frame) {
   const Expr* raised = stmt.value;
   if (raised != nullptr && is_in_try()) {
-    for (int i = 1; raised->kind == Expr::Kind::Call && i < count(raised->operands); ++i) evaluate(*raised->operands[i], frame);
+    for (int i = 1; raised->kind == Expr::Kind::Call && i < count(raised->operands); ++i)
+      evaluate(*raised->operands[i], frame);
   }
   if (raised != nullptr && raised->kind == Expr::Kind::Call) raised = raised->operands[0];
   const bool is_builtin = raised != nullptr && raised->kind == Expr::Kind::Name && base_of(raised->text);

@@ -12,6 +12,10 @@ using Kind = Expr::Kind;
 /// `suffix` is what follows the expression in the field, such as "=", "!r" or ":.3f".
 std::string format_field(Heap& heap, const Object& value, std::string_view suffix) {
   const std::size_t colon = suffix.find(':');
+  const bool has_other_meaning = suffix.substr(0, colon).find('=') != std::string_view::npos ||
+                                 (colon != std::string_view::npos && value.is(Object::Kind::Real) &&
+                                  !suffix.ends_with('f') && !suffix.ends_with('e') && !suffix.ends_with('g'));
+  if (has_other_meaning && heap.lowering == nullptr) heap.fail("the format '{}' is not supported", suffix);
   if (colon == std::string_view::npos) return to_text(heap, value, suffix.ends_with("!r"));
   const std::string format = fmt::format("{{{}}}", suffix.substr(colon));
   constexpr std::size_t kLongestFormat = 8;
@@ -82,8 +86,9 @@ void Evaluator::refuse_use(const Expr& expr, Frame& frame, const Object& value) 
     if (part->kind == Kind::Attribute && skipper.names_module(*part->operands[0], frame)) break;
   }
   const Frame* holder = part->kind == Kind::Name ? holder_of(part->text, frame) : nullptr;
-  const bool is_global = part->kind == Kind::Attribute || (holder != nullptr && holder == frame.scope->names);
-  refuse(cause, is_global ? fmt::format("'{0}' {1}; bind it (--bind {0}=...)", part->text, why) : fmt::format("this {}", why));
+  const bool is_global = part->kind == Kind::Attribute || (holder != nullptr && holder->is_module());
+  refuse(cause,
+         is_global ? fmt::format("'{0}' {1}; bind it (--bind {0}=...)", part->text, why) : fmt::format("this {}", why));
 }
 
 Object Evaluator::evaluate_unchecked(const Expr& expr, Frame& frame) {
@@ -121,12 +126,12 @@ Object Evaluator::dispatch(const Expr& expr, Frame& frame) {
       if (expr.bracket == '{' && !frame.is_kernel) return set(evaluate_items(expr.operands, frame));
       return make(list_kind, {.items = evaluate_items(expr.operands, frame)});
     case Kind::Dict: return evaluate_dict(expr, frame);
-    case Kind::Attribute: return attribute(operand(0), expr.text);
+    case Kind::Attribute: return checked_for_reuse(attribute(operand(0), expr.text), expr.text);
     case Kind::Subscript: {
       const Object container = operand(0);
       const Object index = operand(1);
       if (!container.is(Object::Kind::Path) || container.text() != "sys.modules" || !index.is(Object::Kind::String)) {
-        return item(container, index);
+        return checked_for_reuse(item(container, index), "this item");
       }
       if (is_in_try() || frame.scope == nullptr) refuse_unknown(*this, container);
       return index.text() == frame.scope->self.text() ? frame.scope->self : import_module(index.text(), *frame.scope);
@@ -139,11 +144,7 @@ Object Evaluator::dispatch(const Expr& expr, Frame& frame) {
     }
     case Kind::Binary: {
       const Object left = operand(0);
-      const Object right = operand(1);
-      // Only a kernel's lists are tuples.
-      const bool differ = !frame.is_kernel && lowering == nullptr && left.is_sequence() && right.is_sequence() && left.kind != right.kind;
-      if (differ && (expr.op == Operator::Eq || expr.op == Operator::Ne)) return Object::of_bool(expr.op == Operator::Ne);
-      return operate(expr.op, left, right);
+      return operate(expr.op, left, operand(1));
     }
     case Kind::And:
     case Kind::Or: return evaluate_logical(expr, frame);

@@ -80,10 +80,9 @@ Object Evaluator::host_object(int number, std::string name, bool is_function) {
   const Suite& body = tree.body.size() == 1 && tree.body[0]->kind == Stmt::Kind::If ? tree.body[0]->body : tree.body;
   if (body.size() != 1 || body[0]->kind != Stmt::Kind::Function) fail("the source of '{}' is not one 'def'", name);
   scope.hosted_function = body[0];
-  return host_objects_[number] = make(Kind::Function, {.text = std::string(body[0]->name),
-                                                       .definition = body[0],
-                                                       .closure = scope.names,
-                                                       .is_jit = true});
+  return host_objects_[number] =
+             make(Kind::Function,
+                  {.text = std::string(body[0]->name), .definition = body[0], .closure = scope.names, .is_jit = true});
 }
 
 std::optional<Object> Evaluator::find_in_host(int object, std::string_view name) {

@@ -111,7 +111,8 @@ Object Evaluator::import_module(std::string_view name, const Scope& from) {
     return part;
   };
   const auto import = [&](const ModulePlace& place) {
-    const Object module = module_at(place, std::string_view(whole).substr(0, whole.size() - name.size() - !name.empty()));
+    const Object module =
+        module_at(place, std::string_view(whole).substr(0, whole.size() - name.size() - !name.empty()));
     Scope& scope = *module.cell->scope;
     const bool may_wait = place.is_in_large_package && (&from != &root() || !name.empty());
     if (scope.state == State::Waiting && !may_wait) run_module(scope, false);
@@ -148,7 +149,8 @@ Object Evaluator::import_statement(const Stmt& stmt, Scope& from) {
   if (stmt.member == "tl" || stmt.member == "triton") return library_object(std::string(stmt.member));
   const Object module = import_module(stmt.module, from);
   const auto checked = [&](const Object& imported) {
-    if (is_in_try() && is_absent(imported)) raise("ModuleNotFoundError", fmt::format("there is no '{}'", imported.text()));
+    if (is_in_try() && is_absent(imported))
+      raise("ModuleNotFoundError", fmt::format("there is no '{}'", imported.text()));
     if (is_in_try()) require_installed(imported);
     if (mode_.loading != nullptr && imported.is(Kind::Path)) mode_.loading->may_raise |= !is_installed(imported.text());
     return imported;
@@ -177,7 +179,8 @@ Object Evaluator::import_statement(const Stmt& stmt, Scope& from) {
     return checked(make(Kind::Deferred, {.text = absent.text(), .scope = &scope, .definition = &stmt}));
   }
   if (!is_own && !is_bound && is_module) {
-    return checked(import_module(fmt::format("{}{}{}", stmt.module, stmt.module.ends_with('.') ? "" : ".", stmt.member), from));
+    return checked(
+        import_module(fmt::format("{}{}{}", stmt.module, stmt.module.ends_with('.') ? "" : ".", stmt.member), from));
   }
   if (is_in_try()) find_for_certain(*scope.names, stmt.member);
   return checked(find_member(module, stmt.member).value_or(absent));
@@ -205,11 +208,14 @@ void Evaluator::import_all(const Stmt& stmt, Frame& frame) {
     // A library may have more names than are modelled here, but none of those is in capitals.
     for (const auto& [name, value] : Variables(frame.variables)) {
       const Object member = library_object(fmt::format("{}.{}", module.text(), name));
-      const bool is_lower = !name.starts_with('_') && std::ranges::any_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+      const bool is_lower =
+          !name.starts_with('_') && std::ranges::any_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
       if (!is_missing(member)) {
         bind(frame, name, member);
-      } else if (is_lower && !value.is(Kind::Path) && !value.is(Kind::Scope) && !(value.is(Kind::Function) && value.cell->is_jit)) {
-        bind(frame, name, unknown(fmt::format("{}: error: this import may replace '{}'", to_string(stmt.loc), name), {value}));
+      } else if (is_lower && !value.is(Kind::Path) && !value.is(Kind::Scope) &&
+                 !(value.is(Kind::Function) && value.cell->is_jit)) {
+        bind(frame, name,
+             unknown(fmt::format("{}: error: this import may replace '{}'", to_string(stmt.loc), name), {value}));
       }
     }
     frame.scope->bases.insert(frame.scope->bases.begin(), module);
@@ -231,7 +237,8 @@ void Evaluator::import_all(const Stmt& stmt, Frame& frame) {
     const bool may_keep = unsure != scope.names->maybe_unbound.end() && frame.variables.contains(name);
     bind(frame, name, may_keep ? unknown(unsure->second.text(), {frame.variables[name], value}) : value);
   }
-  if (&scope != frame.scope) frame.scope->bases.insert(frame.scope->bases.begin(), scope.bases.begin(), scope.bases.end());
+  if (&scope != frame.scope)
+    frame.scope->bases.insert(frame.scope->bases.begin(), scope.bases.begin(), scope.bases.end());
 }
 
 std::optional<Object> Evaluator::find_member(const Object& module, std::string_view name, bool binds) {
@@ -243,7 +250,9 @@ std::optional<Object> Evaluator::find_member(const Object& module, std::string_v
   const std::optional<Object> value = find_global(scope, name);
   at(use);
   if (value && binds && value->is_record("classmethod")) {
-    return make(Kind::Native, {.text = std::string(name), .items = {value->items()[0], module}, .native = find_native("method:call")});
+    return make(
+        Kind::Native,
+        {.text = std::string(name), .items = {value->items()[0], module}, .native = find_native("method:call")});
   }
   if (value) return value;
   const auto place = scope.place.folder.empty() ? std::nullopt : sources_.find_in(scope.place.folder, name);

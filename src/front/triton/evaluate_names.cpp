@@ -16,8 +16,6 @@ bool is_among(const std::vector<std::string_view>& names, std::string_view name)
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool is_module(const Frame& frame) { return frame.scope != nullptr && frame.scope->names == &frame; }
-
 /// Code that may have assigned any name is taken to leave these alone, or no binding could make a file load.
 bool is_code(const Object& value) {
   return value.is(Kind::Path) || value.is(Kind::Native) || value.is(Kind::Scope) ||
@@ -25,6 +23,8 @@ bool is_code(const Object& value) {
 }
 
 }  // namespace
+
+bool Frame::is_module() const { return scope != nullptr && scope->names == this; }
 
 Evaluator::Evaluator(const Sources& sources, const Bindings& bindings, const DeviceFacts* device)
     : sources_(sources), bindings_(bindings), device_(device), environment_(&frame({})) {
@@ -73,7 +73,7 @@ Frame& Evaluator::target_of(std::string_view name, Frame& frame) {
 }
 
 std::optional<Object> Evaluator::find_variable(Frame& frame, std::string_view name) {
-  if (is_module(frame)) {
+  if (frame.is_module()) {
     if (const std::optional<Object> bound = frame.scope->hosted ? std::nullopt : find_bound(name)) return bound;
     if (frame.scope->state == Scope::State::Waiting) run_module(*frame.scope, true);
   }
@@ -95,11 +95,12 @@ std::optional<Object> Evaluator::find_for_certain(Frame& frame, std::string_view
   Object cause = value ? *value : frame.doubt;
   if (unsure != frame.maybe_unbound.end() && !bindings_.contains(name)) cause = unsure->second;
   if (cause.is(Kind::Unknown)) {
-    refuse(cause, &frame == environment_
-                      ? fmt::format("the variable '{}' is not known; bind the environment (--bind os.environ=...)", name)
-                      : fmt::format("'{0}' cannot be evaluated without running Python; bind it (--bind {0}=...)", name));
+    refuse(cause,
+           &frame == environment_
+               ? fmt::format("the variable '{}' is not known; bind the environment (--bind os.environ=...)", name)
+               : fmt::format("'{0}' cannot be evaluated without running Python; bind it (--bind {0}=...)", name));
   }
-  if (!value && is_module(frame) && (!frame.scope->bases.empty() || frame.variables.contains("__getattr__"))) {
+  if (!value && frame.is_module() && (!frame.scope->bases.empty() || frame.variables.contains("__getattr__"))) {
     fail("only Python could tell whether there is a '{0}'; bind it (--bind {0}=...)", name);
   }
   return value;
@@ -114,11 +115,21 @@ std::optional<Object> Evaluator::find_global(Scope& scope, std::string_view name
   }
   const Nesting nesting(loc_);
   spend(count(scope.bases));
-  for (const Object& base : scope.bases) {
-    const std::optional<Object> inherited = find_member(base.is(Kind::Deferred) ? resolve(base) : base, name, false);
-    if (inherited && !is_missing(*inherited)) return inherited;
+  std::optional<Object> first;
+  for (const Object& listed : scope.bases) {
+    const Object base = listed.is(Kind::Deferred) ? resolve(listed) : listed;
+    const std::optional<Object> inherited = find_member(base, name, false);
+    if (!inherited || is_missing(*inherited)) continue;
+    // A later base comes before the ancestors that it shares with an earlier one.
+    if (first && !are_same(*this, *first, *inherited))
+      return unknown(mistake(fmt::format("only Python could tell which base gives '{}'", name)).what(),
+                     {*first, *inherited});
+    if (first) continue;
+    if (scope.names->is_module() || !base.is(Kind::Scope) || base.cell->scope->names->variables.contains(name))
+      return inherited;
+    first = inherited;
   }
-  return std::nullopt;
+  return first;
 }
 
 void Evaluator::bind(Frame& holder, std::string_view name, Object value) {
@@ -126,6 +137,8 @@ void Evaluator::bind(Frame& holder, std::string_view name, Object value) {
     if (mode_.loading == nullptr) fail("'{}' cannot be assigned to here without running Python", name);
     value = unknown(mode_.cause.text(), {holder.variables[name], value});
   }
+  const bool is_iterator = value.is(Kind::List) && value.cell->flavor == Flavor::Iterator;
+  if (holder.is_module() && !is_iterator && holder.variables.contains(name)) last_rebinding_ = ++clock_;
   holder.variables[name] = value;
   holder.maybe_unbound.erase(name);
   if (&holder == mode_.speculated) holder.history.emplace_back(name, value);
@@ -136,23 +149,26 @@ void Evaluator::expose(Frame& holder, std::string_view name) {
   const Exposure exposure = holder.exposures.at(name);
   if (!exposure.is_assigned && !holder.variables.contains(name)) return;
   const Object value = holder.variables[name];
-  if (exposure.is_assigned && !value.is(Kind::Unknown)) holder.variables[name] = unknown(exposure.cause.text(), {value});
-  if (value.cell != nullptr && value.cell->reached < exposure.reach) Skipper(*this, exposure.cause).skip(value, exposure.reach);
+  if (exposure.is_assigned && !value.is(Kind::Unknown))
+    holder.variables[name] = unknown(exposure.cause.text(), {value});
+  if (value.cell != nullptr && value.cell->reached < exposure.reach)
+    Skipper(*this, exposure.cause).skip(value, exposure.reach);
 }
 
 /// An iterator or a view was worked out when it was made, which is right only while nothing has happened since.
 Object Evaluator::checked_for_reuse(const Object& value, std::string_view name) {
   if (!value.is(Kind::List) || value.cell->flavor < Flavor::View) return value;
   const bool is_used_up = value.cell->flavor == Flavor::Iterator && std::exchange(value.cell->was_read, true);
-  if (is_used_up || last_change_ > value.cell->born) {
-    fail("'{0}' is an iterator or a view whose items may have changed; make it a list, or bind it (--bind {0}=...)", name);
+  const int last = value.cell->flavor == Flavor::Iterator ? std::max(last_change_, last_rebinding_) : last_change_;
+  if (is_used_up || last > value.cell->born) {
+    fail("'{0}' is an iterator or a view whose items may have changed; make it a list", name);
   }
   return value;
 }
 
 Object Evaluator::lookup(std::string_view name, Frame& frame) {
   Frame* holder = holder_of(name, frame);
-  const bool is_global = holder == nullptr || is_module(*holder);
+  const bool is_global = holder == nullptr || holder->is_module();
   const bool is_dialect = is_global && (name == "tl" || name == "triton");
   const bool is_builtin = is_global && (find_native(name) != nullptr || !library_definition(name).empty());
   if (holder != nullptr) {

@@ -23,7 +23,8 @@ void Evaluator::unpack(const Expr& target, const Object& value, Frame& frame) {
       assign(*part, *next++, frame);
       continue;
     }
-    assign(*part->operands[0], make(frame.is_kernel ? Object::Kind::Tuple : Object::Kind::List, {.items = {next, next + surplus}}), frame);
+    assign(*part->operands[0],
+           make(frame.is_kernel ? Object::Kind::Tuple : Object::Kind::List, {.items = {next, next + surplus}}), frame);
     next += surplus;
   }
 }
@@ -118,7 +119,8 @@ void Evaluator::assign(const Expr& target, const Object& value, Frame& frame) {
 }
 
 void Evaluator::execute_assignment(const Stmt& stmt, Frame& frame) {
-  if (stmt.value->kind == Expr::Kind::Comprehension && stmt.value->bracket == '(' && stmt.targets[0]->kind == Expr::Kind::Name) {
+  if (stmt.value->kind == Expr::Kind::Comprehension && stmt.value->bracket == '(' &&
+      stmt.targets[0]->kind == Expr::Kind::Name) {
     fail("only Python could tell when this generator runs; make it a list");
   }
   if (!stmt.is_augmented) {
@@ -131,11 +133,12 @@ void Evaluator::execute_assignment(const Stmt& stmt, Frame& frame) {
   const bool is_attribute = target.kind == Expr::Kind::Attribute;
   const Object holder = is_item || is_attribute ? evaluate(*target.operands[0], frame) : Object();
   const Object index = is_item ? evaluate(*target.operands[1], frame) : Object();
-  const Object old = is_item ? item(holder, index) : (is_attribute ? attribute(holder, target.text) : evaluate(target, frame));
+  const Object old =
+      is_item ? item(holder, index) : (is_attribute ? attribute(holder, target.text) : evaluate(target, frame));
   const Object right = evaluate(*stmt.value->operands[1], frame);
   at(stmt.value->loc);
   Object value = operate(stmt.value->op, old, right);
-  if (old.is(Object::Kind::List) || old.is(Object::Kind::Dict)) {
+  if ((old.is(Object::Kind::List) && old.text().empty()) || old.is(Object::Kind::Dict)) {
     will_change(old);
     old.cell->items = value.items();
     old.cell->keys = value.keys();

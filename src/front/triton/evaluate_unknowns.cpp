@@ -1,30 +1,12 @@
 // Going on after code that cannot be evaluated: past it, or along each path that it may choose.
 #include <algorithm>
-#include <bit>
 
 #include "front/triton/evaluator.hpp"
 #include "front/triton/skipper.hpp"
-#include "support/nesting.hpp"
 
 namespace tw::triton {
-namespace {
 
 using Kind = Object::Kind;
-
-/// Whether no code could tell the two apart.
-bool are_same(Heap& heap, const Object& a, const Object& b) {
-  if (a.kind != b.kind) return false;
-  if (a.is_number()) return a.integer == b.integer && std::bit_cast<Bits>(a.real) == std::bit_cast<Bits>(b.real);
-  if (a.cell == b.cell) return true;
-  if (a.is(Kind::String) || a.is(Kind::Path)) return a.text() == b.text();
-  if (a.is(Kind::Type)) return a.cell->type == b.cell->type;
-  if (!a.is(Kind::Tuple) || !a.keys().empty() || !b.keys().empty()) return false;
-  const Nesting nesting(heap.loc());
-  heap.spend(count(a.items()));
-  return std::ranges::equal(a.items(), b.items(), [&](const Object& x, const Object& y) { return are_same(heap, x, y); });
-}
-
-}  // namespace
 
 std::optional<Object> Evaluator::attempt(const std::function<Object()>& action, std::string* mistake) {
   const Loc before = loc_;

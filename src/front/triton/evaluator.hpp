@@ -6,12 +6,11 @@
 
 #include "front/triton/constants.hpp"
 #include "front/triton/device.hpp"
+#include "front/triton/knobs.hpp"
 #include "front/triton/sources.hpp"
 #include "tilewright/constant.hpp"
 
 namespace tw::triton {
-
-class Lowering;
 
 /// See Unit::with_bindings.
 using Bindings = std::map<std::string, Constant, std::less<>>;
@@ -53,7 +52,7 @@ class Evaluator : public Heap {
   /// Moves the place of errors, and of the code that is being built.
   void at(const Loc& loc);
 
-  Lowering* lowering = nullptr;  ///< Null unless a kernel is being built.
+  Knobs knobs;  ///< Set before a kernel is built.
 
   /// Every file that has been looked at.
   const std::vector<std::shared_ptr<const SourceFile>>& files() const { return files_; }
@@ -89,6 +88,7 @@ class Evaluator : public Heap {
   void require_installed(const Object& imported);
   /// A class method comes with its class, unless `binds` is false.
   std::optional<Object> find_member(const Object& module, std::string_view name, bool binds = true);
+  Object library_object(std::string path);
   bool is_missing(const Object& object) const;
 
   // evaluate_expressions.cpp
@@ -141,7 +141,9 @@ class Evaluator : public Heap {
    public:
     explicit ModeGuard(Evaluator& evaluator)
         : evaluator_(evaluator), mode_(evaluator.mode_), fence_(evaluator.fence_), lowering_(evaluator.lowering) {}
-    ~ModeGuard() { std::tie(evaluator_.mode_, evaluator_.fence_, evaluator_.lowering) = std::tie(mode_, fence_, lowering_); }
+    ~ModeGuard() {
+      std::tie(evaluator_.mode_, evaluator_.fence_, evaluator_.lowering) = std::tie(mode_, fence_, lowering_);
+    }
     ModeGuard(const ModeGuard&) = delete;
     ModeGuard& operator=(const ModeGuard&) = delete;
 
@@ -166,7 +168,6 @@ class Evaluator : public Heap {
   Object module_at(const ModulePlace& place, std::string_view name);
   void run_module(Scope& scope, bool is_late);
   void run_statements_of(Scope& scope);
-  Object library_object(std::string path);
   Object import_statement(const Stmt& stmt, Scope& from);
   void import_all(const Stmt& stmt, Frame& frame);
   Object resolve(const Object& deferred);
@@ -231,6 +232,7 @@ class Evaluator : public Heap {
   const DeviceFacts* device_;
   Mode mode_;
   int exhaustions_ = 0;
+  int last_rebinding_ = 0;          ///< When a global last got another value.
   Frame* environment_;              ///< Holds what the files have set. None stands for a variable that they deleted.
   std::vector<Frame*> abandoned_;   ///< The calls that have failed since code was last skipped.
   std::deque<KernelError> doubts_;  ///< What cells in doubt point at.

@@ -27,7 +27,8 @@ bool has_jit_decorator(Evaluator& evaluator, const Stmt& definition) {
   Skipper skipper(evaluator, {});
   return std::ranges::any_of(definition.decorators, [&](const Expr* decorator) {
     const Expr& name = callee_of(*decorator);
-    const bool is_spelled_so = name.kind == Expr::Kind::Attribute && name.text == "jit" && name.operands[0]->text == "triton";
+    const bool is_spelled_so =
+        name.kind == Expr::Kind::Attribute && name.text == "jit" && name.operands[0]->text == "triton";
     return is_spelled_so || skipper.path_of(name, *evaluator.root().names) == "triton.jit";
   });
 }
@@ -41,7 +42,8 @@ void add_definitions(Evaluator& evaluator, const Suite& suite, std::vector<Defin
       continue;
     }
     const std::string_view name = stmt->kind == Stmt::Kind::Function ? stmt->name : stmt->targets[0]->text;
-    const auto value = evaluator.attempt([&] { return evaluator.find_global(evaluator.root(), name).value_or(Object()); });
+    const auto value =
+        evaluator.attempt([&] { return evaluator.find_global(evaluator.root(), name).value_or(Object()); });
     if (has_jit_decorator(evaluator, *stmt) || (value && value->is(Kind::Function) && value->cell->is_jit)) {
       found.push_back({name, stmt->loc});
     }
@@ -54,7 +56,8 @@ bool is_listed(Evaluator& evaluator, const Object* list, const std::string& name
   // One that cannot be evaluated costs only compiles.
   const std::optional<Object> answer = evaluator.attempt([&] {
     const Objects items = members(evaluator, *list);
-    return Object::of_bool(index_of(evaluator, items, evaluator.string(name)) || index_of(evaluator, items, Object::of_int(position)));
+    return Object::of_bool(index_of(evaluator, items, evaluator.string(name)) ||
+                           index_of(evaluator, items, Object::of_int(position)));
   });
   return answer && answer->integer != 0;
 }
@@ -108,10 +111,15 @@ Object find_kernel(Evaluator& evaluator, const std::string& name) {
       evaluator.refuse(*kernel, fmt::format("the kernel '{}' cannot be evaluated without running Python", name));
     }
     if (kernel && kernel->is(Kind::Function) && kernel->cell->is_jit) {
-      evaluator.fail("the kernel '{}' may be changed by code that cannot be evaluated without running Python. The cause:\n{}", name, kernel->cell->doubt->what());
+      evaluator.fail(
+          "the kernel '{}' may be changed by code that cannot be evaluated without running Python. The cause:\n{}",
+          name, kernel->cell->doubt->what());
     }
     if (kernel && own != definitions.end()) {
-      evaluator.fail("'{}' ends up as {}, which only Python could launch; bind the decorator that makes it so (--bind NAME='lambda kernel: kernel')", name, describe(*kernel));
+      evaluator.fail(
+          "'{}' ends up as {}, which only Python could launch; bind the decorator that makes it so (--bind "
+          "NAME='lambda kernel: kernel')",
+          name, describe(*kernel));
     }
     throw CallError(fmt::format("'{}' in {} is not a @triton.jit function", name, evaluator.root().place.file));
   }

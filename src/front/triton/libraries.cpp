@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "front/triton/natives.hpp"
@@ -80,6 +81,9 @@ constexpr Definition kDefinitions[] = {
     {"torch.cuda.get_device_capability", "lambda device=0: divmod(__gpu__().arch, 10)"},
     {"torch.cuda.get_device_properties", "lambda device=0: __gpu__()"},
     {"transformers.utils.is_torch_npu_available", "lambda: False"},
+    {"vllm.platforms.current_platform.is_cuda", "torch.cuda.is_available"},
+    {"vllm.platforms.current_platform.is_cuda_alike", "torch.cuda.is_available"},
+    {"vllm.platforms.current_platform.is_rocm", "lambda: False"},
     {"torch.float16", "tl.float16"},
     {"torch.bfloat16", "tl.bfloat16"},
     {"torch.float32", "tl.float32"},
@@ -98,6 +102,7 @@ constexpr Definition kDefinitions[] = {
     {"torch.are_deterministic_algorithms_enabled", "lambda: False"},
     {"torch.utils._triton.has_triton", "lambda: True"},
     {"triton.__version__", "'3.6.0'"},
+    {"triton.backends.backends", "{'nvidia': types.SimpleNamespace(driver=types.SimpleNamespace(is_active=lambda: True))}"},
     {"triton.constexpr_function", "lambda function: function"},
     {"triton.cdiv", "tl.cdiv"},
     {"triton.next_power_of_2", "lambda n: 1 << (n - 1).bit_length() if n > 0 else 0"},
@@ -136,6 +141,7 @@ constexpr Definition kAliases[] = {
     {"tl.extra.libdevice", "libdevice"},
     {"tl.extra.cuda.libdevice", "libdevice"},
     {"tl._experimental_make_tensor_descriptor", "tl.make_tensor_descriptor"},
+    {"torch._inductor.runtime.triton_helpers.libdevice", "libdevice"},
     {"triton.runtime.jit", "triton.jit"},
     {"triton.runtime.autotuner", "triton"},
     {"triton.runtime.Autotuner", "triton.Autotuner"},
@@ -155,6 +161,9 @@ constexpr std::string_view kStandardModules[] = {
 bool is_within(std::string_view path, std::string_view outer) {
   return path.starts_with(outer) && (path.size() == outer.size() || path[outer.size()] == '.');
 }
+
+/// Only the answers of these packages about the hardware are known, which are the same without them.
+bool is_partly_modelled(std::string_view path) { return is_within(path, "transformers") || is_within(path, "vllm"); }
 
 Object finite_result(Call& call, double result) {
   if (!std::isfinite(result) && std::isfinite(call.real(0))) call.refuse(0, "in its domain");
@@ -201,14 +210,16 @@ Object multiprocessors(Call& call) {
 Object device_record(Call& call) {
   Evaluator& evaluator = call.evaluator;
   const DeviceFacts& device = device_of(call);
-  if (call.detail != 0 && device.arch == 0) evaluator.raise("", "this asks about a GPU, but the kernel is compiled for a CPU");
+  if (call.detail != 0 && device.arch == 0)
+    evaluator.raise("", "this asks about a GPU, but the kernel is compiled for a CPU");
   return evaluator.record("device", {{"arch", Object::of_int(device.arch)},
-       {"name", device.model.empty() ? evaluator.unknown("the GPU's model is not known") : evaluator.string(device.model)},
-       {"major", Object::of_int(device.arch / 10)},
-       {"minor", Object::of_int(device.arch % 10)},
-       {"multi_processor_count", multiprocessors(call)},
-       {"shared_memory_per_block_optin", Object::of_int(device.shared_bytes)},
-       {"warp_size", Object::of_int(32)}});
+                                     {"name", device.model.empty() ? evaluator.unknown("the GPU's model is not known")
+                                                                   : evaluator.string(device.model)},
+                                     {"major", Object::of_int(device.arch / 10)},
+                                     {"minor", Object::of_int(device.arch % 10)},
+                                     {"multi_processor_count", multiprocessors(call)},
+                                     {"shared_memory_per_block_optin", Object::of_int(device.shared_bytes)},
+                                     {"warp_size", Object::of_int(32)}});
 }
 
 /// With Triton's names.
@@ -229,22 +240,22 @@ Object machine(Call& call) {
   return call.evaluator.string(system.machine);
 }
 
-/// A named tuple of the first three numbers, which compares as a version does.
+/// A named tuple that compares as a version does: three numbers, and whether it comes before or after their release.
 Object version(Call& call) {
   std::array<int, 3> numbers{};
-  int part = 0;
-  for (const char c : call.word(0)) {
-    if (c == '.' && part < 2) {
-      ++part;
-    } else if (c >= '0' && c <= '9' && numbers[part] < 100'000) {
-      numbers[part] = 10 * numbers[part] + (c - '0');
-    } else {
-      break;
-    }
+  std::string_view rest = call.word(0);
+  for (int& number : numbers) {
+    const char* end = std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr;
+    rest.remove_prefix(end - rest.data());
+    if (rest.starts_with('.')) rest.remove_prefix(1);
   }
+  const bool is_early =
+      std::ranges::any_of(std::array{"a", "b", "rc", "dev"}, [&](const char* mark) { return rest.starts_with(mark); });
+  const bool is_release = rest.find_first_not_of(".0") == std::string_view::npos;
   Object named = call.evaluator.dict({{"major", Object::of_int(numbers[0])},
                                       {"minor", Object::of_int(numbers[1])},
-                                      {"micro", Object::of_int(numbers[2])}});
+                                      {"micro", Object::of_int(numbers[2])},
+                                      {"its stage", Object::of_int(is_early ? -1 : (is_release ? 0 : 1))}});
   named.kind = Kind::Tuple;
   return named;
 }
@@ -307,6 +318,8 @@ std::string canonical_path(std::string path) {
   for (const Definition& alias : kAliases) {
     if (alias.path == path) return std::string(alias.text);
   }
+  if (constexpr std::string_view kBuiltins = "builtins."; path.starts_with(kBuiltins))
+    return path.substr(kBuiltins.size());
   // Older releases kept the functions of libdevice in tl.math.
   constexpr std::string_view kMath = "tl.math.";
   if (!path.starts_with(kMath)) return path;
@@ -325,11 +338,10 @@ bool is_library_path(std::string_view path) {
   return member != natives().end() && is_within(member->first, path);
 }
 
-bool is_modelled(std::string_view module) { return module != "transformers" && is_library_path(module); }
+bool is_modelled(std::string_view module) { return !is_partly_modelled(module) && is_library_path(module); }
 
 bool is_installed(std::string_view path) {
-  // One answer of this package is known, since it is the same without the package.
-  if (is_within(path, "transformers")) return false;
+  if (is_partly_modelled(path)) return false;
   return is_library_path(path) || std::ranges::count(kStandardModules, path) > 0;
 }
 
@@ -341,7 +353,8 @@ bool is_absent(const Object& object) {
 bool is_stated(const Object& config, std::string_view hint) {
   const Object& value = *config.find(hint);
   const auto* usual = std::ranges::find(kHintDefaults, hint, &std::pair<std::string_view, int>::first);
-  return !value.is_none() && (config.find(fmt::format("states {}", hint))->integer != 0 || value.integer != usual->second);
+  return !value.is_none() &&
+         (config.find(fmt::format("states {}", hint))->integer != 0 || value.integer != usual->second);
 }
 
 std::string_view library_definition(std::string_view path) {
@@ -378,14 +391,18 @@ void add_libraries(Natives& table) {
       {"Config:all_kwargs", {"self", all_kwargs}},
       {"triton.autotune",
        {"configs, key=, prune_configs_by=, reset_to_zero=, restore_value=, pre_hook=, post_hook=, warmup=, rep=, "
-        "use_cuda_graph=, do_bench=, cache_results=", decorator, 0, true}},
+        "use_cuda_graph=, do_bench=, cache_results=",
+        decorator, 0, true}},
       {"triton.Autotuner",
        {"fn, arg_names, configs, key, reset_to_zero, restore_value, pre_hook=, post_hook=, prune_configs_by=, warmup=, "
-        "rep=, use_cuda_graph=, do_bench=, cache_results=", decorator, 0, true}},
+        "rep=, use_cuda_graph=, do_bench=, cache_results=",
+        decorator, 0, true}},
       {"triton.heuristics", {"values", decorator, 0, true}},
       {"triton.Heuristics", {"fn, arg_names, values", decorator, 0, true}},
       {"triton.jit",
-       {"fn=, version=, repr=, launch_metadata=, do_not_specialize=, do_not_specialize_on_alignment=, debug=, noinline=", jit, 0, true}},
+       {"fn=, version=, repr=, launch_metadata=, do_not_specialize=, do_not_specialize_on_alignment=, debug=, "
+        "noinline=",
+        jit, 0, true}},
   });
 }
 

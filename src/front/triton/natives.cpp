@@ -101,8 +101,8 @@ ir::Value* Call::number(int index) const {
 const Natives& natives() {
   static const Natives* const all = [] {
     auto* table = new Natives;
-    for (const auto add : {add_python_builtins, add_python_methods, add_python_namespaces, add_libraries, add_types, add_shapes, add_math,
-                           add_products, add_folds, add_memory, add_debugging, add_host}) {
+    for (const auto add : {add_python_builtins, add_python_methods, add_python_namespaces, add_libraries, add_types,
+                           add_shapes, add_math, add_products, add_folds, add_memory, add_debugging, add_host}) {
       add(*table);
     }
     return table;

@@ -14,7 +14,7 @@ struct Native {
   /// **".
   std::string_view formals;
   Object (*run)(Call&);
-  int detail = 0;  ///< For a `run` that serves several names.
+  int detail = 0;               ///< For a `run` that serves several names.
   bool takes_unknowns = false;  ///< It only keeps its arguments.
 };
 

@@ -147,6 +147,13 @@ std::string number_text(const Object& number) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
 }
 
+bool is_spelled_as_in_python(const Object& object, bool quoted) {
+  const auto needs_escape = [](char c) { return c == '\'' || c == '\\' || c < ' ' || c > '~'; };
+  if (object.is(Kind::String)) return !quoted || std::ranges::none_of(object.text(), needs_escape);
+  if (object.is_sequence()) return object.cell->flavor == Flavor::Plain && object.keys().empty();
+  return object.is_none() || object.is(Kind::Dict) || object.is_opaque();
+}
+
 bool has_parts(const Object& object) { return object.is_sequence() || object.is(Kind::Record); }
 
 }  // namespace
@@ -154,6 +161,8 @@ bool has_parts(const Object& object) { return object.is_sequence() || object.is(
 std::string to_text(Heap& heap, const Object& object, bool quoted) {
   const Nesting nesting(heap.loc());
   if (object.is_number()) return number_text(object);
+  if (heap.lowering == nullptr && !is_spelled_as_in_python(object, quoted))
+    heap.fail("only Python could tell the text of {}", describe(object));
   if (object.is(Kind::String)) {
     heap.spend(count(object.text()) / 16);
     return quoted ? "'" + object.text() + "'" : object.text();

@@ -9,6 +9,7 @@
 
 namespace tw::triton {
 
+class Lowering;
 struct Cell;
 struct Frame;
 struct Native;
@@ -73,7 +74,7 @@ using Keywords = std::vector<std::pair<std::string_view, Object>>;
 /// What a List stands for.
 enum class Flavor : std::uint8_t {
   Plain,
-  Set,       ///< Its order is not Python's.
+  Set,       ///< Its order is not Python's. A frozen one has a `text`.
   View,      ///< Of a dict as it was when this was made.
   Iterator,  ///< Its items were computed when it was made, and serve once.
 };
@@ -127,7 +128,7 @@ struct Exposure {
 
 /// The names of one call, comprehension, class or module.
 struct Frame {
-  Scope* scope = nullptr;       ///< The module that has its global names.
+  Scope* scope = nullptr;       ///< The module that has its global names. Null in a library's stand-in.
   const Stmt* owner = nullptr;  ///< The function or the class. Null in a comprehension and in a module.
   Frame* parent = nullptr;
   bool is_kernel = false;
@@ -135,14 +136,18 @@ struct Frame {
   Variables variables;
   std::map<std::string_view, Exposure> exposures;
   Variables maybe_unbound;  ///< Bound on only one of the paths that the file may take, with the Unknown that says why.
-  Keywords history;  ///< All that has been assigned on paths that the file may take.
+  Keywords history;         ///< All that has been assigned on paths that the file may take.
   Object doubt;             ///< An Unknown, if any name may have been assigned.
   int born = 0;
+
+  bool is_module() const;
 };
 
 /// Owns the values of one evaluation, and bounds its work. Mistakes are reported at its current place.
 class Heap {
  public:
+  Lowering* lowering = nullptr;  ///< Null unless a kernel is being built.
+
   const Loc& loc() const { return loc_; }
 
   template <class... Args>
@@ -193,7 +198,7 @@ class Heap {
   Loc loc_;
   int clock_ = 0;        ///< Ticks for each cell and frame.
   int last_change_ = 0;  ///< When a container last changed.
-  Objects refilled_;  ///< Containers whose items skipped code had reached, and that have changed since.
+  Objects refilled_;     ///< Containers whose items skipped code had reached, and that have changed since.
   int fence_ = 0;        ///< What was born before this may not change, as the running code may never run in Python.
 
  private:
@@ -207,7 +212,7 @@ class Heap {
 /// "fp16", "pointer<fp16>", "int32[4, 8]".
 std::string spell(const ir::Type& type);
 
-/// Python's `str`, and `repr`.
+/// Python's `str`, and `repr`. Outside a kernel it refuses what Python may spell in another way.
 std::string to_text(Heap& heap, const Object& object, bool quoted = false);
 
 /// For messages: "the integer 3", "a tensor of fp32[4]".

@@ -26,7 +26,8 @@ Number parse_number(Call& call) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && end == text.data() + text.size()) return value;
   // Python takes a few more spellings.
-  const bool may_be_one = error == std::errc::result_out_of_range || std::ranges::any_of(text, [](char c) { return c == '_' || c < ' ' || c > '~'; });
+  const bool may_be_one = error == std::errc::result_out_of_range ||
+                          std::ranges::any_of(text, [](char c) { return c == '_' || c < ' ' || c > '~'; });
   if (may_be_one) call.refuse(0, "a plain number");
   call.evaluator.raise("ValueError", fmt::format("'{}' cannot take {}", call.name, describe(call[0])));
 }
@@ -56,7 +57,11 @@ Object to_bool(Call& call) {
 
 Objects items_or_none(Call& call) { return call.has(0) ? iterate(call.evaluator, call[0]) : Objects(); }
 
-Object to_set(Call& call) { return call.evaluator.set(call.has(0) ? members(call.evaluator, call[0]) : Objects()); }
+Object to_set(Call& call) {
+  const Object made = call.evaluator.set(call.has(0) ? members(call.evaluator, call[0]) : Objects());
+  if (call.detail != 0) made.cell->text = "frozen";
+  return made;
+}
 
 Object to_dict(Call& call) {
   Evaluator& evaluator = call.evaluator;
@@ -71,7 +76,8 @@ Object to_dict(Call& call) {
 }
 
 Object iterator_of(Evaluator& evaluator, Objects items) {
-  return evaluator.make(Kind::List, {.items = std::move(items), .flavor = evaluator.lowering == nullptr ? Flavor::Iterator : Flavor::Plain});
+  return evaluator.make(Kind::List, {.items = std::move(items),
+                                     .flavor = evaluator.lowering == nullptr ? Flavor::Iterator : Flavor::Plain});
 }
 
 Object key_of(Call& call, int function, const Object& item) {
@@ -199,7 +205,7 @@ void add_python_builtins(Natives& table) {
       {"tuple", {"items=", [](Call& call) { return call.evaluator.tuple(items_or_none(call)); }}},
       {"list", {"items=", [](Call& call) { return call.evaluator.list(items_or_none(call)); }}},
       {"set", {"items=", to_set}},
-      {"frozenset", {"items=", to_set}},
+      {"frozenset", {"items=", to_set, 1}},
       {"dict", {"items=, **", to_dict, 0, true}},
       {"len", {"x", length}},
       {"abs", {"x", absolute}},

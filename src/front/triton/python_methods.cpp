@@ -19,7 +19,7 @@ Object change_case(Call& call) {
 
 Object strip(Call& call) {
   const std::string& text = call[0].text();
-  const std::string_view unwanted = call.has(1) ? call.word(1) : " \t\r\n";
+  const std::string_view unwanted = call.has(1) ? call.word(1) : " \t\r\n\v\f";
   const std::size_t first = text.find_first_not_of(unwanted);
   if (first == std::string::npos) return call.evaluator.string("");
   return call.evaluator.string(text.substr(first, text.find_last_not_of(unwanted) + 1 - first));
@@ -99,7 +99,8 @@ Object bit_length(Call& call) {
 }
 
 Objects& items_to_change(Call& call, Flavor flavor) {
-  if (!call[0].is(Kind::List) || call[0].cell->flavor != flavor) call.refuse(0, flavor == Flavor::Set ? "a set" : "a list outside a kernel");
+  if (!call[0].is(Kind::List) || call[0].cell->flavor != flavor)
+    call.refuse(0, flavor == Flavor::Set ? "a set" : "a list outside a kernel");
   call.evaluator.will_change(call[0]);
   return call[0].cell->items;
 }
@@ -114,7 +115,9 @@ Object extend(Call& call) {
 Object insert(Call& call) {
   const Integer given = call.integer(1);
   Objects& items = items_to_change(call, Flavor::Plain);
-  items.insert(items.begin() + static_cast<int>(std::clamp<Integer>(given < 0 ? given + count(items) : given, 0, count(items))), call[2]);
+  items.insert(
+      items.begin() + static_cast<int>(std::clamp<Integer>(given < 0 ? given + count(items) : given, 0, count(items))),
+      call[2]);
   return {};
 }
 
@@ -149,7 +152,9 @@ Object pop_entry(Call& call) {
   return takes_default ? call.rest[0] : call.evaluator.remove_item(call[0], call[1]);
 }
 
-Object view_of(Call& call, Objects items) { return call.evaluator.make(Kind::List, {.items = std::move(items), .flavor = Flavor::View}); }
+Object view_of(Call& call, Objects items) {
+  return call.evaluator.make(Kind::List, {.items = std::move(items), .flavor = Flavor::View});
+}
 
 Object entries(Call& call) {
   Objects pairs;

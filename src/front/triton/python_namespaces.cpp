@@ -18,10 +18,12 @@ std::optional<Object> find_if_present(Call& call) {
   if (value && is_absent(*value)) return std::nullopt;
   if (value && (value->is(Kind::Unknown) || evaluator.is_missing(*value))) refuse_unknown(evaluator, *value);
   const auto is_plain = [](const Object& base) { return base.is(Kind::Scope); };
-  const bool is_complete = is_own_scope ? !call.word(1).starts_with("__") && std::ranges::all_of(object.cell->scope->bases, is_plain)
-                                        : evaluator.lowering != nullptr || object.is_none() || object.is(Kind::Native) ||
-                                              object.is_record("SimpleNamespace");
-  if (!value && !is_complete) evaluator.fail("only Python could tell whether {} has '{}'", describe(object), call.word(1));
+  const bool is_complete =
+      is_own_scope ? !call.word(1).starts_with("__") && std::ranges::all_of(object.cell->scope->bases, is_plain)
+                   : evaluator.lowering != nullptr || object.is_none() || object.is(Kind::Native) ||
+                         object.is_record("SimpleNamespace");
+  if (!value && !is_complete)
+    evaluator.fail("only Python could tell whether {} has '{}'", describe(object), call.word(1));
   return value;
 }
 
@@ -63,11 +65,14 @@ Object signature(Call& call) {
   return evaluator.record("signature", {{"parameters", parameters}});
 }
 
-std::optional<Object> find_entry(Call& call) { return call.evaluator.find_for_certain(*call[0].cell->closure, call.word(1)); }
+std::optional<Object> find_entry(Call& call) {
+  return call.evaluator.find_for_certain(*call[0].cell->closure, call.word(1));
+}
 
 Object update_entries(Call& call) {
   Evaluator& evaluator = call.evaluator;
-  const Object entries = fold(evaluator, Operator::Or, call.has(1) ? call[1] : evaluator.dict(), evaluator.dict(call.keywords));
+  const Object entries =
+      fold(evaluator, Operator::Or, call.has(1) ? call[1] : evaluator.dict(), evaluator.dict(call.keywords));
   for (int i = 0; i < count(entries.items()); ++i) evaluator.set_item(call[0], entries.keys()[i], entries.items()[i]);
   return {};
 }
@@ -93,7 +98,11 @@ void add_python_namespaces(Natives& table) {
       {"setattr", {"object, name, value", setattr, 0, true}},
       {"callable", {"object", callable}},
       {"globals", {"", [](Call& call) -> Object { call.evaluator.fail("globals() cannot be called here"); }}},
-      {"classmethod", {"function", [](Call& call) { return call.evaluator.record("classmethod", {{"__func__", call[0]}}); }}},
+      {"classmethod",
+       {"function",
+        [](Call& call) {
+          return call.evaluator.record("classmethod", {{"__func__", call[0]}});
+        }}},
       {"method:call", {"__func__, *rest, **", call_method, 0, true}},
       {"functools.cache", {"function", cache}},
       {"inspect.signature", {"function", signature}},

@@ -22,8 +22,8 @@ bool changes_in_place(std::string_view attribute) {
 
 /// What a function of Python or of a library may do to an argument, or let its caller do through its result.
 Reach reach_of_call(std::string_view path, int argument, int arguments) {
-  if (is_among(path, {"bool", "callable", "float", "hasattr", "int", "isinstance", "issubclass", "len", "print", "range",
-                      "repr", "str", "json.dumps", "warnings.warn"})) {
+  if (is_among(path, {"bool", "callable", "float", "hasattr", "int", "isinstance", "issubclass", "len", "print",
+                      "range", "repr", "str", "json.dumps", "warnings.warn"})) {
     return Reach::None;
   }
   const auto is_within = [&](std::string_view library) { return path.starts_with(library); };
@@ -103,8 +103,13 @@ void Skipper::doubt(Frame& frame) {
   }
 }
 
-/// Host code hands kernels about freely, so one is in doubt only where a part that shapes its launches is named.
-void Skipper::doubt_kernel(const Expr& attribute) {
+/// Host code hands functions and kernels about freely, so one is in doubt only where a part that shapes its calls is
+/// named.
+void Skipper::doubt_function(const Expr& attribute) {
+  if (is_among(attribute.text, {"__code__", "__defaults__", "__kwdefaults__", "cache_clear"})) {
+    const Object function = peek(*attribute.operands[0], *frame_).value;
+    if (function.is(Kind::Function)) doubt(*function.cell);
+  }
   if (!is_among(attribute.text, {"configs", "values", "keys", "debug", "src", "pre_hook", "post_hook", "pre_run_hooks",
                                  "add_pre_run_hook", "early_config_prune", "perf_model", "configs_top_k",
                                  "reset_to_zero", "restore_value", "_unsafe_update_src", "fn", "run"})) {
@@ -153,11 +158,12 @@ Object Skipper::peek_variable(Frame& holder, std::string_view name) {
 Skipper::Peeked Skipper::peek(const Expr& expr, Frame& frame) {
   constexpr std::size_t kMostLinks = 16;
   Exprs links{&expr};
-  while (links.back()->kind == Expr::Kind::Attribute && links.size() < kMostLinks) links.push_back(links.back()->operands[0]);
+  while (links.back()->kind == Expr::Kind::Attribute && links.size() < kMostLinks)
+    links.push_back(links.back()->operands[0]);
   const std::string& first = links.back()->text;
   if (links.back()->kind != Expr::Kind::Name) return {};
   Frame* holder = evaluator_.holder_of(first, frame);
-  const bool is_global = holder == nullptr || holder == frame.scope->names;
+  const bool is_global = holder == nullptr || holder->is_module();
   Peeked found;
   if (is_global && (holder == nullptr || !holder->variables.contains(first))) found.path = first;
   for (auto link = links.rbegin(); link != links.rend(); ++link) {
@@ -166,7 +172,8 @@ Skipper::Peeked Skipper::peek(const Expr& expr, Frame& frame) {
       if (!found.path.empty()) found.path = canonical_path(found.path + '.' + (*link)->text);
     }
     found.value = holder != nullptr ? peek_variable(*holder, (*link)->text) : Object();
-    const bool is_library = found.value.is(Kind::Path) || (found.value.is(Kind::Native) && found.value.cell->items.empty());
+    const bool is_library =
+        found.value.is(Kind::Path) || (found.value.is(Kind::Native) && found.value.cell->items.empty());
     if (is_library) found = {{}, found.value.text()};
   }
   return found;
@@ -213,7 +220,8 @@ void Skipper::import(const Stmt& stmt) {
   Frame& holder = evaluator_.target_of(stmt.name, *frame_);
   if (is_later_ && &holder == frame_ && !holder.variables.contains(stmt.name)) {
     holder.variables[stmt.name] = imported;
-  } else if (const auto old = holder.variables.find(stmt.name); old == holder.variables.end() || old->second.cell != imported.cell) {
+  } else if (const auto old = holder.variables.find(stmt.name);
+             old == holder.variables.end() || old->second.cell != imported.cell) {
     forget(holder, stmt.name);
     holder.variables[stmt.name] = evaluator_.unknown(cause_.text(), {holder.variables[stmt.name], imported});
   }
@@ -221,8 +229,10 @@ void Skipper::import(const Stmt& stmt) {
 
 void Skipper::header(const Stmt& stmt) {
   using enum Stmt::Kind;
-  const bool only_reads = stmt.kind == Expression || stmt.kind == If || stmt.kind == While || stmt.kind == Assert || stmt.kind == Except;
-  if (stmt.value != nullptr) add(stmt.value, only_reads ? Reach::None : (stmt.kind == For ? Reach::Items : Reach::Whole));
+  const bool only_reads =
+      stmt.kind == Expression || stmt.kind == If || stmt.kind == While || stmt.kind == Assert || stmt.kind == Except;
+  if (stmt.value != nullptr)
+    add(stmt.value, only_reads ? Reach::None : (stmt.kind == For ? Reach::Items : Reach::Whole));
   for (const Expr* assigned : stmt.targets) {
     if (stmt.is_augmented) add(assigned, Reach::Whole);
     target(*assigned);
@@ -233,7 +243,8 @@ void Skipper::statement(const Stmt& stmt) {
   using enum Stmt::Kind;
   if (stmt.kind == Import) return import(stmt);
   const bool defines = stmt.kind == Function || stmt.kind == Class;
-  if (defines || (stmt.kind == Except && !stmt.name.empty())) forget(evaluator_.target_of(stmt.name, *frame_), stmt.name);
+  if (defines || (stmt.kind == Except && !stmt.name.empty()))
+    forget(evaluator_.target_of(stmt.name, *frame_), stmt.name);
   if (!defines) {
     header(stmt);
     for (const Suite* suite : {&stmt.body, &stmt.handler, &stmt.orelse}) {
@@ -262,7 +273,7 @@ void Skipper::target(const Expr& whole) {
       forget(evaluator_.target_of(expr.text, *frame_), expr.text);
     } else if (expr.kind == Attribute) {
       const Peeked base = peek(*expr.operands[0], *frame_);
-      doubt_kernel(expr);
+      doubt_function(expr);
       if (base.value.is(Kind::Scope)) {
         forget(*base.value.cell->scope->names, expr.text);
       } else if (!base.path.empty() && is_library_path(base.path)) {
@@ -285,19 +296,22 @@ void Skipper::target(const Expr& whole) {
 void Skipper::name(const Expr& expr, Reach reach) {
   Frame* holder = evaluator_.holder_of(expr.text, *frame_);
   if (holder == nullptr) return;
-  if (!holder->variables.contains(expr.text) && is_among(expr.text, {"exec", "eval"})) doubt(*frame_->scope->names);
+  if (!holder->variables.contains(expr.text) && holder->is_module() && is_among(expr.text, {"exec", "eval"}))
+    doubt(*holder);
   use(*holder, expr.text, reach);
 }
 
 void Skipper::attribute(const Expr& expr, Reach reach) {
-  if (reach != Reach::None && expr.text != "fn" && expr.text != "run") doubt_kernel(expr);
+  if (reach != Reach::None && expr.text != "fn" && expr.text != "run") doubt_function(expr);
   const Peeked base = peek(*expr.operands[0], *frame_);
   if (!base.path.empty() && reach == Reach::Whole) {
     const std::string path = base.path + '.' + expr.text;
     if (path == "os.environ" || path.starts_with("dotenv.")) doubt(evaluator_.environment());
   }
   if (!base.value.is(Kind::Scope)) {
-    return add(expr.operands[0], reach != Reach::None && changes_in_place(expr.text) && expr.text != "__name__" ? Reach::Whole : through(reach));
+    return add(expr.operands[0], reach != Reach::None && changes_in_place(expr.text) && expr.text != "__name__"
+                                     ? Reach::Whole
+                                     : through(reach));
   }
   Frame& names = *base.value.cell->scope->names;
   use(names, expr.text, reach);
@@ -334,7 +348,9 @@ void Skipper::call(const Expr& expr, Reach reach) {
   }
   for (int i = 0; i < arguments; ++i) {
     const Expr* argument = expr.operands[i + 1];
-    add(argument, argument->kind == Expr::Kind::Keyword && reach_of_call(path, i, arguments) != Reach::None ? Reach::Whole : reach_of_call(path, i, arguments));
+    add(argument, argument->kind == Expr::Kind::Keyword && reach_of_call(path, i, arguments) != Reach::None
+                      ? Reach::Whole
+                      : reach_of_call(path, i, arguments));
   }
 }
 
@@ -364,7 +380,8 @@ void Skipper::expression(const Expr& expr, Reach reach) {
     case Call: return call(expr, reach);
     case Comprehension: return comprehension(expr, reach);
     case Subscript: {
-      if (path_of(*expr.operands[0], *frame_) == "sys.modules" && frame_->scope != nullptr && expr.operands[1]->text == "__name__") {
+      if (path_of(*expr.operands[0], *frame_) == "sys.modules" && frame_->scope != nullptr &&
+          expr.operands[1]->text == "__name__") {
         add(frame_->scope->self, reach);
       }
       add(expr.operands[0], through(reach));

@@ -66,7 +66,7 @@ class Skipper {
   void forget(Frame& holder, std::string_view name);
   void doubt(Frame& frame);
   void doubt(Cell& cell);
-  void doubt_kernel(const Expr& attribute);
+  void doubt_function(const Expr& attribute);
 
   Evaluator& evaluator_;
   Object cause_;

@@ -72,8 +72,7 @@ Unit Unit::for_device(DeviceFacts device) const {
 std::vector<std::string> Unit::kernel_names() const {
   Evaluator evaluator(*sources_, bindings_, device());
   std::vector<std::string> names;
-  for (const Definition& definition : find_definitions(evaluator))
-    names.emplace_back(definition.name);
+  for (const Definition& definition : find_definitions(evaluator)) names.emplace_back(definition.name);
   return names;
 }
 
@@ -122,12 +121,13 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
   Evaluator evaluator(*sources_, bindings_, device());
   const Object kernel = find_kernel(evaluator, name);
   const Stmt& definition = *kernel.cell->definition;
-  bool checks_asserts = is_true(evaluator, evaluator.find_bound(kDebugKnob).value_or(Object()));
+  evaluator.knobs = read_knobs(evaluator);
+  bool checks_asserts = evaluator.knobs.debug;
   for (const Object& jit : decorations(kernel, "jit")) {
     checks_asserts |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
   }
 
-  Lowered lowered;
+  Lowered lowered{.may_fuse = evaluator.knobs.may_fuse};
   ir::Function& function = lowered.function;
   function.name = name;
   function.loc = definition.loc;
@@ -148,7 +148,9 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
     variable = argument.kind == Kind::Omitted ? evaluator.default_of(kernel, formal)
                                               : evaluator.from_constant(argument.value, formal.name);
     if (variable.is(Object::Kind::Unknown)) {
-      evaluator.refuse(variable, fmt::format("this default cannot be evaluated without running Python; give '{}' as an argument", formal.name));
+      evaluator.refuse(variable,
+                       fmt::format("this default cannot be evaluated without running Python; give '{}' as an argument",
+                                   formal.name));
     }
     if (!evaluator.is_constexpr_parameter(kernel, formal))
       variable = typed_as_argument(evaluator, variable, annotated_type(evaluator, kernel, formal));

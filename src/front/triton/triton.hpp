@@ -80,6 +80,7 @@ struct Lowered {
   ir::Function function;
   std::vector<int> origins;          ///< For each of them, the kernel's parameter that it comes from.
   std::vector<std::string> printed;  ///< By `tl.static_print`.
+  bool may_fuse = true;              ///< False if the files have turned the fusion of products off.
   bool asks_device = false;
 };
 

@@ -16,11 +16,11 @@ using ir::Value;
 bool allows_tf32(Call& call) {
   if (call.has(3) && call.has(4)) call.evaluator.fail("give 'input_precision' or 'allow_tf32', not both");
   // As in Triton, the setting prevails over 'allow_tf32'.
-  const Object setting = call.evaluator.find_bound(kF32DefaultKnob).value_or(Object());
-  if (!call.has(3) && setting.is_none()) return call.flag(4, true);
+  const std::optional<std::string>& setting = call.evaluator.knobs.f32_default;
+  if (!call.has(3) && !setting) return call.flag(4, true);
   constexpr std::string_view kPrecisions[] = {"tf32", "ieee", "tf32x3", "bf16x3", "bf16x6"};
   constexpr std::string_view kWanted = "'tf32', 'ieee', 'tf32x3', 'bf16x3' or 'bf16x6'";
-  const std::string given = call.has(3) ? std::string(call.word(3)) : to_text(call.evaluator, setting);
+  const std::string given = call.has(3) ? std::string(call.word(3)) : *setting;
   std::string precision = given;
   for (char& c : precision) c |= 32;
   if (std::find(std::begin(kPrecisions), std::end(kPrecisions), precision) == std::end(kPrecisions)) {

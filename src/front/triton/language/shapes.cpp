@@ -151,7 +151,8 @@ void vouch_for(const Object& object, ir::Hint hint) {
     const bool is_scaled = op->is(ir::Fn::Mul) && std::ranges::any_of(op->operands, [](const Value* factor) {
                              return ir::constant_bits(factor).has_value();
                            });
-    if (ir::is_lazy(*op) && !is_scaled && !op->is(ir::Fn::Div)) pending.insert(pending.end(), op->operands.begin(), op->operands.end());
+    if (ir::is_lazy(*op) && !is_scaled && !op->is(ir::Fn::Div))
+      pending.insert(pending.end(), op->operands.begin(), op->operands.end());
   }
 }
 

@@ -91,23 +91,23 @@ struct Formal {
 struct Stmt {
   enum class Kind : std::uint8_t {
     Pass,
-    Expression,  ///< `value`.
-    Assign,      ///< `targets` [: `extra`] = `value`. For `a += b` the value is `a + b`.
-    Import,      ///< Binds `name` to `module`, or to its attribute `member`. "*" as the member binds them all.
-    If,          ///< `value`, `body`, `orelse`.
-    While,       ///< `value`, `body`, `orelse`.
-    For,         ///< `targets`, `value`, `body`, `orelse`.
-    Try,         ///< `body`, the Excepts in `handler`, `orelse`.
-    Except,      ///< [`value` [as `name`]], `body`.
-    Finally,     ///< `body`, then `orelse` however that ends.
-    With,        ///< The tuple `value` as `targets`, `body`.
+    Expression,   ///< `value`.
+    Assign,       ///< `targets` [: `extra`] = `value`. For `a += b` the value is `a + b`.
+    Import,       ///< Binds `name` to `module`, or to its attribute `member`. "*" as the member binds them all.
+    If,           ///< `value`, `body`, `orelse`.
+    While,        ///< `value`, `body`, `orelse`.
+    For,          ///< `targets`, `value`, `body`, `orelse`.
+    Try,          ///< `body`, the Excepts in `handler`, `orelse`.
+    Except,       ///< [`value` [as `name`]], `body`.
+    Finally,      ///< `body`, then `orelse` however that ends.
+    With,         ///< The tuple `value` as `targets`, `body`.
     Declaration,  ///< `global` or `nonlocal`.
-    Delete,      ///< `targets`.
-    Function,    ///< `name`, `formals`, `decorators`, `body`.
-    Class,       ///< `name`, its bases in `targets`, `decorators`, `body`.
-    Return,      ///< [`value`].
-    Assert,      ///< `value`[, `extra`].
-    Raise,       ///< [`value`].
+    Delete,       ///< `targets`.
+    Function,     ///< `name`, `formals`, `decorators`, `body`.
+    Class,        ///< `name`, its bases in `targets`, `decorators`, `body`.
+    Return,       ///< [`value`].
+    Assert,       ///< `value`[, `extra`].
+    Raise,        ///< [`value`].
     Break,
     Continue,
     Unsupported,  ///< `name` is its keyword. It may use `value`, bind `targets` and run parts of `body`.
@@ -115,9 +115,9 @@ struct Stmt {
 
   Kind kind = Kind::Pass;
   bool is_augmented = false;
-  bool is_renamed = false;  ///< An import has `as`. Without it, `import a.b` binds `a`.
-  bool returns = false;  ///< It is or holds a `return`.
-  bool breaks = false;   ///< It is or holds a `break` or a `continue` of a loop round it.
+  bool is_renamed = false;    ///< An import has `as`. Without it, `import a.b` binds `a`.
+  bool returns = false;       ///< It is or holds a `return`.
+  bool breaks = false;        ///< It is or holds a `break` or a `continue` of a loop round it.
   bool is_generator = false;  ///< Or `async`: a call does not run the body.
   Loc loc;
   std::string_view name;

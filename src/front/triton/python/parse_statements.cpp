@@ -32,7 +32,8 @@ const Stmt& adopt_children(Stmt& stmt) {
 
 Stmt& Parser::make(Kind kind, const Loc& loc) {
   const bool breaks = kind == Kind::Break || kind == Kind::Continue;
-  return tree_.statements.emplace_back(Stmt{.kind = kind, .returns = kind == Kind::Return, .breaks = breaks, .loc = loc});
+  return tree_.statements.emplace_back(
+      Stmt{.kind = kind, .returns = kind == Kind::Return, .breaks = breaks, .loc = loc});
 }
 
 void Parser::note_local(std::string_view name) {
