@@ -191,6 +191,38 @@ def test_the_norm_reduction_of_rows_of_every_size(torch, device, name, order):
     assert_near(torch, tw.ops.reduce("norm", x.to(device), 1, order=order), want, want, name)
 
 
+@pytest.mark.parametrize("name", TOLERANCES)
+@pytest.mark.parametrize("width", [100, 70000])
+def test_sums_means_and_extremes_of_rows_of_every_size(torch, device, name, width):
+    x = rows_of_every_size(torch, getattr(torch, name), width, 8)
+    if name == "float64":
+        x = x[greatest(x)[:, 0] < 1e300]
+    size, exact = greatest(x.double())[:, 0], x.double()
+    mean = (exact / size[:, None]).mean(1) * size
+    for kind in ("mean", "nanmean"):
+        assert_near(torch, tw.ops.reduce(kind, x.to(device), 1), mean, size, name)
+    fits = size * width < torch.finfo(x.dtype).max
+    assert_near(torch, tw.ops.reduce("sum", x[fits].to(device), 1), exact[fits].sum(1), exact[fits].abs().sum(1), name)
+    for kind in ("max", "min", "argmax", "argmin"):
+        want = getattr(torch, "a" + kind if len(kind) == 3 else kind)(exact, 1)
+        assert torch.equal(tw.ops.reduce(kind, x.to(device), 1).cpu().to(want.dtype), want)
+
+
+@pytest.mark.parametrize("name", TOLERANCES)
+def test_products_and_convolutions_of_factors_of_every_size(torch, device, name):
+    """Each row of one factor meets each column of the other, so the results run past both ends of the range."""
+    dtype = getattr(torch, name)
+    a, b = ((sizes_of(torch, dtype, 24)[:, None] * torch.randn(24, 36, dtype=torch.float64)).to(dtype) for _ in "ab")
+    # Some CPUs' instruction for bf16 takes a subnormal factor, and each of the 36 partial sums if subnormal, for zero.
+    flushed = torch.finfo(dtype).tiny if name == "bfloat16" and device == "cpu" else 0
+    a, b = (x.masked_fill(x.abs() < flushed, 0) for x in (a, b))
+    want, size = a.double() @ b.double().T, a.double().abs() @ b.double().abs().T + 36 * flushed / TOLERANCES[name]
+    want = torch.where(size > torch.finfo(torch.promote_types(dtype, torch.float32)).max, math.inf, want)
+    assert_near(torch, tw.ops.gemm(a.to(device), b.to(device).T), want, size, name)
+    images, filters = (x.reshape(24, 4, 3, 3).to(device) for x in (a, b))
+    assert_near(torch, tw.ops.conv2d(images, filters)[:, :, 0, 0], want, size, name)
+
+
 DIFFERENCES = [
     "x * x - y * y",
     "-(x * 3.1) + y * 3.1",

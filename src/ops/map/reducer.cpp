@@ -48,7 +48,9 @@ Reducer choose_reducer(Reduction kind, DType type, double order, std::int64_t te
   // One program adds about 2^21 terms at most, and the merge of several is wider.
   const DType sum = !is_real && size_of(type) == 1 ? i32 : wide;
   const DType counter = terms < INT32_MAX ? i32 : i64;
-  const Reducer mean = {"kMean", is_real ? exact : f64, {}, is_real ? type : f64};
+  // A mean is in range even where the sum is not.
+  const DType sum_of_mean = type == f16 || is_fp8(type) ? f32 : f64;
+  const Reducer mean = {"kMean", sum_of_mean, {}, is_real ? type : f64};
   switch (kind) {
     case Reduction::Sum: return {"kSum", sum, {}, total};
     case Reduction::Mean: return mean;
@@ -59,7 +61,7 @@ Reducer choose_reducer(Reduction kind, DType type, double order, std::int64_t te
     case Reduction::ArgMax: return {"kArgMax", exact, counter, i64, true, true};
     case Reduction::Norm: return norm_reducer(type, order);
     case Reduction::NanSum: return {is_real ? "kNanSum" : "kSum", sum, {}, total};
-    case Reduction::NanMean: return is_real ? Reducer{"kNanMean", exact, counter, type} : mean;
+    case Reduction::NanMean: return is_real ? Reducer{"kNanMean", sum_of_mean, counter, type} : mean;
     case Reduction::NanProduct: return {is_real ? "kNanProduct" : "kProduct", wide, {}, total};
     case Reduction::NanMin: return {is_real ? "kNanMin" : "kMin", exact, {}, type, true};
     case Reduction::NanMax: return {is_real ? "kNanMax" : "kMax", exact, {}, type, true};
