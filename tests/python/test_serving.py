@@ -63,3 +63,16 @@ def test_a_warm_up_hands_out_zeros_but_computes_a_new_map():
 
     tw.warm_up(work)
     assert not any(each.any() for each in made[:3]) and (made[3] == 2 * x.T).all() and (kept == 1).all()
+
+
+def test_a_child_may_first_import_the_package_after_its_parent_has_used_threads(torch, run_python):
+    source = """
+        import os, signal, sys, torch
+        x = torch.ones(1 << 22).exp().numpy()
+        if (child := os.fork()) == 0:
+            signal.alarm(120)
+            import tilewright as tw
+            os._exit(int(tw.ops.map("x - x", x=x).any()))
+        sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    run_python(source, env={"OMP_NUM_THREADS": "2", "TILEWRIGHT_DEVICE": "cpu"})

@@ -19,9 +19,20 @@
 namespace tw::runtime {
 namespace {
 
+/// Whether the kernel has marked this process as forked with no exec since: PF_FORKNOEXEC, among the flags of its
+/// status.
+bool was_forked() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  constexpr std::size_t kFlagsAfterName = 7;
+  const std::string status = read_file("/proc/self/stat").value_or("");
+  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+  return fields.size() > kFlagsAfterName &&
+         (parse_number<unsigned>(fields[kFlagsAfterName]).value_or(0) & kForkedWithoutExec) != 0;
+}
+
 /// OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever. The host may have
-/// started them itself, so the handler is registered when the library loads.
-bool is_forked_child = false;
+/// started them itself, even before this library was loaded.
+bool is_forked_child = was_forked();
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
 /// This thread's scratch, which only grows. Null when there is no room.
