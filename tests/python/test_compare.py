@@ -4,6 +4,7 @@ import importlib.util
 import json
 import math
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,42 @@ raise KeyError(out[:2].tolist())
     assert (found["unlike"]["difference"], found["unlike"]["differing_argument"]) == (0.2, "out")
     assert "script.py:14" in found["unknown"]["refused"]
     assert "KeyError: [1.0, 5.0]" in done.stderr and "2.0e-01 in out" in done.stderr
+
+
+def test_tritons_compiler_is_watched_and_timed(compare, tmp_path):
+    """Its driver is a stand-in that runs nothing, so this needs no GPU."""
+    source = """
+import types
+from triton.backends.compiler import GPUTarget
+
+triton.runtime.driver.set_active(types.SimpleNamespace(
+    get_current_target=lambda: GPUTarget("cuda", 90, 32),
+    get_current_device=lambda: 0,
+    get_current_stream=lambda device: 0,
+    launcher_cls=lambda source, metadata: lambda *arguments: None,
+    utils=types.SimpleNamespace(
+        get_device_properties=lambda device: {"max_shared_mem": 1 << 17}, load_binary=lambda *_: (1, 1, 32, 0, 1024)
+    ),
+))
+
+@triton.constexpr_function
+def twice(value):
+    return 2 * value
+
+@triton.autotune([triton.Config({"N": n}) for n in (4, 8)], [], do_bench=lambda run, quantiles: [bool(run())] * 3)
+@triton.jit
+def calling(out, N: tl.constexpr):
+    fill(out, tl.sum(tl.arange(0, twice(N))), N)
+
+out = torch.zeros(8)
+for _ in range(3):
+    calling[(1,)](out)
+assert not out.any()
+"""
+    done, (row,) = compare(FILL + source, env={"TRITON_CACHE_DIR": str(tmp_path / "triton")})
+    assert (row["name"], row["launches"], row["difference"], row["skipped"]) == ("calling", 3, sys.float_info.max, None)
+    assert all(row[field] for field in ("triton_seconds", "our_seconds", "ratio", "triton_compile_seconds"))
+    assert "inf in out" in done.stderr and "weighted by the time spent" in done.stderr
 
 
 def test_a_launch_during_capture_is_skipped(compare, torch):

@@ -81,7 +81,7 @@ class Trial:
         row.skipped = None
         arguments = [*zip(self._kernel.arg_names, self._call.args), *self._call.named.items()]
         try:
-            with torch.no_grad(), torch._C.DisableTorchFunction(), _disable_current_modes():  # type: ignore[no-untyped-call]
+            with torch.no_grad(), torch._C.DisableTorchFunction(), _disable_current_modes():
                 buffers = [buffer for name, value in arguments for buffer in _buffers_in(name, value)]
                 if twin := self._compile(explains):
                     self._check_devices(buffers, is_interpreted)
