@@ -21,7 +21,8 @@ struct KernelRequest {
   Assignments defines;  ///< Of -D and --bind.
   std::vector<std::string> include_dirs;
   KernelOptions options;
-  std::optional<int> arch;  ///< What a Triton file is told that it is compiled for, if no launch will say. 0 is the CPU.
+  std::optional<int>
+      arch;  ///< What a Triton file is told that it is compiled for, if no launch will say. 0 is the CPU.
 };
 
 struct RunRequest {

@@ -7,7 +7,6 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/report.hpp"
 #include "runtime/system.hpp"
-#include "runtime/system.hpp"
 
 namespace tw::tool {
 namespace {
@@ -36,7 +35,8 @@ Kernel load_kernel(const KernelRequest& request, const Constants& constants) {
   const Module module = Module::load(request.file, constants, request.include_dirs);
   runtime::Access::ModuleState state = runtime::Access::state(module);
   if (state.python && request.arch) state.python = state.python->for_device(runtime::facts_of_arch(*request.arch));
-  return runtime::Access::module(std::make_shared<const runtime::Access::ModuleState>(std::move(state))).kernel(request.kernel, request.options);
+  return runtime::Access::module(std::make_shared<const runtime::Access::ModuleState>(std::move(state)))
+      .kernel(request.kernel, request.options);
 }
 
 /// False too if the kernel has a mistake with these constants.

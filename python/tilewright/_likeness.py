@@ -60,7 +60,7 @@ def _fingerprint(value: Any, opens_instances: bool) -> object:
     whole = None
     if isinstance(value, (tuple, list, set, frozenset, dict)):
         parts += value.items() if isinstance(value, dict) else value
-    elif kind.__eq__ is object.__eq__:
+    elif kind.__eq__ is object.__eq__:  # type: ignore[comparison-overlap]
         if not (opens_instances and fields) or callable(value):
             return _Itself(value)
     elif not (hasattr(kind, "__dataclass_fields__") or kind in (types.SimpleNamespace, constexpr)):

@@ -83,7 +83,8 @@ decltype(auto) with_config(const Call& call, const Stream& stream, const GridFun
       // Another configuration may have a variant for these arguments.
     }
   }
-  return action(kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, stream, *grid) ? grid : nullptr));
+  return action(
+      kernel.tuner->choose(stream, call, grid != nullptr && !has_no_programs(call, stream, *grid) ? grid : nullptr));
 }
 
 }  // namespace

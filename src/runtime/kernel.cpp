@@ -119,7 +119,8 @@ void Kernel::launch(const Stream& stream, const Grid& grid, std::span<const Arg>
     spare->args.clear();
     return;
   }
-  if (state_->specializer) return state_->launch(stream, &grid, state_->specializer->find(args, 0, stream.device()), args);
+  if (state_->specializer)
+    return state_->launch(stream, &grid, state_->specializer->find(args, 0, stream.device()), args);
   std::array<Bits, runtime::kMaxParameters> values;
   std::array<runtime::Extent, runtime::kMaxParameters> extents;
   state_->signature.bind_all(args, values.data(), extents.data());

@@ -35,7 +35,8 @@ bool have_same_parameters(const triton::KernelInfo& a, const triton::KernelInfo&
 triton::DeviceFacts facts_of_arch(int arch) {
   // As in the Python package, the CPU answers with an H100's shared memory, which suits the formulas applied to it.
   constexpr int kHopper = 90;
-  triton::DeviceFacts facts{.arch = arch, .shared_bytes = cuda::Target::of(arch != 0 ? arch : kHopper, {}).shared_limit};
+  triton::DeviceFacts facts{.arch = arch,
+                            .shared_bytes = cuda::Target::of(arch != 0 ? arch : kHopper, {}).shared_limit};
   for (const auto& [own, model] : kModels) {
     if (own == arch) facts.model = model;
   }
@@ -67,9 +68,11 @@ Readings::Readings(const triton::Unit& unit, const std::string& kernel) : unit_(
 void Readings::add(const std::string& device, const triton::Unit& unit, triton::KernelInfo info) {
   if (usual_ != nullptr && !have_same_parameters(info, usual_->info)) return;
   std::vector<std::size_t> places;
-  for (const triton::Configuration& own : info.configurations.empty() ? std::vector<triton::Configuration>(1) : info.configurations) {
+  for (const triton::Configuration& own :
+       info.configurations.empty() ? std::vector<triton::Configuration>(1) : info.configurations) {
     std::size_t place = device.empty() ? configurations_.size() : 0;
-    while (place < configurations_.size() && (configurations_[place] != own || std::ranges::count(places, place) > 0)) ++place;
+    while (place < configurations_.size() && (configurations_[place] != own || std::ranges::count(places, place) > 0))
+      ++place;
     if (place == configurations_.size()) configurations_.push_back(own);
     places.push_back(place);
   }
@@ -86,7 +89,8 @@ const Reading& Readings::on(std::optional<Device> device) const {
   if (differs_) {
     reading.info = reading.unit.describe(info().name);
     if (!have_same_parameters(reading.info, info()) || reading.info.configurations != info().configurations) {
-      refuse("the file gives {} other parameters or configurations on {} than on other devices; bind what decides them", info().name, device ? name : "an unknown device");
+      refuse("the file gives {} other parameters or configurations on {} than on other devices; bind what decides them",
+             info().name, device ? name : "an unknown device");
     }
   }
   return by_device_.emplace(name, std::move(reading)).first->second;

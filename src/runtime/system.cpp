@@ -41,8 +41,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 bool has_extension(std::string_view path, std::string_view extension) {
-  const auto is_same = [](char given, char wanted) { return given == wanted || (wanted != '.' && given == (wanted & ~32)); };
-  return path.size() >= extension.size() && std::ranges::equal(path.substr(path.size() - extension.size()), extension, is_same);
+  const auto is_same = [](char given, char wanted) {
+    return given == wanted || (wanted != '.' && given == (wanted & ~32));
+  };
+  return path.size() >= extension.size() &&
+         std::ranges::equal(path.substr(path.size() - extension.size()), extension, is_same);
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -69,10 +69,12 @@ TEST_F(Profiler, TheNamesOfCutlassKernelsStandForFlags) {
 
 TEST_F(Profiler, TakesTheOtherSpellingsOfCutlass) {
   const std::string words = "--device=sim:sm_80 --mode=dry_run ";
-  EXPECT_THAT(cells(rows_of(words + "--op_class=simt --enable-best-kernel-for-fixed-shape --initialization=true "
-                                    "--runtime_input_datatype_a=invalid --runtime-input-datatype::b=e4m3 --library-algo-mode=default"),
-                    {"A", "tune"}),
-              ElementsAre("f32:column true"));
+  EXPECT_THAT(
+      cells(rows_of(words +
+                    "--op_class=simt --enable-best-kernel-for-fixed-shape --initialization=true "
+                    "--runtime_input_datatype_a=invalid --runtime-input-datatype::b=e4m3 --library-algo-mode=default"),
+            {"A", "tune"}),
+      ElementsAre("f32:column true"));
   EXPECT_THAT(cells(rows_of(words + "--accum=f32,s32,f64"), {"A"}),
               ElementsAre("f16:column", "s8:column", "f64:column"));
   EXPECT_THAT(profile(words + "--cluster-shape::m=2 --minimum-compute-capability=80").err,

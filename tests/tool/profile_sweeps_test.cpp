@@ -83,7 +83,7 @@ TEST_F(Profiler, TagsAndNamesStayText) {
       R"(--problems=list.csv --n=8 --k=8 '--tags=<i>:"<script>&,sum:=1+1' --report=page.html --junit-output=j)");
   EXPECT_THAT(cells(rows, {"<i>", "sum", "<b>"}),
               ElementsAre("\"<script>& =1+1 </title><img src=x>", "\"<script>& =1+1 =cmd()"));
-  EXPECT_THAT(read("out.gemm.csv"), AllOf(HasSubstr(",'=1+1,"), HasSubstr(",'=cmd(),")));
+  EXPECT_THAT(read("out.gemm.csv"), AllOf(HasSubstr(",'=1+1,"), HasSubstr(",'=cmd()\n")));
   EXPECT_THAT(read("page.html"), AllOf(HasSubstr("&quot;&lt;script&gt;&amp;"), HasSubstr("<svg")));
   for (const char* file : {"page.html", "j.gemm.junit.xml"}) {
     EXPECT_THAT(read(file), AllOf(HasSubstr("&lt;img"), Not(testing::ContainsRegex("<(script|img|i>|b>)"))));

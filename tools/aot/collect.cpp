@@ -146,7 +146,8 @@ class Collector {
   }
 
  private:
-  void add(const KernelRequest& request, const Invocation& invocation, std::size_t config, const std::vector<int>& read_by_pruning) {
+  void add(const KernelRequest& request, const Invocation& invocation, std::size_t config,
+           const std::vector<int>& read_by_pruning) {
     const Access::KernelState& kernel = Access::state(invocation.kernel());
     const Config& chosen = invocation.kernel().configs()[config];
     if (!invocation.has_arguments() && !kernel.specializer) {

@@ -58,7 +58,8 @@ std::string BlasProduct::library_name() {
   if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) throw Error(dlerror());
   const std::filesystem::path path = std::filesystem::canonical(map->l_name);
   const std::string file = path.filename();
-  if (!file.starts_with("libblas.so.3.")) return fmt::format("an unknown BLAS, perhaps unoptimized ({})", path.string());
+  if (!file.starts_with("libblas.so.3."))
+    return fmt::format("an unknown BLAS, perhaps unoptimized ({})", path.string());
   const bool is_atlas = dlsym(handle, "ATL_buildinfo") != nullptr || dlsym(handle, "ATL_sgemm") != nullptr;
   return fmt::format("{} {}", is_atlas ? "ATLAS" : "the unoptimized reference BLAS", file.substr(file.find('3')));
 }

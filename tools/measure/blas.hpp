@@ -9,7 +9,8 @@ namespace tw::measure {
 /// A product by the system's BLAS, on as many threads as our kernels have. The library is loaded when first needed.
 class BlasProduct {
  public:
-  /// Such as "OpenBLAS 0.3.21 (Zen)". It says "unoptimized" of one that is no fair peer. Throws an Error if there is no BLAS.
+  /// Such as "OpenBLAS 0.3.21 (Zen)". It says "unoptimized" of one that is no fair peer. Throws an Error if there is no
+  /// BLAS.
   static std::string library_name();
 
   /// Throws Unsupported unless all matrices are f32, f64, cf32 or cf64, and of one type.

@@ -7,8 +7,8 @@
 #include "measure/turns.hpp"
 #include "runtime/access.hpp"
 #include "runtime/parallel.hpp"
-#include "tilewright/tuning.hpp"
 #include "runtime/report.hpp"
+#include "tilewright/tuning.hpp"
 
 namespace tw::profile {
 namespace {

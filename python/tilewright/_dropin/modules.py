@@ -40,6 +40,7 @@ def _contents() -> dict[str, dict[str, Any]]:
     run_errors = {
         "TritonError": errors.Error,
         "OutOfResources": errors.OutOfResources,
+        "AutotunerError": errors.CallError,
         "PTXASError": errors.BackendError,
         "InterpreterError": NeverRaised,
     }

@@ -185,7 +185,8 @@ Workload make_kernel(const Problem& problem, const Setting& setting) {
   if (!file.bytes.empty()) workload.bytes = number_of("--bytes", file.bytes, problem);
   if (!file.flops.empty()) {
     workload.flops = number_of("--flops", file.flops, problem);
-    workload.multiplied_as = multiplied_type(launch->bind(imagined_views(setting.device, workload.buffers)), setting.device);
+    workload.multiplied_as =
+        multiplied_type(launch->bind(imagined_views(setting.device, workload.buffers)), setting.device);
   }
   workload.job = std::bind_front(&Launch::job, launch);
   workload.reference = std::bind_front(&Launch::reference, launch);

@@ -44,7 +44,8 @@ std::string csv_row(const Report& report, const Row& row) {
   cells.insert(cells.end(), {whole(row.bytes), whole(row.flops), whole(row.bytes > 0 ? row.flops / row.bytes : 0),
                              measured(row.seconds * 1e3), measured(row.per_second(row.bytes) / 0x1p30),
                              row.seconds > 0 && row.flops == 0 ? "0" : measured(row.per_second(row.flops) / 1e9),
-                             measured(row.ratio), measured(row.roofline), row.note.substr(0, row.note.find('\n')), report.library_of(row.provider)});
+                             measured(row.ratio), measured(row.roofline), row.note.substr(0, row.note.find('\n')),
+                             report.library_of(row.provider)});
   for (const std::string& name : after) cells.push_back(row.arguments.text(name));
   return csv_line(cells);
 }

@@ -62,7 +62,7 @@ std::string json_start(const Report& report) {
                               {"shown_columns", report.shown_columns},
                               {"settings", report.settings},
                               {"peer", report.peer},
-{"libraries", report.libraries}});
+                              {"libraries", report.libraries}});
   text.pop_back();
   return text + R"(,"rows":[)";
 }

@@ -48,7 +48,8 @@ Outputs::Outputs(const Report& report, const OutputOptions& options, std::span<c
   if (!options.html.empty()) html_.emplace(options.html, false);
   if (!options.chart.empty()) chart_.emplace(options.chart, false);
   if (options.verbose)
-    tool::print(fmt::format("{} on {}{}\n\n{}", printable(report.title()), report.device, printable(report.against()), table_.heading()));
+    tool::print(fmt::format("{} on {}{}\n\n{}", printable(report.title()), report.device, printable(report.against()),
+                            table_.heading()));
 }
 
 void Outputs::open_csv() {
@@ -59,7 +60,8 @@ void Outputs::open_csv() {
   const std::string_view headings(heading.data(), heading.size() - 1);
   const bool is_alike = text.starts_with(headings) && runtime::trimmed(text.substr(headings.size(), 1)).empty();
   if (!text.empty() && !is_alike)
-    runtime::refuse("cannot append to {}: it has other columns; are the tags, and the version of this tool, the same?", path);
+    runtime::refuse("cannot append to {}: it has other columns; are the tags, and the version of this tool, the same?",
+                    path);
   csv_.emplace(path, options_.append).write(text.empty() ? heading : (text.ends_with('\n') ? "" : "\n"));
 }
 

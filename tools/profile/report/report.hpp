@@ -27,7 +27,7 @@ inline constexpr const char* kSuccess = "success";
 inline constexpr std::array kLeadingColumns = {"Problem",   "Provider",    "OperationKind",
                                                "Operation", "Disposition", "Status"};
 inline constexpr std::array kTrailingColumns = {"Bytes",  "Flops", "Flops/Byte", "Runtime", "GB/s",
-                                                "GFLOPs", "Ratio", "Roofline",   "Note", "Library"};
+                                                "GFLOPs", "Ratio", "Roofline",   "Note",    "Library"};
 
 /// One provider on one problem. A figure that was not measured is 0.
 struct Row {
