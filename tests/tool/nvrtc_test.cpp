@@ -1,4 +1,6 @@
 // Which NVRTC is taken, among stand-ins whose code is their version and the architecture that they were given.
+#include <fmt/core.h>
+
 #include "helpers/devices.hpp"
 #include "tool/fixture.hpp"
 

@@ -84,6 +84,7 @@ constexpr Definition kDefinitions[] = {
     {"vllm.platforms.current_platform.is_cuda", "torch.cuda.is_available"},
     {"vllm.platforms.current_platform.is_cuda_alike", "torch.cuda.is_available"},
     {"vllm.platforms.current_platform.is_rocm", "lambda: False"},
+    {"vllm.platforms.current_platform.is_xpu", "lambda: False"},
     {"torch.float16", "tl.float16"},
     {"torch.bfloat16", "tl.bfloat16"},
     {"torch.float32", "tl.float32"},
