@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cuda/knob.hpp"
+#include "support/bits.hpp"
 
 namespace tw::cuda {
 namespace {
@@ -12,15 +13,15 @@ constexpr int kKiB = 1024;
 
 // clang-format off
 constexpr auto kTargets = std::to_array<Target>({
-  // arch  shared      threads  fp8    basics TMA    clusters multicast wgmma  setmaxnreg
-  {  80,   163 * kKiB, 2048,    false, false, false, false,   false,    false, false},
-  {  86,    99 * kKiB, 1536,    false, false, false, false,   false,    false, false},
-  {  87,   163 * kKiB, 1536,    false, false, false, false,   false,    false, false},
-  {  88,    99 * kKiB, 1536,    false, false, false, false,   false,    false, false},
-  {  89,    99 * kKiB, 1536,    true,  false, false, false,   false,    false, false},
-  {  90,   227 * kKiB, 2048,    true,  true,  true,  true,    true,     true,  true},
-  { 100,   227 * kKiB, 2048,    true,  true,  true,  true,    true,     false, true},
-  { 120,    99 * kKiB, 1536,    true,  true,  true,  true,    false,    false, true},
+  // arch  shared      threads blocks fp8    basics TMA    clusters multicast wgmma  setmaxnreg
+  {  80,   163 * kKiB, 2048,   32,    false, false, false, false,   false,    false, false},
+  {  86,    99 * kKiB, 1536,   16,    false, false, false, false,   false,    false, false},
+  {  87,   163 * kKiB, 1536,   16,    false, false, false, false,   false,    false, false},
+  {  88,    99 * kKiB, 1536,   16,    false, false, false, false,   false,    false, false},
+  {  89,    99 * kKiB, 1536,   24,    true,  false, false, false,   false,    false, false},
+  {  90,   227 * kKiB, 2048,   32,    true,  true,  true,  true,    true,     true,  true},
+  { 100,   227 * kKiB, 2048,   32,    true,  true,  true,  true,    true,     false, true},
+  { 120,    99 * kKiB, 1536,   24,    true,  true,  true,  true,    false,    false, true},
 });
 // clang-format on
 
@@ -48,6 +49,12 @@ Target Target::of(int arch, const CodegenOptions& options) {
   if (options.force_sm80_path)
     target.has_tma = target.has_clusters = target.has_multicast = target.has_wgmma = target.moves_registers = false;
   return target;
+}
+
+int Target::blocks_with(int shared_bytes, int threads, int registers) const {
+  // Each of four schedulers has a quarter of the registers, and gives them to warps in eights.
+  const int warps = kRegistersPerMultiprocessor / 4 / (32 * round_up(std::max(registers, 1), 8)) * 4;
+  return std::min({blocks_with(shared_bytes), threads_per_multiprocessor / threads, blocks_per_multiprocessor, warps * 32 / threads});
 }
 
 }  // namespace tw::cuda

@@ -13,6 +13,7 @@ struct Target {
   int arch = 80;  ///< What is compiled for. The capabilities may be those of another GPU that it can stand in for.
   int shared_limit = 0;  ///< For one block.
   int threads_per_multiprocessor = 0;
+  int blocks_per_multiprocessor = 0;
 
   bool has_fp8 = false;  ///< Conversions and mma.sync.
   /// What came with compute capability 9.0 and stayed: mbarriers that count bytes, clusters, dependent launch, elect,
@@ -30,6 +31,8 @@ struct Target {
   int blocks_with(int shared_bytes) const {
     return (shared_limit + kDriverSharedBytes) / (shared_bytes + kDriverSharedBytes);
   }
+  /// How many it holds of blocks with that many threads, and that many registers in each thread.
+  int blocks_with(int shared_bytes, int threads, int registers) const;
 };
 
 }  // namespace tw::cuda

@@ -20,6 +20,8 @@ struct Kind {
   const char* defines;  ///< These replace parts of kProduct.
   std::vector<const char*> on_hopper;
   const char* on_ampere = "cp.async";
+  int warps = 0;
+  int path_of_arch = 0;
 };
 
 constexpr const char* kProduct = R"(
@@ -82,8 +84,9 @@ const Kind kKinds[] = {
     {"few_rows", "TM 16", {"dot: wgmma", "stays in flight"}},
     {"batch_offset", "BEFORE a += get_program_id(0) % 2 * 64", {"filled by TMA"}},
     {"loaded_offset", "BEFORE b += *picks * 8", {"filled by TMA"}},
-    {"wrapped",
-     "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n % N))",
+    {"wrapped", "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n < N ? n : 0))", {"its own\nload: 6 stages of 16384 bytes, filled by TMA, multicast when two blocks need the same tile\ndot"}},
+    {"wrapped_and_added_up",
+     "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n % N));RESULT sum + sum[+, :][newaxis, :]",
      {"TMA", "in tiles that wrap or that a bound cuts by cp.async, 16"}},
     {"gathered",
      "BEFORE int rows[TM] = *?(m < M)(picks + m);A (*?(IN_A)AT_A(rows))",
@@ -130,12 +133,26 @@ const Kind kKinds[] = {
      "BEFORE int k[TK] = 0 ... TK\\; T* p[TM, TK] = AT_A(m)\\; T x[TM, TK] = *?(IN_A)p;STEP sum += x @ B\\; p += "
      "picks[done] % 5 * 8\\; x = *?(IN_A)p",
      {"a comes from a ring of stages; b comes from a ring of stages"},
-     "its address depends on earlier iterations"},
+     "a comes from a ring of stages; b comes from a ring of stages"},
     {"prefetched_and_kept",
      "BEFORE int k[TK] = 0 ... TK\\; T x[TM, TK] = A;STEP sum += x @ B\\; k += TK\\; x = A;RESULT sum + x[:, +][:, "
      "newaxis]",
      {"fetched by hand"},
      "fetched by hand"},
+    {"two_crews", "RESULT sum - sum[max, :][newaxis, :]", {"two crews", "stays in flight"}, "cp.async", 4},
+    {"two_crews_that_skip", "BEFORE if (get_program_id(0) == 2) return", {"two crews"}, "cp.async", 4},
+    {"short_steps", "TK 32", {"fetch for themselves", "filled by TMA", "stays in flight"}},
+    {"reduced_offset", "BEFORE b += (*(picks + 0 ... 64))[min] * 8", {"could not follow", "filled by TMA", "stays in flight"}},
+    {"skipped_steps", "STEP if (picks[done] % 2) sum += A @ B", {"persistent", "filled by TMA"}},
+    {"open_end", "STEP if (done * done > K * 64) break\\; sum += A @ B", {"filled by TMA"}},
+    {"indices_set_in_a_branch", "BEFORE int rows[TM] = m;STEP if (picks[done] % 2) rows = picks[1] / 16 + 0 ... TM\\; sum += (*?(k[newaxis, :] < K)AT_A(rows)) @ B", {"fetch\nload: 6 stages of 16384 bytes, filled by TMA\ndot", "stays in flight"}},
+    {"sum_restarts_in_a_branch", "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = 1\\; }", {"stays in flight"}},
+    {"words_that_rows_share", "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)", {"of 4096 bytes, filled by cp.async, 16 bytes"}},
+    {"scaled_steps", "T e4m3;TK 128;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)", {"runs beside other work"}, "mma.sync"},
+    {"added_up_beside_a_chain", "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ *?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]", {"persistent"}},
+    {"path_of_sm_89", "T e4m3;TK 128", {"dot: mma.sync", "a comes from a ring", "filled by cp.async"}, "mma.sync", 0, 89},
+    {"path_of_sm_100", "", {"dot: mma.sync", "persistent", "multicast"}, "cp.async", 0, 100},
+    {"path_of_sm_120", "TK 32", {"dot: mma.sync", "persistent", "filled by TMA\n"}, "cp.async", 0, 120},
     {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
     {"fp8", "T e4m3;TK 128", {"dot: wgmma"}, "mma.sync"},
     {"tf32", "T float;TK 32;STEP sum += dot_tf32(A, B)", {"dot: wgmma", "stays in flight"}},
@@ -154,6 +171,8 @@ std::string source_of(const Kind& kind) {
   }
   return source + kProduct;
 }
+
+CodegenOptions options_of(const Kind& kind) { return {.num_warps = kind.warps, .path_of_arch = kind.path_of_arch}; }
 
 cuda::Compiled compile(const ir::Function& function, int arch, const test::Arguments& arguments = {},
                        const CodegenOptions& options = {}) {
@@ -180,7 +199,7 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   constexpr int kM = 144;
   constexpr int kN = 272;
   constexpr int kK = 208;
-  const Kernel kernel = Module::parse(source_of(kind)).kernel({}, {.max_multiprocessors = 2});
+  const Kernel kernel = Module::parse(source_of(kind)).kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch});
   const auto whole = [&](const char* name, double least, double greatest) {
     const Slot slot = kernel.slot(name);
     return Tensor::filled(device, *kernel.parameters()[slot.index].dtype, {(kN + 16) * kK},
@@ -188,7 +207,7 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   };
   const ir::Function function = test::unoptimized(source_of(kind));
   const ir::Shape& tile = test::first_op(function, ir::OpKind::Dot).result()->type.shape;
-  const Tensor c = Tensor::filled(device, f32, {kM * kN}, Distribution::uniform(77, 77, 0));
+  const Tensor c = Tensor::filled(device, f32, {kM * kN + kM}, Distribution::uniform(77, 77, 0));
   kernel.launch(device, cdiv(kM, tile[0]) * cdiv(kN, tile[1]), c, whole("a", -2, 2), whole("b", -2, 2),
                 whole("w", -3, 3), whole("picks", 0, kM - 1), kM, kN, kK);
   return c.to_vector<float>();
@@ -199,7 +218,7 @@ INSTANTIATE_TEST_SUITE_P(, Pipelines, testing::ValuesIn(kKinds), [](const auto& 
 
 TEST_P(Pipelines, TakeTheExpectedForm) {
   const ir::Function function = test::optimized(source_of(GetParam()));
-  const std::string remarks = remarks_of(compile(function, 90));
+  const std::string remarks = remarks_of(compile(function, 90, {}, options_of(GetParam())));
   for (const char* expected : GetParam().on_hopper) EXPECT_THAT(remarks, HasSubstr(expected));
   EXPECT_THAT(remarks_of(compile(function, 80)), HasSubstr(GetParam().on_ampere));
 }
@@ -214,7 +233,24 @@ TEST_P(Pipelines, GiveTheResultOfTheInterpreter) {
 TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
   TW_SKIP_IF(test::why_no_nvrtc());
   const ir::Function function = test::optimized(source_of(GetParam()));
-  expect_no_lost_speed(compile(function, 90));
+  expect_no_lost_speed(compile(function, 90, {}, options_of(GetParam())));
+}
+
+TEST(Blackwell, TakesAProducerAndTma) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const ir::Function function = test::optimized(source_of({"", "TK 32"}));
+  for (const int arch : {100, 120}) {
+    const cuda::Compiled compiled = compile(function, arch);
+    EXPECT_THAT(remarks_of(compiled), testing::AllOf(HasSubstr("persistent"), HasSubstr("filled by TMA")));
+    expect_no_lost_speed(compiled);
+  }
+}
+
+TEST(OwnPtx, KeepsTheWarpsThatItMayCount) {
+  const ir::Function function = test::optimized(source_of({"", R"(BEFORE inline_ptx_volatile<int>("bar.sync 0\; mov.u32 $0, 0\;", "=r", 1))"}));
+  const cuda::Compiled compiled = compile(function, 90, {}, {.num_warps = 4});
+  EXPECT_EQ(compiled.kernel.threads, 128);
+  EXPECT_THAT(remarks_of(compiled), HasSubstr("load: 3 stages"));
 }
 
 TEST(Operands, OfF64NeverComeFromRegisters) {

@@ -1,30 +1,12 @@
 // What kernels cost in sectors, bank conflicts and barriers, as the simulator counts them.
 #include <gtest/gtest.h>
 
-#include "cuda/compile.hpp"
-#include "helpers/lowering.hpp"
-#include "sim/simulator.hpp"
+#include "cuda/simulate.hpp"
 
 namespace tw {
 namespace {
 
-/// Each pointer gets a buffer of its own. A pointer that `arguments` names starts that many bytes into it.
-sim::Counters simulate(const std::string& source, test::Arguments arguments, int arch = 90, int programs = 1) {
-  struct alignas(256) Buffer {
-    std::array<char, 1 << 17> bytes;
-  };
-  const ir::Function function = test::optimized(source);
-  std::vector<Buffer> buffers(function.params.size());
-  std::vector<Bits> values;
-  for (const ir::Value* param : function.body().args) {
-    std::int64_t& value = arguments[function.params[param->position].name];
-    if (param->type.is_pointer()) value += reinterpret_cast<std::int64_t>(&buffers[param->position]);
-    values.push_back(value);
-  }
-  Facts facts = test::facts_for(function, arguments);
-  const cuda::Compiled compiled = cuda::compile(function, facts, {}, arch);
-  return sim::run(compiled.kernel, compiled.plan, {programs, 1, 1}, values);
-}
+using test::simulate;
 
 constexpr const char* kAdd = R"(__global__ void add(half* z, half* x, half* y, int n) {
   int i[1024] = get_program_id(0) * 1024 + 0 ... 1024;

@@ -17,6 +17,7 @@ Writer casts_case(int arch);
 Writer narrow_floats_case(int arch);
 
 Writer registers_case();
+Writer words_case();
 Writer control_case();
 Writer memory_case();
 Writer atomics_case(int arch);
@@ -26,7 +27,7 @@ Writer tma_case();
 /// Two blocks send each other a word and a double word for each thread.
 Writer remote_stores_case(bool awaits_start = true, bool awaits_words = true);
 
-Writer mma_case();
+Writer mma_case(int arch);
 Writer tall_mma_case();
 Writer wgmma_case(DType a_type, DType b_type);
 

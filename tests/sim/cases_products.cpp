@@ -112,11 +112,11 @@ Operands stage(Writer& w, Operand buffer, const Matrix& matrix, int lines, Arran
 
 }  // namespace
 
-Writer mma_case() {
-  Writer w(80, 32);
-  for (const DType type : {f16, bf16, f32, i8, u8}) {
+Writer mma_case(int arch) {
+  Writer w(arch, 32);
+  for (const DType type : arch == 80 ? std::vector{f16, bf16, f32, i8, u8} : std::vector{e4m3, e5m2}) {
     const Matrix a{type, 1};
-    const Matrix b{type, 2};
+    const Matrix b{is_fp8(type) ? e4m3 : type, 2};
     const DType sum = is_integer(type) ? i32 : f32;
     Operands in = a_fragments(w, a, 0);
     for (int i = 0; i < 2; ++i) {
@@ -124,7 +124,9 @@ Writer mma_case() {
     }
     for (int i = 0; i < 4; ++i) in.push_back(w.input(sum, [&](int t) { return from_integer(sum, t); }));
     const Operands sums = w.regs(sum, 4);
-    w.emit(Opcode::Mma, sums, in).type = type;
+    Instr& mma = w.emit(Opcode::Mma, sums, in);
+    mma.type = type;
+    mma.type_b = is_fp8(type) ? e4m3 : type;
     expect_sums(w, fmt::format("mma of {}", name_of(type)), sums,
                 [&](int t, int row, int column) { return t + product(a, b, row, column, 32 / size_of(type)); });
   }

@@ -20,13 +20,13 @@ void PrintTo(const Case& item, std::ostream* stream) { *stream << item.name; }
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = {{"registers", registers_case},
+                             {"words", words_case},
                              {"control", control_case},
                              {"memory", memory_case},
                              {"matrices", matrices_case},
                              {"copy_async", copy_async_case},
                              {"tma", tma_case},
                              {"remote_stores", [] { return remote_stores_case(); }},
-                             {"mma", mma_case},
                              {"tall_mma", tall_mma_case},
                              {"ring", [] { return ring_case(RingFault::None); }}};
   for (const DType type : kAllDTypes) {
@@ -36,6 +36,7 @@ std::vector<Case> all_cases() {
   for (const int arch : {80, 90}) {
     cases.push_back({fmt::format("casts_sm_{}", arch), [=] { return casts_case(arch); }});
     cases.push_back({fmt::format("narrow_floats_sm_{}", arch), [=] { return narrow_floats_case(arch); }});
+    cases.push_back({fmt::format("mma_sm_{}", arch), [=] { return mma_case(arch); }});
     cases.push_back({fmt::format("atomics_sm_{}", arch), [=] { return atomics_case(arch); }});
   }
   for (const auto& types : {std::pair{f16, f16}, {bf16, bf16}, {f32, f32}, {i8, i8}, {u8, i8}, {e4m3, e5m2}}) {

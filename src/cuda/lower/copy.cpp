@@ -1,5 +1,4 @@
 // Fills a stage from global memory, as the Copy's feed says.
-#include "cuda/knob.hpp"
 #include "cuda/lower/global_access.hpp"
 #include "cuda/lower/tensor_load.hpp"
 
@@ -47,14 +46,8 @@ class CopyLowering {
 
  private:
   void by_threads() {
-    const analysis::Access access = lowering_.role.analysis.access(in_.pointer, in_.mask, analysis::Reach::Certain);
-    if (feed_.vectors.is_shifted) {
-      // Masking such a vector takes more instructions than all the rest.
-      return emitter_.branch(
-          is_inside(access), [&] { through_registers(usual_layout(), true); },
-          [&] { through_registers(layout_for(feed_.vectors.length, 4)); });
-    }
     if (!feed_.is_async) return through_registers(usual_layout());
+    const analysis::Access access = lowering_.role.analysis.access(in_.pointer, in_.mask, analysis::Reach::Certain);
     // Gathered rows are unrolled so that their indices are loaded once. A producer has no registers for more.
     const bool is_affine = access.offset.stride(0) && access.offset.stride(1);
     const bool is_usual = feed_.use == Feed::Use::Always;
@@ -64,15 +57,6 @@ class CopyLowering {
     emitter_.branch(
         is_as_planned(access, layout), [&] { emitter_.for_each_step(layout, [&] { asynchronously(access, layout); }); },
         [&] { through_registers(rolled(whole_layout(feed_.vectors.length), shared_.inner_axis, 0)); });
-  }
-
-  Operand is_inside(const analysis::Access& access) {
-    Operand all = kTrue;
-    for (const analysis::Bound& bound : access.mask.bounds) {
-      const int extent = shared_.space.shape()[bound.axis];
-      all = emitter_.both(all, emitter_.apply(Fn::Eq, lowering_.clamped_limit(bound, extent), bound.is_upper ? extent : 0));
-    }
-    return all;
   }
 
   Operand is_as_planned(const analysis::Access& access, const Layout& layout) {
@@ -96,7 +80,7 @@ class CopyLowering {
   /// Only loads that are in flight together hide each other's latency.
   Layout usual_layout() const {
     const int run = feed_.vectors.length;
-    const int most = (run > 1 ? 4 : 16) * knob("flight", schedule_.has_producer() ? 1 : 2);
+    const int most = run == 1 ? 16 : (schedule_.has_producer() ? 4 : 8);
     return layout_for(run, feed_.use == Feed::Use::Always ? most : (feed_.use == Feed::Use::AtEdges ? most / 4 : 1));
   }
 
@@ -117,9 +101,9 @@ class CopyLowering {
     }
   }
 
-  void through_registers(const Layout& layout, bool is_inside = false) {
+  void through_registers(const Layout& layout) {
     const auto move_part = [&] {
-      const Tile loaded = load_tile(lowering_, copy_, layout, is_inside);
+      const Tile loaded = load_tile(lowering_, copy_, layout);
       SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, SharedAccess::Purpose::Write,
                       emitter_.thread_lacks(layout.copy_bits()));
       to.write_all([&](Index at) { return loaded[at]; });

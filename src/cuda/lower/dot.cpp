@@ -74,7 +74,7 @@ class MmaLowering {
     Tile sums = lowering_.tile(dot_.operands[2], layout_);
     const int extent = a_.layout.shape().back();
     const Op* loop = dot_.parent->parent;
-    const bool lags = extent > depth_ && loop != nullptr && loop->kind == OpKind::For && knob("lag", 1) &&
+    const bool lags = extent > depth_ && loop != nullptr && loop->kind == OpKind::For && !adds_outside(dot_) &&
                       std::ranges::any_of(dot_.parent->ops, is<action::Meet, action::Await>) &&
                       private_sum_slot(dot_, *loop, lowering_.role.uses);
     if (lags) return run_lagging(sums, extent);

@@ -148,8 +148,7 @@ class RoleLowering {
 };
 
 // memory.cpp. `load` is a Load, or a Copy, whose first three operands are the same.
-/// `is_inside` says that no bound of its mask cuts this tile.
-Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout, bool is_inside = false);
+Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 /// Announces the load, makes it, and remarks on it.
 Tile lower_load(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source);

@@ -193,10 +193,8 @@ bool try_ordering_runs(RoleLowering& lowering, const PlannedAccess& store) {
 
 }  // namespace
 
-Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout, bool is_inside) {
-  PlannedAccess planned(lowering, load, layout);
-  if (is_inside) planned.access.mask.bounds.clear();
-  return load_planned(lowering, planned);
+Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
+  return load_planned(lowering, {lowering, load, layout});
 }
 
 Tile lower_load(RoleLowering& lowering, const Op& load, const Layout& layout) {

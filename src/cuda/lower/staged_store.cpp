@@ -64,8 +64,8 @@ class StagedStore {
     std::optional<TensorCopy> tensor;
     if (raised) tensor.emplace(lowering_, *raised, box[plan_.axis], box[1 - plan_.axis], box_.swizzle_bytes());
     context_.has_tensor_stores = context_.has_tensor_stores || raised;
-    // An earlier iteration's store may go to the same place.
-    if (tensor && loop_depth(store_) > 0) emitter_.emit({.opcode = Opcode::TensorStoreWait});
+    if (tensor && loop_depth(store_) > 0)
+      emitter_.branch(may_meet_earlier_run(), [&] { emitter_.emit({.opcode = Opcode::TensorStoreWait}); });
 
     // TMA reads a box long after this code has ended, so with a producer the buffer lives throughout.
     const bool is_lasting = context_.schedule.has_producer();
@@ -99,6 +99,20 @@ class StagedStore {
   }
 
  private:
+  /// Whether an earlier iteration's store may have gone to the same place.
+  Operand may_meet_earlier_run() {
+    const Op& loop = *store_.parent->parent;
+    if (loop.kind != OpKind::For) return kTrue;
+    const analysis::Poly offset = lowering_.role.analysis.access(store_, analysis::Reach::Certain).offset;
+    const std::optional<analysis::Poly> step = step_of(offset, Iterations::of(loop));
+    const std::optional<analysis::Poly> pitch = offset.stride(1 - plan_.axis);
+    if (!step || !step->is_uniform() || !pitch || offset.stride(plan_.axis) != analysis::Poly(1)) return kTrue;
+    const Shape& shape = layout_.shape();
+    const Operand span = lowering_.evaluate(*pitch * (shape[1 - plan_.axis] - 1) + shape[plan_.axis]);
+    const Operand overlaps = emitter_.apply(Fn::Lt, emitter_.compute(Fn::Abs, {lowering_.evaluate(*step)}, i64), span);
+    return emitter_.either(overlaps, emitter_.apply(Fn::Eq, lowering_.scalar(Iterations::of(loop).current), 0));
+  }
+
   void wait_for_box(int in_flight) {
     emitter_.emit({.opcode = Opcode::TensorStoreWait, .reads_only = true, .amount = in_flight});
   }

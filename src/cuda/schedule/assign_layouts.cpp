@@ -63,6 +63,8 @@ class LayoutAssigner {
       if (is<action::Copy>(&op)) addresses.insert(addresses.end(), op.operands.begin(), op.operands.end());
       if (op.kind == OpKind::Reduce || op.kind == OpKind::Scan)
         folded_axes_.try_emplace(op.operands[0]->type.shape, op.attrs.axis);
+      if (op.kind == OpKind::Reduce && defined_by(op.operands[0], OpKind::For) != nullptr)
+        summed_shapes_.insert(op.operands[0]->type.shape);
     });
     follows_users_ = mark_backwards(role_.function, beside_anchors, lazy_operands);
     is_spread_ = mark_backwards(role_.function, beside_anchors, [](const Value& value) {
@@ -142,7 +144,18 @@ class LayoutAssigner {
 
   Layout blocked(const Shape& shape, int axis, int run) const {
     const auto folded = folded_axes_.find(shape);
-    return blocked_layout(shape, axis, run, role_.warps, folded == folded_axes_.end() ? -1 : folded->second);
+    const int avoided = folded == folded_axes_.end() ? -1 : folded->second;
+    const int blocks = schedule_.blocks;
+    // Each block takes a band of a matrix, whose columns are then long enough to be stored in whole sectors.
+    if (blocks == 1 || count(shape) != 2 || shape[1 - axis] % (kSectorBytes * blocks) != 0 || !is_power_of_two(shape[1 - axis]))
+      return blocked_layout(shape, axis, run, role_.warps, avoided);
+    Shape band = shape;
+    band[1 - axis] /= blocks;
+    const IndexSpace space(shape);
+    const Index ranks = space.at(1 - axis, shape[1 - axis] - band[1 - axis]);
+    Layout layout = blocked_layout(band, axis, run, role_.warps / blocks, avoided).image(bits_in(space.all() & ~ranks), shape);
+    std::ranges::copy(bits_in(ranks), std::back_inserter(layout.warp));
+    return layout;
   }
 
   /// Accesses of one shape and direction agree on the longest run among them, so that nothing is converted between.
@@ -153,8 +166,10 @@ class LayoutAssigner {
 
   Layout unanchored(const Shape& shape) const {
     const auto access = runs_.lower_bound({shape, 0});
-    return coalesced(shape,
-                     access != runs_.end() && access->first.first == shape ? access->first.second : count(shape) - 1);
+    if (access != runs_.end() && access->first.first == shape) return coalesced(shape, access->first.second);
+    // A tile that is made of vectors, and added up for long before it is folded, is best split among warps along
+    // that fold, or they would all make the same elements of the longer vector.
+    return summed_shapes_.contains(shape) ? blocked_layout(shape, count(shape) - 1, 1, role_.warps) : coalesced(shape, count(shape) - 1);
   }
 
   std::optional<Layout> best_home(const Values& values) const {
@@ -290,6 +305,7 @@ class LayoutAssigner {
   std::vector<int> depths_;
   std::map<std::pair<Shape, int>, int> runs_;
   std::map<Shape, int> folded_axes_;
+  std::set<Shape> summed_shapes_;
   bool is_last_round_ = false;
 };
 

@@ -31,12 +31,16 @@ Census take_census(const Function& function, const Target& target) {
     census.depth_bytes = std::max(census.depth_bytes, depth_bytes);
     census.work = std::max(census.work, result.size() * depth_bytes);
     factors.insert(factors.end(), {op.operands[0], op.operands[1]});
+    census.rows = std::max(census.rows, result.shape[result.rank() - 2]);
+    const auto is_tile_atomic = [](const Op* other) { return other->kind == OpKind::Atomic && !other->result()->type.is_scalar(); };
+    census.adds_atomically_in_loop = census.adds_atomically_in_loop || (loop_depth(op) > 0 && std::ranges::any_of(op.parent->ops, is_tile_atomic));
     census.uses_fma = census.uses_fma || unit == DotUnit::Fma;
     if (unit == DotUnit::Wgmma) census.wgmma_rows = std::max(census.wgmma_rows, result.shape[0]);
   });
   const std::vector<bool> in_rows = mark_backwards(function, row_users, [](const Value& value) {
     return defined_by(&value, OpKind::Elementwise) != nullptr ? value.def->operands : Values{};
   });
+  census.computes_operands = !std::ranges::all_of(factors, is_loaded);
   census.is_recurrent = std::ranges::any_of(factors, [](const Value* factor) {
     while (factor->def != nullptr && (factor->def->is(Fn::Cast) || is_shape_op(*factor->def))) factor = factor->def->operands[0];
     return factor->def == nullptr && slot_of(factor);

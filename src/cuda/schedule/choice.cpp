@@ -60,7 +60,7 @@ bool stay_in_flight(const Function& function, const Pipelines& pipelines, const 
 }
 
 /// The slowest way in which an operand of the loops would be fetched.
-enum class Way : std::uint8_t { Tma, CopyAsync, Registers };
+enum class Way : std::uint8_t { Tma, CopyAsync, Tested, Registers };
 
 Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
   Way slowest = Way::Tma;
@@ -73,7 +73,7 @@ Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
       const analysis::Access access = analysis.access(*stream.load, analysis::Reach::Certain);
       const VectorPlan plan = plan_vectors(analysis, access, in[0]->type.shape, kVectorBytes);
       const bool is_async = plan.length * element_bytes(access) >= 4 && explain_no_async(analysis, access, plan, in[2]).empty();
-      slowest = std::max(slowest, is_async ? Way::CopyAsync : Way::Registers);
+      slowest = std::max(slowest, is_async ? (plan.is_tested ? Way::Tested : Way::CopyAsync) : Way::Registers);
     }
   }
   return slowest;
@@ -94,14 +94,17 @@ std::string argue_against_producer(const Function& function, analysis::IndexAnal
     return has_room && way == Way::Tma && census.sums == 128 * 128 && !census.chains_dots ? "" : "mma.sync needs the registers and the shared memory that it would take";
   }
   if (stay_in_flight(function, pipelines, target)) {
-    // In sums times bytes of k. A producer's iteration takes about this long, whatever its tiles.
-    const int least_work = (way == Way::Tma ? 128 : 256) * 128 * 128;
-    const bool keeps_up = census.sums <= 64 * 128 || census.sums * census.depth_bytes >= least_work;
+    // A producer's iteration takes about as long as 128 bytes of k in a large tile, and longer if it tests its vectors.
+    const bool keeps_up = census.sums <= 64 * 128 || (way != Way::Tested && census.depth_bytes >= 128) || census.work >= 128 * 256 * 128;
     return keeps_up ? "" : "its iterations would take longer than the products";
   }
-  if (census.wgmma_rows > 64 || (options.num_warps >= 8 && census.sums >= 64 * 128)) return "";
+  if (census.adds_atomically_in_loop) return "the atomics in its loop would hold up the few programs that fit beside it";
+  const bool fills_multiprocessor = census.sums >= 128 * 128 || (options.num_warps >= 8 && census.sums >= 64 * 128);
+  if (census.wgmma_rows > 64 || fills_multiprocessor) return "";
   if (census.wgmma_rows > 0 && census.is_recurrent && knob("recurrent", 1)) return "";
-  const auto is_direct = [&](const Pipeline& pipeline) { return multiplies_stages(pipeline, target); };
+  // A product of few rows only streams its weights.
+  const DotUnit unit = census.rows <= 16 && census.wgmma_rows == 0 ? DotUnit::Mma : DotUnit::Wgmma;
+  const auto is_direct = [&](const Pipeline& pipeline) { return multiplies_stages(pipeline, unit, target); };
   if (std::ranges::all_of(pipelines.loops, is_direct)) return "";
   return "several programs on a multiprocessor hide more than it would";
 }
@@ -111,13 +114,21 @@ bool suits_two_crews(const Function& function, const Pipelines& pipelines, const
                      const CodegenOptions& options, const Target& target) {
   const Uses uses(function);
   const Pipeline& pipeline = pipelines.loops[0];
-  const bool is_wanted = knob("crews", 1) == 2 || (knob("crews", 1) == 1 && options.num_warps <= kWarpgroupWarps && census.sums > 64 * 128);
+  const bool is_wanted = options.num_warps == kWarpgroupWarps && census.sums > 64 * 128;
   return is_wanted && count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0 &&
          census.sums * count(background_sums(pipeline, uses, target)) <= kMaxSumsInThread * kWarpgroupWarps * kLanes &&
          !background_sums(pipeline, uses, target).empty() && census.largest_tile <= 128 * 128;
 }
 
 }  // namespace
+
+// wgmma takes four warps, and a fence and a barrier for each operand that the threads compute.
+Target choose_instructions(const Census& census, const CodegenOptions& options, Target target) {
+  const bool has_few_warps = options.num_warps > 0 && options.num_warps < kWarpgroupWarps && census.sums <= 16 * 64;
+  const bool has_little_work = census.computes_operands && !census.chains_dots && census.work <= knob("small_work", 256) << 10;
+  target.has_wgmma = target.has_wgmma && !has_few_warps && !has_little_work;
+  return target;
+}
 
 Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const Census& census,
               const CodegenOptions& options, const Target& target, int max_stages) {

@@ -9,6 +9,7 @@ struct Census {
   int largest_tile = 1;
   int longest_side = 1;
   int sums = 0;  ///< The most words in a dot's result.
+  int rows = 0;  ///< The most in a dot's result.
   int wgmma_rows = 0;
   int operand_bytes = 0;  ///< The most that one dot multiplies.
   int depth_bytes = 0;    ///< The most along k.
@@ -16,12 +17,17 @@ struct Census {
   bool uses_fma = false;
   bool rows_stay_in_warps = false;
   bool chains_dots = false;
+  bool computes_operands = false;  ///< Some operand of a dot is more than a load.
+  bool adds_atomically_in_loop = false;  ///< Beside a dot.
   bool is_recurrent = false;  ///< A loop multiplies the sums of its earlier iteration.
   /// It has PTX of its own with effects, which may count the block's threads, as a bar.sync does.
   bool knows_its_threads = false;
 };
 
 Census take_census(const ir::Function& function, const Target& target);
+
+/// The GPU, without wgmma if mma.sync suits the kernel better.
+Target choose_instructions(const Census& census, const CodegenOptions& options, Target target);
 
 struct Choice {
   Fetcher fetcher = Fetcher::Self;

@@ -96,6 +96,11 @@ std::string explain_unit(const ir::Op& dot, const Target& target) {
   return "";
 }
 
+bool is_loaded(const ir::Value* operand) {
+  while (ir::defined_by(operand, ir::OpKind::Permute) != nullptr) operand = operand->def->operands[0];
+  return ir::defined_by(operand, ir::OpKind::Load) != nullptr;
+}
+
 bool adds_outside(const ir::Op& dot) {
   return is_fp8(dot.operands[0]->type.dtype) && ir::constant_bits(dot.operands[2]) != Bits{0};
 }

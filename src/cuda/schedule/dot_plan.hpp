@@ -18,6 +18,9 @@ DotUnit choose_unit(const ir::Op& dot, const Target& target);
 /// Why it is not a faster one, for the kernel's author; "" if there is none.
 std::string explain_unit(const ir::Op& dot, const Target& target);
 
+/// Whether it is a load's result, as it is or transposed.
+bool is_loaded(const ir::Value* operand);
+
 /// The fp8 units keep about 14 bits of a sum, so such a dot's product is added to the running one outside them.
 bool adds_outside(const ir::Op& dot);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/rewriter.hpp"
@@ -40,8 +39,6 @@ class DotLauncher : public Rewriter {
       batch_.push_back(&op);
       const auto next = std::find(ops.begin(), ops.end(), &op) + 1;
       if (!batch_goes_on(next, ops.end())) launch(next, ops.end());
-    } else if (op.kind == OpKind::Store && can_wait_for_launch(op)) {
-      stores_.push_back(&op);
     } else if (const auto release = as<action::Release>(&op)) {
       releases_.push_back(release->ring);
       release_free_stages();
@@ -54,18 +51,6 @@ class DotLauncher : public Rewriter {
       copy(op);
     }
     if (&op == ops.back()) settle(count(under_way_));
-  }
-
-  /// A dot's proxy fence would wait for the store to reach memory. After the launch, the store costs nothing.
-  bool can_wait_for_launch(const Op& store) const {
-    if (!under_way_.empty() || !batch_.empty() || loop_depth(store) == 0 || !knob("sink", 1)) return false;
-    const std::vector<Op*>& ops = store.parent->ops;
-    const auto stops = [](const Op* op) {
-      return !is_formula_step(*op) && op->kind != OpKind::Store &&
-             !is<action::Await, action::View, action::Stash, action::Acquire, action::Copy, action::Publish>(op);
-    };
-    const auto next = std::find_if(std::ranges::find(ops, &store), ops.end(), stops);
-    return next != ops.end() && (*next)->kind == OpKind::Dot && can_be_launched(**next, schedule_.target);
   }
 
   /// Whether another dot follows before anything waits for a dot.
@@ -90,11 +75,7 @@ class DotLauncher : public Rewriter {
     build(*this, action::Launch{turn_ring(*batch_[0]->parent)}, sums_of(batch_));
     under_way_.insert(under_way_.end(), batch_.begin(), batch_.end());
     batch_.clear();
-    has_worked_ = !stores_.empty();
-    for (const Op* store : std::exchange(stores_, {})) {
-      set_loc(store->loc);
-      copy(*store);
-    }
+    has_worked_ = false;
     release_free_stages();
   }
 
@@ -158,7 +139,6 @@ class DotLauncher : public Rewriter {
   const Block* last_launching_ = nullptr;
   std::vector<const Op*> batch_;      ///< Dots that have been passed, and are yet to be launched.
   std::vector<const Op*> under_way_;  ///< The oldest first.
-  std::vector<const Op*> stores_;     ///< Those that wait for the next launch.
   std::vector<int> releases_;         ///< Rings whose release is put off.
 };
 

@@ -7,11 +7,6 @@ namespace {
 
 using namespace ir;
 
-bool is_loaded(const Value* value) {
-  while (defined_by(value, OpKind::Permute) != nullptr) value = value->def->operands[0];
-  return defined_by(value, OpKind::Load) != nullptr;
-}
-
 class DotOrienter : public Rewriter {
  public:
   DotOrienter(const Function& function, const Target& target) : Rewriter(function), target_(target) {}

@@ -90,10 +90,10 @@ std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& u
   return sum->owner == &body && slot >= 0 && body.yields[slot] == next ? std::optional(slot) : std::nullopt;
 }
 
-bool multiplies_stages(const Pipeline& pipeline, const Target& target) {
+bool multiplies_stages(const Pipeline& pipeline, DotUnit unit, const Target& target) {
   bool all_do = true;
   walk(*pipeline.loop->regions.back(), [&](const Op& op) {
-    all_do = all_do && (op.kind != OpKind::Dot || (choose_unit(op, target) == DotUnit::Wgmma && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1)));
+    all_do = all_do && (op.kind != OpKind::Dot || (choose_unit(op, target) == unit && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1)));
   });
   return all_do;
 }
@@ -101,7 +101,7 @@ bool multiplies_stages(const Pipeline& pipeline, const Target& target) {
 std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, const Target& target) {
   const Block& body = *pipeline.loop->regions.back();
   std::vector<int> slots;
-  bool all_suit = multiplies_stages(pipeline, target) && std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
+  bool all_suit = multiplies_stages(pipeline, DotUnit::Wgmma, target) && std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
   walk(body, [&](const Op& op) {
     if (op.kind != OpKind::Dot) return;
     std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);

@@ -1,7 +1,7 @@
 // Which loads can be started ahead of their uses, into shared memory.
 #pragma once
 
-#include "cuda/schedule/schedule.hpp"
+#include "cuda/schedule/dot_plan.hpp"
 
 namespace tw::cuda {
 
@@ -57,8 +57,8 @@ Pipelines find_pipelines(const ir::Function& function, analysis::IndexAnalysis& 
 /// The slot of the loop round `dot` that carries its sum, if nothing else looks at that sum before the loop ends.
 std::optional<int> private_sum_slot(const ir::Op& dot, const ir::Op& loop, const ir::Uses& uses);
 
-/// Whether every dot of the loop runs on wgmma, straight from the stages.
-bool multiplies_stages(const Pipeline& pipeline, const Target& target);
+/// Whether every dot of the loop runs on that unit, straight from the stages.
+bool multiplies_stages(const Pipeline& pipeline, DotUnit unit, const Target& target);
 
 /// The slots of the loop's dots, if each can stay in flight across iterations: it reads both operands from a ring, and
 /// nothing else looks at its sum until the loop ends. Else none.

@@ -77,11 +77,13 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
 
 /// Each loop has one ring, which lives as long as the loop. Other blocks on the multiprocessor hide a block's barriers
 /// and its start, which further stages would not.
-int depth_in_place(const Pipeline& pipeline, const Census& census, int hint, const Target& target) {
+int depth_in_place(const Pipeline& pipeline, const Census& census, int warps, int hint, const Target& target) {
+  constexpr int kRegistersBesideSums = 48;
+  const int registers = census.sums * (census.chains_dots ? 2 : 1) + kRegistersBesideSums * warps * kLanes;
   const int bytes = pipeline.stage_bytes();
   const int beside = census.chains_dots ? census.operand_bytes / 2 : 0;
-  const auto blocks = [&](int stages) { return target.blocks_with(stages * bytes + beside); };
-  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : (blocks(4) >= 2 ? 4 : 3) + knob("stages", 0);
+  const auto blocks = [&](int stages) { return std::min(target.blocks_with(stages * bytes + beside), std::max(kRegistersPerMultiprocessor / registers, 1)); };
+  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : 3 + knob("stages", 0);
   for (int fewer = stages - 1; fewer >= 2; --fewer) {
     if (blocks(stages) < knob("blocks", 2) && blocks(fewer) > blocks(stages)) stages = fewer;
   }
@@ -93,7 +95,7 @@ void plan_rings_in_place(Choice& choice, const Census& census, int hint, int max
     const int fitting = std::max(2, schedule.target.shared_limit / pipeline.stage_bytes());
     std::vector<Stream*> streams;
     for (Stream& stream : pipeline.streams) streams.push_back(&stream);
-    add_ring(schedule, {std::min({depth_in_place(pipeline, census, hint, schedule.target), max_stages, fitting})}, streams);
+    add_ring(schedule, {std::min({depth_in_place(pipeline, census, choice.warps, hint, schedule.target), max_stages, fitting})}, streams);
     // A tensor map takes longer to fetch than a short loop gains by it.
     const bool is_long = pipeline.trips().value_or(knob("tma_trips", 8)) >= knob("tma_trips", 8);
     for (Stream* stream : streams)

@@ -40,11 +40,7 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
 
 Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& gpu,
                        int max_stages) {
-  Target target = gpu;
-  const Census first = take_census(input, gpu);
-  const bool is_few = options.num_warps > 0 && options.num_warps < kWarpgroupWarps;
-  if (is_few && first.sums <= knob("few_sums", 1024)) target.has_wgmma = false;
-  if (first.work <= knob("small_work", 0) << 10) target.has_wgmma = false;
+  const Target target = choose_instructions(take_census(input, gpu), options, gpu);
   Function oriented = orient_dots(knob("thin", 1) ? thin_loads(input, facts) : Rewriter(input).run(), target);
   if (target.has_tma && take_census(oriented, target).sums > 0 && knob("edges", 1)) oriented = mask_wrapped_edges(oriented, facts);
   const Census census = take_census(oriented, target);
@@ -56,6 +52,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
                     .blocks = choice.blocks,
                     .crews = choice.crews,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
+                    .has_dots = census.sums > 0,
                     .chains_dots = census.chains_dots,
                     .load_budget = load_budget(census, choice.fetcher),
                     .remarks = choice.pipelines.refusals};

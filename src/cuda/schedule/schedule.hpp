@@ -77,6 +77,7 @@ struct Schedule {
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;
+  bool has_dots = false;
   bool chains_dots = false;
   thread::LoadBudget load_budget;
   Remarks remarks;

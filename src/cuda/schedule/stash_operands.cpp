@@ -17,8 +17,8 @@ struct Sources {
   bool has_upright_dot = false;  ///< One that is not transposed on the way.
   bool has_function = false;     ///< Such as exp, which costs more than a trip through shared memory.
   bool has_other = false;  ///< Neither a dot's result nor in shared memory.
-  const Op* load = nullptr;
-  std::vector<int> load_axes;  ///< The operand's axis for each axis of that load.
+  const Op* load = nullptr;    ///< Or a View.
+  std::vector<int> load_axes;  ///< The operand's axis for each axis of that.
 };
 
 Sources find_sources(const Value* operand) {
@@ -39,9 +39,9 @@ Sources find_sources(const Value* operand) {
     } else if (op != nullptr && op->kind == OpKind::Dot) {
       sources.has_dot = true;
       sources.has_upright_dot = sources.has_upright_dot || atom.axes == analysis::Atom::of(operand).axes;
-    } else if (!is<action::View>(op)) {
-      sources.has_other = true;
-      if (op == nullptr || op->kind != OpKind::Load) continue;
+    } else {
+      sources.has_other = sources.has_other || !is<action::View>(op);
+      if (op == nullptr || (op->kind != OpKind::Load && !is<action::View>(op))) continue;
       sources.load = op;
       sources.load_axes = atom.axes;
     }
@@ -86,9 +86,13 @@ class OperandStasher : public Rewriter {
     const int rank = operand->type.rank();
     const int k_axis = rank - 1 - side;
     if (sources.load == nullptr || (unit != DotUnit::Fma && size_of(type) != 2)) return k_axis;
-    const analysis::Access access = analysis_.access(*sources.load, analysis::Reach::Certain);
-    const int axis = sources.load_axes[fast_axis(analysis_, access, sources.load->result()->type.shape)];
+    const int axis = sources.load_axes[inner_axis_of(*sources.load)];
     return axis >= rank - 2 ? axis : k_axis;
+  }
+
+  int inner_axis_of(const Op& load) {
+    if (const std::optional<int> buffer = buffer_of(load.result())) return schedule_.buffers[*buffer].layout.inner_axis;
+    return fast_axis(analysis_, analysis_.access(load, analysis::Reach::Certain), load.result()->type.shape);
   }
 
   /// An operand that a loop does not change is written once, before the loop. Any other is written when it is needed.

@@ -197,6 +197,11 @@ void test_ranges_once(TensorAccess& access, const Iterations& loop) {
   access.ranges = std::move(restated);
 }
 
+std::optional<Poly> step_of(const Poly& poly, const Iterations& loop) {
+  if (!moves_evenly(poly, loop)) return std::nullopt;
+  return poly.substitute([&](const Atom& atom) { return Poly(atom) + (atom == iteration_of(loop) ? 1 : 0); }) - poly;
+}
+
 bool changes_in(const Poly& poly, const Iterations& loop) {
   return std::ranges::any_of(poly.terms(), [&](const Term& term) { return changing_factors(term, loop) > 0; });
 }

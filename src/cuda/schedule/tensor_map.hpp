@@ -36,6 +36,8 @@ struct Iterations {
 /// Restates the ranges that move evenly for the first and last iterations, so that they leave the loop.
 void test_ranges_once(TensorAccess& access, const Iterations& loop);
 
+/// What each iteration adds to `poly`, if that is always the same.
+std::optional<analysis::Poly> step_of(const analysis::Poly& poly, const Iterations& loop);
 bool changes_in(const analysis::Poly& poly, const Iterations& loop);
 /// Whether TMA can make the access in all iterations or in none, once its ranges are tested once.
 bool is_steady(const TensorAccess& access, const Iterations& loop);

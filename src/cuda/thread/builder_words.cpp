@@ -37,7 +37,12 @@ Operand Builder::widen(Operand value) {
     const Operand two = part_of(part->a, u16, position / 2);
     value = part_of(numbered({.opcode = Opcode::WidenPair, .in = {two}, .type = value.type}, u32), f16, position % 2);
   }
-  const Operand wide = numbered({.opcode = Opcode::Compute, .in = {value}, .fn = Fn::Cast}, f32);
+  // A bf16 in the upper half of a word is its own f32.
+  const Origin* rounded = value.type == bf16 ? origin_of(value, Origin::Kind::Rounded) : nullptr;
+  const Operand wide =
+      rounded != nullptr
+          ? bitcast(numbered({.opcode = Opcode::CastPair, .in = {Operand::immediate(f32, 0), rounded->a}, .type = bf16}, u32), f32)
+          : numbered({.opcode = Opcode::Compute, .in = {value}, .fn = Fn::Cast}, f32);
   origins_[wide.reg] = {Origin::Kind::Widened, value};
   return wide;
 }

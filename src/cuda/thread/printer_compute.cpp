@@ -217,7 +217,12 @@ class ComputePrinter {
 
   std::string narrow() {
     const std::string name = fmt::format("f32_to_{}", name_of(result_));
-    if (!is_fp8(result_)) {
+    if (result_ == bf16) {
+      // The instruction for a single value runs at a quarter of this one's rate.
+      helpers_[name] =
+          "DEVICE u16 f32_to_bf16(f32 a) { u32 d; asm(\"cvt.rn.bf16x2.f32 %0, %1, %1;\" : \"=r\"(d) : \"f\"(a)); "
+          "return d; }";
+    } else if (!is_fp8(result_)) {
       wrap_ptx(name, fmt::format("cvt.rn.{}.f32", name_of(result_)), f32, result_);
     } else if (target_.has_fp8) {
       helpers_[name] = fmt::format(

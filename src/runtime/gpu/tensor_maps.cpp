@@ -66,6 +66,9 @@ bool encode_tensor_map(cu::Handle context, const TensorMap& map, cu::EncodedMap&
     }
     return false;
   }
+  // On Blackwell this bit lets TMA read past a small tensor, and our extents may be larger than the tensor. Hopper
+  // ignores it.
+  encoded.opaque[1] &= ~(std::uint64_t{1} << 21);
   set[1] = set[0];
   set[0] = {context, map, encoded.opaque};
   return true;

@@ -192,8 +192,11 @@ static bool tw_encode(const struct tw_map* map, struct tw_encoded_map* encoded) 
   }
   const int type = map->element_bytes / 2, swizzle = map->swizzle_bytes == 128 ? 3 : map->swizzle_bytes / 32;
   const int promotion = (map->base | map->strides[1]) % 128 == 0 ? L2_PROMOTION_256 : 0;
-  return tw_cuda.encode_map(encoded, type, map->rank, (void*)map->base, map->extents, map->strides + 1, map->box,
-                            every_element, 0, swizzle, promotion, 0) == 0;
+  const int result = tw_cuda.encode_map(encoded, type, map->rank, (void*)map->base, map->extents, map->strides + 1,
+                                        map->box, every_element, 0, swizzle, promotion, 0);
+  /* On Blackwell this bit lets TMA read past a small tensor. */
+  encoded->opaque[1] &= ~((uint64_t)1 << 21);
+  return result == 0;
 }
 
 static int64_t tw_least(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -1,0 +1,184 @@
+// What ordinary ways of writing a kernel cost a warp, as the simulator counts it.
+#include <gtest/gtest.h>
+
+#include "cuda/simulate.hpp"
+
+namespace tw {
+namespace {
+
+using sim::Counters;
+
+struct Cost {
+  double instructions;
+  double requests;
+  double waits;
+  double divisions;
+  double shuffles;
+  double barriers;
+};
+
+/// Of one iteration of a loop that runs `n` times.
+Cost iteration_of(const std::string& source, int warps, test::Arguments arguments = {}) {
+  constexpr int kIterations = 16;
+  const auto run = [&](int n) {
+    arguments["n"] = n;
+    return test::simulate(source, arguments, 90, 1, {.num_warps = warps});
+  };
+  const Counters few = run(kIterations);
+  const Counters many = run(2 * kIterations);
+  const auto each = [&](std::int64_t Counters::* counter) {
+    return static_cast<double>(many.*counter - few.*counter) / kIterations / warps;
+  };
+  return {each(&Counters::instructions), each(&Counters::global_requests), each(&Counters::memory_waits),
+          each(&Counters::divisions),    each(&Counters::shuffles),        each(&Counters::barriers) * warps};
+}
+
+Counters in_one_warp(const std::string& source, const test::Arguments& arguments = {}) {
+  return test::simulate(source, arguments, 90, 1, {.num_warps = 1});
+}
+
+TEST(LoopCosts, AnInvariantDivisionIsMadeOnce) {
+  const Cost cost = iteration_of(R"(__global__ void k(float* y, float* scales, int n, long group) {
+    long column[1024] = 0 ... 1024;
+    float total[1024] = 0;
+    for (int i = 0; i < n; ++i) total += *(scales + column / group * n + i);
+    *(y + column) = total;
+  })",
+                                 1, {{"group", 129}});
+  EXPECT_EQ(cost.divisions, 0);
+}
+
+TEST(LoopCosts, SmallLoadsOfSeveralIterationsWaitTogether) {
+  const Cost cost = iteration_of(R"(__global__ void k(float* y, float* parts, float* logs, int n) {
+    float total[32] = 0;
+    for (int i = 0; i < n; ++i) total = total * exp(*(logs + i)) + *(parts + i * 32 + 0 ... 32);
+    *(y + 0 ... 32) = total;
+  })",
+                                 1);
+  EXPECT_EQ(cost.requests, 2);
+  EXPECT_LE(cost.waits, 0.125);
+}
+
+TEST(LoopCosts, ABroadcastVectorIsLoadedOnce) {
+  const Cost cost = iteration_of(R"(__global__ void k(float* y, float* keys, float* values, int n) {
+    int r[32] = 0 ... 32;
+    float state[32, 32] = *(y + r[:, newaxis] + r[newaxis, :] * 32);
+    for (int i = 0; i < n; ++i) state += (*(values + i * 32 + r))[:, newaxis] * (*(keys + i * 32 + r))[newaxis, :];
+    *(y + r[:, newaxis] + r[newaxis, :] * 32) = state;
+  })",
+                                 1);
+  EXPECT_EQ(cost.requests, 2);
+  EXPECT_EQ(cost.barriers, 0);
+}
+
+TEST(LoopCosts, ASearchKeepsItsLayout) {
+  const Cost cost = iteration_of(R"(__global__ void k(int* y, float* x, float* table, int n) {
+    float wanted[1024] = *(x + 0 ... 1024);
+    int low[1024] = 0, high[1024] = 255;
+    for (int i = 0; i < n; ++i) {
+      int middle[1024] = (low + high) / 2;
+      bool is_above[1024] = wanted > *(table + middle);
+      low = is_above ? middle : low;
+      high = is_above ? high : middle;
+    }
+    *(y + 0 ... 1024) = low;
+  })",
+                                 4);
+  EXPECT_EQ(cost.barriers + cost.shuffles, 0);
+  EXPECT_LE(cost.instructions, 8 * 11);
+}
+
+TEST(LoopCosts, ScalesBesideADotAreLoadedOnceAndAhead) {
+  const Cost cost = iteration_of(R"(__global__ void k(float* c, e4m3* a, e4m3* b, float* rows, float* columns, int n) {
+    int m[64] = 0 ... 64, j[128] = 0 ... 128, k[32] = 0 ... 32;
+    float sum[64, 128] = 0;
+    for (int i = 0; i < n; ++i) {
+      float part[64, 128] = *(a + m[:, newaxis] * 1024 + i * 32 + k) @ *(b + j * 1024 + (i * 32 + k)[:, newaxis]);
+      sum += part * (*(rows + m * n + i))[:, newaxis] * (*(columns + j / 128 * n + i))[newaxis, :];
+    }
+    *(c + m[:, newaxis] * 128 + j) = sum;
+  })",
+                                 4);
+  EXPECT_LE(cost.requests, 3);
+  EXPECT_EQ(cost.barriers + cost.divisions + cost.shuffles, 0);
+}
+
+TEST(Costs, AQuotientAndItsRemainderTakeOneDivision) {
+  const Counters counters =
+      in_one_warp("__global__ void k(int* y, int a, int b) { *y = a / b; *(y + 1) = a % b; }", {{"a", 77}, {"b", 5}});
+  EXPECT_EQ(counters.divisions, 1);
+}
+
+TEST(Costs, IndependentLoadsWaitTogether) {
+  const Counters counters = in_one_warp(R"(__global__ void k(float* y, float* a, float* b, float* c) {
+    int i[128] = 0 ... 128;
+    float first = (*(a + i))[+];
+    float second = (*(b + i))[max];
+    *(y + i) = *(c + i) * first + second;
+  })");
+  EXPECT_EQ(counters.memory_waits, 1);
+}
+
+TEST(Costs, HalvesAreMultipliedInPairs) {
+  const auto instructions = [](const char* formula) {
+    return in_one_warp(fmt::format("__global__ void k(half* y, half* x) {{ int i[1024] = 0 ... 1024; "
+                                   "half a[1024] = *(x + i), b[1024] = *(y + i); *(y + i) = {}; }}", formula))
+        .instructions;
+  };
+  EXPECT_EQ(instructions("a * b * a") - instructions("a * b"), 1024 / 32 / 2);
+}
+
+TEST(Costs, ASquareIsAProduct) {
+  const auto instructions = [](const char* formula) {
+    return in_one_warp(fmt::format("__global__ void k(float* y) {{ float x[128] = *(y + 0 ... 128); "
+                                   "*(y + 0 ... 128) = {}; }}", formula))
+        .instructions;
+  };
+  EXPECT_EQ(instructions("pow(x, 2.0f)"), instructions("x * x"));
+  const ir::Function square = test::optimized("__global__ void k(float* y) { *y = pow(*y, 2.0f); }");
+  EXPECT_TRUE(test::first_op(square, ir::OpKind::Elementwise).is(ir::Fn::Mul));
+}
+
+TEST(Costs, OrderedAtomicsGoInVectorsBehindOneFence) {
+  const Counters counters = in_one_warp(R"(__global__ void k(float* y, half* x) {
+    atomic_add(y + 0 ... 1024, (float[1024])*(x + 0 ... 1024), "acq_rel");
+  })");
+  EXPECT_EQ(counters.fences, 1);
+  EXPECT_EQ(counters.global_requests, 2 * 1024 / 32 / 4);
+  EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes);
+}
+
+TEST(Costs, TotalsOfHalvesAreAddedInPairs) {
+  const Counters counters = test::simulate(R"(__global__ void k(half* y, half* x) {
+    int r[64] = 0 ... 64;
+    atomic_add(y + r, (half[64])(*(x + r[:, newaxis] * 64 + r))[:, +]);
+  })",
+                                           {}, 90, 1, {.num_warps = 4});
+  EXPECT_EQ(counters.global_requests, 64 * 64 / 8 / 32 + 1);
+}
+
+TEST(Costs, AnElementThatNeighboursShareIsLoadedOnce) {
+  const Counters counters = in_one_warp(R"(__global__ void k(half* y, half* scales) {
+    int i[256] = 0 ... 256;
+    *(y + i) *= *(scales + i / 8);
+  })");
+  EXPECT_EQ(counters.global_requests, 3);
+}
+
+TEST(Costs, ATransposedStoreOfALargeTileWritesWholeSectors) {
+  for (const int blocks : {0, 4}) {
+    const Counters counters = test::simulate(R"(__global__ void k(half* y, half* x) {
+      int r[256] = 0 ... 256;
+      *(y + r[:, newaxis] + r * 256) = *(x + r[:, newaxis] * 256 + r);
+    })",
+                                             {}, 90, 1, {.num_blocks = blocks});
+    EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes) << blocks;
+  }
+}
+
+TEST(Costs, AWarpAddsIntegersWithoutShuffles) {
+  EXPECT_EQ(in_one_warp("__global__ void k(int* y) { *y = (*(y + 0 ... 128))[+]; }").shuffles, 0);
+}
+
+}  // namespace
+}  // namespace tw
