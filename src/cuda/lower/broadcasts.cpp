@@ -52,7 +52,8 @@ Operand RoleLowering::spread_element(const Value* value, const Layout& layout, I
     return spread_element(operand, layout.image(*map, operand->type.shape), map_bits(*map, at));
   }
   // In a loop, a load into few registers can be made an iteration ahead.
-  const bool saves_registers = states_[value->id].is_loaded_in_loop && std::popcount(layout.register_bits()) >= (context.schedule.has_dots ? kManyRegisterBits : kLeastRegisterBits);
+  const bool is_busy = context.schedule.has_producer() && context.schedule.chains_dots;
+  const bool saves_registers = !is_busy && states_[value->id].is_loaded_in_loop && std::popcount(layout.register_bits()) >= (context.schedule.has_dots ? kManyRegisterBits : kLeastRegisterBits);
   const bool is_worth_it = !role.homes[value->id] && (states_[value->id].cost >= kWorthSharing || saves_registers) && layout.step.empty() &&
                            std::popcount(layout.register_bits()) >= knob("share_bits", kLeastRegisterBits) &&
                            std::ranges::count(layout.lane, 0) > 0 && layout.space.contains(at);

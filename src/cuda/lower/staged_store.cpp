@@ -104,9 +104,9 @@ class StagedStore {
     const Op& loop = *store_.parent->parent;
     if (loop.kind != OpKind::For) return kTrue;
     const analysis::Poly offset = lowering_.role.analysis.access(store_, analysis::Reach::Certain).offset;
-    const std::optional<analysis::Poly> step = step_of(offset, Iterations::of(loop));
+    const std::optional<analysis::Poly> step = step_of(offset.uniform_part(), Iterations::of(loop));
     const std::optional<analysis::Poly> pitch = offset.stride(1 - plan_.axis);
-    if (!step || !step->is_uniform() || !pitch || offset.stride(plan_.axis) != analysis::Poly(1)) return kTrue;
+    if (!step || !pitch || changes_in(*pitch, Iterations::of(loop)) || offset.stride(plan_.axis) != analysis::Poly(1)) return kTrue;
     const Shape& shape = layout_.shape();
     const Operand span = lowering_.evaluate(*pitch * (shape[1 - plan_.axis] - 1) + shape[plan_.axis]);
     const Operand overlaps = emitter_.apply(Fn::Lt, emitter_.compute(Fn::Abs, {lowering_.evaluate(*step)}, i64), span);

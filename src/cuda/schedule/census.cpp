@@ -31,7 +31,7 @@ Census take_census(const Function& function, const Target& target) {
     census.depth_bytes = std::max(census.depth_bytes, depth_bytes);
     census.work = std::max(census.work, result.size() * depth_bytes);
     factors.insert(factors.end(), {op.operands[0], op.operands[1]});
-    census.rows = std::max(census.rows, result.shape[result.rank() - 2]);
+    census.shorter_side = std::max(census.shorter_side, std::min(result.shape[result.rank() - 2], result.shape.back()));
     const auto is_tile_atomic = [](const Op* other) { return other->kind == OpKind::Atomic && !other->result()->type.is_scalar(); };
     census.adds_atomically_in_loop = census.adds_atomically_in_loop || (loop_depth(op) > 0 && std::ranges::any_of(op.parent->ops, is_tile_atomic));
     census.uses_fma = census.uses_fma || unit == DotUnit::Fma;

@@ -49,7 +49,7 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   if (!census.knows_its_threads && knob("least", 1)) warps = std::min(warps, warps_for(tile, knob("least", 1)));
   if (census.sums == 0 && knob("most", 0)) warps = std::max(warps, std::min(16, warps_for(tile, knob("most", 0))));
   warps = std::max({warps, warps_for(census.sums, kMaxSumsInThread), warps_for(tile, 256)});
-  if (fetcher == Fetcher::Producer && (census.wgmma_rows > 64 || census.sums >= 128 * 128) && (census.sums > 64 * 128 || census.chains_dots || options.num_warps != kWarpgroupWarps) && knob("widen", 1)) warps = kMaxConsumerWarps;
+  if (fetcher == Fetcher::Producer && (census.wgmma_rows > 64 || (census.wgmma_rows == 0 && census.sums >= 128 * 128)) && (census.sums > 64 * 128 || census.chains_dots || options.num_warps != kWarpgroupWarps) && knob("widen", 1)) warps = kMaxConsumerWarps;
   if (fetcher == Fetcher::Producer || census.wgmma_rows > 0) return std::clamp(warps, kWarpgroupWarps, kMaxConsumerWarps);
   return std::min(warps, 32);
 }
@@ -103,7 +103,9 @@ std::string argue_against_producer(const Function& function, analysis::IndexAnal
   if (census.wgmma_rows > 64 || fills_multiprocessor) return "";
   if (census.wgmma_rows > 0 && census.is_recurrent && knob("recurrent", 1)) return "";
   // A product of few rows only streams its weights.
-  const DotUnit unit = census.rows <= 16 && census.wgmma_rows == 0 ? DotUnit::Mma : DotUnit::Wgmma;
+  const bool is_narrow = census.shorter_side <= 16 && !census.chains_dots;
+  if (is_narrow && pipelines.loops[0].stage_bytes() >= 12 << 10) return "";
+  const DotUnit unit = is_narrow && census.wgmma_rows == 0 ? DotUnit::Mma : DotUnit::Wgmma;
   const auto is_direct = [&](const Pipeline& pipeline) { return multiplies_stages(pipeline, unit, target); };
   if (std::ranges::all_of(pipelines.loops, is_direct)) return "";
   return "several programs on a multiprocessor hide more than it would";

@@ -9,7 +9,7 @@ struct Census {
   int largest_tile = 1;
   int longest_side = 1;
   int sums = 0;  ///< The most words in a dot's result.
-  int rows = 0;  ///< The most in a dot's result.
+  int shorter_side = 0;  ///< The longest such side of a dot's result.
   int wgmma_rows = 0;
   int operand_bytes = 0;  ///< The most that one dot multiplies.
   int depth_bytes = 0;    ///< The most along k.

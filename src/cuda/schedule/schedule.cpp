@@ -16,7 +16,7 @@ using namespace ir;
 thread::LoadBudget load_budget(const Census& census, Fetcher fetcher) {
   if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = knob("p_ahead", 8)};
   if (census.sums > 0) return {.together = knob("d_together", 32), .ahead = knob("d_ahead", 16)};
-  return {.together = knob("together", 32), .ahead = knob("ahead", 16), .may_cost_blocks = true};
+  return {.together = knob("together", 32), .ahead = knob("ahead", 8), .may_cost_blocks = true};
 }
 
 std::string describe(const Choice& choice) {

@@ -11,6 +11,8 @@ namespace {
 using ir::Fn;
 
 constexpr int kMostCopies = 8;
+/// An iteration that loads more registers keeps memory busy as it is.
+constexpr int kMostInIteration = 8;
 /// Longer code takes the assembler's time, and its loads have work enough to hide behind.
 constexpr int kMostInstructions = 1536;
 
@@ -26,7 +28,7 @@ int choose_copies(const Instr& loop, int load_registers) {
   for (const Instr& instr : loop.body) {
     if (instr.opcode == Opcode::LoadGlobal && may_pass(instr, loop)) registers += registers_in(instr.out);
   }
-  if (registers == 0) return 1;
+  if (registers == 0 || registers > kMostInIteration || (registers > kMostInIteration / 2 && loads_in_branch(loop))) return 1;
   int most = std::min({knob("copies", kMostCopies), load_registers / registers, knob("length", kMostInstructions) / length_of(loop)});
   const Operand& trips = loop.in[0];
   if (trips.is_immediate() && static_cast<std::int64_t>(trips.bits) <= most) return static_cast<int>(trips.bits);
