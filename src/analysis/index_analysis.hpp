@@ -89,7 +89,8 @@ class IndexAnalysis {
   /// Divisibility: `divisor` divides the first value of each run.
   bool starts_on_multiple(const Poly& poly, int axis, int length, std::int64_t divisor, std::vector<Proviso>* provisos);
   /// Each run of the access is one piece of memory, aligned to its own size.
-  bool is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos, Trust trust = Trust::Proofs);
+  bool is_vector(const Access& access, int axis, int length, std::vector<Proviso>* provisos,
+                 Trust trust = Trust::Proofs);
 
   /// Whether `divisor`, a power of two, divides every element. For a pointer atom, its address in bytes.
   bool is_multiple(const Poly& poly, std::int64_t divisor);

@@ -19,7 +19,8 @@ std::vector<int> united(const std::vector<int>& a, const std::vector<int>& b) {
 
 }  // namespace
 
-Provenance::Provenance(const Function& function) : origins_(function.value_count()), distances_(function.value_count()) {
+Provenance::Provenance(const Function& function)
+    : origins_(function.value_count()), distances_(function.value_count()) {
   for (const Value* param : function.body().args) add(param, {param->type.is_pointer() ? param->position : kUnknown});
   do {
     has_grown_ = false;

@@ -17,7 +17,8 @@ class Runs {
   Runs(IndexAnalysis& analysis, int length, std::vector<Proviso>* provisos)
       : analysis_(analysis), length_(length), provisos_(provisos) {}
 
-  /// From now on, what the author vouches for counts as known. With `all_loads`, so does that any loaded scalar is aligned.
+  /// From now on, what the author vouches for counts as known. With `all_loads`, so does that any loaded scalar is
+  /// aligned.
   void trust_hints(bool all_loads) {
     trust_ = Trust::Hints;
     trusts_all_loads_ = all_loads;
@@ -69,7 +70,8 @@ class Runs {
 
   Hint hint_of(const Value* value) const {
     if (trust_ == Trust::Proofs || value->def == nullptr) return Hint::None;
-    const bool is_taken = trusts_all_loads_ && value->def->kind == OpKind::Load && (value->type.is_scalar() || size_of(value->type.storage()) == 8);
+    const bool is_taken = trusts_all_loads_ && value->def->kind == OpKind::Load &&
+                          (value->type.is_scalar() || size_of(value->type.storage()) == 8);
     return is_taken ? std::max(value->def->attrs.hint, Hint::Aligned) : value->def->attrs.hint;
   }
 

@@ -24,7 +24,8 @@ Compiled compile_to_fit(const ir::Function& function, Facts& facts, const Codege
       plan.guard = facts.guard();
       plan.threads = compiled.kernel.threads;
       if (schedule.has_producer())
-        plan.blocks_per_multiprocessor = std::min(schedule.blocks_per_multiprocessor, target.blocks_with(plan.shared_bytes));
+        plan.blocks_per_multiprocessor =
+            std::min(schedule.blocks_per_multiprocessor, target.blocks_with(plan.shared_bytes));
       if (print_schedule) compiled.schedule = print(schedule);
       return compiled;
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "cuda/knob.hpp"
 #include "support/bits.hpp"
 
 namespace tw::cuda {
@@ -38,12 +37,12 @@ Target Target::of(int arch, const CodegenOptions& options) {
   // It belongs to one family of GPUs at a time.
   target.moves_registers = target.moves_registers && arch / 10 == target.arch / 10;
   target.arch = arch;
-  if (knob("path", options.path_of_arch) > 0) {
-    const Target other = row_of(knob("path", options.path_of_arch));
+  if (options.path_of_arch > 0) {
+    const Target other = row_of(options.path_of_arch);
     target.shared_limit = std::min(target.shared_limit, other.shared_limit);
     target.threads_per_multiprocessor = std::min(target.threads_per_multiprocessor, other.threads_per_multiprocessor);
-    for (bool Target::* has : {&Target::has_fp8, &Target::has_sm90_basics, &Target::has_tma, &Target::has_clusters,
-                               &Target::has_multicast, &Target::has_wgmma, &Target::moves_registers})
+    for (bool Target::*has : {&Target::has_fp8, &Target::has_sm90_basics, &Target::has_tma, &Target::has_clusters,
+                              &Target::has_multicast, &Target::has_wgmma, &Target::moves_registers})
       target.*has = target.*has && other.*has;
   }
   if (options.force_sm80_path)
@@ -54,7 +53,8 @@ Target Target::of(int arch, const CodegenOptions& options) {
 int Target::blocks_with(int shared_bytes, int threads, int registers) const {
   // Each of four schedulers has a quarter of the registers, and gives them to warps in eights.
   const int warps = kRegistersPerMultiprocessor / 4 / (32 * round_up(std::max(registers, 1), 8)) * 4;
-  return std::min({blocks_with(shared_bytes), threads_per_multiprocessor / threads, blocks_per_multiprocessor, warps * 32 / threads});
+  return std::min({blocks_with(shared_bytes), threads_per_multiprocessor / threads, blocks_per_multiprocessor,
+                   warps * 32 / threads});
 }
 
 }  // namespace tw::cuda

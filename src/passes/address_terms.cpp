@@ -74,7 +74,8 @@ void AddressTerms::expand(const Op& op) {
   const bool passes_on = is_shape_op(op) || op.kind == OpKind::MultipleOf || (is_exact && op.is(Fn::Cast));
   const Value* first = passes_on ? representatives_[op.operands[0]->id] : first_of_its_kind(op);
   representatives_[result->id] = first != nullptr ? first : op.operands[0];
-  if (op.kind == OpKind::Const && is_signed_number(result)) sums_[result->id] = static_cast<std::int64_t>(op.attrs.bits);
+  if (op.kind == OpKind::Const && is_signed_number(result))
+    sums_[result->id] = static_cast<std::int64_t>(op.attrs.bits);
   if (!is_exact) return;
   Poly sum = sum_of(op.operands[0]);
   if (op.is(Fn::Add)) sum = sum + sum_of(op.operands[1]);

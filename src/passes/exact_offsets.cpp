@@ -185,7 +185,8 @@ class ExactOffsets : public TwinRewriter {
     const Op* op = mask->def;
     if (const auto bound = bounds.find(op); bound != bounds.end()) {
       const auto agreed = everywhere_.find(op);
-      return agreed != everywhere_.end() && agreed->second == bound->second ? mapped(mask) : compare(*op, bound->second);
+      return agreed != everywhere_.end() && agreed->second == bound->second ? mapped(mask)
+                                                                            : compare(*op, bound->second);
     }
     if (op == nullptr || !joins_masks(*op)) return mapped(mask);
     if (const auto made = known.find(mask); made != known.end()) return made->second;

@@ -94,7 +94,8 @@ Value* fold_power(Builder& builder, Value* x, const Value* exponent) {
   if (power != 0.5 && power != -0.5) return nullptr;
   // A root keeps the sign of -0 and refuses -infinity, where a power does neither.
   Value* is_lowest = builder.apply(Fn::Eq, {x, builder.real(x->type, -std::numeric_limits<double>::infinity())});
-  Value* base = builder.select(is_lowest, builder.apply(Fn::Neg, {x}), builder.apply(Fn::Add, {x, builder.real(x->type, 0)}));
+  Value* base =
+      builder.select(is_lowest, builder.apply(Fn::Neg, {x}), builder.apply(Fn::Add, {x, builder.real(x->type, 0)}));
   return builder.apply(power > 0 ? Fn::Sqrt : Fn::Rsqrt, {base});
 }
 

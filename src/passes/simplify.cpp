@@ -68,7 +68,8 @@ class Simplifier : public Rewriter {
   /// One in this block, of the same tile, by the same single function.
   const Op* earlier_reduction(const Attrs& attrs, const Values& operands, const Block& combiner) const {
     const auto function_of = [](const Block& block) {
-      const bool is_plain = count(block.ops) == 1 && block.ops[0]->operands == block.args && block.yields == block.ops[0]->results;
+      const bool is_plain =
+          count(block.ops) == 1 && block.ops[0]->operands == block.args && block.yields == block.ops[0]->results;
       return is_plain ? std::optional(block.ops[0]->attrs.fn) : std::nullopt;
     };
     constexpr int kFarthest = 256;

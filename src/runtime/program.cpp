@@ -44,17 +44,19 @@ std::string later_options(const CodegenOptions& options) {
 
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative, path_of_arch] = options;
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
+               path_of_arch] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
-                     ir::print(function)) + (std::getenv("TW_X") ? std::getenv("TW_X") : "");  // TEMPORARY knob
+                     ir::print(function));
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
 ProgramName name_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
                             const Origin& origin) {
   const auto hash = [](const std::string& text) { return fmt::format("{:016x}", checksum(text)); };
-  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative, path_of_arch] = options;
+  const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
+               path_of_arch] = options;
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty()) return {hash(identity)};
   return {hash(identity),
@@ -205,7 +207,8 @@ const Executable* Program::load_stand_in(Backend& backend, const Variants& ready
                                backend.traits.name, what_bundles_have(name_, lowered_, backend)));
 }
 
-const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge, const CodegenOptions& options) {
+const Executable& Program::load_or_compile(Backend& backend, const Knowledge& knowledge,
+                                           const CodegenOptions& options) {
   const Target target = backend.target();
   const auto adopt = [&](Variant made) -> const Executable& {
     auto variant = std::make_shared<const Variant>(std::move(made));
@@ -213,7 +216,8 @@ const Executable& Program::load_or_compile(Backend& backend, const Knowledge& kn
     variants_.emplace_back(target, std::move(variant));
     return loaded;
   };
-  if (target.kind != Device::Kind::Cpu && target.kind != Device::Kind::Cuda) return adopt(compile(target, knowledge, options));
+  if (target.kind != Device::Kind::Cpu && target.kind != Device::Kind::Cuda)
+    return adopt(compile(target, knowledge, options));
 
   const std::string identity = options == options_ ? identity_ : identity_of(lowered_, options);
   const DiskCache cache(toolchain_identity(options, target) + '\n' + identity);
@@ -251,19 +255,6 @@ const Executable& Program::load(Backend& backend, const std::shared_ptr<const Va
 
 Variant Program::compile(const Target& target, const Knowledge& knowledge, const CodegenOptions& options) {
   ++statistics().compiles;
-  if (const char* folder = std::getenv("TW_DUMP")) {  // TEMPORARY knob
-    std::string text = fmt::format("{} {} {} {}", options_.num_warps, options_.num_stages, options_.num_blocks, knowledge.known.size());
-    for (const auto fact : knowledge.known) text += fmt::format(" {}", int{fact});
-    const auto& args = lowered_.body().args;
-    for (int a = 0; a < count(args); ++a)
-      for (int b = a + 1; b < count(args); ++b)
-        if (args[a]->type.is_pointer() && args[b]->type.is_pointer() && !knowledge.are_disjoint(a, b)) text += fmt::format(" {} {}", a, b);
-    text += "\n" + ir::print(lowered_);
-    if (FILE* f = std::fopen(fmt::format("{}/{}.w{}s{}.{:04x}.ir", folder, lowered_.name, options_.num_warps, options_.num_stages, checksum(text) & 0xffff).c_str(), "w")) {
-      std::fwrite(text.data(), 1, text.size(), f);
-      std::fclose(f);
-    }
-  }
   check_portable(lowered_, target);
   if (!reference_) reference_ = std::make_shared<const ir::Function>(passes::finish(to_compile()));
   if (target.kind == Device::Kind::Interpreter)
@@ -274,12 +265,7 @@ Variant Program::compile(const Target& target, const Knowledge& knowledge, const
   if (target.kind == Device::Kind::Simulator) {
     generated.variant.function = optimized_;
   } else {
-    static std::mutex memo_mutex;  // TEMPORARY knob
-    static std::map<std::string, std::string> memo;
-    const bool remembers = std::getenv("TW_X") != nullptr && options_.fuse_multiply_add;
-    if (const std::lock_guard lock(memo_mutex); remembers && memo.contains(generated.source)) generated.variant.binary = memo[generated.source];
-    if (generated.variant.binary.empty()) generated.variant.binary = assemble(generated.source, options_, target).binary;
-    if (const std::lock_guard lock(memo_mutex); remembers) memo[generated.source] = generated.variant.binary;
+    generated.variant.binary = assemble(generated.source, options_, target).binary;
   }
   return std::move(generated.variant);
 }

@@ -66,7 +66,9 @@ void unpack(Warp& warp, Mask lanes) {
 void compute_pair(const Warp& warp, const ir::TypedFn& fn, Row& result) {
   const int in_bits = bits_of(fn.operand);
   for (int lane = 0; lane < kLanes; ++lane) {
-    const auto half = [&](int input, int which) { return canonical(fn.operand, warp.in(input)[lane] >> which * in_bits); };
+    const auto half = [&](int input, int which) {
+      return canonical(fn.operand, warp.in(input)[lane] >> which * in_bits);
+    };
     result[lane] = 0;
     for (int which = 0; which < 2; ++which) {
       const Bits value = fn.operand == f32 ? ir::evaluate(fn, warp.in(which)[lane])

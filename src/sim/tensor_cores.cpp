@@ -214,7 +214,8 @@ void mma(Warp& warp) {
   if (type == f64) return mma_f64(warp);
   std::array<Line, 8> b;
   for (int half = 0; half < 2; ++half) scatter_fragment(warp.in(4 + half), b.data(), half);
-  multiply(warp, a_from_registers(warp), type, b, is_fp8(type) ? warp.instr().type_b : type, [&](int i) { return &warp.in(6 + i); });
+  multiply(warp, a_from_registers(warp), type, b, is_fp8(type) ? warp.instr().type_b : type,
+           [&](int i) { return &warp.in(6 + i); });
 }
 
 void wgmma(Warp& warp) {

@@ -47,7 +47,8 @@ void count_instruction(Warp& warp) {
     ++counters.memory_waits;
     warp.loading.clear();
   }
-  if (step.opcode == Opcode::LoadGlobal) warp.loading.insert(warp.loading.end(), slots.begin(), slots.begin() + step.outputs);
+  if (step.opcode == Opcode::LoadGlobal)
+    warp.loading.insert(warp.loading.end(), slots.begin(), slots.begin() + step.outputs);
 
   constexpr std::array kFree = {Opcode::Move, Opcode::Param, Opcode::Special, Opcode::BufferAddress, Opcode::Unpack};
   counters.instructions += std::ranges::find(kFree, step.opcode) == kFree.end() ? 1 : 0;

@@ -58,8 +58,7 @@ bool is_computation(const Instr& instr, const Target& target) {
     case Fn::AddPtr: return false;
     default:
       return all_are(instr.in, type) && (!is_narrow_float(type) || is_half_arithmetic(instr.fn, type, target)) &&
-             ir::accepts(instr.fn, type) &&
-             result == (info.domain == ir::Domain::Compare ? boolean : type);
+             ir::accepts(instr.fn, type) && result == (info.domain == ir::Domain::Compare ? boolean : type);
   }
 }
 
@@ -67,7 +66,8 @@ bool is_vector_atomic(const Instr& instr, const Target& target) {
   const List values = List(instr.in).subspan(1);
   const bool is_paired = instr.type == f16 || instr.type == bf16;
   const bool is_there = target.has_sm90_basics || (instr.type == f16 && values.size() == 1);
-  return is_there && instr.atomic == ir::AtomicKind::Add && is_vector(values) && all_are(values, is_paired ? u32 : f32) &&
+  return is_there && instr.atomic == ir::AtomicKind::Add && is_vector(values) &&
+         all_are(values, is_paired ? u32 : f32) &&
          (instr.out.empty() ? instr.memory_order == ir::MemoryOrder::Relaxed
                             : instr.out.size() == values.size() && all_are(instr.out, values[0].type));
 }
@@ -81,7 +81,7 @@ bool is_atomic(const Instr& instr, const Target& target) {
   if (instr.out.size() > 1 || !all_are(instr.out, type) || !all_are(in.subspan(1), type)) return false;
   if (instr.atomic == AtomicKind::Add && (type == f16 || type == bf16)) return true;
   const bool takes_floats = instr.atomic == AtomicKind::Add || instr.atomic == AtomicKind::Exchange ||
- instr.atomic == AtomicKind::CompareExchange;
+                            instr.atomic == AtomicKind::CompareExchange;
   return size_of(type) >= 4 && (takes_floats || is_integer(type));
 }
 
@@ -122,10 +122,11 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& targ
   switch (instr.opcode) {
     case Opcode::Move: return out.size() == 1 && are(in, {out[0].type});
     case Opcode::Compute: return is_computation(instr, target);
-    case Opcode::ComputePair: return are(out, {u32}) && are(in, {u32, u32}) && is_half_arithmetic(instr.fn, instr.type, target);
+    case Opcode::ComputePair:
+      return are(out, {u32}) && are(in, {u32, u32}) && is_half_arithmetic(instr.fn, instr.type, target);
     case Opcode::Pack: return are_parts(in, out);
     case Opcode::Unpack: return are_parts(out, in);
-    case Opcode::CastPair: 
+    case Opcode::CastPair:
       return are(in, {f32, f32}) && is_narrow_float(instr.type) &&
              (is_fp8(instr.type) ? target.has_fp8 && are(out, {u16}) : are(out, {u32}));
     case Opcode::WidenPair:
@@ -196,7 +197,8 @@ void validate(const Instr& instr, const Kernel& kernel) {
   require(is_well_formed(instr, kernel, target), "is malformed");
   require(std::none_of(instr.out.begin(), instr.out.end(), [](const Operand& out) { return out.is_immediate(); }),
           "assigns to an immediate");
-  require(instr.guard.type == boolean && (!traits.is_structured || instr.guard == cuda::thread::kTrue), "has a bad guard");
+  require(instr.guard.type == boolean && (!traits.is_structured || instr.guard == cuda::thread::kTrue),
+          "has a bad guard");
   require(traits.needs == nullptr || target.*traits.needs, "needs a later GPU");
 }
 

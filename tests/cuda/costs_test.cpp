@@ -26,7 +26,7 @@ Cost iteration_of(const std::string& source, int warps, test::Arguments argument
   };
   const Counters few = run(kIterations);
   const Counters many = run(2 * kIterations);
-  const auto each = [&](std::int64_t Counters::* counter) {
+  const auto each = [&](std::int64_t Counters::*counter) {
     return static_cast<double>(many.*counter - few.*counter) / kIterations / warps;
   };
   return {each(&Counters::instructions), each(&Counters::global_requests), each(&Counters::memory_waits),
@@ -122,7 +122,8 @@ TEST(Costs, IndependentLoadsWaitTogether) {
 TEST(Costs, HalvesAreMultipliedInPairs) {
   const auto instructions = [](const char* formula) {
     return in_one_warp(fmt::format("__global__ void k(half* y, half* x) {{ int i[1024] = 0 ... 1024; "
-                                   "half a[1024] = *(x + i), b[1024] = *(y + i); *(y + i) = {}; }}", formula))
+                                   "half a[1024] = *(x + i), b[1024] = *(y + i); *(y + i) = {}; }}",
+                                   formula))
         .instructions;
   };
   EXPECT_EQ(instructions("a * b * a") - instructions("a * b"), 1024 / 32 / 2);
@@ -131,7 +132,8 @@ TEST(Costs, HalvesAreMultipliedInPairs) {
 TEST(Costs, ASquareIsAProduct) {
   const auto instructions = [](const char* formula) {
     return in_one_warp(fmt::format("__global__ void k(float* y) {{ float x[128] = *(y + 0 ... 128); "
-                                   "*(y + 0 ... 128) = {}; }}", formula))
+                                   "*(y + 0 ... 128) = {}; }}",
+                                   formula))
         .instructions;
   };
   EXPECT_EQ(instructions("pow(x, 2.0f)"), instructions("x * x"));

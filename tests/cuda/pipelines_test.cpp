@@ -84,7 +84,9 @@ const Kind kKinds[] = {
     {"few_rows", "TM 16", {"dot: wgmma", "stays in flight"}},
     {"batch_offset", "BEFORE a += get_program_id(0) % 2 * 64", {"filled by TMA"}},
     {"loaded_offset", "BEFORE b += *picks * 8", {"filled by TMA"}},
-    {"wrapped", "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n < N ? n : 0))", {"its own\nload: 6 stages of 16384 bytes, filled by TMA, multicast when two blocks need the same tile\ndot"}},
+    {"wrapped",
+     "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n < N ? n : 0))",
+     {"its own\nload: 6 stages of 16384 bytes, filled by TMA, multicast when two blocks need the same tile\ndot"}},
     {"wrapped_and_added_up",
      "A (*?(k[newaxis, :] < K)AT_A(m % M));B (*?(k[:, newaxis] < K)AT_B(n % N));RESULT sum + sum[+, :][newaxis, :]",
      {"TMA", "in tiles that wrap or that a bound cuts by cp.async, 16"}},
@@ -142,15 +144,36 @@ const Kind kKinds[] = {
     {"two_crews", "RESULT sum - sum[max, :][newaxis, :]", {"two crews", "stays in flight"}, "cp.async", 4},
     {"two_crews_that_skip", "BEFORE if (get_program_id(0) == 2) return", {"two crews"}, "cp.async", 4},
     {"short_steps", "TK 32", {"fetch for themselves", "filled by TMA", "stays in flight"}},
-    {"reduced_offset", "BEFORE b += (*(picks + 0 ... 64))[min] * 8", {"could not follow", "filled by TMA", "stays in flight"}},
+    {"reduced_offset",
+     "BEFORE b += (*(picks + 0 ... 64))[min] * 8",
+     {"could not follow", "filled by TMA", "stays in flight"}},
     {"skipped_steps", "STEP if (picks[done] % 2) sum += A @ B", {"persistent", "filled by TMA"}},
     {"open_end", "STEP if (done * done > K * 64) break\\; sum += A @ B", {"filled by TMA"}},
-    {"indices_set_in_a_branch", "BEFORE int rows[TM] = m;STEP if (picks[done] % 2) rows = picks[1] / 16 + 0 ... TM\\; sum += (*?(k[newaxis, :] < K)AT_A(rows)) @ B", {"fetch\nload: 6 stages of 16384 bytes, filled by TMA\ndot", "stays in flight"}},
-    {"sum_restarts_in_a_branch", "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = 1\\; }", {"stays in flight"}},
-    {"words_that_rows_share", "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)", {"of 4096 bytes, filled by cp.async, 16 bytes"}},
-    {"scaled_steps", "T e4m3;TK 128;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)", {"runs beside other work"}, "mma.sync"},
-    {"added_up_beside_a_chain", "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ *?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]", {"persistent"}},
-    {"path_of_sm_89", "T e4m3;TK 128", {"dot: mma.sync", "a comes from a ring", "filled by cp.async"}, "mma.sync", 0, 89},
+    {"indices_set_in_a_branch",
+     "BEFORE int rows[TM] = m;STEP if (picks[done] % 2) rows = picks[1] / 16 + 0 ... TM\\; sum += (*?(k[newaxis, :] < "
+     "K)AT_A(rows)) @ B",
+     {"fetch\nload: 6 stages of 16384 bytes, filled by TMA\ndot", "stays in flight"}},
+    {"sum_restarts_in_a_branch",
+     "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = "
+     "1\\; }",
+     {"stays in flight"}},
+    {"words_that_rows_share",
+     "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)",
+     {"of 4096 bytes, filled by cp.async, 16 bytes"}},
+    {"scaled_steps",
+     "T e4m3;TK 128;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)",
+     {"runs beside other work"},
+     "mma.sync"},
+    {"added_up_beside_a_chain",
+     "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ "
+     "*?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]",
+     {"persistent"}},
+    {"path_of_sm_89",
+     "T e4m3;TK 128",
+     {"dot: mma.sync", "a comes from a ring", "filled by cp.async"},
+     "mma.sync",
+     0,
+     89},
     {"path_of_sm_100", "", {"dot: mma.sync", "persistent", "multicast"}, "cp.async", 0, 100},
     {"path_of_sm_120", "TK 32", {"dot: mma.sync", "persistent", "filled by TMA\n"}, "cp.async", 0, 120},
     {"int8", "T int8;SUM int;TK 128", {"dot: wgmma", "stays in flight"}},
@@ -199,7 +222,9 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   constexpr int kM = 144;
   constexpr int kN = 272;
   constexpr int kK = 208;
-  const Kernel kernel = Module::parse(source_of(kind)).kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch});
+  const Kernel kernel =
+      Module::parse(source_of(kind))
+          .kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch});
   const auto whole = [&](const char* name, double least, double greatest) {
     const Slot slot = kernel.slot(name);
     return Tensor::filled(device, *kernel.parameters()[slot.index].dtype, {(kN + 16) * kK},
@@ -247,7 +272,8 @@ TEST(Blackwell, TakesAProducerAndTma) {
 }
 
 TEST(OwnPtx, KeepsTheWarpsThatItMayCount) {
-  const ir::Function function = test::optimized(source_of({"", R"(BEFORE inline_ptx_volatile<int>("bar.sync 0\; mov.u32 $0, 0\;", "=r", 1))"}));
+  const ir::Function function =
+      test::optimized(source_of({"", R"(BEFORE inline_ptx_volatile<int>("bar.sync 0\; mov.u32 $0, 0\;", "=r", 1))"}));
   const cuda::Compiled compiled = compile(function, 90, {}, {.num_warps = 4});
   EXPECT_EQ(compiled.kernel.threads, 128);
   EXPECT_THAT(remarks_of(compiled), HasSubstr("load: 3 stages"));

@@ -29,9 +29,8 @@ void expect_vector_atomic(Writer& w, DType type, int words) {
     in.push_back(type == f32 ? w.input(f32, [&](int t) { return added(t * length + i); }) : pair_of(w, type, own));
   }
   w.emit(Opcode::Atomic, {}, in).type = type;
-  w.expect_array(fmt::format("add of {} {}", length, name_of(type)), type, cells, w.kernel.threads * length, [&](int i) {
-    return from_double(type, to_double(type, before(i)) + to_double(type, added(i)));
-  });
+  w.expect_array(fmt::format("add of {} {}", length, name_of(type)), type, cells, w.kernel.threads * length,
+                 [&](int i) { return from_double(type, to_double(type, before(i)) + to_double(type, added(i))); });
 }
 
 }  // namespace
@@ -46,8 +45,9 @@ Writer words_case() {
       Instr& instr = w.emit(Opcode::ComputePair, {result}, {pair_of(w, type, a), pair_of(w, type, b)});
       instr.fn = fn;
       instr.type = type;
-      expect_pair(w, fmt::format("paired {} of {}", ir::info(fn).name, name_of(type)), result, type,
-                  [&](int i) { return ir::evaluate({fn, type, type}, a(i), b(i)); });
+      expect_pair(w, fmt::format("paired {} of {}", ir::info(fn).name, name_of(type)), result, type, [&](int i) {
+        return ir::evaluate({fn, type, type}, a(i), b(i));
+      });
     }
   }
   for (const DType type : {e4m3, e5m2}) {

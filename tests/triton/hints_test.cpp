@@ -17,7 +17,8 @@ TEST_P(Hints, OfALoadedStartHoldOrNot) {
 @triton.jit
 def k(out, source, starts):
     start = tl.load(starts)
-    )") + hint + R"(
+    )") + hint +
+              R"(
     i = tl.arange(0, 512)
     tl.store(out + i, tl.load(source + start + i))
 )",

@@ -51,7 +51,8 @@ void lower(RoleLowering& lowering, const Op& op, action::Warm warm) {
     const Operand guard = emitter.both(emitter.thread_lacks(layout.copy_bits()), lines.is_live(first, 0));
     emitter.emit({.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = guard, .offset = where.offset});
   }
-  lowering.remark(warm.is_for_next_iteration ? "load: fetched into L2 an iteration ahead" : "load: fetched into L2 before the loop");
+  lowering.remark(warm.is_for_next_iteration ? "load: fetched into L2 an iteration ahead"
+                                             : "load: fetched into L2 before the loop");
 }
 
 void lower(RoleLowering& lowering, const Op& op, action::Settle settle) {
@@ -74,8 +75,9 @@ void lower(RoleLowering& lowering, const Op& op, action::View view) {
 
 void lower(RoleLowering& lowering, const Op& op, action::Copy copy) {
   const SharedTile& buffer = lowering.context.schedule.buffers[copy.buffer];
-  lowering.remark(fmt::format("load: {} of {} bytes, filled by {}", buffer.stages == 1 ? "1 stage" : fmt::format("{} stages", buffer.stages), buffer.layout.bytes(),
-                              lowering.role.feeds.at(&op).description));
+  lowering.remark(fmt::format("load: {} of {} bytes, filled by {}",
+                              buffer.stages == 1 ? "1 stage" : fmt::format("{} stages", buffer.stages),
+                              buffer.layout.bytes(), lowering.role.feeds.at(&op).description));
   lowering.make_copy ? lowering.make_copy(op) : lower_copy(lowering, op);
 }
 

@@ -57,7 +57,8 @@ class AtomicLowering {
     const Tile old = apply(values);
     if (ends_in_fence) fence();
     if (is_read_) lowering_.define(atomic_.result(), agree(emitter_, old));
-    if (layout_.space.rank() > 0) lowering_.remark(fmt::format("atomic: {} bytes a thread", plan_.length * size_of(type_)));
+    if (layout_.space.rank() > 0)
+      lowering_.remark(fmt::format("atomic: {} bytes a thread", plan_.length * size_of(type_)));
   }
 
  private:

@@ -1,8 +1,7 @@
-// A vector that is broadcast over a tile has a copy in many lanes of a warp, and each of them needs many of its elements.
-// Where an element is costly, those lanes share the work: each makes a few, and they exchange them.
+// A vector that is broadcast over a tile has a copy in many lanes of a warp, and each of them needs many of its
+// elements. Where an element is costly, those lanes share the work: each makes a few, and they exchange them.
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/lower/exchange.hpp"
 #include "cuda/lower/lowering.hpp"
 
@@ -46,16 +45,19 @@ void RoleLowering::note_cost(const Op& op) {
 }
 
 Operand RoleLowering::spread_element(const Value* value, const Layout& layout, Index at) {
-  if (!role.homes[value->id] && value->def != nullptr && is_shape_op(*value->def) && !value->def->operands[0]->type.is_scalar()) {
+  if (!role.homes[value->id] && value->def != nullptr && is_shape_op(*value->def) &&
+      !value->def->operands[0]->type.is_scalar()) {
     const std::optional<BitMap> map = operand_index_map(*value->def);
     const Value* operand = value->def->operands[0];
     return spread_element(operand, layout.image(*map, operand->type.shape), map_bits(*map, at));
   }
   // In a loop, a load into few registers can be made an iteration ahead.
   const bool is_busy = context.schedule.has_producer() && context.schedule.chains_dots;
-  const bool saves_registers = !is_busy && states_[value->id].is_loaded_in_loop && std::popcount(layout.register_bits()) >= (context.schedule.has_dots ? kManyRegisterBits : kLeastRegisterBits);
-  const bool is_worth_it = !role.homes[value->id] && (states_[value->id].cost >= kWorthSharing || saves_registers) && layout.step.empty() &&
-                           std::popcount(layout.register_bits()) >= knob("share_bits", kLeastRegisterBits) &&
+  const bool saves_registers =
+      !is_busy && states_[value->id].is_loaded_in_loop &&
+      std::popcount(layout.register_bits()) >= (context.schedule.has_dots ? kManyRegisterBits : kLeastRegisterBits);
+  const bool is_worth_it = !role.homes[value->id] && (states_[value->id].cost >= kWorthSharing || saves_registers) &&
+                           layout.step.empty() && std::popcount(layout.register_bits()) >= kLeastRegisterBits &&
                            std::ranges::count(layout.lane, 0) > 0 && layout.space.contains(at);
   if (!is_worth_it) return element(value, layout, at);
 
@@ -65,7 +67,8 @@ Operand RoleLowering::spread_element(const Value* value, const Layout& layout, I
   const auto kept = std::ranges::find(state.tiles, layout, &Tile::layout);
   if (kept != state.tiles.end()) return (*kept)[at];
 
-  // Lanes exchange together, so it is done before the user, which may part them. What a loop does not change is done once.
+  // Lanes exchange together, so it is done before the user, which may part them. What a loop does not change is done
+  // once.
   const bool is_kept = is_invariant(value) && !state.reads_stage;
   std::optional<Tile> spread;
   at_site(is_kept ? state.site : user_site_, [&] {

@@ -226,7 +226,8 @@ void RoleLowering::lower_if(const Op& op) {
   for (int i = 0; i < count(slots); ++i) {
     // Sums that are still being added to cannot move.
     const Op* dot = defined_by(op.regions[1]->yields[i], OpKind::Dot);
-    if (dot != nullptr && mode_of(*dot) == DotMode::Background) slots[i] = tile(dot->result(), layout_of(dot->result()));
+    if (dot != nullptr && mode_of(*dot) == DotMode::Background)
+      slots[i] = tile(dot->result(), layout_of(dot->result()));
   }
   const auto arm = [&](int index) {
     lower_block(*op.regions[index]);

@@ -41,7 +41,8 @@ class CopyLowering {
     // A producer's warps issue the copies of a stage side by side.
     const Operand issues = lowering_.is_warp(schedule_.has_producer() ? number_ % lowering_.role.warps : 0);
     emitter_.branch(
-        tensor.is_possible(), [&] { emitter_.branch(emitter_.both(issues, is_wanted_), fetch); }, [&] { by_threads(); });
+        tensor.is_possible(), [&] { emitter_.branch(emitter_.both(issues, is_wanted_), fetch); },
+        [&] { by_threads(); });
   }
 
  private:

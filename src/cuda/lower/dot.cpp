@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/pipelines.hpp"
@@ -102,7 +101,8 @@ class MmaLowering {
       const bool is_apart = adds_outside(dot_);
       for (const Index part : fragment_) in.push_back(is_apart ? zero_of(sums.type()) : sums[at | part]);
       const Operands out = emitter_.fresh(sums.type(), count(fragment_));
-      emitter_.emit({.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = dot_.operands[1]->type.dtype});
+      emitter_.emit(
+          {.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = dot_.operands[1]->type.dtype});
       for (int i = 0; i < count(fragment_); ++i) {
         const Index part = at | fragment_[i];
         if (layout_.space.contains(part)) sums[part] = is_apart ? emitter_.apply(Fn::Add, sums[part], out[i]) : out[i];
@@ -189,7 +189,8 @@ Operand fragment_word(RoleLowering& lowering, const Op& dot, int side, const Lay
 
 void touch_stashes(RoleLowering& lowering, const Op& dot) {
   for (int side = 0; side < 2; ++side) {
-    if (const auto stash = as<action::Stash>(dot.operands[side]->def)) lowering.emitter.touch_buffer(stash->buffer, false);
+    if (const auto stash = as<action::Stash>(dot.operands[side]->def))
+      lowering.emitter.touch_buffer(stash->buffer, false);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/layout/shared_layout.hpp"
 #include "cuda/lower/cluster.hpp"
 #include "cuda/lower/shared_access.hpp"
@@ -77,8 +76,10 @@ Tile exchange_in_block(Emitter& emitter, const Tile& from, const Layout& to, boo
   const Index warp_copies = own_copies ? source.copy_bits() & in_block & ~(kLanes - 1) : 0;
   const int buffer = emitter.add_buffer(shared.bytes() << std::popcount(warp_copies));
   BitMap places(ceil_log2(emitter.kernel().threads));
-  for (const Index bit : bits_in(warp_copies)) places[std::countr_zero(bit)] = shared.bytes() * rank_among(bit, warp_copies);
-  const Operand base = emitter.apply(Fn::Add, emitter.buffer_address(buffer), emitter.spread(emitter.thread_in_block(), places));
+  for (const Index bit : bits_in(warp_copies))
+    places[std::countr_zero(bit)] = shared.bytes() * rank_among(bit, warp_copies);
+  const Operand base =
+      emitter.apply(Fn::Add, emitter.buffer_address(buffer), emitter.spread(emitter.thread_in_block(), places));
   const bool is_warp_private = source.warp == to.warp && (own_copies || std::ranges::count(to.warp, 0) == 0);
   const Index copy_bits = source.copy_bits() & in_block & ~warp_copies;
 
@@ -130,13 +131,16 @@ Tile shuffle(Emitter& emitter, const Tile& from, const Layout& to) {
 
 Tile exchange(Emitter& emitter, const Tile& from, const Layout& to) {
   const Layout& source = from.layout();
-  if (!stays(source.warp, to.warp, emitter.rank_bits())) return exchange(emitter, gather_from_blocks(emitter, from), to);
+  if (!stays(source.warp, to.warp, emitter.rank_bits()))
+    return exchange(emitter, gather_from_blocks(emitter, from), to);
   if (stays(source.threads(), to.threads(), count(to.threads()))) return select(emitter, from, to);
   if (!stays_in_warps(source, to)) return exchange_in_block(emitter, from, to);
   const int words = count(before_selection(source, to).registers()) * std::max(1, size_of(from.type()) / 4);
-  if (words <= knob("shuffles", kMostShuffles)) return shuffle(emitter, from, to);
+  if (words <= kMostShuffles) return shuffle(emitter, from, to);
   const int copies = 1 << std::ranges::count(source.warp, 0);
-  return exchange_in_block(emitter, from, to, source.warp == to.warp && (copies * size_of(from.type())) << source.space.bits() <= kPreferredBytes / 2);
+  return exchange_in_block(
+      emitter, from, to,
+      source.warp == to.warp && (copies * size_of(from.type())) << source.space.bits() <= kPreferredBytes / 2);
 }
 
 Tile agree(Emitter& emitter, const Tile& tile) {

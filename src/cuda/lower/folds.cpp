@@ -4,7 +4,6 @@
 // be missing.
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/lower/lowering.hpp"
 
 namespace tw::cuda {
@@ -76,7 +75,8 @@ class Fold {
     fold_warps(tiles, count(tiles.layout().warp) - emitter_.rank_bits(), result);
     fold_warps(tiles, count(tiles.layout().warp), result);
     tiles = narrowed(tiles, 0, 1);
-    tiles = tiles.like(tiles.layout().image(bits_in(result.space.all()), result.shape()), [&](Index at) { return tiles[at]; });
+    tiles = tiles.like(tiles.layout().image(bits_in(result.space.all()), result.shape()),
+                       [&](Index at) { return tiles[at]; });
     tiles.move_to(emitter_, result);
     tiles.define(lowering_, op_);
   }
@@ -195,8 +195,8 @@ class Fold {
     const Index along = layout.space.mask(axis_);
     const int totals = std::popcount(layout.register_bits() & ~along);
     const bool goes_on = (span(layout.warp) & along) != 0;
-    return knob("scatter", 1) && (std::popcount(result.register_bits()) < totals || (goes_on && knob("scatter", 1) < 3) ||
-           (totals >= 2 && std::popcount(span(layout.lane) & along) >= 3 && knob("scatter", 1) < 2));
+    return std::popcount(result.register_bits()) < totals || goes_on ||
+           (totals >= 2 && std::popcount(span(layout.lane) & along) >= 3);
   }
 
   /// Two lanes that hold parts of the same two totals finish one each. That halves the shuffles of every later step.
@@ -239,8 +239,10 @@ class Fold {
     const bool is_symmetric = only != nullptr && only->operands == combiner.args &&
                               std::any_of(kSymmetric.begin(), kSymmetric.end(), [&](Fn fn) { return only->is(fn); });
     const DType type = op_.result()->type.storage();
-    const bool has_instruction = is_symmetric && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
-    if (has_instruction && is_dense && std::popcount(span(layout.lane) & along) == kLaneBits) return fold_whole_warp(tiles, only->attrs.fn);
+    const bool has_instruction =
+        is_symmetric && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
+    if (has_instruction && is_dense && std::popcount(span(layout.lane) & along) == kLaneBits)
+      return fold_whole_warp(tiles, only->attrs.fn);
     int folded = 0;
     for (const Index bit : layout.lane) {
       if ((bit & along) == 0) continue;
@@ -287,7 +289,7 @@ class Fold {
     const Index along = space.mask(axis_);
     Layout layout = result.image(bits_in(space.all() & ~along), space.shape());
     const int instructions = count(op_.regions[0]->ops) << std::popcount(layout.register_bits());
-    if (instructions <= knob("parts", kMostInstructions)) return layout;
+    if (instructions <= kMostInstructions) return layout;
     // A step among lanes costs a shuffle for each total, as much as four parts that are read at once.
     if (std::popcount(layout.register_bits() & ~along) > 1) return compact_totals(layout);
     for (Index& entry : layout.lane) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/knob.hpp"
-
 namespace tw::cuda {
 namespace {
 
@@ -11,9 +9,6 @@ using analysis::Atom;
 using analysis::Poly;
 using analysis::Term;
 using ir::Fn;
-
-/// With so few vectors the code for a cut one is cheaper than a variant for each remainder of the size.
-constexpr int kFewVectors = 4;
 
 /// The axis of a term that is a uniform stride times one coordinate, else -1.
 int linear_axis(const Term& term) {
@@ -108,11 +103,8 @@ void GlobalAccess::for_each_leftover(Operand condition,
 
 bool GlobalAccess::may_cut() {
   if (length_ == 1) return false;
-  // Beside a dot, every instruction counts.
-  const bool asks = count(vectors()) > kFewVectors || !layout_.step.empty() || lowering_.context.schedule.stages > 0 || knob("ask", 1);
   const auto cuts = [&](const analysis::Bound& bound) {
-    const bool is_worth_asking = asks || bound.limit.as_constant();
-    return bound.axis == axis_ && !(is_worth_asking && lowering_.role.analysis.is_multiple(bound.limit, length_));
+    return bound.axis == axis_ && !lowering_.role.analysis.is_multiple(bound.limit, length_);
   };
   return layout_.shape()[axis_] % length_ != 0 ||
          std::any_of(access_.mask.bounds.begin(), access_.mask.bounds.end(), cuts);

@@ -59,8 +59,8 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
     carry(emitter, place);
     emitter.break_if(emitter.apply(Fn::Ge, place[2], emitter.grid_extent(2)));
     const ProgramIds ids = {emitter.cast(place[0], i32), emitter.cast(place[1], i32), emitter.cast(place[2], i32)};
-    lowering.lower_program(ids,
-                           is_producer && context.schedule.pairs ? std::optional(partner_of(emitter, ids)) : std::nullopt);
+    lowering.lower_program(
+        ids, is_producer && context.schedule.pairs ? std::optional(partner_of(emitter, ids)) : std::nullopt);
     emitter.set_loc(role.function.loc);
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
     emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.apply(Fn::Mul, blocks, crews)));
@@ -104,8 +104,8 @@ void lower_single_role(KernelContext& context) {
   RoleLowering lowering(context, *context.schedule.roles[0]);
   start_cursors(lowering, false);
   lowering.lower_program({emitter.cast(emitter.special(Special::BlockX), i32),
-                      id(Special::BlockY, context.schedule.blocks, Special::FirstY),
-                      id(Special::BlockZ, 1, Special::FirstZ)});
+                          id(Special::BlockY, context.schedule.blocks, Special::FirstY),
+                          id(Special::BlockZ, 1, Special::FirstZ)});
 }
 
 /// Sums whose old values nobody reads give the same memory in either order.

@@ -19,9 +19,9 @@ struct KernelContext {
   /// By ring: the buffer with the "full" mbarrier of each stage and then the "empty" ones, or -1. The schedule's buffer
   /// i is the kernel's buffer i.
   std::vector<int> ring_barriers;
-  int handover = -1;  ///< The buffer in which a crew leaves the other its places in the rings.
+  int handover = -1;           ///< The buffer in which a crew leaves the other its places in the rings.
   bool counts_groups = false;  ///< Some ring without a producer is filled by cp.async.
-  int output_boxes = -1;  ///< The buffer through which warps store, once there is one.
+  int output_boxes = -1;       ///< The buffer through which warps store, once there is one.
   bool has_tensor_stores = false;
 };
 
@@ -85,7 +85,7 @@ class RoleLowering {
     Operand stage;
     Operand parity;
     Operand other_end;  ///< The next stage to release; or, with no producer, the next to fill.
-    Operands awaited;  ///< The barrier and the parity of the last Await.
+    Operands awaited;   ///< The barrier and the parity of the last Await.
   };
   std::vector<Cursor> cursors;
   /// While it is set, this lowers each Copy.
@@ -103,7 +103,7 @@ class RoleLowering {
     bool divides = false;             ///< A tile with no home that takes a division to work out.
     bool reads_stage = false;         ///< One that is worked out from shared memory.
     bool is_loaded_in_loop = false;
-    int cost = 0;                     ///< Of working out an element of one.
+    int cost = 0;  ///< Of working out an element of one.
   };
 
   struct Loop {

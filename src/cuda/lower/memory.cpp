@@ -44,19 +44,20 @@ void remark_on(RoleLowering& lowering, const PlannedAccess& planned) {
   lowering.remark(fmt::format("{}: {} bytes a thread along axis {}{}{}{}", is_store ? "store" : "load",
                               plan.length * element_bytes(access), plan.axis,
                               plan.is_shifted ? ", shifted out of two aligned vectors" : "",
-                              plan.is_tested ? ", where a test finds them aligned" : (plan.provisos.empty() ? "" : ", in tiles whose indices do not wrap"),
+                              plan.is_tested ? ", where a test finds them aligned"
+                                             : (plan.provisos.empty() ? "" : ", in tiles whose indices do not wrap"),
                               why.empty() ? "" : "; no wider, because " + why));
 }
 
 void emit_load(RoleLowering& lowering, const Op& op, const Operands& out, const Address& where, Operand guard) {
   lowering.emitter.emit({.opcode = Opcode::LoadGlobal,
-                .out = out,
-                .in = {where.base},
-                .guard = guard,
-                .is_volatile = op.attrs.is_volatile,
-                .reads_constants = lowering.reads_constants(op),
-                .cache = op.attrs.cache,
-                .offset = where.offset});
+                         .out = out,
+                         .in = {where.base},
+                         .guard = guard,
+                         .is_volatile = op.attrs.is_volatile,
+                         .reads_constants = lowering.reads_constants(op),
+                         .cache = op.attrs.cache,
+                         .offset = where.offset});
 }
 
 void emit_store(Emitter& emitter, const Op& op, Operands words, const Address& where, Operand guard) {
@@ -108,8 +109,9 @@ std::vector<Operands> load_aligned(RoleLowering& lowering, const Op& load, Globa
 
   const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
   if (CutVectors cuts(emitter, vectors, form); uniform_fill && cuts.is_suitable()) {
-    cuts.load(words, Operand::immediate(form.element, *uniform_fill),
-              [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
+    cuts.load(
+        words, Operand::immediate(form.element, *uniform_fill),
+        [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
   } else {
     vectors.for_each_leftover(
         kTrue, [&](int v, const auto& singles) { patch_vector(lowering, load, form, words[v], singles); });
@@ -132,8 +134,9 @@ std::vector<Operands> load_misaligned(RoleLowering& lowering, const Op& load, Gl
         (seeks_cuts ? load_shifted_if_whole : load_shifted)(emitter, vectors, first, fill, load.attrs.cache));
   }
   if (seeks_cuts) {
-    cuts.load(words, Operand::immediate(form.element, *uniform_fill),
-              [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
+    cuts.load(
+        words, Operand::immediate(form.element, *uniform_fill),
+        [&](Operand out, const Address& where, Operand guard) { emit_load(lowering, load, {out}, where, guard); });
   }
   return words;
 }

@@ -132,7 +132,8 @@ void initialize_rings(KernelContext& context) {
   for (const Ring& ring : schedule.rings) {
     const bool needs_them = schedule.has_producer() || ring.has_tensor_copies;
     if (needs_them) with_barriers.push_back(count(context.ring_barriers));
-    context.ring_barriers.push_back(needs_them ? emitter.add_buffer(2 * kBarrierBytes * ring.stages, kBarrierBytes) : -1);
+    context.ring_barriers.push_back(needs_them ? emitter.add_buffer(2 * kBarrierBytes * ring.stages, kBarrierBytes)
+                                               : -1);
   }
   if (with_barriers.empty()) return;
   if (schedule.crews > 1) context.handover = emitter.add_buffer(kPlaceBytes * count(schedule.rings));
@@ -218,8 +219,7 @@ void lower(RoleLowering& lowering, const Op& op, action::Publish publish) {
 void lower(RoleLowering& lowering, const Op& op, action::Await await) {
   const Ring& ring = ring_at(lowering, await.ring);
   lowering.define(op.result(), wait_for_stage(lowering, await.ring, true));
-  if (has_producer(lowering) && ring.needs_proxy_fence)
-    lowering.emitter.emit({.opcode = Opcode::ProxyFence});
+  if (has_producer(lowering) && ring.needs_proxy_fence) lowering.emitter.emit({.opcode = Opcode::ProxyFence});
   advance_cursor(lowering, await.ring);
 }
 

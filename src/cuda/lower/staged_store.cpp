@@ -75,7 +75,8 @@ class StagedStore {
     if (!is_lasting) emitter_.touch({.writes = true, .buffer = buffer, .is_warp_private = true});
     // This comes last, since a barrier for the buffer would seem to order the stores that follow it.
     emitter_.touch({.kind = Effect::Kind::Global, .writes = true, .access = &store_});
-    const Operand warp = emitter_.apply(Fn::And, emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits), lowering_.role.warps - 1);
+    const Operand warp =
+        emitter_.apply(Fn::And, emitter_.apply(Fn::Shr, context_.uniform_thread, kLaneBits), lowering_.role.warps - 1);
     const Operand own_boxes = emitter_.apply(Fn::Add, emitter_.buffer_address(buffer),
                                              emitter_.apply(Fn::Mul, warp, kBoxesPerWarp * kBoxBytes));
 
@@ -106,7 +107,8 @@ class StagedStore {
     const analysis::Poly offset = lowering_.role.analysis.access(store_, analysis::Reach::Certain).offset;
     const std::optional<analysis::Poly> step = step_of(offset.uniform_part(), Iterations::of(loop));
     const std::optional<analysis::Poly> pitch = offset.stride(1 - plan_.axis);
-    if (!step || !pitch || changes_in(*pitch, Iterations::of(loop)) || offset.stride(plan_.axis) != analysis::Poly(1)) return kTrue;
+    if (!step || !pitch || changes_in(*pitch, Iterations::of(loop)) || offset.stride(plan_.axis) != analysis::Poly(1))
+      return kTrue;
     const Shape& shape = layout_.shape();
     const Operand span = lowering_.evaluate(*pitch * (shape[1 - plan_.axis] - 1) + shape[plan_.axis]);
     const Operand overlaps = emitter_.apply(Fn::Lt, emitter_.compute(Fn::Abs, {lowering_.evaluate(*step)}, i64), span);

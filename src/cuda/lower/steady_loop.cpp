@@ -74,7 +74,8 @@ class SteadyLoop {
       const Operand shares =
           !tensor.can_share()
               ? kFalse
-              : emitter_.both(are_possible(Whose::Partner), tensor.partner_agrees(end_corners(tensor.access(), Iterations::of(loop_))));
+              : emitter_.both(are_possible(Whose::Partner),
+                              tensor.partner_agrees(end_corners(tensor.access(), Iterations::of(loop_))));
       emitter_.branch(shares, loop_by(&TensorLoad::fetch_half), loop_by(&TensorLoad::fetch_whole));
     });
   }

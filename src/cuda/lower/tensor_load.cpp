@@ -140,9 +140,7 @@ int TensorLoad::offset_of(Box box) const {
   return static_cast<int>(map_bits(shared_.offset, corner));
 }
 
-Operand TensorLoad::destination() const {
-  return lowering_.stage_address(buffer_, lowering_.scalar(stage_));
-}
+Operand TensorLoad::destination() const { return lowering_.stage_address(buffer_, lowering_.scalar(stage_)); }
 
 Operand TensorLoad::barrier() const {
   const int ring = lowering_.context.schedule.buffers[buffer_].ring;

@@ -99,7 +99,8 @@ Operand RoleLowering::element(const Atom& atom, const Layout& layout, Index at) 
   const BitMap map = layout.space.projection(shape, atom.axes);
   const Layout image = layout.image(map, shape);
   const bool is_broadcast = image.space.bits() < layout.space.bits();
-  return is_broadcast ? spread_element(atom.value, image, map_bits(map, at)) : element(atom.value, image, map_bits(map, at));
+  return is_broadcast ? spread_element(atom.value, image, map_bits(map, at))
+                      : element(atom.value, image, map_bits(map, at));
 }
 
 void RoleLowering::at_site(thread::Builder::Site site, const Emitter::Action& action) {
@@ -149,7 +150,8 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
     for (int i = 0; i < count(members); ++i) emitter.remember(key_of(value, layout, members[i]), values[i]);
     return values[std::find(members.begin(), members.end(), at) - members.begin()];
   }
-  if (op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare && !op.operands[0]->type.is_pointer()) {
+  if (op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare &&
+      !op.operands[0]->type.is_pointer()) {
     // One 64-bit subtraction for the tile leaves a 32-bit comparison with a constant for each element.
     auto [entry, is_new] = bounds_.try_emplace(value);
     if (is_new) {

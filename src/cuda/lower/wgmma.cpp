@@ -223,7 +223,8 @@ void launch_wgmmas(RoleLowering& lowering, const Op& launch, const std::function
   }
   // The first fence keeps the work on those registers out of the turn. The assembler wants another after the wait for
   // it.
-  if (as<action::Launch>(&launch)->turns != kNoRing) lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
+  if (as<action::Launch>(&launch)->turns != kNoRing)
+    lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
   in_turn([&] {
     lowering.emitter.emit({.opcode = Opcode::WgmmaFence, .out = fenced});
     for (WgmmaLowering& dot : dots) dot.issue();

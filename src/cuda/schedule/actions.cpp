@@ -8,8 +8,9 @@ namespace {
 
 using namespace ir;
 
-constexpr std::array kNames = {"stash",   "view", "copy", "acquire", "publish", "await",  "peek", "recheck",
-                               "release", "open", "meet", "land", "free", "close", "take_turn", "pass_turn", "launch",  "settle", "warm"};
+constexpr std::array kNames = {"stash",     "view",      "copy",   "acquire", "publish", "await", "peek",
+                               "recheck",   "release",   "open",   "meet",    "land",    "free",  "close",
+                               "take_turn", "pass_turn", "launch", "settle",  "warm"};
 static_assert(kNames.size() == std::variant_size_v<Action>);
 
 // An operation keeps which struct it is in `code`, and the struct's bytes in `bits`.

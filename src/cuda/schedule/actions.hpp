@@ -102,9 +102,10 @@ struct Warm {
 
 }  // namespace action
 
-using Action = std::variant<action::Stash, action::View, action::Copy, action::Acquire, action::Publish, action::Await,
-                            action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Land, action::Free, action::Close,
-                            action::TakeTurn, action::PassTurn, action::Launch, action::Settle, action::Warm>;
+using Action =
+    std::variant<action::Stash, action::View, action::Copy, action::Acquire, action::Publish, action::Await,
+                 action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Land, action::Free,
+                 action::Close, action::TakeTurn, action::PassTurn, action::Launch, action::Settle, action::Warm>;
 
 ir::Values build(ir::Builder& builder, const Action& action, ir::Values operands = {},
                  const std::vector<ir::Type>& results = {});

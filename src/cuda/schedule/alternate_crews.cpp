@@ -1,5 +1,5 @@
-// Two crews of consumers take a block's programs in turn. Stages are used in order, so one crew at a time has the rings.
-// It hands them on after its last wait for a stage, and its epilogue then runs beside the other's products.
+// Two crews of consumers take a block's programs in turn. Stages are used in order, so one crew at a time has the
+// rings. It hands them on after its last wait for a stage, and its epilogue then runs beside the other's products.
 #include <algorithm>
 
 #include "cuda/schedule/steps.hpp"

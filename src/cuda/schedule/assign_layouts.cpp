@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
@@ -118,13 +117,15 @@ class LayoutAssigner {
     if (!role_.homes[load.operands[0]->id] || follows_users_[load.result()->id]) return false;
     const analysis::Access access = role_.analysis.access(load, analysis::Reach::Certain);
     const VectorPlan plan = vectors_of(load);
-    const auto is_coordinate = [](const analysis::Term& term) { return std::ranges::any_of(term.factors, &analysis::Atom::is_coordinate); };
+    const auto is_coordinate = [](const analysis::Term& term) {
+      return std::ranges::any_of(term.factors, &analysis::Atom::is_coordinate);
+    };
     return plan.length == 1 && std::ranges::none_of(access.offset.terms(), is_coordinate);
   }
 
   /// A vector with at most one element for each thread loads as well in any layout, so it is not worth a conversion.
   bool is_few(const Type& type) const {
-    return type.size() <= role_.warps * kLanes && std::ranges::count(type.shape, 1) + 1 >= type.rank() && knob("few", 1);
+    return type.size() <= role_.warps * kLanes && std::ranges::count(type.shape, 1) + 1 >= type.rank();
   }
 
   VectorPlan vectors_of(const Op& op) {
@@ -147,13 +148,15 @@ class LayoutAssigner {
     const int avoided = folded == folded_axes_.end() ? -1 : folded->second;
     const int blocks = schedule_.blocks;
     // Each block takes a band of a matrix, whose columns are then long enough to be stored in whole sectors.
-    if (blocks == 1 || count(shape) != 2 || shape[1 - axis] % (kSectorBytes * blocks) != 0 || !is_power_of_two(shape[1 - axis]))
+    if (blocks == 1 || count(shape) != 2 || shape[1 - axis] % (kSectorBytes * blocks) != 0 ||
+        !is_power_of_two(shape[1 - axis]))
       return blocked_layout(shape, axis, run, role_.warps, avoided);
     Shape band = shape;
     band[1 - axis] /= blocks;
     const IndexSpace space(shape);
     const Index ranks = space.at(1 - axis, shape[1 - axis] - band[1 - axis]);
-    Layout layout = blocked_layout(band, axis, run, role_.warps / blocks, avoided).image(bits_in(space.all() & ~ranks), shape);
+    Layout layout =
+        blocked_layout(band, axis, run, role_.warps / blocks, avoided).image(bits_in(space.all() & ~ranks), shape);
     std::ranges::copy(bits_in(ranks), std::back_inserter(layout.warp));
     return layout;
   }
@@ -169,7 +172,8 @@ class LayoutAssigner {
     if (access != runs_.end() && access->first.first == shape) return coalesced(shape, access->first.second);
     // A tile that is made of vectors, and added up for long before it is folded, is best split among warps along
     // that fold, or they would all make the same elements of the longer vector.
-    return summed_shapes_.contains(shape) ? blocked_layout(shape, count(shape) - 1, 1, role_.warps) : coalesced(shape, count(shape) - 1);
+    return summed_shapes_.contains(shape) ? blocked_layout(shape, count(shape) - 1, 1, role_.warps)
+                                          : coalesced(shape, count(shape) - 1);
   }
 
   std::optional<Layout> best_home(const Values& values) const {
@@ -230,7 +234,7 @@ class LayoutAssigner {
     const Layout folded = layout.image(layout.space.projection(shape, axes), shape);
     // Totals that are never broadcast again need no copies, and dealing them out saves most of the shuffles.
     const auto is_spread = [&](const Value* result) { return is_spread_[result->id]; };
-    const bool scatters = op.kind == OpKind::Reduce && std::ranges::none_of(op.results, is_spread) && knob("scatter", 1);
+    const bool scatters = op.kind == OpKind::Reduce && std::ranges::none_of(op.results, is_spread);
     for (const Value* result : op.results) role_.homes[result->id] = scatters ? compact(folded) : folded;
   }
 
@@ -260,7 +264,8 @@ class LayoutAssigner {
       case OpKind::Elementwise:
       case OpKind::MultipleOf:
         if (in_copy_address_[result->id]) return std::nullopt;
-        return depth < kMaxFormulaDepth && !held_.contains(result) ? best_home(op.operands) : home_or_default(op.operands);
+        return depth < kMaxFormulaDepth && !held_.contains(result) ? best_home(op.operands)
+                                                                   : home_or_default(op.operands);
       default: return std::nullopt;
     }
   }
@@ -290,7 +295,8 @@ class LayoutAssigner {
     const BitMap own_bits = bits_in(space.all() & ~span(ranks));
     Shape part;
     for (int axis = 0; axis < space.rank(); ++axis) part.push_back(1 << std::popcount(space.mask(axis) & ~span(ranks)));
-    Layout layout = blocked_layout(part, plan.axis, plan.length, role_.warps / schedule_.blocks).image(own_bits, space.shape());
+    Layout layout =
+        blocked_layout(part, plan.axis, plan.length, role_.warps / schedule_.blocks).image(own_bits, space.shape());
     layout.warp.insert(layout.warp.end(), ranks.begin(), ranks.end());
     return layout;
   }

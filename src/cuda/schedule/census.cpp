@@ -1,3 +1,5 @@
+#include "cuda/schedule/census.hpp"
+
 #include <algorithm>
 
 #include "cuda/schedule/dot_plan.hpp"
@@ -32,8 +34,11 @@ Census take_census(const Function& function, const Target& target) {
     census.work = std::max(census.work, result.size() * depth_bytes);
     factors.insert(factors.end(), {op.operands[0], op.operands[1]});
     census.shorter_side = std::max(census.shorter_side, std::min(result.shape[result.rank() - 2], result.shape.back()));
-    const auto is_tile_atomic = [](const Op* other) { return other->kind == OpKind::Atomic && !other->result()->type.is_scalar(); };
-    census.adds_atomically_in_loop = census.adds_atomically_in_loop || (loop_depth(op) > 0 && std::ranges::any_of(op.parent->ops, is_tile_atomic));
+    const auto is_tile_atomic = [](const Op* other) {
+      return other->kind == OpKind::Atomic && !other->result()->type.is_scalar();
+    };
+    census.adds_atomically_in_loop =
+        census.adds_atomically_in_loop || (loop_depth(op) > 0 && std::ranges::any_of(op.parent->ops, is_tile_atomic));
     census.uses_fma = census.uses_fma || unit == DotUnit::Fma;
     if (unit == DotUnit::Wgmma) census.wgmma_rows = std::max(census.wgmma_rows, result.shape[0]);
   });
@@ -42,7 +47,8 @@ Census take_census(const Function& function, const Target& target) {
   });
   census.computes_operands = !std::ranges::all_of(factors, is_loaded);
   census.is_recurrent = std::ranges::any_of(factors, [](const Value* factor) {
-    while (factor->def != nullptr && (factor->def->is(Fn::Cast) || is_shape_op(*factor->def))) factor = factor->def->operands[0];
+    while (factor->def != nullptr && (factor->def->is(Fn::Cast) || is_shape_op(*factor->def)))
+      factor = factor->def->operands[0];
     return factor->def == nullptr && slot_of(factor);
   });
   walk(function.body(), [&](const Op& op) {

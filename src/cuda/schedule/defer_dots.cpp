@@ -35,7 +35,8 @@ class TailFinder {
     bool all_suit = true;
     walk(body_, [&](const Op& op) {
       if (op.kind != OpKind::Dot) return;
-      all_suit = all_suit && op.parent == &body_ && can_be_launched(op, schedule_.target) && !is_fp8(op.operands[0]->type.dtype);
+      all_suit = all_suit && op.parent == &body_ && can_be_launched(op, schedule_.target) &&
+                 !is_fp8(op.operands[0]->type.dtype);
       registers += op.result()->type.size();
       dot_ = &op;
     });

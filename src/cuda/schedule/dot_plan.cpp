@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
@@ -22,7 +21,8 @@ bool is_deep_enough(const ir::Op& dot) {
 
 bool fits_warpgroup(const ir::Op& dot) {
   const ir::Type& result = dot.result()->type;
-  return result.rank() == 2 && result.dtype != f64 && padded(result.shape[0]) >= 64 && padded(result.shape[1]) >= 16;
+  return result.rank() == 2 && result.dtype != f64 && padded(result.shape[0]) >= kWgmmaRows &&
+         padded(result.shape[1]) >= 16;
 }
 
 /// Gives warps free bits of the batch, and then of whichever side leaves each warp's part more nearly
@@ -108,7 +108,8 @@ bool adds_outside(const ir::Op& dot) {
 bool is_read_by_wgmma(const Schedule& schedule, int buffer) {
   bool found = false;
   ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {
-    for (int side = 0; side < 2 && op.kind == ir::OpKind::Dot && choose_unit(op, schedule.target) == DotUnit::Wgmma; ++side) {
+    for (int side = 0; side < 2 && op.kind == ir::OpKind::Dot && choose_unit(op, schedule.target) == DotUnit::Wgmma;
+         ++side) {
       const std::optional<SharedOperand> operand = shared_operand(op.operands[side], side, schedule.buffers);
       found = found || (operand && operand->buffer == buffer);
     }
@@ -154,9 +155,10 @@ Layout result_layout(const ir::Op& dot, const Schedule& schedule, int warps) {
   if (unit == DotUnit::Mma) {
     const Index second_row = dot.result()->type.dtype == f64 && !schedule.target.has_sm90_basics ? 0 : space.at(m, 8);
     // Warps that shared an operand's registers would each compute them.
-    const auto is_computed = [&](int side) { return knob("own", 1) && !shared_operand(dot.operands[side], side, schedule.buffers); };
+    const auto is_computed = [&](int side) { return !shared_operand(dot.operands[side], side, schedule.buffers); };
     const bool is_alone = !schedule.chains_dots && is_computed(0) != is_computed(1);
-    spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps || (is_alone && is_computed(0)), is_alone);
+    spread_warps(layout, space.at(n, 1) | second_row, schedule.rows_stay_in_warps || (is_alone && is_computed(0)),
+                 is_alone);
     return layout;
   }
   // Warpgroups split the rows, or else the columns down to 64, which is a whole slab of any operand.

@@ -9,6 +9,7 @@ enum class DotUnit : std::uint8_t { Fma, Mma, Wgmma };
 /// Tensor-core instructions take 32 bytes of k at a time.
 inline constexpr int kDotStepBytes = 32;
 inline constexpr int kWarpgroupWarps = 4;
+inline constexpr int kWgmmaRows = 64;
 /// Elements of k in each step of a dot that runs without tensor cores.
 inline constexpr int kFmaUnroll = 4;
 

@@ -2,7 +2,6 @@
 // otherwise.
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/ring_depth.hpp"
 #include "cuda/schedule/steps.hpp"
@@ -42,15 +41,17 @@ std::string plan_for_threads(Role& role, const Op& copy, const OperandLayout& la
   const int bytes = plan.length * layout.element_bytes;
   const std::string why_short = explain_short_vectors(role.analysis, access, shape, plan);
   if (bytes < 4 || plan.axis != layout.inner_axis) {
-    if (knob("shift", 1)) feed.vectors = plan_load(role.analysis, access, shape, kVectorBytes);
+    feed.vectors = plan_load(role.analysis, access, shape, kVectorBytes);
     if (feed.vectors.axis != layout.inner_axis) feed.vectors = {};
-    return fmt::format("plain loads{}, because {}", feed.vectors.is_shifted ? ", shifted out of aligned vectors" : "", why_short);
+    return fmt::format("plain loads{}, because {}", feed.vectors.is_shifted ? ", shifted out of aligned vectors" : "",
+                       why_short);
   }
   feed.vectors = plan;
   const std::string why_not = explain_no_async(role.analysis, access, plan, in.other);
   feed.is_async = why_not.empty();
   if (!feed.is_async) return "plain loads, because " + why_not;
-  return fmt::format("cp.async, {} bytes a thread{}{}", bytes, plan.is_tested ? ", where a test finds them aligned" : "",
+  return fmt::format("cp.async, {} bytes a thread{}{}", bytes,
+                     plan.is_tested ? ", where a test finds them aligned" : "",
                      why_short.empty() ? "" : ", no more because " + why_short);
 }
 
@@ -59,7 +60,7 @@ std::string plan_for_threads(Role& role, const Op& copy, const OperandLayout& la
 bool can_pair(const Schedule& schedule) {
   int stage_bytes = 0;
   for (const SharedTile& buffer : schedule.buffers) stage_bytes += buffer.ring >= 0 ? buffer.layout.bytes() : 0;
-  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes * knob("pair", 1), schedule.roles[1]->first_warp) &&
+  bool can = schedule.target.has_multicast && is_worth_pairing(stage_bytes, schedule.roles[1]->first_warp) &&
              schedule.blocks_per_multiprocessor == 1;
   walk(schedule.roles[0]->function.body(), [&](const Op& op) { can = can && op.kind != OpKind::While; });
   const Function& producer = schedule.roles[1]->function;
@@ -78,13 +79,13 @@ void share_registers(Schedule& schedule) {
   Role& consumer = *schedule.roles[0];
   Role& producer = *schedule.roles[1];
   const int computing = producer.first_warp;
-  const bool is_uneven = computing > producer.warps || (schedule.blocks_per_multiprocessor > 1 && knob("light_regs", 1));
+  const bool is_uneven = computing > producer.warps || schedule.blocks_per_multiprocessor > 1;
   if (!schedule.target.moves_registers || !is_uneven) return;
   producer.registers = kRegistersForTma;
   for (const auto& [copy, feed] : producer.feeds) {
     const bool has_many_loads = !feed.is_async && feed.use == Feed::Use::Always;
     if (feed.use != Feed::Use::Seldom)
-      producer.registers = std::max(producer.registers, has_many_loads ? knob("load_regs", kRegistersForLoads) : kRegistersForCopies);
+      producer.registers = std::max(producer.registers, has_many_loads ? kRegistersForLoads : kRegistersForCopies);
   }
   const int each = kRegistersPerMultiprocessor / schedule.blocks_per_multiprocessor / schedule.threads() / 8 * 8;
   const int pool = each * (computing + producer.warps);
@@ -112,20 +113,24 @@ void choose_feeds(Schedule& schedule) {
     const std::string by_threads = plan_for_threads(role, op, buffer.layout, feed);
     feed.description = refusal.empty() ? by_threads : by_threads + "; no TMA, because " + refusal;
     if (feed.tensor) {
-      feed.description =
-          fmt::format("TMA{}{}", schedule.pairs && has_two_boxes(buffer.layout) ? ", multicast when two blocks need the same tile" : "",
-                      feed.use == Feed::Use::AtEdges ? ", and in tiles that wrap or that a bound cuts by " + by_threads : "");
+      feed.description = fmt::format(
+          "TMA{}{}",
+          schedule.pairs && has_two_boxes(buffer.layout) ? ", multicast when two blocks need the same tile" : "",
+          feed.use == Feed::Use::AtEdges ? ", and in tiles that wrap or that a bound cuts by " + by_threads : "");
     }
     Ring& ring = schedule.rings[buffer.ring];
     ring.has_tensor_copies = ring.has_tensor_copies || feed.tensor;
     ring.has_thread_copies = ring.has_thread_copies || feed.is_async;
-    feed.meets_async_proxy = (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) || is_read_by_wgmma(schedule, copy->buffer);
+    feed.meets_async_proxy =
+        (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) ||
+        is_read_by_wgmma(schedule, copy->buffer);
     ring.needs_proxy_fence = ring.needs_proxy_fence || (feed.is_async && feed.meets_async_proxy);
   });
   // One meeting of the threads may serve several residents.
   const auto is_fenced = [](const Ring& ring) { return ring.is_resident && ring.needs_proxy_fence; };
   const bool fences_residents = !schedule.has_producer() && std::ranges::any_of(schedule.rings, is_fenced);
-  for (Ring& ring : schedule.rings) ring.needs_proxy_fence = ring.needs_proxy_fence || (ring.is_resident && fences_residents);
+  for (Ring& ring : schedule.rings)
+    ring.needs_proxy_fence = ring.needs_proxy_fence || (ring.is_resident && fences_residents);
   if (schedule.has_producer()) share_registers(schedule);
 }
 

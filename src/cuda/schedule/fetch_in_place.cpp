@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/early_values.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/rewriter.hpp"
@@ -116,7 +115,7 @@ class InPlaceFetcher : public Rewriter {
       const auto start = earliest_.find(&stream);
       if (stream.load->parent != op.parent || start == earliest_.end() || position < start->second) continue;
       Steps steps;
-      const bool has_room = early_bytes_ + stream.layout.bytes() <= knob("early", kMostEarlyBytes >> 10) << 10;
+      const bool has_room = early_bytes_ + stream.layout.bytes() <= kMostEarlyBytes;
       if (stream.load != &op && (!has_room || !list_steps(stream.load->operands, at_hand, steps))) continue;
       earliest_.erase(start);
       early_bytes_ += stream.layout.bytes();
@@ -131,15 +130,16 @@ class InPlaceFetcher : public Rewriter {
     }
   }
 
-  /// The position in its block just after the last write that it may read, and after the last loop, whose ring is better
-  /// left the shared memory.
+  /// The position in its block just after the last write that it may read, and after the last loop, whose ring is
+  /// better left the shared memory.
   int find_earliest(const Op& load) const {
     const auto stops = [&](const Op& op) { return is_loop(op) || !order_.may_pass(load, op); };
     int position = positions_.at(&load);
     for (bool is_stopped = false; position > 0 && !is_stopped; position -= is_stopped ? 0 : 1) {
       const Op& op = *load.parent->ops[position - 1];
       is_stopped = stops(op);
-      for (const Block* region : op.regions) walk(*region, [&](const Op& inner) { is_stopped = is_stopped || stops(inner); });
+      for (const Block* region : op.regions)
+        walk(*region, [&](const Op& inner) { is_stopped = is_stopped || stops(inner); });
     }
     return position;
   }
@@ -152,7 +152,8 @@ class InPlaceFetcher : public Rewriter {
     for (const Stream& stream : pipelines_.residents) {
       if (stream.first_read != &op) continue;
       needed.push_back(&stream);
-      const int pending = static_cast<int>(std::find(published.rbegin(), published.rend(), ring_of(stream)) - published.rbegin());
+      const int pending =
+          static_cast<int>(std::find(published.rbegin(), published.rend(), ring_of(stream)) - published.rbegin());
       if (!meet || later + pending < meet->pending) meet = {ring_of(stream), later + pending};
     }
     if (meet) build(*this, *meet);
@@ -198,12 +199,13 @@ class InPlaceFetcher : public Rewriter {
       state.push_back(init->type.is_scalar() ? mapped(init) : constant(init->type, 0));
     }
     state.push_back(truth(true));
-    state = for_loop(integer({i64}, ahead), state, region(types_of(joined({integer({i64}, 0)}, state)), [&](const Values& args) {
+    state = for_loop(integer({i64}, ahead), state,
+                     region(types_of(joined({integer({i64}, 0)}, state)), [&](const Values& args) {
                        return fetch(pipeline, args[0], {args.begin() + 1, args.end()});
                      }));
     await_residents(loop, ahead);
     // With fewer stages, what threads write would have no barrier before its use.
-    const std::vector<int> sums = stages > 2 && knob("background", 1) ? background_sums(pipeline, uses_, schedule_.target) : std::vector<int>{};
+    const std::vector<int> sums = stages > 2 ? background_sums(pipeline, uses_, schedule_.target) : std::vector<int>{};
     if (!sums.empty()) build(*this, action::Free{ring});
 
     std::vector<Block*> regions;
@@ -222,11 +224,13 @@ class InPlaceFetcher : public Rewriter {
             build(*this, action::Acquire{ring}, {}, {{i32}});
             return publish(ring, truth(false));
           }
-          next = fetch(pipeline, first_slot == 0 ? nullptr : opaque(apply(Fn::Add, {args[0], integer({i64}, ahead)})), next);
+          next = fetch(pipeline, first_slot == 0 ? nullptr : opaque(apply(Fn::Add, {args[0], integer({i64}, ahead)})),
+                       next);
         };
         const Op* fetches_after = sums.empty() ? first_dot_from_rings(*old, stages) : old->ops.back();
         if (fetches_after == nullptr) fetch_next();
-        using_ = {build(*this, action::Await{ring}, {}, {{i32}})[0], fetches_after, fetch_next, sums.empty() ? nullptr : old};
+        using_ = {build(*this, action::Await{ring}, {}, {{i32}})[0], fetches_after, fetch_next,
+                  sums.empty() ? nullptr : old};
         const Values yields = rewrite_ops(*old);
         using_.reset();
         return joined(yields, next);
@@ -244,17 +248,19 @@ class InPlaceFetcher : public Rewriter {
   /// The copies are issued while a dot runs, unless that would leave the only stage ahead too little time.
   const Op* first_dot_from_rings(const Block& body, int stages) const {
     const auto dot = std::ranges::find(body.ops, OpKind::Dot, &Op::kind);
-    if (dot == body.ops.end() || !can_be_launched(**dot, schedule_.target) || !knob("late_fetch", 1)) return nullptr;
+    if (dot == body.ops.end() || !can_be_launched(**dot, schedule_.target)) return nullptr;
     const auto is_ready = [&](const Value* operand) {
       while (defined_by(operand, OpKind::Permute) != nullptr) operand = operand->def->operands[0];
       return block_of(operand) != &body || pipelines_.stream_of(operand->def) != nullptr;
     };
-    return stages > 4 - knob("late_fetch", 2) || (is_ready((*dot)->operands[0]) && is_ready((*dot)->operands[1])) ? *dot : nullptr;
+    return stages > 2 || (is_ready((*dot)->operands[0]) && is_ready((*dot)->operands[1])) ? *dot : nullptr;
   }
 
   /// To the index analysis, the iterations that are fetched before the loop and in it then look alike, and they get the
   /// same tensor maps.
-  Value* opaque(Value* value) { return create(OpKind::Elementwise, {.fn = Fn::Bitcast}, {value}, {value->type}, {})[0]; }
+  Value* opaque(Value* value) {
+    return create(OpKind::Elementwise, {.fn = Fn::Bitcast}, {value}, {value->type}, {})[0];
+  }
 
   /// Starts the copies of an iteration, if the loop has it. The state is the carried values, and then whether the loop
   /// has lasted so far.
@@ -321,7 +327,7 @@ class InPlaceFetcher : public Rewriter {
   std::optional<Fetching> fetching_;
   std::optional<Using> using_;
   std::unordered_map<const Op*, int> positions_;  ///< In their blocks.
-  std::map<const Stream*, int> earliest_;  ///< Of the residents that have yet to start.
+  std::map<const Stream*, int> earliest_;         ///< Of the residents that have yet to start.
   int early_bytes_ = 0;
   /// By block: the ring of each Publish that stands directly in it.
   std::map<const Block*, std::vector<int>> published_;

@@ -2,7 +2,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/pipelines.hpp"
 
@@ -107,7 +106,7 @@ class PipelineFinder {
     Stream& stream = trace.stream;
     const Type& type = stream.load->result()->type;
     const bool is_large = type.size() * size_of(type.storage()) >= kLeastPlainBytes;
-    if (trace.outlives || trace.is_spread || !is_large || stream.first_use == nullptr || !knob("beside", 1)) return false;
+    if (trace.outlives || trace.is_spread || !is_large || stream.first_use == nullptr) return false;
     for (const Op* op : stream.load->parent->ops) {
       const bool is_nearer = stream.first_dot == nullptr || is_before(op, stream.first_use);
       if (op->kind == OpKind::Dot && is_nearer) stream.first_dot = op;
@@ -131,7 +130,7 @@ class PipelineFinder {
     if (stream.layout.element_bytes != 2) return;
     std::vector<const Op*> reads;
     if (fetcher_ == Fetcher::Self) {
-      if (!knob("resident", 1) || !has_async_vectors(load) || !trace_address(load, nullptr, reads).empty()) return;
+      if (!has_async_vectors(load) || !trace_address(load, nullptr, reads).empty()) return;
       // The copy makes the loads of its address again, and is under way until its first use.
       reads.push_back(&load);
       const int start = count(reads) > 1 ? 0 : positions_.at(&load);
@@ -141,7 +140,8 @@ class PipelineFinder {
       if (!feeds_only_pipelines(load.result()) || !trace_address(load, nullptr, reads).empty()) return;
       if (!check_order(stream, nullptr, reads).empty()) return;
       note_late_writes(reads);
-      std::erase_if(found_.refusals, [&](const Remark& remark) { return to_string(remark.loc) == to_string(load.loc); });
+      std::erase_if(found_.refusals,
+                    [&](const Remark& remark) { return to_string(remark.loc) == to_string(load.loc); });
     }
     found_.residents.push_back(stream);
   }
@@ -286,7 +286,8 @@ class PipelineFinder {
                                     return is_inside(read->parent, *loop);
                                   });
     reads.push_back(stream.load);
-    std::string obstacle = find_obstacle(0, loop != nullptr && fetcher_ == Fetcher::Self ? end_of_loops_round(*loop) : horizon_, reads);
+    std::string obstacle =
+        find_obstacle(0, loop != nullptr && fetcher_ == Fetcher::Self ? end_of_loops_round(*loop) : horizon_, reads);
     stream.may_use_tma = obstacle.empty();
     return obstacle.empty() || !starts_with_loop ? obstacle : find_obstacle(positions_.at(loop), end_of(*loop), reads);
   }

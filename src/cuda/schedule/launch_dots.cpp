@@ -44,7 +44,7 @@ class DotLauncher : public Rewriter {
       release_free_stages();
     } else {
       const bool runs_beside = is_preparation(op) || op.kind == OpKind::Reduce || op.kind == OpKind::Load ||
- is<action::Acquire, action::Copy, action::Publish>(&op);
+                               is<action::Acquire, action::Copy, action::Publish>(&op);
       runs_beside ? settle_for(op) : settle(count(under_way_));
       has_worked_ = has_worked_ || (op.kind == OpKind::Elementwise && op.result()->type.rank() > 1 &&
                                     is_float(op.result()->type.dtype));

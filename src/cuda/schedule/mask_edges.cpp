@@ -52,7 +52,8 @@ class Surplus {
       return true;
     }
     const int rank = value->type.rank();
-    const bool is_summed = (in[0] == value && axis == rank - 1) || (count(in) > 1 && in[1] == value && axis == rank - 2);
+    const bool is_summed =
+        (in[0] == value && axis == rank - 1) || (count(in) > 1 && in[1] == value && axis == rank - 2);
     if (user.kind != OpKind::Elementwise && (user.kind != OpKind::Dot || is_summed)) return false;
     reach(user.result(), axis);
     return true;
@@ -81,7 +82,8 @@ class Surplus {
 
 class EdgeMasker : public Rewriter {
  public:
-  EdgeMasker(const Function& function, Facts& facts) : Rewriter(function), analysis_(function, facts), uses_(function) {}
+  EdgeMasker(const Function& function, Facts& facts)
+      : Rewriter(function), analysis_(function, facts), uses_(function) {}
 
  private:
   void rewrite(const Op& op) override {
@@ -104,7 +106,8 @@ class EdgeMasker : public Rewriter {
     line[axis] = shape[axis];
     const Values sides = {reshape(cast(iota(shape[axis]), i64), line),
                           broadcast(build_sum(*this, limit, [&](const Value* v) { return mapped(v); }), line)};
-    return broadcast(create(OpKind::Elementwise, {.fn = Fn::Lt, .exact = true}, sides, {{boolean, line}}, {})[0], shape);
+    return broadcast(create(OpKind::Elementwise, {.fn = Fn::Lt, .exact = true}, sides, {{boolean, line}}, {})[0],
+                     shape);
   }
 
   analysis::IndexAnalysis analysis_;

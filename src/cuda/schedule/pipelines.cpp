@@ -22,10 +22,12 @@ bool reads_ring(const Pipeline& pipeline, const Op& dot, int side) {
 std::optional<int> slot_behind_branch(const Op& dot, const Block& body, const Uses& uses) {
   const Value* sum = dot.operands[2];
   const int slot = sum->position - 1;
-  if (body.parent->kind != OpKind::For || sum->owner != &body || slot < 0 || !uses.has_one_use(sum)) return std::nullopt;
+  if (body.parent->kind != OpKind::For || sum->owner != &body || slot < 0 || !uses.has_one_use(sum))
+    return std::nullopt;
   const Value* next = body.yields[slot];
   const Op* branch = defined_by(next, OpKind::If);
-  if (branch == nullptr || dot.parent != &body || branch->parent != &body || !uses.has_one_use(next)) return std::nullopt;
+  if (branch == nullptr || dot.parent != &body || branch->parent != &body || !uses.has_one_use(next))
+    return std::nullopt;
   const auto is_in_first_arm = [&](const Op* user) {
     while (user->parent->parent != branch && is_inside(user->parent, *branch)) user = user->parent->parent;
     return user == branch || user->parent == branch->regions[0];
@@ -93,7 +95,8 @@ std::optional<int> private_sum_slot(const Op& dot, const Op& loop, const Uses& u
 bool multiplies_stages(const Pipeline& pipeline, DotUnit unit, const Target& target) {
   bool all_do = true;
   walk(*pipeline.loop->regions.back(), [&](const Op& op) {
-    all_do = all_do && (op.kind != OpKind::Dot || (choose_unit(op, target) == unit && reads_ring(pipeline, op, 0) && reads_ring(pipeline, op, 1)));
+    all_do = all_do && (op.kind != OpKind::Dot || (choose_unit(op, target) == unit && reads_ring(pipeline, op, 0) &&
+                                                   reads_ring(pipeline, op, 1)));
   });
   return all_do;
 }
@@ -101,7 +104,8 @@ bool multiplies_stages(const Pipeline& pipeline, DotUnit unit, const Target& tar
 std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, const Target& target) {
   const Block& body = *pipeline.loop->regions.back();
   std::vector<int> slots;
-  bool all_suit = multiplies_stages(pipeline, DotUnit::Wgmma, target) && std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
+  bool all_suit = multiplies_stages(pipeline, DotUnit::Wgmma, target) &&
+                  std::ranges::all_of(pipeline.streams, [&](const Stream& s) { return s.load->parent == &body; });
   walk(body, [&](const Op& op) {
     if (op.kind != OpKind::Dot) return;
     std::optional<int> slot = private_sum_slot(op, *pipeline.loop, uses);
@@ -110,6 +114,12 @@ std::vector<int> background_sums(const Pipeline& pipeline, const Uses& uses, con
     slots.push_back(slot.value_or(0));
   });
   return all_suit ? slots : std::vector<int>{};
+}
+
+bool stay_in_flight(const Function& function, const Pipelines& pipelines, const Target& target) {
+  const Uses uses(function);
+  return std::ranges::none_of(pipelines.loops,
+                              [&](const Pipeline& loop) { return background_sums(loop, uses, target).empty(); });
 }
 
 Values sums_read_from(const Op& op, const Block* body) {

@@ -27,6 +27,10 @@ struct Pipeline {
   int stage_bytes() const;
   /// How many iterations it has, if that is a constant.
   std::optional<std::int64_t> trips() const;
+  /// Whether it is known to end before a deep ring would pay.
+  bool is_short() const { return trips().value_or(kLongTrips) < kLongTrips; }
+
+  static constexpr std::int64_t kLongTrips = 8;
 };
 
 /// Who works out the addresses of later iterations.
@@ -63,6 +67,8 @@ bool multiplies_stages(const Pipeline& pipeline, DotUnit unit, const Target& tar
 /// The slots of the loop's dots, if each can stay in flight across iterations: it reads both operands from a ring, and
 /// nothing else looks at its sum until the loop ends. Else none.
 std::vector<int> background_sums(const Pipeline& pipeline, const ir::Uses& uses, const Target& target);
+/// Whether every loop has such dots.
+bool stay_in_flight(const ir::Function& function, const Pipelines& pipelines, const Target& target);
 /// If `op` starts the arm of a branch that reads the background dots of `body`: their results.
 ir::Values sums_read_from(const ir::Op& op, const ir::Block* body);
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/ring_depth.hpp"
 #include "cuda/schedule/steps.hpp"
@@ -9,6 +8,8 @@ namespace tw::cuda {
 namespace {
 
 using namespace ir;
+
+constexpr int kLeastTmaBytes = 4096;
 
 void add_ring(Schedule& schedule, const Ring& ring, const std::vector<Stream*>& streams) {
   for (Stream* stream : streams) {
@@ -65,12 +66,14 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
   const int wanted = std::min({std::max(hint, 3), max_stages, (limit - reserved) / stage_bytes});
   const int resident_stages = wanted > 1 && (limit - reserved - resident_bytes) / stage_bytes >= wanted ? 2 : 1;
   reserved += (resident_stages - 1) * resident_bytes;
-  const bool is_light = choice.warps * choice.crews == kWarpgroupWarps && census.sums <= 64 * 128 && (!census.rows_stay_in_warps || knob("light", 0));
+  const bool is_light =
+      choice.warps * choice.crews == kWarpgroupWarps && census.sums <= kMediumSums && !census.rows_stay_in_warps;
   // Dots that stay in flight hold a stage longer.
-  const RingDepth depth = ring_depth(limit, reserved, stage_bytes, is_light, choice.stays_in_flight && (hint == 0 || hint > 3) ? 4 : 3);
+  const RingDepth depth =
+      ring_depth(limit, reserved, stage_bytes, is_light, choice.stays_in_flight && (hint == 0 || hint > 3) ? 4 : 3);
   schedule.blocks_per_multiprocessor = depth.blocks_per_multiprocessor;
   // An author's few stages leave room for other blocks, which a persistent one does not have beside it.
-  schedule.stages = std::min({knob("deepen", 1) || hint == 0 ? depth.stages : hint, max_stages, limit / stage_bytes});
+  schedule.stages = std::min({depth.stages, max_stages, limit / stage_bytes});
   for (Ring& ring : schedule.rings) ring.stages = ring.is_resident ? resident_stages : schedule.stages;
   for (SharedTile& buffer : schedule.buffers) buffer.stages = schedule.rings[buffer.ring].stages;
 }
@@ -82,10 +85,12 @@ int depth_in_place(const Pipeline& pipeline, const Census& census, int warps, in
   const int registers = census.sums * (census.chains_dots ? 2 : 1) + kRegistersBesideSums * warps * kLanes;
   const int bytes = pipeline.stage_bytes();
   const int beside = census.chains_dots ? census.operand_bytes / 2 : 0;
-  const auto blocks = [&](int stages) { return std::min(target.blocks_with(stages * bytes + beside), std::max(kRegistersPerMultiprocessor / registers, 1)); };
-  int stages = hint > 0 ? std::max(hint + knob("stages", 0), 2) : 3 + knob("stages", 0);
+  const auto blocks = [&](int stages) {
+    return std::min(target.blocks_with(stages * bytes + beside), std::max(kRegistersPerMultiprocessor / registers, 1));
+  };
+  int stages = hint > 0 ? std::max(hint, 2) : 3;
   for (int fewer = stages - 1; fewer >= 2; --fewer) {
-    if (blocks(stages) < knob("blocks", 2) && blocks(fewer) > blocks(stages)) stages = fewer;
+    if (blocks(stages) < 2 && blocks(fewer) > blocks(stages)) stages = fewer;
   }
   return static_cast<int>(std::clamp<std::int64_t>(pipeline.trips().value_or(stages), 2, stages));
 }
@@ -95,11 +100,12 @@ void plan_rings_in_place(Choice& choice, const Census& census, int hint, int max
     const int fitting = std::max(2, schedule.target.shared_limit / pipeline.stage_bytes());
     std::vector<Stream*> streams;
     for (Stream& stream : pipeline.streams) streams.push_back(&stream);
-    add_ring(schedule, {std::min({depth_in_place(pipeline, census, choice.warps, hint, schedule.target), max_stages, fitting})}, streams);
-    // A tensor map takes longer to fetch than a short loop gains by it.
-    const bool is_long = pipeline.trips().value_or(knob("tma_trips", 8)) >= knob("tma_trips", 8);
+    add_ring(schedule,
+             {std::min({depth_in_place(pipeline, census, choice.warps, hint, schedule.target), max_stages, fitting})},
+             streams);
+    // A tensor map takes longer to fetch than a short loop or a small tile gains by it.
     for (Stream* stream : streams)
-      stream->may_use_tma = stream->may_use_tma && is_long && stream->layout.bytes() >= knob("tma_bytes", 4096);
+      stream->may_use_tma = stream->may_use_tma && !pipeline.is_short() && stream->layout.bytes() >= kLeastTmaBytes;
   }
   for (Stream& stream : choice.pipelines.residents) add_ring(schedule, {.is_resident = true}, {&stream});
   for (const Ring& ring : schedule.rings) schedule.stages = std::max(schedule.stages, ring.stages);
@@ -108,7 +114,8 @@ void plan_rings_in_place(Choice& choice, const Census& census, int hint, int max
 }  // namespace
 
 void plan_rings(Choice& choice, const Census& census, int hint, int max_stages, Schedule& schedule) {
-  (choice.fetcher == Fetcher::Producer ? plan_producer_rings : plan_rings_in_place)(choice, census, hint, max_stages, schedule);
+  (choice.fetcher == Fetcher::Producer ? plan_producer_rings : plan_rings_in_place)(choice, census, hint, max_stages,
+                                                                                    schedule);
 }
 
 }  // namespace tw::cuda

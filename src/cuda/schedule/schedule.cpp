@@ -1,9 +1,7 @@
 #include "cuda/schedule/schedule.hpp"
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
-#include "ir/rewriter.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
 
@@ -14,14 +12,15 @@ using namespace ir;
 
 /// Sums take most of a thread's registers, and with a producer the rest are counted.
 thread::LoadBudget load_budget(const Census& census, Fetcher fetcher) {
-  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = knob("p_ahead", 8)};
-  if (census.sums > 0) return {.together = knob("d_together", 32), .ahead = knob("d_ahead", 16)};
-  return {.together = knob("together", 32), .ahead = knob("ahead", 8), .may_cost_blocks = true};
+  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = 8};
+  if (census.sums > 0) return {.together = 32, .ahead = 16};
+  return {.together = 32, .ahead = 8, .may_cost_blocks = true};
 }
 
 std::string describe(const Choice& choice) {
   if (choice.fetcher == Fetcher::Producer)
-    return fmt::format("schedule: persistent, with {}{} warps that compute and {} that fetch", choice.crews > 1 ? "two crews, which take turns, of " : "", choice.warps, kWarpgroupWarps);
+    return fmt::format("schedule: persistent, with {}{} warps that compute and {} that fetch",
+                       choice.crews > 1 ? "two crews, which take turns, of " : "", choice.warps, kWarpgroupWarps);
   return fmt::format("schedule: {} warps that fetch for themselves{}", choice.warps,
                      choice.reason.empty() ? "" : "; no producer, because " + choice.reason);
 }
@@ -41,14 +40,13 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
 Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& gpu,
                        int max_stages) {
   const Target target = choose_instructions(take_census(input, gpu), options, gpu);
-  Function oriented = orient_dots(knob("thin", 1) ? thin_loads(input, facts) : Rewriter(input).run(), target);
-  if (target.has_tma && take_census(oriented, target).sums > 0 && knob("edges", 1)) oriented = mask_wrapped_edges(oriented, facts);
+  Function oriented = orient_dots(thin_loads(input, facts), target);
+  if (target.has_tma && take_census(oriented, target).sums > 0) oriented = mask_wrapped_edges(oriented, facts);
   const Census census = take_census(oriented, target);
   analysis::IndexAnalysis analysis(oriented, facts);
   Choice choice = choose(oriented, analysis, census, options, target, max_stages);
   const bool has_producer = choice.fetcher == Fetcher::Producer;
   Schedule schedule{.target = target,
-                    .blocks_per_multiprocessor = knob(census.sums > 0 ? "d_min" : "min", 0),
                     .blocks = choice.blocks,
                     .crews = choice.crews,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
@@ -71,16 +69,16 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   }
   if (census.sums > 0) function = stash_operands(function, facts, schedule, choice.warps);
   if (has_producer && census.chains_dots) function = defer_last_dots(function, schedule, choice.warps);
-  if (census.wgmma_rows > 0 && (has_producer ? census.chains_dots || knob("p_launch", 1) : knob("launch", 1)))
-    function = launch_dots(function, schedule, choice.fetcher, choice.warps);
-  if (has_producer || (census.sums > 0 && knob("warm", 1))) function = warm_epilogues(function);
-  if (target.has_sm90_basics && census.sums == 0 && knob("warm_next", 1)) function = warm_next_iterations(function);
+  if (census.wgmma_rows > 0) function = launch_dots(function, schedule, choice.fetcher, choice.warps);
+  if (census.sums > 0) function = warm_epilogues(function);
+  if (target.has_sm90_basics && census.sums == 0) function = warm_next_iterations(function);
   if (choice.crews > 1) function = alternate_crews(function, schedule);
 
   schedule.roles.push_back(std::make_unique<Role>(has_producer ? "consumer" : "all", std::move(function), facts, 0,
                                                   choice.warps * schedule.blocks));
   if (producer)
-    schedule.roles.push_back(std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
+    schedule.roles.push_back(
+        std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);
   choose_feeds(schedule);
   verify(schedule);
@@ -91,9 +89,10 @@ std::string print(const Schedule& schedule) {
   std::string text;
   for (int i = 0; i < count(schedule.buffers); ++i) {
     const SharedTile& buffer = schedule.buffers[i];
-    text += fmt::format("// buffer {}: {} x {}, axis {} inner, swizzle {}{}\n", i, buffer.stages,
-                        ir::to_string(buffer.layout.space.shape()), buffer.layout.inner_axis,
-                        buffer.layout.swizzle_bytes(), buffer.ring == kNoRing ? "" : fmt::format(", in ring {}", buffer.ring));
+    text +=
+        fmt::format("// buffer {}: {} x {}, axis {} inner, swizzle {}{}\n", i, buffer.stages,
+                    ir::to_string(buffer.layout.space.shape()), buffer.layout.inner_axis, buffer.layout.swizzle_bytes(),
+                    buffer.ring == kNoRing ? "" : fmt::format(", in ring {}", buffer.ring));
   }
   if (schedule.pairs) text += "// blocks run in pairs\n";
   for (const auto& role : schedule.roles) {
@@ -103,8 +102,9 @@ std::string print(const Schedule& schedule) {
         return to_string(given->second);
       return !op.results.empty() && role->homes[op.result()->id] ? to_string(*role->homes[op.result()->id]) : "";
     };
-    text += fmt::format("// role {}: warps {} to {}{}\n", role->name, role->first_warp, role->first_warp + role->warps - 1,
-                        role->registers > 0 ? fmt::format(", {} registers", role->registers) : "");
+    text +=
+        fmt::format("// role {}: warps {} to {}{}\n", role->name, role->first_warp, role->first_warp + role->warps - 1,
+                    role->registers > 0 ? fmt::format(", {} registers", role->registers) : "");
     text += ir::print(role->function, {.target_name = action_name, .annotate = annotate});
   }
   return text;

@@ -39,7 +39,7 @@ struct Feed {
   std::optional<TensorAccess> tensor;
   Use use = Use::Always;
   VectorPlan vectors;
-  bool is_async = false;  ///< The threads' way is cp.async. Else it is through their registers.
+  bool is_async = false;           ///< The threads' way is cp.async. Else it is through their registers.
   bool meets_async_proxy = false;  ///< TMA or wgmma touches the buffer, so what threads write needs a proxy fence.
   std::string description;
 };
@@ -73,7 +73,7 @@ struct Schedule {
   /// The compiled code must let this many share a multiprocessor; 0 leaves that to the assembler.
   int blocks_per_multiprocessor = 0;
   int blocks = 1;      ///< Those of a cluster that run each program together.
-  int crews = 1;  ///< Copies of the consumers, which take a block's programs in turn.
+  int crews = 1;       ///< Copies of the consumers, which take a block's programs in turn.
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;

@@ -65,7 +65,8 @@ class ProducerSlicer : public RoleSlicer {
     }
     if (&op != op.parent->ops.back()) return;
     const Op* loop = op.parent->parent;
-    for (const auto& [ring, streams] : rings_in(*op.parent)) fill(ring, streams, loop->kind == OpKind::For ? loop : nullptr);
+    for (const auto& [ring, streams] : rings_in(*op.parent))
+      fill(ring, streams, loop->kind == OpKind::For ? loop : nullptr);
   }
 
   void fill(int ring, const std::vector<const Stream*>& streams, const Op* counted = nullptr) {
@@ -109,7 +110,8 @@ class ConsumerSlicer : public RoleSlicer {
   }
 
   void rewrite(const Op& op) override {
-    if (const Values sums = sums_read_from(op, background_); !sums.empty()) build(*this, action::Settle{0}, mapped(sums));
+    if (const Values sums = sums_read_from(op, background_); !sums.empty())
+      build(*this, action::Settle{0}, mapped(sums));
     const auto& late = pipelines().late_writes;
     if (std::ranges::find(late, &op) != late.end()) build(*this, action::Peek{handshake()});
     for (const Stream* stream : streams_) {

@@ -1,6 +1,5 @@
 #include <set>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
@@ -16,9 +15,9 @@ struct Sources {
   bool has_dot = false;
   bool has_upright_dot = false;  ///< One that is not transposed on the way.
   bool has_function = false;     ///< Such as exp, which costs more than a trip through shared memory.
-  bool has_other = false;  ///< Neither a dot's result nor in shared memory.
-  const Op* load = nullptr;    ///< Or a View.
-  std::vector<int> load_axes;  ///< The operand's axis for each axis of that.
+  bool has_other = false;        ///< Neither a dot's result nor in shared memory.
+  const Op* load = nullptr;      ///< Or a View.
+  std::vector<int> load_axes;    ///< The operand's axis for each axis of that.
 };
 
 Sources find_sources(const Value* operand) {
@@ -75,12 +74,13 @@ class OperandStasher : public Rewriter {
     // The assembler of CUDA 13.0 can crash on Hopper's f64 mma when an operand is the same in every lane.
     const bool takes_registers = (unit == DotUnit::Mma && type != f64) || (unit == DotUnit::Wgmma && side == 0);
     // The layout of a dot's sums is that of the next one's a, and whatever meets the sums takes it too.
-    const bool follows_sums = side == 0 && sources.has_upright_dot && knob("follow", 1);
-    const bool is_in_place = !sources.has_other && (!sources.has_dot || (side == 0 && !knob("follow", 1)));
-    const bool is_repeated = !shared && loop_depth(dot) > 0 && operand->def != nullptr && loop_depth(*operand->def) < loop_depth(dot);
+    const bool follows_sums = side == 0 && sources.has_upright_dot;
+    const bool is_in_place = !sources.has_other && !sources.has_dot;
+    const bool is_repeated =
+        !shared && loop_depth(dot) > 0 && operand->def != nullptr && loop_depth(*operand->def) < loop_depth(dot);
     const int own_side = dot.result()->type.shape[operand->type.rank() - 2 + side];
     const bool is_shared_by_warps = unit == DotUnit::Mma && own_side < warps_ * (side == 0 ? 16 : 8);
-    const bool is_costly = is_repeated || (sources.has_function && is_shared_by_warps && knob("own", 1));
+    const bool is_costly = is_repeated || (sources.has_function && is_shared_by_warps);
     if (takes_registers && (follows_sums || (is_in_place && !is_costly))) return std::nullopt;
 
     const int rank = operand->type.rank();

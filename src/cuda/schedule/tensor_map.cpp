@@ -172,7 +172,9 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
     result.map.dimensions.push_back(
         {host.expression(extents[dimension].value_or(side)), host.expression(*strides[dimension] * bytes)});
     const Poly place = result.corner[dimension] + lead[dimension];
-    std::erase_if(result.provisos, [&](const Proviso& other) { return other.least == place && other.greatest.is_zero() && other.limit.as_constant() > 0; });
+    std::erase_if(result.provisos, [&](const Proviso& other) {
+      return other.least == place && other.greatest.is_zero() && other.limit.as_constant() > 0;
+    });
     result.ranges.push_back({place, place, kCoordinateLimit - side + lead[dimension]});
   }
   if (!rest.is_zero()) {

@@ -50,12 +50,15 @@ class LoadThinner : public Rewriter {
     const Type& type = load.result()->type;
     const analysis::Access access = analysis_.access(load, analysis::Reach::Certain);
     const auto is_lower = [&](const analysis::Bound& bound) { return bound.axis == axis && !bound.is_upper; };
-    if (type.rank() == kMaxRank || !constant_bits(load.operands[2]) || std::ranges::any_of(access.mask.bounds, is_lower))
+    if (type.rank() == kMaxRank || !constant_bits(load.operands[2]) ||
+        std::ranges::any_of(access.mask.bounds, is_lower))
       return 1;
     std::vector<analysis::Poly> parts = {analysis::Poly(access.base), access.offset};
     for (const analysis::Atom& other : access.mask.others) parts.emplace_back(other);
     int run = 1;
-    const auto repeats = [&](const analysis::Poly& part) { return analysis_.is_constant(part, axis, 2 * run, nullptr); };
+    const auto repeats = [&](const analysis::Poly& part) {
+      return analysis_.is_constant(part, axis, 2 * run, nullptr);
+    };
     while (type.shape[axis] % (2 * run) == 0 && std::ranges::all_of(parts, repeats)) run *= 2;
     return run;
   }
@@ -109,7 +112,8 @@ class LoadThinner : public Rewriter {
     const auto [axis, run] = thinning;
     if (!op.is(Fn::Div) && !op.is(Fn::Shr)) return nullptr;
     const analysis::Poly first = analysis_.form(op.operands[0]) - analysis::Poly(analysis::Atom::coordinate(axis));
-    if (constant_bits(op.operands[1]) != static_cast<Bits>(op.is(Fn::Div) ? run : ceil_log2(run)) || !first.is_uniform())
+    if (constant_bits(op.operands[1]) != static_cast<Bits>(op.is(Fn::Div) ? run : ceil_log2(run)) ||
+        !first.is_uniform())
       return nullptr;
     if (!analysis::is_never_below(op.operands[0], 0) || !analysis_.is_multiple(first, run)) return nullptr;
     Value* dividend = cast(build_sum(*this, first, [&](const Value* v) { return mapped(v); }), type.dtype);

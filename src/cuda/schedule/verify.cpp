@@ -84,7 +84,8 @@ class Protocol {
         require(filling.erase(publish->ring) == 1, *op, "has no stage to hand over");
       if (const auto view = as<action::View>(op)) {
         const auto await = as<action::Await>(op->operands[0]->def);
-        require(await && await->ring == schedule_.buffers[view->buffer].ring, *op, "reads a stage that was not awaited");
+        require(await && await->ring == schedule_.buffers[view->buffer].ring, *op,
+                "reads a stage that was not awaited");
       }
       has_met = has_met || is<action::Meet, action::Land>(op);
       if (is<action::Await>(op)) require(schedule_.has_producer() || has_met, *op, "comes before the threads have met");

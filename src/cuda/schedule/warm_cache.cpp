@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cuda/knob.hpp"
 #include "cuda/schedule/early_values.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/rewriter.hpp"
@@ -47,9 +46,10 @@ class EpilogueWarmer : public Rewriter {
     for (int arm = 0; op.kind == OpKind::If && arm < 2; ++arm) {
       for (const Op* inner : op.regions[arm]->ops) warm(*inner);
     }
-    const bool is_load = op.kind == OpKind::Load || (is<action::Copy>(&op) && constant_bits(CopyOperands::of(op).is_wanted));
+    const bool is_load =
+        op.kind == OpKind::Load || (is<action::Copy>(&op) && constant_bits(CopyOperands::of(op).is_wanted));
     if (!is_load || op.operands[0]->type.rank() != 2 || !warmed_.insert(&op).second) return;
-    const auto steps = steps_to_warm(op, knob("warm_bytes", kLeastBytes), [&](const Value* value) { return mapped(value) != nullptr; });
+    const auto steps = steps_to_warm(op, kLeastBytes, [&](const Value* value) { return mapped(value) != nullptr; });
     if (!steps) return;
     set_loc(op.loc);
     for (const Op* step : *steps) copy(*step);
@@ -117,7 +117,7 @@ class IterationWarmer : public Rewriter {
       for (const Op* step : steps) copy(*step);
       Value* mask = mapped(load->operands[1]);
       build(*this, action::Warm{.is_for_next_iteration = true},
-                   {mapped(load->operands[0]), apply(Fn::And, {mask, broadcast(is_wanted, mask->type.shape)})});
+            {mapped(load->operands[0]), apply(Fn::And, {mask, broadcast(is_wanted, mask->type.shape)})});
     }
   }
 

@@ -61,7 +61,8 @@ std::size_t Builder::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-Builder::Builder(Kernel& kernel, const Target& target) : kernel_(kernel), target_(target), code_(&kernel.code), scopes_(1) {}
+Builder::Builder(Kernel& kernel, const Target& target)
+    : kernel_(kernel), target_(target), code_(&kernel.code), scopes_(1) {}
 
 void Builder::finish() {
   splice_sites(kernel_.code, sites_);

@@ -41,7 +41,9 @@ Operand Builder::widen(Operand value) {
   const Origin* rounded = value.type == bf16 ? origin_of(value, Origin::Kind::Rounded) : nullptr;
   const Operand wide =
       rounded != nullptr
-          ? bitcast(numbered({.opcode = Opcode::CastPair, .in = {Operand::immediate(f32, 0), rounded->a}, .type = bf16}, u32), f32)
+          ? bitcast(numbered({.opcode = Opcode::CastPair, .in = {Operand::immediate(f32, 0), rounded->a}, .type = bf16},
+                             u32),
+                    f32)
           : numbered({.opcode = Opcode::Compute, .in = {value}, .fn = Fn::Cast}, f32);
   origins_[wide.reg] = {Origin::Kind::Widened, value};
   return wide;

@@ -39,7 +39,8 @@ class Hoister {
     // A move may give a variable its value on one path only.
     if (!is_arithmetic(instr.opcode) || instr.opcode == Opcode::Move || instr.guard != kTrue) return;
     bool is_invariant = std::ranges::all_of(instr.out, [&](const Operand& out) { return writes_[out.reg] == 1; });
-    for_each_read(instr, [&](int reg) { is_invariant = is_invariant && (!writes_.contains(reg) || makers_.contains(reg)); });
+    for_each_read(instr,
+                  [&](int reg) { is_invariant = is_invariant && (!writes_.contains(reg) || makers_.contains(reg)); });
     if (!is_invariant) return;
     invariants_.push_back(&instr);
     for (const Operand& out : instr.out) makers_[out.reg] = &instr;

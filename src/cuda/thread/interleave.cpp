@@ -10,7 +10,9 @@ bool is_read(const Instr& instr) { return instr.opcode == Opcode::LoadMatrix || 
 bool is_copy(const Instr& instr) { return instr.opcode == Opcode::CopyAsync; }
 
 /// None of these assigns to an operand of a copy, which is a temporary.
-bool is_work(const Instr& instr) { return is_read(instr) || instr.opcode == Opcode::Mma || is_arithmetic(instr.opcode); }
+bool is_work(const Instr& instr) {
+  return is_read(instr) || instr.opcode == Opcode::Mma || is_arithmetic(instr.opcode);
+}
 
 /// In a loop that waits for its copies, starts more, and then only multiplies.
 void delay_copies(Code& body) {

@@ -1,5 +1,5 @@
-// A thread goes on after a load until it needs the value. So loads that stand before one another's uses cost one trip to
-// memory, and loads that stand after them cost a trip each.
+// A thread goes on after a load until it needs the value. So loads that stand before one another's uses cost one trip
+// to memory, and loads that stand after them cost a trip each.
 #include <utility>
 
 #include "cuda/thread/loop_edit.hpp"

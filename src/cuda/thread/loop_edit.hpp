@@ -52,9 +52,11 @@ inline bool may_pass(const Instr& load, const Instr& other) {
   });
 }
 
-/// Such a loop mends the vectors that a bound cuts. Its loads are large, and a second copy of their tests costs registers.
+/// Such a loop mends the vectors that a bound cuts. Its loads are large, and a second copy of their tests costs
+/// registers.
 inline bool loads_in_branch(const Instr& loop) {
-  return std::ranges::any_of(loop.body, [](const Instr& instr) { return instr.opcode == Opcode::If && has(instr, Opcode::LoadGlobal); });
+  return std::ranges::any_of(
+      loop.body, [](const Instr& instr) { return instr.opcode == Opcode::If && has(instr, Opcode::LoadGlobal); });
 }
 
 inline int registers_in(const Operands& operands) {

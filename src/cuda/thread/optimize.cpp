@@ -1,4 +1,3 @@
-#include "cuda/knob.hpp"
 #include "cuda/thread/loop_edit.hpp"
 #include "cuda/thread/passes.hpp"
 
@@ -39,14 +38,18 @@ Code turn_into_loop(Kernel& kernel, Instr& loop) {
 /// Left to itself, the assembler saves registers by putting loads off until their uses. That is worst in a loop that
 /// does little else, and in blocks so small that their number, not their registers, fills a multiprocessor.
 bool needs_its_registers(const Instr& loop, int threads) {
+  constexpr int kFewRegisters = 8;
   constexpr int kManyRegisters = 32;
   constexpr int kLittleWork = 10;
   constexpr int kSmallBlock = 64;
   int registers = 0;
   for (const Instr& instr : loop.body) registers += instr.opcode == Opcode::LoadGlobal ? registers_in(instr.out) : 0;
-  if (threads <= kSmallBlock && registers >= knob("small_regs", 8)) return true;
-  return registers >= kManyRegisters && length_of(loop) <= knob("work", kLittleWork) * registers;
+  if (threads <= kSmallBlock && registers >= kFewRegisters) return true;
+  return registers >= kManyRegisters && length_of(loop) <= kLittleWork * registers;
 }
+
+/// Such a loop has few addresses to compute, and no register to spare for running ones.
+bool is_consumers(const Instr& loop) { return has(loop, Opcode::Wgmma) && !has(loop, Opcode::CopyAsync); }
 
 }  // namespace
 
@@ -60,10 +63,11 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
     return unrolled;
   });
   remove_dead_code(kernel);
-  if (knob("strength", 1)) for_each_loop(kernel.code, [&](Instr& loop) { return reduce_strength(kernel, loop); });
-  if (budget.together > 0 && knob("issue", 1)) issue_loads_together(kernel.code, budget.together);
+  for_each_loop(kernel.code, [&](Instr& loop) { return is_consumers(loop) ? Code{} : reduce_strength(kernel, loop); });
+  if (budget.together > 0) issue_loads_together(kernel.code, budget.together);
   for_each_loop(kernel.code, [&](const Instr& loop) {
-    if (budget.may_cost_blocks && kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads)) kernel.min_blocks = 1;
+    if (budget.may_cost_blocks && kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads))
+      kernel.min_blocks = 1;
     return Code{};
   });
   interleave_copies(kernel.code);

@@ -7,8 +7,8 @@ namespace tw::cuda::thread {
 
 /// How many registers the passes may spend on having loads under way early.
 struct LoadBudget {
-  int together = 0;  ///< In straight code, and in the iterations of an unrolled loop.
-  int ahead = 0;     ///< From one iteration to the next.
+  int together = 0;              ///< In straight code, and in the iterations of an unrolled loop.
+  int ahead = 0;                 ///< From one iteration to the next.
   bool may_cost_blocks = false;  ///< Fewer blocks may then fit a multiprocessor.
 };
 

@@ -73,7 +73,8 @@ std::string shuffle(const Instr& instr, std::string_view function) {
 
 class Printer {
  public:
-  explicit Printer(const Kernel& kernel) : kernel_(kernel), target_(Target::of(kernel.arch)), types_(kernel.registers) {}
+  explicit Printer(const Kernel& kernel)
+      : kernel_(kernel), target_(Target::of(kernel.arch)), types_(kernel.registers) {}
 
   std::string print() {
     print_code(kernel_.code, 1);
@@ -191,7 +192,8 @@ class Printer {
       case Opcode::ShuffleXor: return shuffle(instr, "__shfl_xor_sync");
       case Opcode::ShuffleIndex: return shuffle(instr, "__shfl_sync");
       case Opcode::ReduceLanes:
-        return fmt::format("{} = __reduce_{}_sync(0xffffffff, {});", text(instr.out[0]), ir::info(instr.fn).name, text(instr.in[0]));
+        return fmt::format("{} = __reduce_{}_sync(0xffffffff, {});", text(instr.out[0]), ir::info(instr.fn).name,
+                           text(instr.in[0]));
       case Opcode::InlinePtx: return Asm(instr).verbatim(kernel_.inline_ptx.at(instr.index));
       case Opcode::Break: return "break;";
       default: internal_error("the printer has no statement for an opcode");

@@ -1,5 +1,4 @@
 // The instructions that C cannot express: synchronization, memory, copies and tensor cores.
-#include "cuda/knob.hpp"
 #include "cuda/thread/printer_syntax.hpp"
 
 namespace tw::cuda::thread::printing {
@@ -15,7 +14,6 @@ std::string_view scope_of(const Instr& instr) { return pick(instr.scope, {"cta",
 /// "volatile.global", "global.cg".
 std::string global_space(const Instr& instr) {
   if (instr.is_volatile) return "volatile.global";
-  if (instr.reads_constants && instr.cache == ir::CacheHint::None && knob("nc", 0)) return "global.nc";
   return fmt::format("global{}", pick(instr.cache, {"", ".cg", ".cs", ".L1::evict_first", ".L1::evict_last"}));
 }
 
@@ -116,8 +114,8 @@ std::string mma(const Instr& instr) {
   }
   return line.effect(fmt::format("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {7}",
                                  32 / size_of(instr.type), ptx_type(instr.out[0].type), factor_type(instr.type),
-                                 factor_type(is_fp8(instr.type) ? instr.type_b : instr.type),
-                                 line.outs(), line.ins(0, 4), line.ins(4, 2), line.ins(6, 4)));
+                                 factor_type(is_fp8(instr.type) ? instr.type_b : instr.type), line.outs(),
+                                 line.ins(0, 4), line.ins(4, 2), line.ins(6, 4)));
 }
 
 std::string wgmma(const Instr& instr) {
@@ -139,7 +137,7 @@ std::string copy_async(const Instr& instr) {
   Asm line(instr);
   const bool whole = instr.in[2].is_immediate() && instr.in[2].bits == static_cast<Bits>(instr.amount);
   // Only 16-byte copies can bypass L1.
-  return line.effect(fmt::format("cp.async.{}.shared.global{} {}, [{}], {}{}", instr.amount == 16 ? "cg" : "ca", knob("l2", 0) ? fmt::format(".L2::{}B", knob("l2", 0)) : "",
+  return line.effect(fmt::format("cp.async.{}.shared.global {}, [{}], {}{}", instr.amount == 16 ? "cg" : "ca",
                                  line.address(), line.in(1), instr.amount, whole ? "" : ", " + line.in(2)));
 }
 
@@ -151,9 +149,10 @@ std::string tensor_load(const Instr& instr, const Target& target) {
   const std::string map = map_address(instr, line);
   const bool multicast = instr.amount != 0;
   const std::string mask = multicast ? ", " + line.extra('h', fmt::format("(u16){}", instr.amount)) : "";
-  return line.effect(fmt::format(
-      "cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} {}, [{}, {}], [{}]{}", rank, target.has_multicast ? "cluster" : "cta",
-      multicast ? ".multicast::cluster" : "", line.address(), map, line.ins(2, rank), line.in(1), mask));
+  return line.effect(
+      fmt::format("cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} {}, [{}, {}], [{}]{}",
+                  rank, target.has_multicast ? "cluster" : "cta", multicast ? ".multicast::cluster" : "",
+                  line.address(), map, line.ins(2, rank), line.in(1), mask));
 }
 
 std::string tensor_store(const Instr& instr) {
@@ -214,7 +213,8 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& ta
     case Opcode::Barrier:
       if (instr.index == 0 && instr.amount == kernel.threads) return "__syncthreads();";
       if (!instr.is_per_crew) return with_amount(fmt::format("bar.sync {},", instr.index));
-      return with_amount(fmt::format("bar.sync {},", line.extra('r', fmt::format("{} + threadIdx.x / {}", instr.index, instr.amount))));
+      return with_amount(fmt::format("bar.sync {},",
+                                     line.extra('r', fmt::format("{} + threadIdx.x / {}", instr.index, instr.amount))));
     case Opcode::ClusterArrive: return line.effect("barrier.cluster.arrive.relaxed");
     case Opcode::ClusterWait: return line.effect("barrier.cluster.wait");
     case Opcode::AwaitEarlierKernel: return line.effect("griddepcontrol.wait");

@@ -1,7 +1,6 @@
 // The copies of a body get registers of their own, so that issue_loads_together can start all their loads first.
 #include <bit>
 
-#include "cuda/knob.hpp"
 #include "cuda/thread/loop_edit.hpp"
 #include "cuda/thread/passes.hpp"
 
@@ -28,8 +27,9 @@ int choose_copies(const Instr& loop, int load_registers) {
   for (const Instr& instr : loop.body) {
     if (instr.opcode == Opcode::LoadGlobal && may_pass(instr, loop)) registers += registers_in(instr.out);
   }
-  if (registers == 0 || registers > kMostInIteration || (registers > kMostInIteration / 2 && loads_in_branch(loop))) return 1;
-  int most = std::min({knob("copies", kMostCopies), load_registers / registers, knob("length", kMostInstructions) / length_of(loop)});
+  if (registers == 0 || registers > kMostInIteration || (registers > kMostInIteration / 2 && loads_in_branch(loop)))
+    return 1;
+  int most = std::min({kMostCopies, load_registers / registers, kMostInstructions / length_of(loop)});
   const Operand& trips = loop.in[0];
   if (trips.is_immediate() && static_cast<std::int64_t>(trips.bits) <= most) return static_cast<int>(trips.bits);
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(most)));

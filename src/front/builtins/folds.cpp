@@ -74,7 +74,8 @@ Extremum find_extremum(Emitter& emit, Value* tile, std::optional<int> axis, Fn f
   ir::Shape kept = tile->type.shape;
   const int none = std::exchange(kept[along], 1);
   const Num is_best = elements == Num(emit, emit.broadcast(emit.reshape(best, kept), tile->type.shape));
-  const Num first(emit, emit.reduce(select(is_best, coordinates(emit, tile->type.shape, along), none).value(), along, Fn::Min));
+  const Num first(
+      emit, emit.reduce(select(is_best, coordinates(emit, tile->type.shape, along), none).value(), along, Fn::Min));
   return {emit.cast(best, type), (is_float(type) ? select(first < first.like(none), first, 0) : first).value()};
 }
 

@@ -59,7 +59,8 @@ void Matrix::lay_out(const std::string& batch) {
     const Pointer table = draft_.buffer("start", i32, Contents::Whole);
     const bool is_reduced = choices_.chance(30);
     draft_.reach(table, {0, 3});
-    offset_ += is_reduced ? fmt::format(" + (*({} + 0 ... 4))[max] * 16", table.name) : fmt::format(" + *{} * 16", table.name);
+    offset_ +=
+        is_reduced ? fmt::format(" + (*({} + 0 ... 4))[max] * 16", table.name) : fmt::format(" + *{} * 16", table.name);
     offsets = offsets + Range{-kWholeBound, kWholeBound} * 16;
   }
   draft_.reach(pointer_, offsets);

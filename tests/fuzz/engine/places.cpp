@@ -130,7 +130,8 @@ General::Place General::place(const Pointer& pointer, const Shape& shape, bool i
       result.offsets = result.offsets + start.range * step;
     }
     const bool sums_first = !terms.empty() && choices_.chance(25);
-    result.start = choices_.chance(5) ? fmt::format("({}*)((long){})", spelling(pointer.type), pointer.name) : pointer.name;
+    result.start =
+        choices_.chance(5) ? fmt::format("({}*)((long){})", spelling(pointer.type), pointer.name) : pointer.name;
     result.pointers = sums_first ? fmt::format("{} + ({})", result.start, terms.substr(3)) : result.start + terms;
     if (choices_.chance(10)) conjoin(result.mask, loose_value(boolean, shape));
     draft_.reach(pointer, result.offsets);

@@ -98,9 +98,11 @@ class Product {
         grid[0] = rows;
         return draft_.block(fmt::format("for (int j = 0; j < {}; j++)", across), [&] { at("get_program_id(0)", "j"); });
       case 3: {
-        const std::string next = fmt::format("atomic_add({}, 1)", draft_.buffer("queue", i32, Contents::Zeros, true).name);
-        return draft_.block(fmt::format("for (int t = {0}; t < {1}; t = {0})", next, draft_.integer(rows * columns, "tiles")),
-                            [&] { at("t / " + across, "t % " + across); });
+        const std::string next =
+            fmt::format("atomic_add({}, 1)", draft_.buffer("queue", i32, Contents::Zeros, true).name);
+        return draft_.block(
+            fmt::format("for (int t = {0}; t < {1}; t = {0})", next, draft_.integer(rows * columns, "tiles")),
+            [&] { at("t / " + across, "t % " + across); });
       }
       default:
         grid[0] = choices_.between(1, 3);
@@ -224,7 +226,8 @@ class Product {
         loop(fmt::format("int step = 0; step < {} / 2; step++", steps), scaled);
         return loop(fmt::format("int step = max({0} / 2, 0); step < {0}; step++", steps), scaled);
       case Walk::While:
-        return loop(fmt::format("int step = 0; step < {} && step * step < {}; step++", steps, draft_.integer(50)), scaled);
+        return loop(fmt::format("int step = 0; step < {} && step * step < {}; step++", steps, draft_.integer(50)),
+                    scaled);
       case Walk::Backwards: return loop(fmt::format("int step = {} - 1; step >= 0; step--", steps), scaled);
       case Walk::Table: {
         const Pointer order = draft_.buffer("order", i32, Contents::Permutation);
