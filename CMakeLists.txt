@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+project(tilewright VERSION 0.2.0 LANGUAGES CXX)
 
 option(TILEWRIGHT_TOOL "Build the tilewright command" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_TESTS "Build the tests" OFF)

@@ -25,7 +25,7 @@ struct Product {
   std::int64_t b_stride_n() const { return b_by_columns ? k : 1; }
 };
 
-enum class Path { Plain, Gathered, Sm80 };
+enum class Path { Plain, Gathered, Sm80, Sm120 };
 
 Config tile(int tm, int tn, int tk, int num_warps = 0, int num_stages = 0) {
   return {{{"TM", tm}, {"TN", tn}, {"TK", tk}}, num_warps, num_stages};
@@ -33,8 +33,10 @@ Config tile(int tm, int tn, int tk, int num_warps = 0, int num_stages = 0) {
 
 std::vector<Config> configs_for(Path path) {
   if (path == Path::Sm80) {
-    return {tile(128, 256, 64, 8, 4), tile(256, 128, 64, 8, 3), tile(128, 128, 64, 4, 3)};
+    return {tile(128, 256, 64, 8, 3), tile(256, 128, 64, 8, 3), tile(128, 128, 64, 4, 3)};
   }
+  if (path == Path::Sm120)
+    return {tile(128, 128, 32), tile(128, 128, 64), tile(128, 256, 32, 8), tile(128, 256, 64, 8)};
   return {tile(128, 256, 64), tile(256, 128, 64), tile(128, 208, 64), tile(128, 192, 64), tile(128, 128, 64)};
 }
 
@@ -116,7 +118,8 @@ void measure_product(Suite& suite, const Stream& stream, const Product& product,
     operands.check_samples(operands.c, picks);
     check_on_device(stream, operands.c, gathered ? operands.c : peer_c, operands.tolerance());
   };
-  suite.run(stream, {.kernel = module.kernel({}, {.configs = configs_for(path), .force_sm80_path = path == Path::Sm80}),
+  const int path_of_arch = path == Path::Sm80 ? 80 : path == Path::Sm120 ? 120 : 0;
+  suite.run(stream, {.kernel = module.kernel({}, {.configs = configs_for(path), .path_of_arch = path_of_arch}),
                      .arguments = {gathered ? gathered_arguments : operands.matmul_arguments()},
                      .grid = grid,
                      .output = operands.c,
@@ -146,7 +149,8 @@ void matmul_rows(Suite& suite, const Stream& stream) {
     };
     report_cold_compile(suite, stream.device(), make_call, 600);
   });
-  row("sm80 path", cube, Path::Sm80, 0.50);
+  row("sm80 path", cube, Path::Sm80, 0.57);
+  row("sm120 path", cube, Path::Sm120, 0.60);
   for (const bool b_by_columns : {true, false}) {
     row("matmul", {4096, 4096, 4096, b_by_columns}, Path::Plain, 0.96);
     row("matmul", {8192, 8192, 8192, b_by_columns}, Path::Plain, 0.96);

@@ -35,8 +35,8 @@ struct Counters {
   std::int64_t divisions = 0;       ///< Those among them that divide integers by a register.
   std::int64_t shuffles = 0;
   std::int64_t fences = 0;  ///< Fences, and atomics that are not relaxed.
-  std::int64_t memory_waits =
-      0;  ///< Times that a warp needed a loaded value, for all that it had asked for until then.
+  /// Times that a warp needed a loaded value, for all that it had asked for until then.
+  std::int64_t memory_waits = 0;
 };
 
 /// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access and a

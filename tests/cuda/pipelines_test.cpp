@@ -157,6 +157,10 @@ const Kind kKinds[] = {
      "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = "
      "1\\; }",
      {"stays in flight"}},
+    {"stores_in_each_step",
+     "TM 64;TN 64;AT_C *?(m[:, newaxis] < M && n[newaxis, :] < N)(c + m[:, newaxis] * N + n[newaxis, :]);STEP AT_C = "
+     "sum\\; sum += A @ B;RESULT sum + AT_C",
+     {"store: through shared memory"}},
     {"words_that_rows_share",
      "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)",
      {"of 4096 bytes, filled by cp.async, 16 bytes"}},
