@@ -157,10 +157,6 @@ const Kind kKinds[] = {
      "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = "
      "1\\; }",
      {"stays in flight"}},
-    {"stores_in_each_step",
-     "TM 64;TN 64;AT_C *?(m[:, newaxis] < M && n[newaxis, :] < N)(c + m[:, newaxis] * N + n[newaxis, :]);STEP AT_C = "
-     "sum\\; sum += A @ B;RESULT sum + AT_C",
-     {"store: through shared memory"}},
     {"words_that_rows_share",
      "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)",
      {"of 4096 bytes, filled by cp.async, 16 bytes"}},
@@ -263,6 +259,33 @@ TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
   TW_SKIP_IF(test::why_no_nvrtc());
   const ir::Function function = test::optimized(source_of(GetParam()));
   expect_no_lost_speed(compile(function, 90, {}, options_of(GetParam())));
+}
+
+TEST(StoresInALoop, GoByTmaAndLandInOrder) {
+  const char* source = R"(__global__ void states(float* c, half* a, half* b, int K, int rows_apart) {
+    int i[128] = 0 ... 128;
+    float sum[128, 128] = 0;
+    for (int step = 0; step < K / 64; ++step) {
+      int k[64] = step * 64 + 0 ... 64;
+      sum += *(a + i[:, newaxis] * K + k[newaxis, :]) @ *(b + k[:, newaxis] + i[newaxis, :] * K);
+      *(c + (step * rows_apart + i)[:, newaxis] * 128 + i[newaxis, :]) = sum;
+    }
+  })";
+  EXPECT_THAT(remarks_of(compile(test::optimized(source), 90)), HasSubstr("store: through shared memory, then TMA"));
+  constexpr int kSteps = 3;
+  for (const int rows_apart : {128, 48, 0}) {
+    const auto run = [&](Device device) {
+      const auto whole = [&](int seed) {
+        return Tensor::filled(device, f16, {128, kSteps * 64}, Distribution::uniform(-2, 2, 0), seed);
+      };
+      const Tensor c = Tensor::zeros(device, f32, {kSteps * 128, 128});
+      Module::parse(source).kernel().launch(device, 1, c, whole(1), whole(2), kSteps * 64, rows_apart);
+      return c.to_vector<float>();
+    };
+    const std::vector<float> expected = run(Device::named("interp"));
+    for (const std::string& device : test::present_devices())
+      EXPECT_TRUE(run(Device::named(device)) == expected) << device << ", " << rows_apart;
+  }
 }
 
 TEST(Blackwell, TakesAProducerAndTma) {

@@ -39,7 +39,8 @@ Census take_census(const Function& function, const Target& target) {
     };
     census.adds_atomically_in_loop =
         census.adds_atomically_in_loop || (loop_depth(op) > 0 && std::ranges::any_of(op.parent->ops, is_tile_atomic));
-    census.uses_fma = census.uses_fma || unit == DotUnit::Fma;
+    census.adds_in_registers =
+        census.adds_in_registers || unit == DotUnit::Fma || (unit == DotUnit::Mma && adds_outside(op));
     if (unit == DotUnit::Wgmma) census.wgmma_rows = std::max(census.wgmma_rows, result.shape[0]);
   });
   const std::vector<bool> in_rows = mark_backwards(function, row_users, [](const Value& value) {

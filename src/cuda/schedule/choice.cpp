@@ -41,7 +41,7 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   int warps = std::max(std::min(4, warps_for(tile, 8)), warps_for(tile, 64));
   if (census.sums > 0) {
     warps = std::max(std::min(4, warps_for(census.sums, 8)),
-                     warps_for(census.sums, census.uses_fma ? 64 : kMaxSumsInThread));
+                     warps_for(census.sums, census.adds_in_registers ? 64 : kMaxSumsInThread));
     if (census.wgmma_rows > kWgmmaRows) warps = std::max(warps, 2 * kWarpgroupWarps);
   }
   if (census.knows_its_threads) warps = 4;
