@@ -3,6 +3,8 @@
 
 #include "analysis/provenance.hpp"
 #include "ir/flow.hpp"
+#include "passes/passes.hpp"
+#include "passes/pipeline.hpp"
 #include "passes/twins.hpp"
 
 namespace tw::passes {
@@ -110,6 +112,11 @@ class AccessChecks : public TwinRewriter {
 
 }  // namespace
 
-Function check_accesses(const Function& function) { return AccessChecks(function).run(); }
+// The checks read the masks, which must have their meaning by then.
+Function check_accesses(const Function& function) {
+  Function checked;
+  with_stack_for(function, [&] { checked = AccessChecks(make_offsets_exact(function)).run(); });
+  return checked;
+}
 
 }  // namespace tw::passes

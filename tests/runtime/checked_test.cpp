@@ -53,6 +53,16 @@ class Checked : public OnEachDevice {
 };
 TW_ON_EACH_DEVICE(Checked);
 
+TEST_P(Checked, AMaskPastTheRangeOfAnIntStillBoundsItsAccess) {
+  constexpr std::int64_t kFirst = 3'000'000'000;
+  const Kernel kernel = checked(R"(__global__ void k(int* x, int half_way, long first, long end) {
+    int i[8] = half_way * 2 + 0 ... 8;
+    *?(i < end)(x + (i - first)) = 1;
+  })");
+  EXPECT_EQ(report_of(kernel, 1, part(0, {3}), kFirst / 2, kFirst, kFirst + 3), "");
+  EXPECT_THAT(contents(0, 4), ElementsAre(1, 1, 1, 7));
+}
+
 TEST_P(Checked, ALoadIsReportedWithItsLineArgumentIndexExtentAndProgram) {
   const Kernel kernel = checked(R"(__global__ void k(int* out, int* samples) {
   int i[4] = 0 ... 4;

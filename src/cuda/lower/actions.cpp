@@ -1,4 +1,6 @@
 // The operations that scheduling adds. rings.cpp has those on rings.
+#include <algorithm>
+
 #include "cuda/lower/global_access.hpp"
 #include "cuda/lower/rings.hpp"
 #include "cuda/lower/shared_access.hpp"

@@ -1,5 +1,7 @@
 // Many products keep their loads inside a matrix by `i % M` or a clamp, and mask only the store. What such a load gives
 // past the edge is never stored. So it may as well be masked there, and then TMA can make it.
+#include <algorithm>
+
 #include <set>
 
 #include "cuda/schedule/early_values.hpp"

@@ -136,7 +136,7 @@ std::optional<TensorAccess> raise_to_tensor_map(IndexAnalysis& analysis, const i
   std::array<std::optional<Poly>, 2> extents;
   std::array<std::int64_t, 2> lead{};
   std::vector<Bound> bounds = access.mask.bounds;
-  std::ranges::stable_partition(bounds, &Bound::is_upper);
+  std::stable_partition(bounds.begin(), bounds.end(), [](const Bound& bound) { return bound.is_upper; });
   for (const Bound& bound : bounds) {
     // index < extent - corner, where the host knows the extent.
     const int dimension = bound.axis == inner_axis ? 0 : 1;

@@ -1,5 +1,7 @@
 // Packed weights and the scales of groups are loaded through indices such as `k / 8`, so that neighbours read the same
 // element. Such a load becomes one of the distinct elements, which are then repeated.
+#include <algorithm>
+
 #include <map>
 
 #include "analysis/intervals.hpp"
