@@ -129,6 +129,20 @@ TEST(Costs, HalvesAreMultipliedInPairs) {
   EXPECT_EQ(instructions("a * b * a") - instructions("a * b"), 1024 / 32 / 2);
 }
 
+TEST(Costs, AnIndexIsComparedOnceForAVectorOrWithoutASum) {
+  const auto instructions = [](const char* condition) {
+    return in_one_warp(fmt::format("__global__ void k(float* y, int start, int n) {{ int i[1024] = start + 0 ... 1024; "
+                                   "*(y + 0 ... 1024) = select({}, *(y + 0 ... 1024), 1.f); }}",
+                                   condition),
+                       {{"start", 16}, {"n", 512}})
+        .instructions;
+  };
+  constexpr int kElements = 1024 / 32;
+  constexpr int kSetUp = 8;
+  EXPECT_LE(instructions("i < n") - instructions("start < n"), 2 * kElements / 4 + kSetUp);
+  EXPECT_LE(instructions("i == n") - instructions("start == n"), kElements + kSetUp);
+}
+
 TEST(Costs, ASquareIsAProduct) {
   const auto instructions = [](const char* formula) {
     return in_one_warp(fmt::format("__global__ void k(float* y) {{ float x[128] = *(y + 0 ... 128); "

@@ -59,7 +59,7 @@ TEST_P(Checked, AMaskPastTheRangeOfAnIntStillBoundsItsAccess) {
     int i[8] = half_way * 2 + 0 ... 8;
     *?(i < end)(x + (i - first)) = 1;
   })");
-  EXPECT_EQ(report_of(kernel, 1, part(0, {3}), kFirst / 2, kFirst, kFirst + 3), "");
+  EXPECT_EQ(report_of(kernel, 1, part(0, {3}), kFirst / 2, kFirst, kFirst + 3), "no error");
   EXPECT_THAT(contents(0, 4), ElementsAre(1, 1, 1, 7));
 }
 

@@ -65,11 +65,6 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
     emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.apply(Fn::Mul, blocks, crews)));
   });
-  if (is_producer && std::ranges::any_of(context.schedule.rings, &Ring::has_thread_copies)) {
-    // A thread must outlive its copies, and the arrivals that follow them.
-    emitter.emit({.opcode = Opcode::CopyAsyncCommit});
-    emitter.emit({.opcode = Opcode::CopyAsyncWait});
-  }
   // A block must outlive its partner's last arrival on its barriers.
   if (is_producer && context.schedule.pairs) await_free_rings(lowering);
 }

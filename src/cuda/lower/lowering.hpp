@@ -30,6 +30,19 @@ enum class Whose : std::uint8_t { Own, Partner };
 
 using ProgramIds = std::array<Operand, 3>;
 
+/// What is known of a comparison of integers.
+struct Comparison {
+  /// It tells whether the coordinate on an axis is that one.
+  struct Match {
+    int axis;
+    analysis::Poly coordinate;
+  };
+
+  std::optional<analysis::Bound> bound;
+  std::optional<Match> match;
+  std::map<Index, Index> idle_bits;  ///< By a layout's register bits: those among them that do not change the result.
+};
+
 class RoleLowering {
  public:
   RoleLowering(KernelContext& shared, Role& lowered);
@@ -117,6 +130,7 @@ class RoleLowering {
   void lower_scalar(const ir::Op& op);
   Operand compute(const ir::Op& op, Operands operands);
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
+  Operand compare_element(const ir::Op& op, const Layout& layout, Index at);
   Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
   /// An element of a tile that is being broadcast.
   Operand spread_element(const ir::Value* value, const Layout& layout, Index at);
@@ -142,7 +156,7 @@ class RoleLowering {
   std::optional<analysis::AccessOrder> order_;
   std::map<const ir::Op*, bool> constant_loads_;
   std::map<Layout, int> layout_numbers_;
-  std::map<const ir::Value*, std::optional<analysis::Bound>> bounds_;
+  std::map<const ir::Value*, Comparison> comparisons_;
   ProgramIds ids_;
   std::optional<ProgramIds> partner_ids_;
 };

@@ -87,7 +87,8 @@ void initialize_ring(KernelContext& context, int number, Operand is_paired) {
       for (int group = 0; group < 2; ++group) initialize(group, kWarpgroupWarps);
     } else {
       initialize(stage, schedule.roles[1]->warps * (ring.has_thread_copies ? 1 + kLanes : 1));
-      initialize(ring.stages + stage, consumers, emitter.negation(is_paired));
+      initialize(ring.stages + stage, consumers * (ring.is_released_by_threads ? kLanes : 1),
+                 emitter.negation(is_paired));
       initialize(ring.stages + stage, 2 * consumers, is_paired);
     }
   }
@@ -240,6 +241,8 @@ void lower(RoleLowering& lowering, const Op&, action::Release release) {
     const Operand has_block = emitter.apply(Fn::Lt, lane, emitter.special(thread::Special::ClusterSize));
     emitter.emit({.opcode = Opcode::WarpSync});
     emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier, lane}, .guard = has_block});
+  } else if (ring_at(lowering, ring).is_released_by_threads) {
+    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}});
   } else {
     arrive_for_warp(emitter, barrier);
   }

@@ -150,20 +150,9 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
     for (int i = 0; i < count(members); ++i) emitter.remember(key_of(value, layout, members[i]), values[i]);
     return values[std::find(members.begin(), members.end(), at) - members.begin()];
   }
-  if (op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare &&
-      !op.operands[0]->type.is_pointer()) {
-    // One 64-bit subtraction for the tile leaves a 32-bit comparison with a constant for each element.
-    auto [entry, is_new] = bounds_.try_emplace(value);
-    if (is_new) {
-      const analysis::MaskForm form = role.analysis.mask(value);
-      if (!form.bounds.empty()) entry->second = form.bounds[0];
-    }
-    if (const std::optional<analysis::Bound>& bound = entry->second) {
-      const Operand limit = clamped_limit(*bound, layout.shape()[bound->axis]);
-      const Operand is_below = emitter.is_below(layout, bound->axis, at, limit);
-      return bound->is_upper ? is_below : emitter.negation(is_below);
-    }
-  }
+  const bool compares = op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare;
+  if (compares && !op.operands[0]->type.is_pointer() && is_integer(op.operands[0]->type.dtype))
+    return compare_element(op, layout, at);
   return compute_element(op, layout, at);
 }
 

@@ -29,6 +29,9 @@ struct Ring {
   bool has_tensor_copies = false;
   bool has_thread_copies = false;  ///< cp.async may fill it.
   bool needs_proxy_fence = false;  ///< cp.async may fill a buffer of it that TMA or wgmma touches too.
+  /// Each consumer thread releases a stage, not one lane for its warp. That is where threads both write and read it:
+  /// compute-sanitizer does not carry the order of a warp's own barrier on through an mbarrier.
+  bool is_released_by_threads = false;
 };
 
 /// How a Copy fills its stage. Each way falls back on the next, tile by tile, where its provisos fail.

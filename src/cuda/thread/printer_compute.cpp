@@ -147,6 +147,9 @@ class ComputePrinter {
       case Fn::Div:
       case Fn::DivExact: return infix("/");
       case Fn::Neg: return "-" + a_;
+      // For f64, fmin and fmax also quiet NaNs, in twice the instructions.
+      case Fn::Min: return type_ == f64 ? fmt::format("{1} != {1} || {0} < {1} ? {0} : {1}", a_, b_) : library_call();
+      case Fn::Max: return type_ == f64 ? fmt::format("{1} != {1} || {0} > {1} ? {0} : {1}", a_, b_) : library_call();
       case Fn::MinNan: return fmt::format("{0} != {0} || {0} < {1} ? {0} : {1}", a_, b_);
       case Fn::MaxNan: return fmt::format("{0} != {0} || {0} > {1} ? {0} : {1}", a_, b_);
       case Fn::Rsqrt: return fmt::format("1.0 / sqrt({})", a_);

@@ -7,6 +7,7 @@ from . import dot_control, dot_edges, dot_operands, dot_schedules, dot_vectors, 
 
 __all__ = [
     "dot_control",
+    "dot_edges",
     "dot_operands",
     "dot_schedules",
     "dot_vectors",
