@@ -157,6 +157,9 @@ const Kind kKinds[] = {
      "STEP sum += A @ B\\; if (done == TK) { *?(m < M && get_program_id(0) < down)(c + M * N + m) = sum[:, +]\\; sum = "
      "1\\; }",
      {"stays in flight"}},
+    {"recurrence",
+     "TM 64;TN 64;STEP sum += (half[TM, TK])(sum > 0) @ B\\; sum += A @ B",
+     {"a is computed in registers; b comes from a ring"}},
     {"words_that_rows_share",
      "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)",
      {"of 4096 bytes, filled by cp.async, 16 bytes"}},

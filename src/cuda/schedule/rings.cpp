@@ -45,6 +45,14 @@ bool try_sharing(const Schedule& schedule, int ring, const std::vector<Stream*>&
   return true;
 }
 
+/// The fewest stages for which two blocks on a multiprocessor beat one.
+int fewest_shared_stages(const Choice& choice, const Census& census, int hint) {
+  // Dots that stay in flight hold a stage longer.
+  if (choice.stays_in_flight) return hint == 0 || hint > 3 ? 4 : 3;
+  // A recurrence waits for its own dots, not for its loads, and only another program can fill those waits.
+  return census.is_recurrent && hint <= 3 ? 2 : 3;
+}
+
 /// A producer's rings live throughout, so like loops share theirs. All are equally deep.
 void plan_producer_rings(Choice& choice, const Census& census, int hint, int max_stages, Schedule& schedule) {
   for (Pipeline& pipeline : choice.pipelines.loops) {
@@ -68,9 +76,8 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
   reserved += (resident_stages - 1) * resident_bytes;
   const bool is_light =
       choice.warps * choice.crews == kWarpgroupWarps && census.sums <= kMediumSums && !census.rows_stay_in_warps;
-  // Dots that stay in flight hold a stage longer.
   const RingDepth depth =
-      ring_depth(limit, reserved, stage_bytes, is_light, choice.stays_in_flight && (hint == 0 || hint > 3) ? 4 : 3);
+      ring_depth(limit, reserved, stage_bytes, is_light, fewest_shared_stages(choice, census, hint));
   schedule.blocks_per_multiprocessor = depth.blocks_per_multiprocessor;
   // An author's few stages leave room for other blocks, which a persistent one does not have beside it.
   schedule.stages = std::min({depth.stages, max_stages, limit / stage_bytes});
