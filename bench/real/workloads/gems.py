@@ -34,10 +34,13 @@ def gems_cumsum() -> Step:
 
 @workload()
 def gems_group_norm() -> Step:
-    """A layer of Stable Diffusion's U-Net, forward and backward."""
+    """A layer of Stable Diffusion's decoder, forward and backward.
+
+    A group's channels are a power of two. With any other number these kernels write over their neighbours' results.
+    """
     from excerpts.gems import group_norm, group_norm_backward
 
-    N, C, pixels, groups = size((32, 1280, 256, 32), (2, 80, 256, 2))
+    N, C, pixels, groups = size((32, 512, 1024, 32), (2, 32, 256, 2))
     x, gradient, weight, bias = randn(N, C, pixels), randn(N, C, pixels), randn(C), randn(C)
 
     def step() -> list[Tensor]:
