@@ -103,9 +103,12 @@ class MmaLowering {
       const Operands out = emitter_.fresh(sums.type(), count(fragment_));
       emitter_.emit(
           {.opcode = Opcode::Mma, .out = out, .in = in, .type = type_, .type_b = dot_.operands[1]->type.dtype});
+      // A fragment names one register twice where a side is under the instruction's.
+      Operands totals = out;
+      for (int i = 0; i < count(fragment_) && is_apart; ++i)
+        totals[i] = emitter_.apply(Fn::Add, sums[at | fragment_[i]], out[i]);
       for (int i = 0; i < count(fragment_); ++i) {
-        const Index part = at | fragment_[i];
-        if (layout_.space.contains(part)) sums[part] = is_apart ? emitter_.apply(Fn::Add, sums[part], out[i]) : out[i];
+        if (layout_.space.contains(at | fragment_[i])) sums[at | fragment_[i]] = totals[i];
       }
     }
   }
