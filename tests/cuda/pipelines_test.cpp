@@ -159,7 +159,7 @@ const Kind kKinds[] = {
      {"stays in flight"}},
     {"recurrence",
      "TM 64;TN 64;STEP sum += (half[TM, TK])(sum > 0) @ B\\; sum += A @ B",
-     {"a is computed in registers; b comes from a ring"}},
+     {"a goes through shared memory; b comes from a ring"}},
     {"words_that_rows_share",
      "B (half)((*?(IN_B)(picks + (k / 8)[:, newaxis] * N + n[newaxis, :]) >> (k % 8)[:, newaxis]) & 3)",
      {"of 4096 bytes, filled by cp.async, 16 bytes"}},

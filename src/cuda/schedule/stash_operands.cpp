@@ -20,23 +20,6 @@ struct Sources {
   std::vector<int> load_axes;    ///< The operand's axis for each axis of that.
 };
 
-/// Whether a loop carries, as that tile, the sums of a dot with the axes of `operand`.
-bool carries_upright_dot(const analysis::Atom& start, const Value* operand) {
-  std::set<const Value*> seen;
-  for (std::vector<analysis::Atom> pending = {start}; !pending.empty();) {
-    const analysis::Atom atom = pending.back().before_shape_ops();
-    pending.pop_back();
-    if (atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
-    if (defined_by(atom.value, OpKind::Dot) != nullptr && atom.axes == analysis::Atom::of(operand).axes) return true;
-    if (const std::optional<Slot> slot = slot_of(atom.value)) {
-      for (const Value* input : slot->inputs()) pending.push_back({input, atom.axes});
-    } else if (const Op* op = defined_by(atom.value, OpKind::Elementwise)) {
-      for (const Value* input : op->operands) pending.push_back({input, atom.axes});
-    }
-  }
-  return false;
-}
-
 Sources find_sources(const Value* operand) {
   Sources sources;
   std::set<const Value*> seen;
@@ -56,7 +39,6 @@ Sources find_sources(const Value* operand) {
       sources.has_dot = true;
       sources.has_upright_dot = sources.has_upright_dot || atom.axes == analysis::Atom::of(operand).axes;
     } else {
-      sources.has_upright_dot = sources.has_upright_dot || (op == nullptr && carries_upright_dot(atom, operand));
       sources.has_other = sources.has_other || !is<action::View>(op);
       if (op == nullptr || (op->kind != OpKind::Load && !is<action::View>(op))) continue;
       sources.load = op;

@@ -64,7 +64,7 @@ std::map<int, EarlyLoad> choose_loads(Kernel& kernel, const Instr& loop, const F
 
 }  // namespace
 
-Code load_ahead(Kernel& kernel, Instr& loop, int load_registers) {
+Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool starts_at_top) {
   const Formulas formulas(loop);
   const std::map<int, EarlyLoad> chosen = choose_loads(kernel, loop, formulas, load_registers);
   if (chosen.empty()) return {};
@@ -80,15 +80,23 @@ Code load_ahead(Kernel& kernel, Instr& loop, int load_registers) {
   Code body;
   Appender appender(kernel, body, loop.loc);
   Fetch next(kernel, loop, formulas, body, appender.apply(Fn::Add, loop.out[0], imm64(1)));
+  std::map<int, Operands> arrived;
+  const auto start_next = [&](int position, const EarlyLoad& early) {
+    for (const Operand& carried : early.carried)
+      appender.assign(arrived[position].emplace_back(fresh(kernel, carried.type)), carried);
+    next.add(position, early);
+  };
+  for (const auto& [position, early] : chosen) {
+    if (starts_at_top) start_next(position, early);
+  }
   for (int at = 0; at < count(loop.body); ++at) {
     const auto early = chosen.find(at);
     if (early == chosen.end()) {
       body.push_back(loop.body[at]);
       continue;
     }
-    for (int i = 0; i < count(early->second.carried); ++i)
-      appender.assign(loop.body[at].out[i], early->second.carried[i]);
-    next.add(at, early->second);
+    if (!starts_at_top) start_next(at, early->second);
+    for (int i = 0; i < count(arrived[at]); ++i) appender.assign(loop.body[at].out[i], arrived[at][i]);
   }
   loop.body = std::move(body);
   return before;
