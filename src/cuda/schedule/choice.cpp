@@ -60,12 +60,12 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
 /// One warpgroup must hold a program's sums, and keep the tensor cores busy on its own until its epilogue.
 bool suits_two_crews(const Function& function, const Pipelines& pipelines, const Census& census,
                      const CodegenOptions& options, const Target& target) {
-  const Uses uses(function);
   const Pipeline& pipeline = pipelines.loops[0];
   const bool is_wanted = options.num_warps == kWarpgroupWarps && census.sums > kMediumSums;
-  return is_wanted && count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0 &&
-         census.sums * count(background_sums(pipeline, uses, target)) <= kMaxSumsInThread * kWarpgroupWarps * kLanes &&
-         !background_sums(pipeline, uses, target).empty() && census.largest_tile <= kLargeSums;
+  const bool is_plain = count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0;
+  if (!is_wanted || !is_plain || census.largest_tile > kLargeSums) return false;
+  const int dots = count(background_sums(pipeline, Uses(function), target));
+  return dots > 0 && census.sums * dots <= kMaxSumsInThread * kWarpgroupWarps * kLanes;
 }
 
 }  // namespace

@@ -121,10 +121,10 @@ void choose_feeds(Schedule& schedule) {
     Ring& ring = schedule.rings[buffer.ring];
     ring.has_tensor_copies = ring.has_tensor_copies || feed.tensor;
     ring.has_thread_copies = ring.has_thread_copies || feed.is_async;
+    const bool goes_to_wgmma = is_read_by_wgmma(schedule, copy->buffer);
     feed.meets_async_proxy =
-        (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) ||
-        is_read_by_wgmma(schedule, copy->buffer);
-    const bool stays_with_threads = feed.use != Feed::Use::Seldom && !is_read_by_wgmma(schedule, copy->buffer);
+        (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) || goes_to_wgmma;
+    const bool stays_with_threads = feed.use != Feed::Use::Seldom && !goes_to_wgmma;
     ring.is_released_by_threads = ring.is_released_by_threads || (stays_with_threads && !schedule.pairs);
     ring.needs_proxy_fence = ring.needs_proxy_fence || (feed.is_async && feed.meets_async_proxy);
   });

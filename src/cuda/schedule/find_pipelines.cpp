@@ -307,9 +307,9 @@ class PipelineFinder {
     const Shape& shape = b->type.shape;
     const bool is_k_major = inner_axis == (is_transposed ? 1 : 0);
     return fetcher_ == Fetcher::Producer && loaded->def == stream.load && uses_.has_one_use(loaded) &&
-           uses_.has_one_use(b) && choose_unit(dot, target_) == DotUnit::Wgmma && dot.result()->type.shape[0] > 64 &&
-           is_power_of_two(shape[0]) && shape[1] % 16 == 0 && shape[1] < 256 &&
-           (is_k_major || size_of(b->type.dtype) == 2);
+           uses_.has_one_use(b) && choose_unit(dot, target_) == DotUnit::Wgmma &&
+           dot.result()->type.shape[0] > kWgmmaRows && is_power_of_two(shape[0]) && shape[1] % 16 == 0 &&
+           shape[1] < 256 && (is_k_major || size_of(b->type.dtype) == 2);
   }
 
   std::string choose_layout(Stream& stream) const {

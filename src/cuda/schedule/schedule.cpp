@@ -39,9 +39,10 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
 
 Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& gpu,
                        int max_stages) {
-  const Target target = choose_instructions(take_census(input, gpu), options, gpu);
+  const Census as_written = take_census(input, gpu);
+  const Target target = choose_instructions(as_written, options, gpu);
   Function oriented = orient_dots(thin_loads(input, facts), target);
-  if (target.has_tma && take_census(oriented, target).sums > 0) oriented = mask_wrapped_edges(oriented, facts);
+  if (target.has_tma && as_written.sums > 0) oriented = mask_wrapped_edges(oriented, facts);
   const Census census = take_census(oriented, target);
   analysis::IndexAnalysis analysis(oriented, facts);
   Choice choice = choose(oriented, analysis, census, options, target, max_stages);
