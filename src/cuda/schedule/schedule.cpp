@@ -12,8 +12,8 @@ using namespace ir;
 
 /// Sums take most of a thread's registers, and with a producer the rest are counted.
 thread::LoadBudget load_budget(const Census& census, Fetcher fetcher) {
-  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = 8, .starts_at_top = true};
-  if (census.sums > 0) return {.together = 32, .ahead = 16, .starts_at_top = true};
+  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = 8};
+  if (census.sums > 0) return {.together = 32, .ahead = 16};
   return {.together = 32, .ahead = 8, .may_cost_blocks = true};
 }
 

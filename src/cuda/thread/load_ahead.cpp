@@ -64,7 +64,7 @@ std::map<int, EarlyLoad> choose_loads(Kernel& kernel, const Instr& loop, const F
 
 }  // namespace
 
-Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool starts_at_top) {
+Code load_ahead(Kernel& kernel, Instr& loop, int load_registers) {
   const Formulas formulas(loop);
   const std::map<int, EarlyLoad> chosen = choose_loads(kernel, loop, formulas, load_registers);
   if (chosen.empty()) return {};
@@ -80,23 +80,20 @@ Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool starts_at_
   Code body;
   Appender appender(kernel, body, loop.loc);
   Fetch next(kernel, loop, formulas, body, appender.apply(Fn::Add, loop.out[0], imm64(1)));
+  // The assembler waits for these loads at the end of the iteration, so they start at its top.
   std::map<int, Operands> arrived;
-  const auto start_next = [&](int position, const EarlyLoad& early) {
+  for (const auto& [position, early] : chosen) {
     for (const Operand& carried : early.carried)
       appender.assign(arrived[position].emplace_back(fresh(kernel, carried.type)), carried);
     next.add(position, early);
-  };
-  for (const auto& [position, early] : chosen) {
-    if (starts_at_top) start_next(position, early);
   }
   for (int at = 0; at < count(loop.body); ++at) {
-    const auto early = chosen.find(at);
-    if (early == chosen.end()) {
+    const auto values = arrived.find(at);
+    if (values == arrived.end()) {
       body.push_back(loop.body[at]);
       continue;
     }
-    if (!starts_at_top) start_next(at, early->second);
-    for (int i = 0; i < count(arrived[at]); ++i) appender.assign(loop.body[at].out[i], arrived[at][i]);
+    for (int i = 0; i < count(values->second); ++i) appender.assign(loop.body[at].out[i], values->second[i]);
   }
   loop.body = std::move(body);
   return before;

@@ -10,9 +10,6 @@ struct LoadBudget {
   int together = 0;              ///< In straight code, and in the iterations of an unrolled loop.
   int ahead = 0;                 ///< From one iteration to the next.
   bool may_cost_blocks = false;  ///< Fewer blocks may then fit a multiprocessor.
-  /// Loads for the next iteration start with this one. The assembler waits for them at its end, and never moves them up
-  /// past the wait for a dot.
-  bool starts_at_top = false;
 };
 
 /// Runs all of the below, and turns each For into a Loop.
@@ -28,7 +25,7 @@ Code hoist_divisions(Instr& loop);
 /// Runs several iterations of a short loop at a time. Empty, with nothing changed, if that would not pay.
 Code unroll(Kernel& kernel, const Instr& loop, int load_registers);
 /// Has each iteration make the small loads of the next.
-Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool starts_at_top);
+Code load_ahead(Kernel& kernel, Instr& loop, int load_registers);
 /// Turns products of the counter into sums that the loop carries.
 Code reduce_strength(Kernel& kernel, Instr& loop);
 
