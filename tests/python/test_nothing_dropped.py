@@ -47,15 +47,16 @@ def test_a_tangent(torch, monkeypatch):
         assert tw.ops.reduce("sum", plain) == 16
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_a_tracer(torch):
     from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.jit._trace import trace  # PyTorch 2.16 no longer exports it.
 
     x = torch.ones(4, 4)
     for call in (*OPERATORS, launched):
         for given in (x, x.clone().requires_grad_()):
             with pytest.raises(tw.CallError, match=r"torch\.jit\.trace"):
-                torch.jit.trace(call, given, check_trace=False)
+                trace(call, given, check_trace=False)
         for options in ({}, {"pre_dispatch": True}):
             with pytest.raises(tw.CallError, match="make_fx"):
                 make_fx(call, **options)(x)
@@ -74,9 +75,10 @@ def test_a_function_transform(torch):
                 transformed(call)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_what_a_tracer_replays_whole_is_right(torch):
     from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.jit._trace import trace
     from torch.utils.flop_counter import FlopCounterMode
 
     @torch.library.custom_op("tilewright_test::twice", mutates_args=())
@@ -90,9 +92,9 @@ def test_what_a_tracer_replays_whole_is_right(torch):
 
     x, y = torch.ones(4), torch.arange(4.0)
     for traced in (
-        torch.jit.trace(lambda x: twice(x), x),
+        trace(lambda x: twice(x), x),
         make_fx(lambda x: twice(x))(x),
-        torch.jit.trace(lambda x: Twice.apply(x), x),
+        trace(lambda x: Twice.apply(x), x),
     ):
         assert traced(y).equal(2 * y)
     with FlopCounterMode(display=False):
