@@ -20,15 +20,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 tilewright_dependency(fmt 9 https://github.com/fmtlib/fmt.git 10.2.1)
 tilewright_dependency(nlohmann_json 3.10 https://github.com/nlohmann/json.git v3.11.3)
+tilewright_header(XXHASH xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.3 . pyarrow/include/arrow/vendored/xxhash)
 find_package(OpenMP REQUIRED)
 
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 if(NOT CMAKE_BUILD_TYPE)
-  add_compile_options(-O1)
+  add_compile_options(-O2)
 endif()
 # The reference evaluator rounds after every operation, so the host compiler must not fuse them.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-ffp-contract=off)
+# At -O2, GCC 12 sees array bounds broken in every move of a short string.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds)
 if(TILEWRIGHT_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -42,6 +45,7 @@ add_link_options(LINKER:--build-id=sha1)
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.tc)
 tilewright_embed_kernels(${PROJECT_BINARY_DIR}/generated/embedded_kernels.inc "${kernel_files}")
 set_source_files_properties(src/ops/sources.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+set_source_files_properties(src/support/hash.cpp PROPERTIES INCLUDE_DIRECTORIES ${XXHASH_folder})
 set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
 # The whole library with its internals, for the tool, the tests and the benchmarks.

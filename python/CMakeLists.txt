@@ -16,6 +16,10 @@ endif()
 file(GLOB module_sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(tilewright_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tilewright ${module_sources})
 target_link_libraries(tilewright_python PRIVATE tilewright_core)
+# The distributions' own DLPack is older than the exchange interface.
+tilewright_header(DLPACK dlpack.h https://github.com/dmlc/dlpack.git v1.3 include/dlpack
+  tvm_ffi/include/dlpack torch/include/ATen)
+target_include_directories(tilewright_python SYSTEM PRIVATE ${DLPACK_folder})
 target_compile_definitions(tilewright_python PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 # A process may hold libtilewright.so too, and the two copies must not mix.
 target_link_options(tilewright_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,9 +1,20 @@
 tilewright_dependency(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
+tilewright_header(CSV csv.h https://github.com/rgamble/libcsv.git 44f79cf45e17175c2549689e2a9d2784de568456 .)
+add_library(tilewright_csv STATIC profile/csv.cpp)
+target_include_directories(tilewright_csv SYSTEM PRIVATE ${CSV_folder})
+target_link_libraries(tilewright_csv PUBLIC tilewright_measure)
+if(EXISTS ${CSV_folder}/libcsv.c)
+  enable_language(C)
+  target_sources(tilewright_csv PRIVATE ${CSV_folder}/libcsv.c)
+else()
+  target_link_libraries(tilewright_csv PRIVATE csv)
+endif()
 
 file(GLOB tool_sources CONFIGURE_DEPENDS *.cpp aot/*.cpp)
 file(GLOB_RECURSE profile_sources CONFIGURE_DEPENDS profile/*.cpp)
+list(FILTER profile_sources EXCLUDE REGEX /csv.cpp$)
 add_executable(tilewright ${tool_sources} ${profile_sources})
-target_link_libraries(tilewright PRIVATE tilewright_measure CLI11::CLI11)
+target_link_libraries(tilewright PRIVATE tilewright_csv CLI11::CLI11)
 target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 set_target_properties(tilewright PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 file(GLOB launcher_files CONFIGURE_DEPENDS aot/c/*)
@@ -14,6 +25,4 @@ target_precompile_headers(tilewright PRIVATE <algorithm> <array> <cmath> <deque>
   <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
 # Optimizing CLI11 takes longer than anything else in the build, and gains nothing.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-# The reference's dot products are most of the time that a sweep spends on the host.
-set_source_files_properties(profile/operations/gemm_reference.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 install(TARGETS tilewright)

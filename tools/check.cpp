@@ -3,9 +3,11 @@
 
 #include "front/triton/triton.hpp"
 #include "invocation.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/readings.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {
@@ -21,8 +23,8 @@ struct Tally {
 
 /// A Python file in a folder counts only if it could define a kernel, so that others need not even parse.
 bool may_have_kernels(const fs::path& path) {
-  if (!runtime::has_extension(path.string(), ".py")) return runtime::has_extension(path.string(), ".tc");
-  const std::optional<std::string> text = runtime::read_file(path.string());
+  if (!has_extension(path.string(), ".py")) return has_extension(path.string(), ".tc");
+  const std::optional<std::string> text = read_file(path.string());
   return !text || text->find("jit") != std::string::npos;
 }
 
@@ -38,7 +40,7 @@ std::vector<std::string> files_under(const std::string& path) {
       files.push_back(entry->path().string());
     }
   }
-  if (error) runtime::refuse("cannot read the folder {}: {}", path, error.message());
+  if (error) refuse("cannot read the folder {}: {}", path, error.message());
   std::sort(files.begin(), files.end());
   return files;
 }
@@ -49,7 +51,7 @@ std::vector<triton::Finding> check_tilec(const Module& module, const std::string
     triton::Finding& finding = findings.emplace_back(triton::Finding{name, path, true});
     try {
       const Kernel kernel = module.kernel(name);
-      finding.place = to_string(runtime::Access::state(kernel).programs.front()->lowered().loc);
+      finding.place = to_string(runtime::BoundProgram(kernel).program().lowered().loc);
     } catch (const KernelError& error) {
       finding.problems.emplace_back(error.what());
     }
@@ -67,7 +69,7 @@ void check_file(const std::string& path, const KernelRequest& request, Tally& ta
     tally.faulty += finding.problems.empty() ? 0 : 1;
     print(fmt::format("{}: {} {}: {}\n", finding.place, finding.is_entry ? "kernel" : "function", finding.kernel,
                       finding.problems.empty() ? "ok" : "unsupported"));
-    for (const std::string& notice : finding.notices) runtime::warn(notice);
+    for (const std::string& notice : finding.notices) warn(notice);
     for (const std::string& problem : finding.problems) fmt::print(stderr, "{}\n", problem);
   }
 }

@@ -5,12 +5,12 @@
 #include "invocation.hpp"
 #include "ir/text.hpp"
 #include "passes/pipeline.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/codegen.hpp"
-#include "runtime/explain.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/compile/explain.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {
@@ -57,7 +57,7 @@ void compile(KernelRequest kernel, const CompileRequest& request) {
   const PassLog log(request);
   const runtime::BoundProgram bound = log.timed("front end", [&] {
     const Invocation invocation(kernel);
-    const bool suits_any = !invocation.has_arguments() && !Access::state(invocation.kernel()).specializer;
+    const bool suits_any = !invocation.has_arguments() && Access::state(invocation.kernel()).specializer->has_types();
     return suits_any ? runtime::BoundProgram(invocation.kernel())
                      : runtime::BoundProgram(invocation.bind_without_memory());
   });
@@ -90,8 +90,8 @@ void compile(KernelRequest kernel, const CompileRequest& request) {
   if (request.emit == "binary") product = assembled.binary;
   if (request.output.empty()) {
     print(product);
-  } else if (!runtime::write_file(request.output, product)) {
-    runtime::refuse("cannot write {}: {}", request.output, runtime::last_system_error());
+  } else if (!write_file(request.output, product)) {
+    refuse("cannot write {}: {}", request.output, last_system_error());
   }
 
   if (!request.explain) return;

@@ -3,7 +3,7 @@
 #include "runtime/gpu/driver.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/host/c_compiler.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {

@@ -4,14 +4,13 @@
 #include <cstdio>
 
 #include "front/triton/triton.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/readings.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {
-
-using runtime::refuse;
 
 /// Puts the argument's name before any complaint of `action`.
 template <class Action>
@@ -67,7 +66,7 @@ Constants constants_of(const Assignments& defines) {
 Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(request.defines)) {
   for (const auto& argument : request.arguments) {
     Value value = about_argument(argument.first, [&] { return parse_value(argument.second); });
-    if (const Constant* constant = runtime::has_extension(request.file, ".py") ? nullptr : as_macro(value)) {
+    if (const Constant* constant = has_extension(request.file, ".py") ? nullptr : as_macro(value)) {
       constants_.push_back({argument.first, *constant});
     } else {
       values_.emplace_back(argument.first, std::move(value));
@@ -76,7 +75,7 @@ Invocation::Invocation(const KernelRequest& request) : constants_(constants_of(r
   try {
     kernel_ = load_kernel(request, constants_);
   } catch (const KernelError& error) {
-    if (!runtime::has_extension(request.file, ".py")) blame_arguments(request, error);
+    if (!has_extension(request.file, ".py")) blame_arguments(request, error);
     throw;
   }
 }
@@ -161,7 +160,7 @@ Array array_of(const BufferValue& buffer, bool header_only) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    refuse("cannot write to standard output: {}", runtime::last_system_error());
+    refuse("cannot write to standard output: {}", last_system_error());
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "commands.hpp"
 #include "profile/profile.hpp"
-#include "runtime/system.hpp"
+#include "support/text.hpp"
 #include "tilewright/error.hpp"
 #include "tilewright/warnings.hpp"
 #include "values.hpp"
@@ -37,7 +37,7 @@ int parse_target(std::string_view text) {
   if (text == "cpu") return 0;
   // The suffix is added wherever the code needs it.
   const std::string_view name = text.substr(0, text.size() - (text.ends_with('a') ? 1 : 0));
-  const int arch = name.starts_with("sm_") ? runtime::parse_number<int>(name.substr(3)).value_or(0) : 0;
+  const int arch = name.starts_with("sm_") ? parse_number<int>(name.substr(3)).value_or(0) : 0;
   if (arch < 80) throw CLI::ValidationError("--target", fmt::format("'{}' should be cpu, or sm_80 or later", text));
   return arch;
 }

@@ -6,15 +6,12 @@
 #include <algorithm>
 
 #include "ir/evaluate.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
 #include "support/bits.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {
-
-using runtime::refuse;
-using runtime::trimmed;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kMaxHeaderBytes = 1 << 20;
@@ -30,7 +27,7 @@ std::string type_code(DType type) {
 class NpyReader {
  public:
   explicit NpyReader(const std::string& path) : path_(path), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (!file_) fail(runtime::last_system_error());
+    if (!file_) fail(last_system_error());
   }
 
   Array read(bool header_only) {
@@ -59,7 +56,7 @@ class NpyReader {
       const std::size_t have = bytes.size();
       bytes.resize(std::min(size, have + kPiece));
       const ssize_t got = ::read(file_.get(), bytes.data() + have, bytes.size() - have);
-      if (got < 0) fail(runtime::last_system_error());
+      if (got < 0) fail(last_system_error());
       if (got == 0) fail(fmt::format("it ends {} bytes early", size - have));
       bytes.resize(have + got);
     }
@@ -104,20 +101,20 @@ class NpyReader {
     const std::string_view text = value_of("shape");
     const std::size_t close = text.find(')');
     if (!text.starts_with('(') || close == std::string_view::npos) fail("its shape is not a tuple");
-    std::vector<std::string_view> items = runtime::split(text.substr(1, close - 1), ',');
+    std::vector<std::string_view> items = split(text.substr(1, close - 1), ',');
     if (trimmed(items.back()).empty()) items.pop_back();
     std::vector<std::int64_t> extents;
     for (std::string_view item : items) {
       item = trimmed(item);
       if (item.ends_with('L')) item.remove_suffix(1);  // As Python 2 wrote them.
-      extents.push_back(runtime::parse_number<std::int64_t>(item).value_or(-1));
+      extents.push_back(parse_number<std::int64_t>(item).value_or(-1));
       if (extents.back() < 0) fail("its shape holds something other than sizes");
     }
     return extents;
   }
 
   std::string path_;
-  runtime::Descriptor file_;
+  Descriptor file_;
   std::string header_;
 };
 
@@ -128,7 +125,7 @@ std::int64_t Array::size() const {
   std::int64_t elements = 1;
   for (const std::int64_t extent : shape) {
     if (__builtin_mul_overflow(elements, extent, &elements) || elements > kMaxElements) {
-      refuse("the shape [{}] is too large", runtime::join(shape));
+      refuse("the shape [{}] is too large", join(shape));
     }
   }
   return elements;
@@ -140,7 +137,7 @@ void write_npy(const std::string& path, const Array& array) {
   if (!numpy_has(array.dtype)) return write_npy(path, converted(array, f32));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}", size_of(array.dtype) == 1 ? '|' : '<',
-                  type_code(array.dtype), array.column_major ? "True" : "False", runtime::join(array.shape),
+                  type_code(array.dtype), array.column_major ? "True" : "False", join(array.shape),
                   array.shape.size() == 1 ? "," : "");
   // Version 2 has room for any header. The data start on a multiple of 64 bytes.
   const bool is_long = header.size() > 60000;
@@ -149,9 +146,9 @@ void write_npy(const std::string& path, const Array& array) {
   header += '\n';
   write_scalar(is_long ? u32 : u16, &start[kMagic.size() + 2], header.size());
 
-  const runtime::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!runtime::write_all(file, start + header) || !runtime::write_all(file, array.bytes)) {
-    refuse("cannot write {}: {}", path, runtime::last_system_error());
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!write_all(file, start + header) || !write_all(file, array.bytes)) {
+    refuse("cannot write {}: {}", path, last_system_error());
   }
 }
 

@@ -2,10 +2,9 @@
 
 #include "invocation.hpp"
 #include "progress.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
 #include "runtime/tuning/choose.hpp"
 #include "stray_access.hpp"
+#include "support/report.hpp"
 #include "support/scalar.hpp"
 #include "tilewright/timing.hpp"
 
@@ -36,7 +35,7 @@ Buffer make_buffer(Device device, const BufferValue& value, std::uint64_t seed) 
 
 /// A heading, then the elements in memory order, with a line for each run along the fastest axis.
 std::string listing(const std::string& name, const Array& array) {
-  std::string text = fmt::format("{}: {}[{}]{}\n", name, name_of(array.dtype), runtime::join(array.shape),
+  std::string text = fmt::format("{}: {}[{}]{}\n", name, name_of(array.dtype), join(array.shape),
                                  array.column_major ? ", by columns" : "");
   std::int64_t per_line = 1;
   if (!array.shape.empty()) per_line = array.column_major ? array.shape.front() : array.shape.back();
@@ -82,7 +81,7 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
   });
 
   const auto buffer_named = [&](const std::string& name) -> const Buffer& {
-    if (!buffers.contains(name)) runtime::refuse("'{}' is no buffer argument, so it cannot be saved or printed", name);
+    if (!buffers.contains(name)) refuse("'{}' is no buffer argument, so it cannot be saved or printed", name);
     return buffers.at(name);
   };
   for (const auto& save : request.saves) buffer_named(save.first);
@@ -90,7 +89,7 @@ void run(const KernelRequest& kernel, const RunRequest& request) {
 
   const GridFunction grid_of = [&](const Call&, const Config& config) { return invocation.grid(request.grid, config); };
   // A wrong --grid is told before all else. That of a Triton kernel may need constants that its arguments decide.
-  if (!runtime::has_extension(kernel.file, ".py")) grid_of(call, invocation.kernel().configs().front());
+  if (!has_extension(kernel.file, ".py")) grid_of(call, invocation.kernel().configs().front());
   // Compiling comes first, so that a fault of the compiler is not blamed on the kernel.
   call.prepare(device);
   const StrayAccessReport stray_accesses;

@@ -1,15 +1,11 @@
 #include "values.hpp"
 
 #include "front/triton/triton.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::tool {
 namespace {
-
-using runtime::parse_number;
-using runtime::refuse;
 
 constexpr int kMaxTupleDepth = 32;
 
@@ -38,12 +34,12 @@ std::vector<std::string_view> tuple_items(std::string_view text) {
       start = at + 1;
     }
   }
-  if (!runtime::trimmed(text.substr(start)).empty()) items.push_back(text.substr(start));
+  if (!trimmed(text.substr(start)).empty()) items.push_back(text.substr(start));
   return items;
 }
 
 std::optional<Constant> parse_constant(std::string_view text) {
-  text = runtime::trimmed(text);
+  text = trimmed(text);
   if (text == "None") return Constant();
   if (text == "True" || text == "true") return Constant(true);
   if (text == "False" || text == "false") return Constant(false);
@@ -89,7 +85,7 @@ std::vector<std::int64_t> take_block_shape(std::string_view& text) {
 std::optional<BufferValue> parse_buffer(std::string_view text) {
   BufferValue buffer{.block_shape = take_block_shape(text)};
   buffer.offset = take_offset(text);
-  if (runtime::has_extension(text, ".npy")) {
+  if (has_extension(text, ".npy")) {
     const std::size_t colon = text.find(':');
     buffer.dtype = parse_type(text.substr(0, colon));
     buffer.path = buffer.dtype ? text.substr(colon + 1) : text;
@@ -101,10 +97,10 @@ std::optional<BufferValue> parse_buffer(std::string_view text) {
   buffer.dtype = parse_type(text.substr(0, open));
   if (!buffer.dtype) {
     refuse("unknown type '{}': the types are {}", text.substr(0, open),
-           runtime::join(kAllDTypes, [](DType type) { return name_of(type); }));
+           join(kAllDTypes, [](DType type) { return name_of(type); }));
   }
   for (const std::string_view item : tuple_items(text.substr(open + 1, close - open - 1))) {
-    buffer.shape.push_back(parse_number<std::int64_t>(runtime::trimmed(item)).value_or(-1));
+    buffer.shape.push_back(parse_number<std::int64_t>(trimmed(item)).value_or(-1));
     if (buffer.shape.back() < 0) refuse("'{}' is not a size", item);
   }
   const std::string_view rest = text.substr(close + 1);
@@ -130,14 +126,14 @@ Config parse_config(std::string_view text) {
   Config config;
   for (const std::string_view item : tuple_items(text)) {
     const std::size_t equals = item.find('=');
-    const std::string name(runtime::trimmed(item.substr(0, equals)));
+    const std::string name(trimmed(item.substr(0, equals)));
     if (equals == std::string_view::npos || name.empty()) refuse("'{}' should be NAME=VALUE", item);
     const std::string value(item.substr(equals + 1));
     if (name != "num_warps" && name != "num_stages") {
       config.constants.push_back({name, parse_constant(value).value_or(Constant::expression(value))});
       continue;
     }
-    const std::optional<int> hint = parse_number<int>(runtime::trimmed(value));
+    const std::optional<int> hint = parse_number<int>(trimmed(value));
     if (!hint) refuse("{} is '{}', which is no integer", name, value);
     (name == "num_warps" ? config.num_warps : config.num_stages) = *hint;
   }

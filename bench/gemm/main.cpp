@@ -6,7 +6,7 @@
 #include "harness/checks.hpp"
 #include "harness/suite.hpp"
 #include "measure/blas.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/copy.hpp"
 #include "tilewright/gemm.hpp"
 
@@ -76,7 +76,7 @@ void all_rows(Suite& suite) {
     }
   }
   suite.row("f32 geometric mean", [&] {
-    if (ratios.empty()) runtime::refuse("it needs the rows above it: pick them with 'f32'");
+    if (ratios.empty()) refuse("it needs the rows above it: pick them with 'f32'");
     suite.report(measure::geometric_mean(ratios), "", true, 0.95, fmt::format("of the {} rows above", ratios.size()));
   });
   for (const Shape& shape :

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::bench {
 namespace {

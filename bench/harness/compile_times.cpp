@@ -3,11 +3,12 @@
 #include <cstdlib>
 
 #include "passes/pipeline.hpp"
+#include "runtime/access.hpp"
 #include "runtime/cache/disk_cache.hpp"
-#include "runtime/codegen.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/system.hpp"
-#include "runtime/timing.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/timing/clock.hpp"
+#include "support/files.hpp"
 
 namespace tw::bench {
 namespace {
@@ -22,21 +23,23 @@ class EmptyCache {
 
  private:
   std::string before_ = runtime::cache_folder();
-  runtime::TemporaryFolder folder_;
+  TemporaryFolder folder_;
 };
 
+using Counter = std::atomic<std::int64_t> runtime::ContextState::*;
+
 /// Makes sure that the time is that of the path it is taken for: the one that `counter` counts.
-double seconds_to_load(Device device, const CallMaker& make_call, const std::atomic<std::int64_t>& counter) {
-  runtime::forget_unused_programs();
-  const std::int64_t before = counter;
+double seconds_to_load(Device device, const CallMaker& make_call, Counter counter) {
+  const Context::Scope fresh{Context()};
   const double seconds = seconds_of([&] { make_call().prepare(device); });
-  if (counter != before + 1) throw Error("the kernel came from somewhere else than the row measures");
+  if (runtime::current_context().*counter != 1)
+    throw Error("the kernel came from somewhere else than the row measures");
   return seconds;
 }
 
 double cold_seconds(Device device, const CallMaker& make_call) {
   const EmptyCache cache;
-  return seconds_to_load(device, make_call, runtime::statistics().compiles);
+  return seconds_to_load(device, make_call, &runtime::ContextState::compiles);
 }
 
 double median_ms(int runs, const std::function<double()>& seconds) {
@@ -50,12 +53,12 @@ double median_ms(int runs, const std::function<double()>& seconds) {
 void report_own_compile(Suite& suite, Device device, const CallMaker& make_call, double target_ms) {
   const runtime::Target target = Access::backend(device).target();
   const double own = median_ms(9, [&] {
-    runtime::forget_unused_programs();
+    const Context::Scope fresh{Context()};
     return seconds_of([&] {
-      const Call call = make_call();
-      const runtime::Program& program = *Access::state(call.kernel()).programs.front();
-      runtime::generate(passes::optimize(passes::finish(program.lowered())),
-                        knowledge_of(Access::state(call).arguments()), program.options(), target);
+      const runtime::BoundProgram bound(make_call());
+      const runtime::Program& program = bound.program();
+      runtime::generate(passes::optimize(passes::finish(program.lowered())), bound.knowledge(), program.options(),
+                        target);
     });
   });
   const double whole = median_ms(3, [&] { return cold_seconds(device, make_call); });
@@ -69,9 +72,9 @@ void report_cold_compile(Suite& suite, Device device, const CallMaker& make_call
 
 void report_disk_hit(Suite& suite, Device device, const CallMaker& make_call, double target_ms) {
   const EmptyCache cache;
-  seconds_to_load(device, make_call, runtime::statistics().compiles);
-  suite.report(median_ms(9, [&] { return seconds_to_load(device, make_call, runtime::statistics().disk_hits); }), "ms",
-               false, target_ms, "from the source file to a loaded kernel");
+  seconds_to_load(device, make_call, &runtime::ContextState::compiles);
+  suite.report(median_ms(9, [&] { return seconds_to_load(device, make_call, &runtime::ContextState::disk_hits); }),
+               "ms", false, target_ms, "from the source file to a loaded kernel");
 }
 
 void compile_time_rows(Suite& suite, Device device) {

@@ -5,8 +5,8 @@
 #include <future>
 
 #include "harness/checks.hpp"
-#include "runtime/report.hpp"
 #include "runtime/tuning/choose.hpp"
+#include "support/report.hpp"
 #include "tilewright/warnings.hpp"
 
 namespace tw::bench {
@@ -64,7 +64,7 @@ void Suite::parse(int argc, char** argv) {
     } else if (word == "--kernels" && i + 1 < argc) {
       kernel_folder_ = argv[++i];
     } else if (word.starts_with('-')) {
-      runtime::refuse("usage: {} [OPTION]... [WORDS]...\n{}", argv[0], kUsage);
+      refuse("usage: {} [OPTION]... [WORDS]...\n{}", argv[0], kUsage);
     } else {
       filters_.push_back(word);
     }

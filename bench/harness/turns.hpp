@@ -1,7 +1,8 @@
 // A benchmark's result is a ratio to one peer that was timed in turns with it.
 #pragma once
 
-#include "measure/turns.hpp"
+#include "measure/figures.hpp"
+#include "runtime/timing/turns.hpp"
 
 namespace tw::bench {
 

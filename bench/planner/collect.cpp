@@ -7,7 +7,7 @@
 #include "harness/turns.hpp"
 #include "measure/cublas_lt.hpp"
 #include "planner/timings.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/compile/parallel.hpp"
 
 namespace tw::bench {
 namespace {

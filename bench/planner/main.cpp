@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "planner/timings.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace {
 
@@ -17,8 +16,8 @@ constexpr std::string_view kUsage = R"(usage: planner_bench COMMAND
 )";
 
 int number_in(const std::string& word) {
-  const std::optional<int> number = tw::runtime::parse_number<int>(word);
-  if (!number) tw::runtime::refuse("'{}' is no whole number", word);
+  const std::optional<int> number = tw::parse_number<int>(word);
+  if (!number) tw::refuse("'{}' is no whole number", word);
   return *number;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "measure/turns.hpp"
+#include "measure/figures.hpp"
 #include "planner/timings.hpp"
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::bench {
 namespace {
@@ -28,7 +28,7 @@ std::map<Shape, Timings> read_timings(std::istream& input) {
     double microseconds = 0;
     std::string config;
     if (!std::getline(input >> microseconds >> std::ws, config) || microseconds <= 0)
-      runtime::refuse("a line for {} lacks its time or its configuration", shape->name());
+      refuse("a line for {} lacks its time or its configuration", shape->name());
     timings[*shape][config] = microseconds;
   }
   return timings;

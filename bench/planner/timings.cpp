@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
+#include "support/report.hpp"
 
 namespace tw::bench {
 namespace {
@@ -24,7 +24,7 @@ std::optional<Shape> Shape::read(std::istream& input) {
   std::string layout;
   input >> shape.m >> shape.n >> shape.k >> layout;
   if (std::min({shape.m, shape.n, shape.k}) < 1 || (layout != "NT" && layout != "NN"))
-    runtime::refuse("a line must start with a shape, such as '128 4096 1024 NT'");
+    refuse("a line must start with a shape, such as '128 4096 1024 NT'");
   shape.b_by_columns = layout == "NT";
   return shape;
 }

@@ -1,13 +1,14 @@
 """Clocks drift with power and heat, so a result is a ratio to a peer that was timed in turns with it."""
 
 import argparse
+import functools
 import math
-import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
+from tilewright._core import devices
 
 Work = Callable[[], object]
 Burst = Callable[[], float]  # Runs some calls, and gives the seconds that each took.
@@ -42,6 +43,9 @@ def on_gpu(calls: Sequence[Work], rounds: int) -> Burst:
 
 def on_cpu(calls: Sequence[Work], rounds: int) -> Burst:
     def seconds() -> float:
+        # The other side's idle threads stop spinning, and this side's wake.
+        time.sleep(0.015)
+        calls[-1]()
         start = time.perf_counter()
         for call in list(calls) * rounds:
             call()
@@ -55,13 +59,13 @@ def take_turns(ours: Sequence[Work], peer: Sequence[Work], device: str) -> tuple
     burst_of = on_gpu if device == "cuda" else on_cpu
     for call in (*ours, *peer):
         call()
-    rounds = math.ceil(BURST_SECONDS / max(burst_of(side, 1)() for side in (ours, peer)) / len(ours))
-    bursts = [burst_of(side, rounds) for side in (ours, peer)]
-    times: list[list[float]] = [[], []]
-    for turn in range(TURNS):
-        for side in (turn % 2, 1 - turn % 2):
-            times[side].append(bursts[side]())
-    return statistics.median(times[0]), statistics.median(times[1])
+
+    def make(side: Sequence[Work], calls: int) -> Burst:
+        return burst_of(side, calls // len(side))
+
+    makers: list[Callable[[int], Burst]] = [functools.partial(make, side) for side in (ours, peer)]
+    mine, theirs = devices.time_in_turns(makers, math.lcm(len(ours), len(peer)), TURNS, TURNS * BURST_SECONDS)
+    return mine, theirs
 
 
 @dataclass

@@ -6,11 +6,11 @@
 #include <ctime>
 
 #include "passes/pipeline.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/codegen.hpp"
-#include "runtime/system.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/kernel/bound_program.hpp"
 #include "scaling/heap.hpp"
 #include "scaling/kernels.hpp"
+#include "support/text.hpp"
 
 namespace tw::bench {
 namespace {
@@ -37,7 +37,7 @@ Costs compile_once(const std::string& source, const std::string& path) {
   const auto generate = [&](const runtime::Target& target) {
     return milliseconds_of([&] { runtime::generate(optimized, bound->knowledge(), {}, target); });
   };
-  runtime::forget_unused_programs();
+  const Context::Scope fresh{Context()};
   take_peak_heap();
   return {milliseconds_of([&] { bound.emplace(Module::parse(source, {}, path).kernel("k").bind(args)); }),
           milliseconds_of([&] { optimized = passes::optimize(passes::finish(bound->program().lowered())); }),
@@ -71,7 +71,7 @@ void print_row(const Direction& direction, int size) {
 
 int main(int argc, char** argv) {
   const std::string_view word = argc > 1 ? argv[1] : "";
-  const int factor = argc > 2 ? tw::runtime::parse_number<int>(argv[2]).value_or(1) : 1;
+  const int factor = argc > 2 ? tw::parse_number<int>(argv[2]).value_or(1) : 1;
   fmt::print(
       "| What grows | Front end, ms | Passes, ms | To C, ms | To CUDA, ms | Heap, KB |\n|---|---|---|---|---|---|\n");
   int status = 0;

@@ -137,8 +137,8 @@ TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a,
 /// The type that D has by custom: A's, or i32 for a product of integers.
 TW_API DType gemm_result_type(DType a, DType b);
 
-/// A product that is checked and planned once. It shares its tensors' owners. It never changes, and threads may share
-/// it.
+/// A product whose configuration can be looked at. It shares its tensors' owners. It never changes, and threads may
+/// share it.
 class TW_API GemmPlan {
  public:
   /// Compiles nothing, unless it tunes, which it does on `stream`. It launches on any stream of that device.

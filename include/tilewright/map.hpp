@@ -35,6 +35,9 @@ TW_API void map(const Stream& stream, const std::vector<MapOutput>& outputs, con
                 const MapOptions& options = {});
 TW_API void map(const Stream& stream, const TensorView& out, std::string_view expression,
                 const std::vector<NamedOperand>& inputs, const MapOptions& options = {});
+/// For inputs in braces, which then take no allocation.
+TW_API void map(const Stream& stream, const TensorView& out, std::string_view expression,
+                std::initializer_list<NamedOperand> inputs, const MapOptions& options = {});
 /// Into a new tensor.
 TW_API Tensor map(const Stream& stream, std::string_view expression, const std::vector<NamedOperand>& inputs,
                   const MapOptions& options = {});

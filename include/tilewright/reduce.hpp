@@ -52,6 +52,8 @@ struct Reducible {
 /// Queues the reduction, which gives the same bits on every run. `out` has the result's shape, and any type.
 TW_API void reduce(const Stream& stream, const TensorView& out, Reduction kind, const Reducible& x,
                    const ReduceOptions& options = {});
+TW_API void reduce(const Stream& stream, const TensorView& out, Reduction kind, const TensorView& x,
+                   const ReduceOptions& options = {});
 /// Into a new tensor.
 TW_API Tensor reduce(const Stream& stream, Reduction kind, const Reducible& x, const ReduceOptions& options = {});
 

@@ -75,6 +75,19 @@ class TW_API TensorView {
   /// Dense, in row-major order.
   bool is_contiguous() const;
 
+  // Other views of the same memory, which share its owner. A negative axis or index counts from the end.
+
+  /// Every `step`th element from `begin` to before `end` along one axis.
+  TensorView slice(int axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1) const;
+  /// The elements at one index, without that axis.
+  TensorView select(int axis, std::int64_t index) const;
+  TensorView transpose(int first_axis = -2, int second_axis = -1) const;
+  /// The same elements in row-major order. One extent may be -1, for what is left. It never copies, and throws a
+  /// CallError where strides cannot describe the result.
+  TensorView reshape(const Dims& shape) const;
+  /// As in NumPy: new axes, and those of one element, repeat.
+  TensorView broadcast(const Dims& shape) const;
+
   /// Copy all elements of a contiguous tensor to or from `bytes` of host memory, after the work that is queued on
   /// `stream`, and wait for the copy.
   void read(const Stream& stream, void* host, std::size_t bytes) const;
@@ -92,6 +105,7 @@ class TW_API TensorView {
 
  private:
   friend class Arg;
+  friend struct runtime::Access;
   void read_as(DType type, void* host) const;
 
   Device device_;
@@ -115,6 +129,10 @@ class TW_API Tensor : public TensorView {
   /// Empty, with the device, type and shape of `other`.
   static Tensor like(const TensorView& other) { return empty(other.device(), other.dtype(), other.shape()); }
 
+  /// Empty, in host memory that `device` can `transfer` to and from while the host goes on. It belongs to the CPU if
+  /// `device` is a GPU, and else to `device`.
+  static Tensor pinned(Device device, DType dtype, const Dims& shape);
+
   /// A copy of `values`, of rank 1.
   template <class T>
   static Tensor from(const Stream& stream, const std::vector<T>& values) {
@@ -127,6 +145,10 @@ class TW_API Tensor : public TensorView {
  private:
   explicit Tensor(TensorView view) : TensorView(std::move(view)) {}
 };
+
+/// Queues a copy between contiguous tensors of one type and size. Each is on the stream's device or in host memory, and
+/// if that is pinned it does not wait. The host must leave both alone until the copy has run.
+TW_API void transfer(const Stream& stream, const TensorView& to, const TensorView& from);
 
 /// Queues a kernel that sets every element. An element's value depends only on the distribution, the seed and the
 /// element's place in memory order, so every device gives the same data (for a gaussian, up to rounding).

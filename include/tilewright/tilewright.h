@@ -1,4 +1,4 @@
-/* The C interface, for C99 and for other languages. It mirrors the C++ one, whose headers have the details.
+/* The C interface, for C99 and for other languages. It follows the C++ one, whose headers have the details.
  *
  * A function that can fail returns a tw_status, and tw_last_error tells the rest. Threads may share every handle.
  * Nothing that a pointer argument reaches is kept after the call, except by work that is queued on a stream.
@@ -33,6 +33,25 @@ TW_C_API const char* tw_last_error(void);
 TW_C_API const char* tw_version(void);
 /* With NULL, as at the start, warnings go to standard error. */
 TW_C_API tw_status tw_set_warning_handler(void (*handler)(void* context, const char* message), void* context);
+/* With NULL, as at the start, the lines that kernels print go to standard output. */
+TW_C_API tw_status tw_set_print_handler(void (*handler)(void* context, const char* line), void* context);
+
+/* Owns programs, plans, tuning results, bundles and the freeze. A bound of 0 is the default one. */
+typedef struct tw_context tw_context;
+TW_C_API tw_status tw_context_create(size_t max_plans, size_t max_kernels, tw_context** context);
+TW_C_API void tw_context_destroy(tw_context* context);
+/* It is this thread's until the matching tw_context_leave. */
+TW_C_API tw_status tw_context_enter(const tw_context* context);
+TW_C_API tw_status tw_context_leave(void);
+
+typedef struct tw_tuning_settings {
+  size_t size;
+  int32_t disabled;
+  int32_t skips_saving_buffers;
+  double cpu_seconds; /* 0 means 10. */
+  const char* file;
+} tw_tuning_settings;
+TW_C_API tw_status tw_set_tuning_settings(const tw_tuning_settings* settings);
 
 /* Devices last as long as the process. The names are "auto", "cpu", "cuda", "cuda:N", "interp" and "sim:sm_XY". */
 typedef struct tw_device tw_device;
@@ -46,13 +65,27 @@ TW_C_API tw_status tw_stream_wrap(const tw_device* device, void* native, tw_stre
 TW_C_API tw_status tw_stream_synchronize(const tw_stream* stream);
 TW_C_API void tw_stream_destroy(tw_stream* stream);
 
+/* A point in a stream's work. */
+typedef struct tw_event tw_event;
+TW_C_API tw_status tw_event_create(const tw_device* device, tw_event** event);
+TW_C_API tw_status tw_event_record(const tw_event* event, const tw_stream* stream);
+TW_C_API tw_status tw_event_order_before(const tw_event* event, const tw_stream* stream);
+TW_C_API tw_status tw_event_is_done(const tw_event* event, int32_t* is_done);
+TW_C_API tw_status tw_event_synchronize(const tw_event* event);
+TW_C_API tw_status tw_event_seconds_since(const tw_event* event, const tw_event* earlier, double* seconds);
+TW_C_API void tw_event_destroy(tw_event* event);
+
 /* Memory of the stream's device. Any other memory of that device may be used as well. */
 typedef struct tw_buffer tw_buffer;
 TW_C_API tw_status tw_buffer_create(const tw_stream* stream, size_t bytes, tw_buffer** buffer);
+/* Host memory that tw_transfer need not wait for. */
+TW_C_API tw_status tw_buffer_create_pinned(const tw_device* device, size_t bytes, tw_buffer** buffer);
 TW_C_API void* tw_buffer_data(const tw_buffer* buffer);
 TW_C_API void tw_buffer_destroy(tw_buffer* buffer);
 /* Copies after the stream's work, and waits. Either side may be the host's memory. */
 TW_C_API tw_status tw_copy(const tw_stream* stream, void* to, const void* from, size_t bytes);
+/* Queues that copy, and does not wait. */
+TW_C_API tw_status tw_transfer(const tw_stream* stream, void* to, const void* from, size_t bytes);
 
 typedef int32_t tw_dtype;
 enum {
@@ -85,6 +118,22 @@ typedef struct tw_tensor {
   const int64_t* strides; /* In elements. NULL means dense, in row-major order. */
 } tw_tensor;
 
+/* Other views of the same memory. Each sets all of `view`, whose shape and strides it puts in `axes`. `view` may be
+ * `tensor`. */
+typedef struct tw_axes {
+  int64_t shape[8];
+  int64_t strides[8];
+} tw_axes;
+TW_C_API tw_status tw_slice(const tw_tensor* tensor, int32_t axis, int64_t begin, int64_t end, int64_t step,
+                            tw_tensor* view, tw_axes* axes);
+TW_C_API tw_status tw_select(const tw_tensor* tensor, int32_t axis, int64_t index, tw_tensor* view, tw_axes* axes);
+TW_C_API tw_status tw_transpose(const tw_tensor* tensor, int32_t first_axis, int32_t second_axis, tw_tensor* view,
+                                tw_axes* axes);
+TW_C_API tw_status tw_reshape(const tw_tensor* tensor, int32_t rank, const int64_t* shape, tw_tensor* view,
+                              tw_axes* axes);
+TW_C_API tw_status tw_broadcast(const tw_tensor* tensor, int32_t rank, const int64_t* shape, tw_tensor* view,
+                                tw_axes* axes);
+
 /* The kinds of value, each with the member of `as` that it uses. */
 enum {
   TW_VALUE_NONE = 0,     /* A null pointer; for Triton, None. */
@@ -113,6 +162,13 @@ typedef struct tw_value {
   } as;
 } tw_value;
 
+typedef struct tw_kernel_config {
+  const tw_value* constants;
+  size_t constant_count;
+  int32_t num_warps;
+  int32_t num_stages;
+} tw_kernel_config;
+
 typedef struct tw_kernel_options {
   size_t size;
   const char* name;          /* NULL for the one kernel that no other calls. */
@@ -124,6 +180,8 @@ typedef struct tw_kernel_options {
   int32_t num_stages;
   int32_t checked;
   int32_t max_multiprocessors;
+  const tw_kernel_config* configs; /* For tw_launch_tuned. None means those of @triton.autotune, or else one. */
+  size_t config_count;
 } tw_kernel_options;
 
 /* A path that ends in ".py" is Triton, and any other Tile-C. Options may always be NULL. */
@@ -137,13 +195,34 @@ TW_C_API void tw_kernel_destroy(tw_kernel* kernel);
 TW_C_API tw_status tw_launch(const tw_kernel* kernel, const tw_stream* stream, const int64_t grid[3],
                              const tw_value* arguments, size_t count);
 
-/* For a kernel under @triton.autotune, whose grid depends on the configuration. The function gets a grid of ones, and
- * returns TW_OK or else ends the launch. */
+/* For a kernel with several configurations, whose grid depends on the configuration. The function gets a grid of ones,
+ * and returns TW_OK or else ends the launch. */
 typedef struct tw_config tw_config;
 typedef tw_status (*tw_grid_function)(void* context, const tw_config* config, int64_t grid[3]);
 TW_C_API tw_status tw_config_integer(const tw_config* config, const char* name, int64_t* value);
 TW_C_API tw_status tw_launch_tuned(const tw_kernel* kernel, const tw_stream* stream, tw_grid_function grid,
                                    void* context, const tw_value* arguments, size_t count);
+
+/* A further result of an epilogue. */
+typedef struct tw_output {
+  const char* expression;
+  const tw_tensor* tensor;
+  const char* reduction; /* NULL, "sum", "min", "max", "nanmin" or "nanmax". */
+} tw_output;
+
+enum { TW_PACKING_NONE = 0, TW_PACKING_NIBBLES = 1, TW_PACKING_BITS = 2 };
+
+/* A batch whose matrices lie anywhere. The call's own then give only types, sizes and strides, and need no data. */
+typedef struct tw_gemm_arrays {
+  size_t size;
+  const tw_tensor* d;
+  const tw_tensor* a;
+  const tw_tensor* b;
+  const tw_tensor* c;
+  const tw_tensor* sizes;
+  const tw_tensor* pitches;
+  int64_t alignment;
+} tw_gemm_arrays;
 
 typedef struct tw_gemm_options {
   size_t size;
@@ -159,6 +238,20 @@ typedef struct tw_gemm_options {
   int32_t split_k;
   int32_t row_invariant;
   int32_t tune;
+  const tw_output* outputs;
+  size_t output_count;
+  const tw_tensor* b_zero;
+  int64_t b_group;
+  const tw_tensor* group_sizes;
+  const tw_gemm_arrays* arrays;
+  double alpha_imaginary;
+  double beta_imaginary;
+  int32_t a_packing;
+  int32_t b_packing;
+  int32_t xor_bits;
+  int32_t conjugate_a;
+  int32_t conjugate_b;
+  int32_t serial_split_k;
 } tw_gemm_options;
 
 /* Queues d = epilogue(alpha * a * b + beta * c). `c` may be NULL if beta is 0. */
@@ -176,9 +269,148 @@ typedef struct tw_map_options {
 TW_C_API tw_status tw_map(const tw_stream* stream, const tw_tensor* out, const char* expression, const tw_value* inputs,
                           size_t count, const tw_map_options* options);
 
+typedef struct tw_reduce_options {
+  size_t size;
+  const int64_t* axes; /* None means all. */
+  size_t axis_count;
+  double order; /* Of a norm. 0 means 2. */
+  const char* functions;
+  void* workspace;
+  size_t workspace_bytes;
+  int32_t keep_dims;
+  int32_t accumulate;
+} tw_reduce_options;
+
+/* Queues the reduction `kind`, such as "sum" or "argmax", of an expression of the inputs, which may be just a name. */
+TW_C_API tw_status tw_reduce(const tw_stream* stream, const tw_tensor* out, const char* kind, const char* expression,
+                             const tw_value* inputs, size_t count, const tw_reduce_options* options);
+
+/* Queues a copy between any two layouts and types. `from` broadcasts. */
+TW_C_API tw_status tw_convert(const tw_stream* stream, const tw_tensor* to, const tw_tensor* from);
+/* `distribution` is text such as "gaussian,mean:0,stddev:1,scale:-1". */
+TW_C_API tw_status tw_fill(const tw_stream* stream, const tw_tensor* tensor, const char* distribution, uint64_t seed);
+
+/* The row operators work along `axis`, which is -1 for the last. */
+enum { TW_SOFTMAX = 0, TW_LOG_SOFTMAX = 1, TW_SOFTMIN = 2 };
+
+typedef struct tw_softmax_options {
+  size_t size;
+  double temperature; /* 0 means 1. */
+  const tw_tensor* lengths;
+  int64_t form; /* One of those three. */
+} tw_softmax_options;
+
+TW_C_API tw_status tw_softmax(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, int32_t axis,
+                              const tw_softmax_options* options);
+TW_C_API tw_status tw_softmax_backward(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                       const tw_tensor* y, int32_t axis, const tw_softmax_options* options);
+
+typedef struct tw_norm_options {
+  size_t size;
+  const tw_tensor* weight;
+  const tw_tensor* bias;
+  const tw_tensor* dweight; /* The rest is for the backward pass. */
+  const tw_tensor* dbias;
+  void* workspace;
+  size_t workspace_bytes;
+} tw_norm_options;
+
+TW_C_API tw_status tw_layer_norm(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, int32_t axis,
+                                 double eps, const tw_norm_options* options);
+TW_C_API tw_status tw_rms_norm(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, int32_t axis,
+                               double eps, const tw_norm_options* options);
+TW_C_API tw_status tw_layer_norm_backward(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                          const tw_tensor* x, int32_t axis, double eps, const tw_norm_options* options);
+TW_C_API tw_status tw_rms_norm_backward(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                        const tw_tensor* x, int32_t axis, double eps, const tw_norm_options* options);
+
+typedef struct tw_cross_entropy_options {
+  size_t size;
+  const int64_t* ignore_index; /* NULL means -100. */
+  double label_smoothing;
+} tw_cross_entropy_options;
+
+TW_C_API tw_status tw_cross_entropy(const tw_stream* stream, const tw_tensor* losses, const tw_tensor* logits,
+                                    const tw_tensor* labels, int32_t axis, const tw_cross_entropy_options* options);
+TW_C_API tw_status tw_cross_entropy_backward(const tw_stream* stream, const tw_tensor* dlogits,
+                                             const tw_tensor* dlosses, const tw_tensor* logits, const tw_tensor* labels,
+                                             int32_t axis, const tw_cross_entropy_options* options);
+
+typedef struct tw_attention_options {
+  size_t size;
+  const double* scale; /* NULL means 1 / sqrt(features). */
+  const tw_tensor* lengths;
+  const tw_tensor* page_table;
+  const tw_tensor* log_sum_exp; /* The forward pass writes it, and the backward pass needs it. */
+  void* workspace;
+  size_t workspace_bytes;
+  int32_t causal;
+  int32_t key_splits;
+} tw_attention_options;
+
+/* Tensors are [batch, head, token, feature]. */
+TW_C_API tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
+                                const tw_tensor* v, const tw_attention_options* options);
+TW_C_API tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk,
+                                         const tw_tensor* dv, const tw_tensor* d_out, const tw_tensor* out,
+                                         const tw_tensor* q, const tw_tensor* k, const tw_tensor* v,
+                                         const tw_attention_options* options);
+
+typedef struct tw_conv2d_options {
+  size_t size;
+  int64_t stride[2]; /* For the height and the width. Here and in `dilation`, 0 means 1. */
+  int64_t padding[2];
+  int64_t dilation[2];
+  const char* epilogue;
+  const tw_value* inputs;
+  size_t input_count;
+  const char* functions;
+  const tw_output* outputs;
+  size_t output_count;
+  void* workspace;
+  size_t workspace_bytes;
+  int64_t allow_tf32;
+} tw_conv2d_options;
+
+/* y[N, K, P, Q] from x[N, C, H, W] and w[K, C, R, S], with any strides. */
+TW_C_API tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
+                             const tw_conv2d_options* options);
+
+/* As in plan.hpp. Each `work` returns TW_OK, or else ends the call that it is in. Nothing here keeps memory alive. */
+typedef struct tw_tensor_axis {
+  int32_t tensor;
+  int32_t axis;
+} tw_tensor_axis;
+
+typedef struct tw_varying_size {
+  const tw_tensor_axis* axes;
+  size_t axis_count;
+  int64_t least;
+} tw_varying_size;
+
+/* The plan keeps `work` and `context`, and may call it in any of its functions. `tensors` need no data. */
+typedef struct tw_plan tw_plan;
+typedef tw_status (*tw_plan_work)(void* context, const tw_stream* stream, const tw_tensor* const* tensors);
+TW_C_API tw_status tw_plan_create(const tw_device* device, const tw_tensor* const* tensors, size_t count,
+                                  tw_plan_work work, void* context, const tw_varying_size* sizes, size_t size_count,
+                                  tw_plan** plan);
+TW_C_API tw_status tw_plan_prepare(const tw_plan* plan);
+TW_C_API tw_status tw_plan_workspace_bytes(const tw_plan* plan, size_t* bytes);
+TW_C_API tw_status tw_plan_launch(const tw_plan* plan, const tw_stream* stream, const tw_tensor* const* tensors,
+                                  size_t count, void* workspace, size_t workspace_bytes);
+TW_C_API void tw_plan_destroy(tw_plan* plan);
+
+typedef struct tw_graph tw_graph;
+TW_C_API tw_status tw_graph_capture(const tw_stream* stream, tw_status (*work)(void* context), void* context,
+                                    tw_graph** graph);
+TW_C_API tw_status tw_graph_launch(const tw_graph* graph, const tw_stream* stream);
+TW_C_API void tw_graph_destroy(tw_graph* graph);
+
 /* As in serving.hpp. `work` returns TW_OK, or else ends the warm-up. */
 TW_C_API tw_status tw_warm_up(int64_t least, int64_t most, tw_status (*work)(void* context, int64_t size),
                               void* context);
+TW_C_API tw_status tw_warm_up_sizes(const int64_t* least, const int64_t* most, size_t count,
+                                    tw_status (*work)(void* context, const int64_t* sizes), void* context);
 TW_C_API void tw_freeze(void);
 TW_C_API void tw_thaw(void);
 TW_C_API int64_t tw_compile_count(void);

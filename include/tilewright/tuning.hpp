@@ -1,4 +1,4 @@
-// What governs the autotuner, for the whole process. A kernel's own part is in KernelOptions.
+// What governs the autotuner, in the calling thread's Context. A kernel's own part is in KernelOptions.
 #pragma once
 
 #include <cstdint>

@@ -7,13 +7,12 @@
 
 #include "analysis/effects.hpp"
 #include "runtime/access.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/report.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 
 using runtime::Access;
-using runtime::refuse;
 
 namespace {
 

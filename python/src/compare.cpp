@@ -1,8 +1,8 @@
 // What `--compare` must know before it lets a kernel run on copies of its buffers.
 #include "analysis/effects.hpp"
 #include "launch.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/kernel_state.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
 
 namespace tw::python {
 namespace {
@@ -33,13 +33,13 @@ void run_checked(const Launch& launch) {
   const Kernel& kernel = launch.call.kernel();
   KernelOptions options = Access::state(kernel).options;
   options.checked = true;
-  const Kernel checked = Access::state(kernel).module.kernel(kernel.name(), std::move(options));
+  const Kernel checked = Access::state(kernel).with_options(std::move(options));
   checked.bind(Access::state(launch.call).args).launch(launch.stream, launch.grid);
   launch.stream.synchronize();
 }
 
 const Submodule kCompare("compare", [](nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const nb::call_guard<WithoutGil> without_gil;
   module.def("uses_raw_addresses", uses_raw_addresses, without_gil);
   module.def("prints", prints, without_gil);
   module.def("run_checked", run_checked, without_gil);

@@ -5,8 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "operator_call.hpp"
-#include "ops/expression.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/operands.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
@@ -17,7 +17,7 @@ Arg to_arg(OperatorCall& call, nb::handle value, std::string_view name, bool is_
   if (value.is_none()) return nullptr;
   if (is_written && Framework::of(value) != nullptr) return call.output(value, name).view;
   const Operand operand = call.operand(value, name);
-  return operand.tensor() != nullptr ? Arg(*operand.tensor()) : ops::number_argument(*operand.number());
+  return operand.tensor() != nullptr ? Arg(*operand.tensor()) : runtime::number_argument(*operand.number());
 }
 
 void launch(const CudaKernel& kernel, const Sides& grid, const Sides& block, int shared_bytes,
@@ -46,7 +46,7 @@ CudaModule compile(std::string source, std::vector<std::string> options, std::ve
 }
 
 const Submodule kCudaModule("cuda_module", [](nb::module_& module) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<WithoutGil>;
   nb::class_<CudaKernel>(module, "Kernel").def("launch", launch).def("parameter_types", parameter_types);
   nb::class_<CudaModule>(module, "Module").def("kernel", &CudaModule::kernel, Released());
   module.def("compile", compile, Released());

@@ -4,9 +4,11 @@
 
 #include "arguments.hpp"
 #include "runtime/access.hpp"
-#include "runtime/cache_flush.hpp"
 #include "runtime/gpu/driver.hpp"
 #include "runtime/gpu/nvrtc.hpp"
+#include "runtime/timing/cache_flush.hpp"
+#include "runtime/timing/clock.hpp"
+#include "runtime/timing/turns.hpp"
 
 namespace tw::python {
 namespace {
@@ -43,24 +45,41 @@ std::vector<std::string> available() {
 
 void synchronize(nb::handle name) {
   const Device device = ambient_stream(to_device(name)).device();
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   device.synchronize();
+}
+
+std::function<void()> with_gil(nb::handle function) {
+  return [function] {
+    const WithGil gil;
+    unless_exiting(function);
+  };
 }
 
 /// The seconds of each call of `work`, by the device's clock, on the current stream.
 std::vector<double> time(nb::handle name, int runs, nb::handle before, nb::handle work, bool flush_cache) {
   const Stream stream = ambient_stream(to_device(name));
-  const auto with_gil = [](nb::handle function) {
-    const nb::gil_scoped_acquire gil;
-    function();
-  };
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const runtime::CacheFlush flush(stream, flush_cache);
-  const auto prepare = [&] {
-    with_gil(before);
-    flush();
-  };
-  return runtime::backend_of(stream).time(stream.native(), runs, prepare, [&] { with_gil(work); });
+  return runtime::time_runs(
+      stream, runs, [&] { with_gil(before)(), flush(); }, with_gil(work));
+}
+
+std::vector<double> bench(nb::handle name, double warmup_seconds, double seconds, nb::handle before, nb::handle work) {
+  const Stream stream = ambient_stream(to_device(name));
+  const WithoutGil released;
+  return runtime::bench_runs(stream, with_gil(before), with_gil(work), {warmup_seconds, seconds});
+}
+
+/// Each of `makers` takes a number of calls, and gives a function that makes them and returns the seconds of each.
+std::vector<double> time_in_turns(const std::vector<nb::object>& makers, int copies, int turns, double seconds) {
+  std::vector<measure::BurstMaker> sides;
+  for (const nb::object& maker : makers) {
+    sides.emplace_back([&maker](int calls, bool /*as_graph*/) -> measure::Burst {
+      return [burst = maker(calls)] { return nb::cast<double>(burst()); };
+    });
+  }
+  return measure::time_in_turns(sides, {.seconds = seconds, .turns = turns, .copies = copies});
 }
 
 const Submodule kDevices("devices", [](nb::module_& module) {
@@ -69,6 +88,8 @@ const Submodule kDevices("devices", [](nb::module_& module) {
   module.def("gpu_count", runtime::cuda_device_count);
   module.def("synchronize", synchronize, nb::arg().none());
   module.def("time", time, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("bench", bench, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("time_in_turns", time_in_turns);
   module.def("add_nvrtc_folder", runtime::add_nvrtc_folder);
 });
 

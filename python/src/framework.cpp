@@ -3,28 +3,28 @@
 #include <unordered_map>
 
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
 
-using runtime::refuse;
-
-const dl::ExchangeApi* exchange_api_of(nb::handle type) {
+const DLPackExchangeAPI* exchange_api_of(nb::handle type) {
   constexpr const char* kName = "dlpack_exchange_api";
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
-  const auto* api = static_cast<const dl::ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), kName));
-  while (api != nullptr && api->version.major != dl::kMajorVersion) api = api->older;
-  return api != nullptr && api->describe != nullptr ? api : nullptr;
+  const auto* header = static_cast<const DLPackExchangeAPIHeader*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  while (header != nullptr && header->version.major != DLPACK_MAJOR_VERSION) header = header->prev_api;
+  const auto* api = reinterpret_cast<const DLPackExchangeAPI*>(header);
+  return api != nullptr && api->dltensor_from_py_object_no_sync != nullptr ? api : nullptr;
 }
 
-DType dtype_of(dl::DataType type, std::string_view name) {
-  using enum dl::TypeCode;
-  constexpr std::pair<dl::TypeCode, DType> kTypes[] = {
-      {Float, f32}, {BFloat, bf16}, {Float, f16}, {Int, i32},      {Int, i64},     {Bool, boolean},
-      {Float, f64}, {Int, i8},      {UInt, u8},   {E4M3, e4m3},    {E5M2, e5m2},   {Int, i16},
-      {UInt, u16},  {UInt, u32},    {UInt, u64},  {Complex, cf32}, {Complex, cf64}};
+DType dtype_of(DLDataType type, std::string_view name) {
+  constexpr std::pair<DLDataTypeCode, DType> kTypes[] = {
+      {kDLFloat, f32},        {kDLBfloat, bf16}, {kDLFloat, f16}, {kDLInt, i32},  {kDLInt, i64},
+      {kDLBool, boolean},     {kDLFloat, f64},   {kDLInt, i8},    {kDLUInt, u8},  {kDLFloat8_e4m3fn, e4m3},
+      {kDLFloat8_e5m2, e5m2}, {kDLInt, i16},     {kDLUInt, u16},  {kDLUInt, u32}, {kDLUInt, u64},
+      {kDLComplex, cf32},     {kDLComplex, cf64}};
   for (const auto& [code, dtype] : kTypes) {
     if (type.code == code && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
@@ -32,30 +32,26 @@ DType dtype_of(dl::DataType type, std::string_view name) {
          static_cast<int>(type.code), type.bits, type.lanes);
 }
 
-Device device_of(const dl::Tensor& tensor, std::string_view name) {
-  switch (tensor.device_type) {
-    case dl::DeviceType::Cpu:
-    case dl::DeviceType::PinnedHost: return Device::host();
-    case dl::DeviceType::Cuda:
-    case dl::DeviceType::CudaManaged: return Device::cuda(tensor.device_index);
-  }
-  refuse("'{}' is neither in host memory nor on a CUDA GPU (DLPack's device type {})", name,
-         static_cast<int>(tensor.device_type));
+Device device_of(const DLTensor& tensor, std::string_view name) {
+  const auto [type, index] = tensor.device;
+  if (type == kDLCPU || type == kDLCUDAHost) return Device::host();
+  if (type == kDLCUDA || type == kDLCUDAManaged) return Device::cuda(index);
+  refuse("'{}' is neither in host memory nor on a CUDA GPU (DLPack's device type {})", name, static_cast<int>(type));
 }
 
 /// CuPy divides its strides in bytes as if they had no sign, which makes a negative one huge. In bytes it is right
 /// again.
-std::int64_t stride_of(const dl::Tensor& tensor, int axis, DType dtype) {
+std::int64_t stride_of(const DLTensor& tensor, int axis, DType dtype) {
   const std::int64_t bytes = size_of(dtype);
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(tensor.strides[axis]) * bytes) / bytes;
 }
 
 /// One axis that runs from the tensor's first element, and one that runs back from it, as far as the tensor reaches.
-TensorView span_of(const dl::Tensor& tensor, Device device, void* data, DType dtype) {
+TensorView span_of(const DLTensor& tensor, Device device, void* data, DType dtype) {
   std::int64_t forward = 1;
   std::int64_t backward = 1;
   std::int64_t size = 1;
-  for (int axis = tensor.rank - 1; axis >= 0; size *= tensor.shape[axis--]) {
+  for (int axis = tensor.ndim - 1; axis >= 0; size *= tensor.shape[axis--]) {
     const std::int64_t reach =
         (tensor.shape[axis] - 1) * (tensor.strides != nullptr ? stride_of(tensor, axis, dtype) : size);
     (reach < 0 ? backward : forward) += std::abs(reach);
@@ -63,23 +59,27 @@ TensorView span_of(const dl::Tensor& tensor, Device device, void* data, DType dt
   return {device, data, dtype, {size == 0 ? 0 : forward, size == 0 ? 0 : backward}, {1, -1}};
 }
 
-TensorView view_of(const dl::Tensor& tensor, DType dtype, std::string_view name, Framework::Axes axes) {
-  const auto dims = [&](const std::int64_t* values) { return Dims(std::span(values, tensor.rank)); };
+TensorView view_of(const DLTensor& tensor, DType dtype, std::string_view name, Framework::Axes axes) {
+  const auto dims = [&](const std::int64_t* values) { return Dims(std::span(values, tensor.ndim)); };
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
   void* data = reinterpret_cast<void*>(address);
   const Device device = device_of(tensor, name);
-  if (tensor.rank < 0 || tensor.rank > Dims::kMaxRank) {
+  if (tensor.ndim < 0 || tensor.ndim > Dims::kMaxRank) {
     if (axes == Framework::Axes::Any) return span_of(tensor, device, data, dtype);
-    refuse("'{}' has {} axes, and the most is {}", name, tensor.rank, Dims::kMaxRank);
+    refuse("'{}' has {} axes, and the most is {}", name, tensor.ndim, Dims::kMaxRank);
   }
   std::array<std::int64_t, Dims::kMaxRank> strides{};
-  for (int axis = 0; tensor.strides != nullptr && axis < tensor.rank; ++axis)
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis)
     strides[axis] = stride_of(tensor, axis, dtype);
   const TensorView view = tensor.strides != nullptr
                               ? TensorView(device, data, dtype, dims(tensor.shape), dims(strides.data()))
                               : TensorView(device, data, dtype, dims(tensor.shape));
   if (tensor.data == nullptr && view.size() > 0) refuse("'{}' has no memory of its own", name);
   return view;
+}
+
+nb::object new_empty_of(nb::handle type, nb::handle adapter) {
+  return nb::cast<bool>(adapter.attr("has_new_empty")) ? nb::getattr(type, "new_empty") : nb::none();
 }
 
 /// PyTorch's messages go on with a stack trace.
@@ -95,16 +95,43 @@ Framework::Framework(nb::handle type, nb::handle adapter)
     : adapter_(adapter),
       exchange_(exchange_api_of(type)),
       has_hidden_streams_(nb::cast<bool>(adapter.attr("has_hidden_streams"))),
-      has_lazy_views_(nb::cast<bool>(adapter.attr("has_lazy_views"))),
       is_immutable_(nb::cast<bool>(adapter.attr("is_immutable"))),
       signs_of_tracer_(nb::getattr(adapter, "signs_of_tracer", nb::none()).release()),
-      has_tangent_(nb::getattr(adapter, "has_tangent", nb::none()).release()) {}
+      forward_mode_(nb::getattr(adapter, "forward_mode", nb::none()).release()),
+      is_neg_(nb::getattr(adapter, "is_neg", nb::none()).release()),
+      new_empty_(new_empty_of(type, adapter).release()) {}
+
+bool Framework::is_lazy(nb::handle tensor, DType dtype) const {
+  if (is_neg_.is_none()) return false;
+  return unless_exiting(
+      [&] { return is_neg_(tensor).is(Py_True) || (is_complex(dtype) && tensor.attr("is_conj")().is(Py_True)); });
+}
+
+nb::object Framework::empty(nb::handle like, DType like_dtype, DType dtype, const Dims& shape,
+                            const std::optional<Dims>& strides) const {
+  if (new_empty_.is_none() || dtype != like_dtype || strides || shape.rank() == 0) {
+    const nb::object steps = strides ? nb::object(to_tuple(*strides)) : nb::none();
+    return ask("empty", like, to_str(name_of(dtype)), to_tuple(shape), steps);
+  }
+  // PyTorch reads extents that come one by one in half the time.
+  const nb::tuple extents = to_tuple(shape);
+  std::array<PyObject*, 1 + Dims::kMaxRank> arguments = {like.ptr()};
+  for (int axis = 0; axis < shape.rank(); ++axis) arguments[1 + axis] = PyTuple_GET_ITEM(extents.ptr(), axis);
+  PyObject* made = unless_exiting(
+      [&] { return PyObject_Vectorcall(new_empty_.ptr(), arguments.data(), 1 + shape.rank(), nullptr); });
+  if (made == nullptr) throw nb::python_error();
+  return nb::steal(made);
+}
+
+void Framework::before_writing(nb::handle tensor, std::string_view name) const {
+  ask("before_writing", tensor, to_str(name));
+}
 
 bool Framework::require_untraced(std::string_view name) const {
   if (signs_of_tracer_.is_none()) return false;
   const auto sign = [&](int place) { return PyTuple_GET_ITEM(signs_of_tracer_.ptr(), place); };
   if (nb::handle(sign(0))().is(Py_False) && PyDict_GetItem(sign(1), sign(2)) != Py_True) return true;
-  const nb::object tracer = adapter_.attr("tracer")();
+  const nb::object tracer = ask("tracer");
   if (tracer.is_none()) return true;
   refuse(
       "'{}' is being traced by {}, which cannot see into this call: wrap the call in a "
@@ -113,7 +140,9 @@ bool Framework::require_untraced(std::string_view name) const {
 }
 
 void Framework::require_no_tangent(nb::handle tensor, std::string_view name) const {
-  if (has_tangent_.is_none() || !has_tangent_(tensor).is(Py_True)) return;
+  if (forward_mode_.is_none()) return;
+  PyObject* level = PyDict_GetItem(PyTuple_GET_ITEM(forward_mode_.ptr(), 0), PyTuple_GET_ITEM(forward_mode_.ptr(), 1));
+  if ((level != nullptr && PyLong_AsLong(level) < 0) || !ask("has_tangent", tensor).is(Py_True)) return;
   refuse("'{}' has a tangent, but the operators have no forward-mode derivative: use a backward pass", name);
 }
 
@@ -140,8 +169,8 @@ const Framework& Framework::required(nb::handle tensor, std::string_view name) {
 Borrowed Framework::borrow(nb::handle tensor, std::string_view name, Axes axes) const {
   try {
     if (exchange_ == nullptr) return borrow_capsule(tensor, name, axes);
-    dl::Tensor described{};
-    if (exchange_->describe(tensor.ptr(), &described) != 0) throw nb::python_error();
+    DLTensor described{};
+    if (exchange_->dltensor_from_py_object_no_sync(tensor.ptr(), &described) != 0) throw nb::python_error();
     return {view_of(described, dtype_of(described.dtype, name), name, axes), this, is_immutable_};
   } catch (const nb::python_error& error) {
     refuse_export(error, name);
@@ -150,22 +179,24 @@ Borrowed Framework::borrow(nb::handle tensor, std::string_view name, Axes axes) 
 
 /// The capsule keeps its name, so it still owns the export and ends it when it dies.
 Borrowed Framework::borrow_capsule(nb::handle tensor, std::string_view name, Axes axes) const {
-  const nb::object exported = adapter_.attr("export")(tensor);
+  const nb::object exported = ask("export", tensor);
   nb::object capsule = exported[0];
-  const dl::Tensor* described = nullptr;
+  const DLTensor* described = nullptr;
   std::uint64_t flags = 0;
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0) {
-    const auto* held = static_cast<dl::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
-    if (held->version.major != dl::kMajorVersion) refuse("'{}' speaks DLPack {}, not 1", name, held->version.major);
-    described = &held->tensor;
+    const auto* held =
+        static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+    if (held->version.major != DLPACK_MAJOR_VERSION) refuse("'{}' speaks DLPack {}, not 1", name, held->version.major);
+    described = &held->dl_tensor;
     flags = held->flags;
   } else {
-    described = static_cast<dl::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    described = static_cast<DLTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
     if (described == nullptr) throw nb::python_error();
   }
   const std::optional<DType> true_type = to_optional_dtype(exported[1], name);
   const TensorView view = view_of(*described, true_type ? *true_type : dtype_of(described->dtype, name), name, axes);
-  return {view, this, is_immutable_ || (flags & (dl::kReadOnly | dl::kIsCopied)) != 0, std::move(capsule)};
+  return {view, this, is_immutable_ || (flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) != 0,
+          std::move(capsule)};
 }
 
 Stream Framework::current_stream(Device device) const {
@@ -173,8 +204,8 @@ Stream Framework::current_stream(Device device) const {
   const int index = runtime::Access::backend(device).traits.memory;
   void* stream = nullptr;
   if (exchange_ == nullptr) {
-    stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(adapter_.attr("current_stream")(index)));
-  } else if (exchange_->current_stream(dl::DeviceType::Cuda, index, &stream) != 0) {
+    stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(ask("current_stream", index)));
+  } else if (exchange_->current_work_stream(kDLCUDA, index, &stream) != 0) {
     throw nb::python_error();
   }
   return {device, stream};

@@ -1,9 +1,10 @@
 // Other libraries' tensors, seen through DLPack with no copy.
 #pragma once
 
+#include <dlpack.h>
+
 #include <optional>
 
-#include "dlpack.hpp"
 #include "module.hpp"
 #include "tilewright/tensor.hpp"
 
@@ -43,21 +44,31 @@ class Framework {
   /// Throws if forward-mode differentiation follows the tensor.
   void require_no_tangent(nb::handle tensor, std::string_view name) const;
 
-  nb::handle adapter() const { return adapter_; }
-  /// Whether a tensor's values may be the conjugates or negatives of those in its memory.
-  bool has_lazy_views() const { return has_lazy_views_; }
+  /// Whether the tensor's values are the conjugates or negatives of those in its memory.
+  bool is_lazy(nb::handle tensor, DType dtype) const;
+  /// A new tensor beside `like`, whose type is `like_dtype`. It is row-major, or dense with those strides.
+  nb::object empty(nb::handle like, DType like_dtype, DType dtype, const Dims& shape,
+                   const std::optional<Dims>& strides) const;
+  /// Throws if the framework cannot follow a write to the tensor.
+  void before_writing(nb::handle tensor, std::string_view name) const;
 
  private:
   Framework(nb::handle type, nb::handle adapter);
+  template <class... Args>
+  nb::object ask(const char* method, const Args&... args) const {
+    return unless_exiting([&] { return adapter_.attr(method)(args...); });
+  }
   Borrowed borrow_capsule(nb::handle tensor, std::string_view name, Axes axes) const;
 
   nb::handle adapter_;
-  const dl::ExchangeApi* exchange_ = nullptr;
+  const DLPackExchangeAPI* exchange_ = nullptr;
   bool has_hidden_streams_;
-  bool has_lazy_views_;
   bool is_immutable_;
-  nb::handle signs_of_tracer_;  ///< The adapter's members of these names, or None.
-  nb::handle has_tangent_;
+  // The adapter's members of these names, or None.
+  nb::handle signs_of_tracer_;
+  nb::handle forward_mode_;
+  nb::handle is_neg_;
+  nb::handle new_empty_;
 };
 
 /// Reads a type of `tl`, NumPy or PyTorch, or a name.

@@ -5,22 +5,22 @@
 #include "front/triton/natives.hpp"
 #include "launch.hpp"
 #include "python_host.hpp"
-#include "runtime/gpu/graph.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
-#include "runtime/triton_settings.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/triton_settings.hpp"
+#include "runtime/plans/capture.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
 
 using runtime::Access;
-using runtime::refuse;
 
 struct Hints {
   int num_warps = 0;
   int num_stages = 0;
   bool cooperative = false;
   runtime::TritonSettings settings;
+  const runtime::ContextState* context = &runtime::current_context();
 
   bool operator==(const Hints&) const = default;
 };
@@ -68,8 +68,9 @@ class Launcher {
         compiled_(nb::object(binding.attr("compiled"))),
         debug_(debug),
         options_(std::move(options)),
-        module_(module_of(binding.attr("translator"), name, expression)) {
-    kernels_.emplace_back(Hints(), module_.kernel(name));
+        module_(module_of(binding.attr("translator"), name, expression)),
+        first_(module_.kernel(name)),
+        kernels_{{Hints(), first_}} {
     for (const Parameter& parameter : parameters()) {
       names_.push_back(nb::steal(PyUnicode_InternFromString(parameter.name.c_str())));
       positions_[names_.back()] = names_.size() - 1;
@@ -82,7 +83,7 @@ class Launcher {
     Arguments arguments = convert(values);
     const Stream stream = arguments.finish();
     const Grid size = only_compile ? Grid(0) : grid_for(grid, values, named);
-    const Kernel& kernel = kernel_for(values.hints);
+    const Kernel kernel = kernel_for(values.hints);
     const nb::int_ key(
         reinterpret_cast<std::uintptr_t>(&run(kernel, arguments, stream, only_compile ? nullptr : &size)));
     if (PyObject* known = PyDict_GetItem(compiled_.ptr(), key.ptr())) return nb::borrow(known);
@@ -99,7 +100,7 @@ class Launcher {
     const Stream chosen = stream.is_none() ? current : stream_at(stream, current.device());
     if (chosen.native() != current.native()) {
       // A framework that hides its streams has ordered its work before the current one only.
-      const nb::gil_scoped_release released;
+      const WithoutGil released;
       arguments.hand_back(current);
     }
     run(earlier.call.kernel(), arguments, chosen, &size);
@@ -110,7 +111,7 @@ class Launcher {
     Arguments arguments = convert(values);
     const Stream stream = arguments.finish();
     Launch planned{kernel_for(values.hints).bind(arguments.args()), stream, grid_for(grid, values, named)};
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     try {
       if (arguments.has_read_only()) arguments.check_writes(planned.call);
     } catch (const KernelError&) {
@@ -136,11 +137,10 @@ class Launcher {
                                      const Grid* grid) {
     const runtime::Specialization* found = nullptr;
     {
-      const nb::gil_scoped_release released;
+      const WithoutGil released;
       if (arguments.has_read_only()) arguments.check_writes(kernel.bind(arguments.args()));
-      const Access::KernelState& state = Access::state(kernel);
-      found = &state.specializer->find(arguments.args(), 0);
-      state.launch(stream, grid, *found, arguments.args());
+      found = &Access::state(kernel).specializer->find(arguments.args(), 0, std::nullopt);
+      runtime::launch(kernel, *found, stream, grid, arguments.args());
       arguments.hand_back(stream);
     }
     if (grid != nullptr && !stream.device().uses_host_memory()) deliver_messages(*found->program, stream);
@@ -152,25 +152,31 @@ class Launcher {
     const auto [entry, is_new] = is_debugged_.try_emplace(&program);
     if (is_new) entry->second = program.options().checked || prints(program.lowered().body());
     if (!entry->second) return;
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     if (!runtime::is_capturing(stream)) stream.synchronize();
   }
 
-  const Kernel& first() const { return kernels_.front().second; }
-  std::span<const Parameter> parameters() const { return first().parameters(); }
+  std::span<const Parameter> parameters() const { return first_.parameters(); }
 
-  const Kernel& kernel_for(const Hints& hints) {
+  Kernel kernel_for(const Hints& hints) {
     for (const auto& [its_hints, kernel] : kernels_) {
       if (its_hints == hints) return kernel;
+    }
+    if (std::erase_if(kernels_, [](const auto& one) { return one.first.context->is_closed(); }) > 0) {
+      is_debugged_.clear();
+      PyDict_Clear(compiled_.ptr());
     }
     KernelOptions options{
         .num_warps = hints.num_warps, .num_stages = hints.num_stages, .cooperative = hints.cooperative};
     hints.settings.apply_to(options);
-    return kernels_.emplace_back(hints, module_.kernel(first().name(), options)).second;
+    // Making it runs Python, and so other threads.
+    const Kernel made = module_.kernel(first_.name(), options);
+    kernels_.emplace_back(hints, made);
+    return made;
   }
 
   Values match(const nb::tuple& positional, const nb::dict& named) const {
-    const runtime::Signature& signature = Access::state(first()).signature;
+    const runtime::Signature& signature = Access::state(first_).signature();
     signature.check_count(positional.size());
     Values values{std::vector<nb::handle>(names_.size())};
     values.hints.settings = runtime::TritonSettings::from_environment();
@@ -246,7 +252,8 @@ class Launcher {
   nb::dict positions_;
   Module module_;
   std::unordered_map<const runtime::Program*, bool> is_debugged_;
-  std::deque<std::pair<Hints, Kernel>> kernels_;  ///< The GIL guards it. It only grows, and its elements never move.
+  Kernel first_;
+  std::vector<std::pair<Hints, Kernel>> kernels_;  ///< The GIL guards it.
 };
 
 nb::list dialect_names() {

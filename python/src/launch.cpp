@@ -3,10 +3,10 @@
 #include "ir/text.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/access.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/codegen.hpp"
-#include "runtime/explain.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/compile/explain.hpp"
 #include "runtime/gpu/nvrtc.hpp"
+#include "runtime/kernel/bound_program.hpp"
 
 namespace tw::python {
 
@@ -16,7 +16,7 @@ nb::dict inspect(const Launch& launch) {
   runtime::Assembled assembled;
   std::string explanation;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     const runtime::BoundProgram bound(launch.call);
     const runtime::Program& program = bound.program();
     const runtime::Target target = runtime::backend_of(launch.stream).target();

@@ -5,13 +5,12 @@
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
 
 using runtime::Access;
-using runtime::refuse;
 
 struct Use {
   const TensorView* tensor;
@@ -67,7 +66,7 @@ std::string MatrixList::name_at(std::size_t i) const { return fmt::format("{}[{}
 
 void MatrixList::add(const TensorView& matrix) {
   if (matrix.shape().rank() != 2)
-    refuse("'{}' has the shape {}, which is no matrix", next_name(), ops::to_string(matrix.shape()));
+    refuse("'{}' has the shape {}, which is no matrix", next_name(), to_string(matrix.shape()));
   if (size() > 0) ops::require_dtype(matrix, matrices_[0].dtype(), next_name());
   is_by_rows_ &= matrix.size() == 0 || ops::columns_of(matrix) == 1 || ops::column_stride_of(matrix) == 1;
   is_by_columns_ &= matrix.size() == 0 || ops::rows_of(matrix) == 1 || ops::row_stride_of(matrix) == 1;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/messages/unheard.hpp"
+#include "support/interrupts.hpp"
 #include "tilewright/prints.hpp"
 #include "tilewright/tuning.hpp"
 #include "tilewright/warnings.hpp"
@@ -25,6 +26,8 @@ void raise(const char* name, const Error& error, const Details&... details) {
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  // The unwinding that ends a daemon thread is no C++ exception.
+  if (!thrown) wait_for_exit();
   try {
     std::rethrow_exception(thrown);
   } catch (const OutOfResources& error) {
@@ -46,20 +49,29 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 /// The library may call from any thread and under its own locks, so no caller may hold the GIL while it compiles.
 auto forward_to(const char* name) {
   return [function = FromPackage("errors", name).get()](std::string_view text) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
-      function(to_str(text));
+      unless_exiting([&] { function(to_str(text)); });
     } catch (nb::python_error& error) {
       error.discard_as_unraisable(function);
     }
   };
 }
 
+/// Python runs its handlers of signals on the main thread only, and this does nothing on the others.
+void check_signals() {
+  if (PyGILState_GetThisThreadState() == nullptr) return;
+  const WithGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void forward_messages() {
+  set_interrupt_check(check_signals);
   set_warning_handler(forward_to("_warn"));
   set_print_handler(forward_to("_print"));
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
-    const nb::gil_scoped_release released;
+    set_interrupt_check(nullptr);
+    const WithoutGil released;
     // An exception from here would leave the exit status at 0. This runs once Python has finished everything else.
     if (runtime::report_at_exit()) Py_AtExit([] { std::exit(EXIT_FAILURE); });
     set_warning_handler(nullptr);

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "gil.hpp"
+
 namespace tw::python {
 
 namespace nb = nanobind;
@@ -23,7 +25,7 @@ class FromPackage {
   nb::handle get() const;
   template <class... Args>
   nb::object operator()(const Args&... args) const {
-    return get()(args...);
+    return unless_exiting([&] { return get()(args...); });
   }
 
  private:

@@ -1,6 +1,6 @@
 #include "numbers.hpp"
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 
@@ -13,7 +13,7 @@ std::optional<Operand> to_number(nb::handle object, std::string_view name) {
     const long long value = PyLong_AsLongLongAndOverflow(raw, &overflow);
     if (overflow == 0) return value;
     std::uint64_t wide = 0;
-    if (!nb::try_cast(object, wide)) runtime::refuse("'{}' is an integer that does not fit i64 or u64", name);
+    if (!nb::try_cast(object, wide)) refuse("'{}' is an integer that does not fit i64 or u64", name);
     return wide;
   }
   static constinit FromPackage plain_number("_dtypes", "plain_number");

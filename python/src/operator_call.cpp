@@ -3,22 +3,14 @@
 #include <sys/mman.h>
 
 #include "numbers.hpp"
-#include "runtime/access.hpp"
-#include "runtime/report.hpp"
-#include "runtime/serving/freeze.hpp"
+#include "runtime/plans/recorder.hpp"
+#include "runtime/serving/warm_up.hpp"
 #include "support/bits.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 
-using runtime::refuse;
-
 namespace {
-
-bool is_lazy(const Borrowed& borrowed, nb::handle tensor) {
-  if (!borrowed.framework->has_lazy_views()) return false;
-  const bool is_complex = borrowed.view.dtype() == cf32 || borrowed.view.dtype() == cf64;
-  return tensor.attr("is_neg")().is(Py_True) || (is_complex && tensor.attr("is_conj")().is(Py_True));
-}
 
 /// A large result is fresh from the system, and faulting it in by small pages takes longer than most operators do.
 void ask_for_huge_pages(const TensorView& dense) {
@@ -35,11 +27,14 @@ Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
   const Framework& framework = Framework::required(tensor, name);
   if (!is_untraced_) is_untraced_ = framework.require_untraced(name);
   Borrowed borrowed = framework.borrow(tensor, name);
+  constexpr std::size_t kUsualTensors = 8;
+  kept_.reserve(kUsualTensors);
   kept_.push_back(borrowed.capsule ? borrowed.capsule : nb::borrow(tensor));
   const Device device = borrowed.view.device();
   if (framework_ == nullptr) {
-    first_ = kept_.emplace_back(nb::borrow(tensor));
+    first_ = nb::borrow(tensor);
     first_name_ = name;
+    first_dtype_ = borrowed.view.dtype();
     framework_ = borrowed.framework;
     device_ = device;
   } else if (device != *device_) {
@@ -51,7 +46,7 @@ Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
 TensorView OperatorCall::input(nb::handle tensor, std::string_view name) {
   const Borrowed borrowed = borrow(tensor, name);
   borrowed.framework->require_no_tangent(tensor, name);
-  if (!is_lazy(borrowed, tensor)) return borrowed.view;
+  if (!borrowed.framework->is_lazy(tensor, borrowed.view.dtype())) return borrowed.view;
   return borrow(tensor.attr("resolve_conj")().attr("resolve_neg")(), name).view;
 }
 
@@ -78,9 +73,10 @@ std::vector<NamedOperand> OperatorCall::operands(const nb::dict& values) {
 Result OperatorCall::output(nb::handle tensor, std::string_view name) {
   const Borrowed borrowed = borrow(tensor, name);
   if (borrowed.is_read_only) refuse("'{}' is read-only", name);
-  if (is_lazy(borrowed, tensor)) refuse("'{}' is a conjugated or negated view, which cannot be written", name);
+  if (borrowed.framework->is_lazy(tensor, borrowed.view.dtype()))
+    refuse("'{}' is a conjugated or negated view, which cannot be written", name);
   borrowed.framework->require_no_tangent(tensor, name);
-  borrowed.framework->adapter().attr("before_writing")(tensor, to_str(name));
+  borrowed.framework->before_writing(tensor, name);
   return {nb::borrow(tensor), borrowed.view};
 }
 
@@ -89,17 +85,14 @@ Result OperatorCall::allocate(DType dtype, const Dims& shape, const std::optiona
   const TensorView& view = result.view;
   if (!runtime::is_warming_up() || view.size() == 0) return result;
   // The kernel that would write it does not run, but the host code that reads it does.
-  run([&](const Stream& stream) {
-    runtime::backend_of(stream).set_bytes(stream.native(), view.data(), 0, view.size() * size_of(dtype));
-  });
+  run([&](const Stream& stream) { runtime::queue_clear(stream, view); });
   result.view = {view.device(), view.data(), dtype, shape, view.strides(), runtime::owner_for_warm_up(nullptr)};
   return result;
 }
 
 Result OperatorCall::uninitialized(DType dtype, const Dims& shape, const std::optional<Dims>& strides) {
   require_a_tensor();
-  const nb::object steps = strides ? nb::object(to_tuple(*strides)) : nb::none();
-  nb::object made = framework_->adapter().attr("empty")(first_, to_str(name_of(dtype)), to_tuple(shape), steps);
+  nb::object made = framework_->empty(first_, first_dtype_, dtype, shape, strides);
   const TensorView view = borrow(made, "the result").view;
   if (view.device().uses_host_memory()) ask_for_huge_pages(view);
   return {std::move(made), view};

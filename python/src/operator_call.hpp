@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "framework.hpp"
-#include "tilewright/operand.hpp"
+#include "runtime/context/thread.hpp"
 
 namespace tw::python {
 
@@ -37,11 +37,17 @@ class OperatorCall {
   /// The framework's current one.
   Stream stream() const;
 
-  /// Calls `work(stream)` without the GIL, as anything that may compile or launch must be.
+  /// Calls `work(stream)` without the GIL, as anything that may compile or launch must be. Operators take their
+  /// workspaces from the framework.
   template <class Work>
-  void run(const Work& work) const {
+  void run(const Work& work) {
     const Stream current = stream();
-    const nb::gil_scoped_release released;
+    const std::function<Workspace(std::size_t)> source = [this](std::size_t bytes) {
+      const WithGil gil;
+      return workspace(bytes);
+    };
+    const runtime::Override frameworks(runtime::this_thread.workspace_source, &source);
+    const WithoutGil released;
     work(current);
     framework_->hand_back(current);
   }
@@ -51,7 +57,8 @@ class OperatorCall {
   Result uninitialized(DType dtype, const Dims& shape, const std::optional<Dims>& strides);
   void require_a_tensor() const;
 
-  nb::handle first_;
+  nb::object first_;
+  DType first_dtype_ = f32;
   std::string first_name_;
   const Framework* framework_ = nullptr;
   std::optional<Device> device_;

@@ -17,8 +17,9 @@ nb::tuple forward(nb::handle q, nb::handle k, nb::handle v, bool causal, nb::han
   const TensorView value = call.input(v, "v");
   AttentionOptions options{causal, to_scale(scale), call.optional_input(lengths, "lengths"),
                            call.optional_input(page_table, "page_table")};
-  // This also checks the shapes that are read below.
-  options.workspace = call.workspace(attention_workspace(call.stream().device(), query, key, value, options));
+  // Its check says what is wrong with the shapes that are read below.
+  if (query.shape().rank() != 4 || value.shape().rank() != 4)
+    attention_workspace(query.device(), query, key, value, options);
   const Dims& shape = query.shape();
   const Result o = call.output_or_new(out, query.dtype(), {shape[0], shape[1], shape[2], value.shape()[3]});
   nb::object log_sum_exp = nb::none();
@@ -43,7 +44,6 @@ nb::tuple backward(nb::handle d_o, nb::handle o, nb::handle log_sum_exp, nb::han
                            .scale = to_scale(scale),
                            .lengths = call.optional_input(lengths, "lengths"),
                            .log_sum_exp = call.input(log_sum_exp, "log_sum_exp")};
-  options.workspace = call.workspace(attention_backward_workspace(call.stream().device(), query, key, value, options));
   const Result dq = call.allocate(query.dtype(), query.shape());
   const Result dk = call.allocate(key.dtype(), key.shape());
   const Result dv = call.allocate(value.dtype(), value.shape());

@@ -39,7 +39,6 @@ nb::object convolve(nb::handle x, nb::handle w, nb::handle stride, nb::handle pa
                        ? call.allocate(type.value_or(gemm_result_type(image.dtype(), filters.dtype())), shape, strides)
                        : call.output(out);
   if (type) ops::require_dtype(y.view, *type, "out");
-  options.workspace = call.workspace(conv2d_workspace(call.stream().device(), y.view, image, filters, options));
   call.run([&](const Stream& stream) { conv2d(stream, y.view, image, filters, options); });
   return y.object;
 }

@@ -6,13 +6,11 @@
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "options.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/gemm.hpp"
 
 namespace tw::python {
 namespace {
-
-using runtime::refuse;
 
 GemmScalar to_scalar(nb::handle value, std::string_view name) {
   const auto number = option_as<std::complex<double>>(value, name, "a number");
@@ -26,8 +24,7 @@ Enum to_choice(nb::handle value, std::string_view name,
   for (const auto& [spelling, choice] : choices) {
     if (spelling == word) return choice;
   }
-  refuse("'{}' is '{}', but must be one of {}", name, word,
-         runtime::join(choices, [](auto& one) { return one.first; }));
+  refuse("'{}' is '{}', but must be one of {}", name, word, join(choices, [](auto& one) { return one.first; }));
 }
 
 GemmPacking to_packing(nb::handle value, std::string_view name) {
@@ -66,18 +63,6 @@ Dims result_shape(const TensorView& a, const TensorView& b, const GemmOptions& o
   return ops::with_matrix(batch, ops::rows_of(a), ops::columns_of(b));
 }
 
-void launch(OperatorCall& call, const TensorView& d, const TensorView& a, const TensorView& b,
-            const GemmOptions& options) {
-  std::optional<GemmPlan> plan;
-  call.run([&](const Stream& stream) {
-    plan.emplace(stream, d, a, b, options);
-    if (plan->workspace_bytes() == 0) plan->launch(stream);
-  });
-  if (plan->workspace_bytes() == 0) return;
-  const Workspace workspace = call.workspace(plan->workspace_bytes());
-  call.run([&](const Stream& stream) { plan->launch(stream, workspace); });
-}
-
 bool is_list(nb::handle value) { return nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value); }
 
 void require_list(nb::handle value, std::string_view name, std::size_t length) {
@@ -108,7 +93,7 @@ nb::list multiply_lists(OperatorCall& call, MatrixLists& lists, nb::handle c, nb
   }
   if (lists.a.size() == 0) return results;
   const auto [d, a, b] = lists.describe(call, options);
-  launch(call, d, a, b, options);
+  call.run([&, d = d, a = a, b = b](const Stream& stream) { gemm(stream, d, a, b, options); });
   return results;
 }
 
@@ -119,7 +104,8 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
   // They are read after a and b, since the first tensor decides the framework.
   const auto read_options = [&] {
     static constinit FromPackage unstated("_config", "Unstated");
-    GemmOptions options{.alpha = to_scalar(alpha, "alpha")};
+    GemmOptions options;
+    if (!alpha.type().is(unstated.get())) options.alpha = to_scalar(alpha, "alpha");
     if (!beta.type().is(unstated.get())) options.beta = to_scalar(beta, "beta");
     if (!epilogue.is_none()) options.epilogue = option_as<std::string>(epilogue, "epilogue", "a string");
     if (!split_k.is_none()) options.split_k = option_as<int>(split_k, "split_k", "an integer");
@@ -146,7 +132,7 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
   const Result d = call.output_or_new(out, type.value_or(gemm_result_type(left.dtype(), right.dtype())),
                                       result_shape(left, right, options));
   if (type) ops::require_dtype(d.view, *type, "out");
-  launch(call, d.view, left, right, options);
+  call.run([&](const Stream& stream) { gemm(stream, d.view, left, right, options); });
   return d.object;
 }
 

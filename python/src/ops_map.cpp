@@ -7,13 +7,11 @@
 #include "ops/map/space.hpp"
 #include "ops/views.hpp"
 #include "options.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/reduce.hpp"
 
 namespace tw::python {
 namespace {
-
-using runtime::refuse;
 
 std::string to_text(nb::handle value, std::string_view name) {
   std::string text;
@@ -116,7 +114,6 @@ nb::object fold(nb::handle kind, nb::handle expression, nb::handle axis, bool ke
   const std::optional<DType> type = to_optional_dtype(out_dtype, "out_dtype");
   const Result result = call.output_or_new(out, type.value_or(made.dtype), made.shape);
   if (type) ops::require_dtype(result.view, *type, "out");
-  options.workspace = call.workspace(reduce_workspace(call.stream().device(), reduction, x, options));
   call.run([&](const Stream& stream) { reduce(stream, result.view, reduction, x, options); });
   return result.object;
 }

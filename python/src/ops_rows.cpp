@@ -61,7 +61,7 @@ nb::tuple norm_gradients(nb::handle dy, nb::handle x, nb::handle weight, nb::han
   OperatorCall call;
   const TensorView input = call.input(x, "x");
   const TensorView incoming = call.input(dy, "dy");
-  NormOptions options = norm_options(call, weight, bias, eps, axis);
+  const NormOptions options = norm_options(call, weight, bias, eps, axis);
   const Result dx = call.allocate(input.dtype(), input.shape());
   NormGradients gradients{dx.view};
   const auto allocate = [&](bool is_wanted, const std::optional<TensorView>& like,
@@ -73,8 +73,6 @@ nb::tuple norm_gradients(nb::handle dy, nb::handle x, nb::handle weight, nb::han
   };
   const nb::object dweight = allocate(wants_weight, options.weight, gradients.dweight);
   const nb::object dbias = allocate(wants_bias, options.bias, gradients.dbias);
-  options.workspace =
-      call.workspace(norm_backward_workspace(call.stream().device(), gradients, incoming, input, options));
   call.run([&](const Stream& stream) { kBackward(stream, gradients, incoming, input, options); });
   return nb::make_tuple(dx.object, dweight, dbias);
 }
@@ -86,7 +84,7 @@ nb::object losses_of(nb::handle logits, nb::handle labels, nb::handle axis, nb::
   const TensorView classes = call.input(labels, "labels");
   const CrossEntropyOptions options = loss_options(axis, ignore_index, smoothing);
   std::vector<std::int64_t> shape(scores.shape().begin(), scores.shape().end());
-  shape.erase(shape.begin() + ops::checked_axis(options.axis, scores.shape().rank()));
+  shape.erase(shape.begin() + checked_axis(options.axis, scores.shape().rank()));
   const Result losses = call.allocate(to_optional_dtype(dtype, "out_dtype").value_or(scores.dtype()), shape);
   call.run([&](const Stream& stream) { cross_entropy(stream, losses.view, scores, classes, options); });
   return losses.object;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "operator_call.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/epilogue.hpp"
 
 namespace tw::python {
@@ -14,7 +14,7 @@ template <class T>
 T option_as(nb::handle value, std::string_view name, std::string_view wanted) {
   refuse_gradient(value, name);
   T result{};
-  if (!nb::try_cast(value, result)) runtime::refuse("'{}' must be {}", name, wanted);
+  if (!nb::try_cast(value, result)) refuse("'{}' must be {}", name, wanted);
   return result;
 }
 
@@ -22,8 +22,7 @@ T option_as(nb::handle value, std::string_view name, std::string_view wanted) {
 template <class Options>
 void refuse_unread_inputs(const Options& options, std::string_view operator_name) {
   if (options.inputs.empty() || !options.epilogue.empty() || !options.outputs.empty()) return;
-  runtime::refuse("'{}' is no option of {}, and there is no epilogue to read it", options.inputs.front().name,
-                  operator_name);
+  refuse("'{}' is no option of {}, and there is no epilogue to read it", options.inputs.front().name, operator_name);
 }
 
 /// From tuples of (expression, tensor) or (expression, tensor, reduction).

@@ -2,19 +2,19 @@
 
 #include <nanobind/stl/string.h>
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
 
 template <class Question>
 auto ask_python(const Question& question) {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   try {
-    return question();
+    return unless_exiting(question);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
-    runtime::refuse("{}: {}", nb::str(error.type().attr("__name__")).c_str(), nb::str(error.value()).c_str());
+    refuse("{}: {}", nb::str(error.type().attr("__name__")).c_str(), nb::str(error.value()).c_str());
   }
 }
 

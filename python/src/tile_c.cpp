@@ -6,8 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "support/report.hpp"
 
 namespace tw::python {
 namespace {
@@ -33,7 +33,7 @@ std::string default_name(const Module& module) {
 Kernel make_kernel(std::string source, std::string path, std::vector<std::string> include_dirs,
                    const std::optional<std::string>& name, const std::vector<Candidate>& candidates,
                    std::optional<std::vector<std::string>> key, bool checked) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   KernelOptions options;
   options.checked = checked;
   options.tuning.key = std::move(key);
@@ -48,7 +48,7 @@ Kernel make_kernel(std::string source, std::string path, std::vector<std::string
 /// An integer for a pointer is an address.
 Arguments convert(const Kernel& kernel, const nb::tuple& values) {
   static constinit FromPackage translate("_values", "tile_c_argument");
-  Access::state(kernel).signature.check_count(values.size());
+  Access::state(kernel).signature().check_count(values.size());
   Arguments arguments(translate.get(), values.size());
   for (std::size_t index = 0; index < values.size(); ++index) {
     const Parameter& parameter = kernel.parameters()[index];
@@ -72,10 +72,10 @@ std::size_t launch(const Kernel& kernel, const nb::tuple& values, nb::handle gri
   const GridFunction grid_of = [&](const Call&, const Config& config) {
     chosen = std::find(kernel.configs().begin(), kernel.configs().end(), config) - kernel.configs().begin();
     if (fixed) return *fixed;
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return to_grid(grid(chosen));
   };
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Call call = kernel.bind(arguments.args());
   for (std::size_t config = 0; arguments.has_read_only() && config < kernel.configs().size(); ++config) {
     arguments.check_writes(Call(call).pin(config));

@@ -1,4 +1,6 @@
 // The autotuner, over launches that Python has planned.
+#include "tuning.hpp"
+
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -26,13 +28,13 @@ nb::tuple choose(std::string kernel, std::string identity, std::string key, cons
     const auto grid = [size = launch.grid](const Call&, const Config&) { return size; };
     problem.candidates.push_back(tuning::candidate_of(names.at(index), launch.stream, launch.call, grid));
     problem.candidates.back().before_run = [before_run, index] {
-      const nb::gil_scoped_acquire gil;
-      before_run(index);
+      const WithGil gil;
+      unless_exiting([&] { before_run(index); });
     };
   }
   tuning::Choice choice;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     const Stream& stream = launches.at(0)->stream;
     choice = only_measure ? tuning::race(stream, problem, tuning_settings()).value_or(choice)
                           : tuning::choose(stream, problem);
@@ -42,7 +44,7 @@ nb::tuple choose(std::string kernel, std::string identity, std::string key, cons
 
 /// It is also where Ctrl-C ends a tuning.
 void report(const TuningProgress& progress) {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   static constinit FromPackage show("tuning", "_show_progress");
   show(to_str(progress.kernel), to_str(progress.key), progress.fraction, progress.elapsed_seconds,
@@ -67,10 +69,15 @@ const Submodule kTuning("tuning", [](nb::module_& module) {
   module.def("choose", choose);
   module.def("settings", settings);
   module.def("configure", configure);
-  TuningSettings initial = tuning_settings();
-  initial.progress = report;
-  set_tuning_settings(std::move(initial));
+  report_tunings();
 });
 
 }  // namespace
+
+void report_tunings() {
+  TuningSettings initial = tuning_settings();
+  initial.progress = report;
+  set_tuning_settings(std::move(initial));
+}
+
 }  // namespace tw::python

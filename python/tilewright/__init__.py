@@ -10,11 +10,12 @@ from ._compiled import CompiledKernel
 from ._config import Config
 from ._cuda_module import CudaKernel, CudaModule
 from ._driver import devices, synchronize
-from ._jit import JITFunction, KernelInterface, constexpr_function, jit
-from ._serving import compile_count, freeze, load_bundle, save_bundle, thaw, warm_up
+from ._jit import JITFunction, KernelInterface, jit
+from ._serving import Context, compile_count, freeze, load_bundle, save_bundle, thaw, warm_up
 from ._tile_c import config, kernel, read
 from ._wrappers import TensorDescriptor, reinterpret
 from .errors import BackendError, CallError, Error, InternalError, KernelError, OutOfResources, TilewrightWarning
+from .language._types import constexpr_function
 
 if TYPE_CHECKING:
     from . import testing
@@ -41,6 +42,7 @@ __all__ = [
     "CallError",
     "CompiledKernel",
     "Config",
+    "Context",
     "CudaKernel",
     "CudaModule",
     "Error",

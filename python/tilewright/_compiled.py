@@ -1,18 +1,22 @@
 import functools
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from ._core.jit import Launch
+from ._core.jit import Launch, Launcher
 
-if TYPE_CHECKING:
-    from ._jit import Binding
+
+class Binding(Protocol):
+    """What `_jit` has made of a kernel. Its launcher works only while it lives."""
+
+    kernel: Any
+    launcher: Launcher
 
 
 class CompiledKernel:
     """What a launch returns: a kernel with its constexprs and hints fixed. The first look at its code compiles it anew."""
 
-    def __init__(self, binding: "Binding", launch: Launch, arguments: dict[str, object]) -> None:
+    def __init__(self, binding: Binding, launch: Launch, arguments: dict[str, object]) -> None:
         self._binding = binding
         self._launch = launch
         self.fn = binding.kernel

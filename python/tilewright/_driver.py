@@ -64,7 +64,7 @@ class Driver:
         return torch.cuda if _has_gpu() else torch.cpu
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        from .testing import do_bench
+        from ._timing import do_bench
 
         return do_bench
 

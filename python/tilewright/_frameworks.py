@@ -42,7 +42,7 @@ class Adapter:
     """Any framework. On a GPU its work is ordered before the default stream, and a launch waits for its own end."""
 
     has_hidden_streams = True
-    has_lazy_views = False
+    has_new_empty = False
     is_immutable = False
 
     def export(self, tensor: Tensor) -> tuple[object, object]:
@@ -119,12 +119,15 @@ class CuPy(Adapter):
 
 class PyTorch(Adapter):
     has_hidden_streams = False
-    has_lazy_views = True
+    has_new_empty = True
 
     def __init__(self) -> None:
         self._torch = sys.modules["torch"]
         self._dtypes = {short: getattr(self._torch, long, None) for short, long in ARRAY_NAMES.items()}
         self._forward_ad = self._torch.autograd.forward_ad
+        # The level of forward mode, as a key in a dictionary. No tensor has a tangent while it is negative.
+        self.forward_mode = (vars(self._forward_ad), "_current_level")
+        self.is_neg = self._torch.Tensor.is_neg
         # A call that gives True, or a flag in a dictionary. A launch looks at these, which is quicker than `tracer`.
         self.signs_of_tracer = (
             self._torch._C._is_tracing,
@@ -146,7 +149,7 @@ class PyTorch(Adapter):
         return bool(is_tracing() or flags.get(name))
 
     def has_tangent(self, tensor: Tensor) -> bool:
-        return self._forward_ad._current_level >= 0 and self._forward_ad.unpack_dual(tensor).tangent is not None
+        return self._forward_ad.unpack_dual(tensor).tangent is not None
 
     def export(self, tensor: Tensor) -> tuple[object, object]:
         """For releases without the exchange API. Their `__dlpack__` refuses parameters, and some refuse fp8."""

@@ -4,7 +4,7 @@ import functools
 import re
 import types
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 from . import _source
 from ._compiled import CompiledKernel
@@ -15,8 +15,6 @@ from ._watches import ABSENT
 from ._wrappers import MockTensor
 from .errors import CallError
 from .language._types import constexpr
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 PLAN = "plan"
 """As `warmup`, makes `run` return the launch that it would have made."""
@@ -71,7 +69,7 @@ class Binding:
 
     def __init__(self, kernel: "JITFunction") -> None:
         kernel.file()  # If it is missing, the front end would have no place for the error.
-        self.kernel = kernel
+        self.kernel: Any = kernel
         self.translator = kernel.translator_type()
         self.translate = self.translator.argument
         watches = self.translator.watches
@@ -241,8 +239,3 @@ def jit(fn: None = None, **options: Any) -> Callable[[Callable[..., Any]], JITFu
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Makes a kernel of a function in Triton's dialect. The options are those of `JITFunction`."""
     return JITFunction(fn, **options) if fn is not None else functools.partial(JITFunction, **options)
-
-
-def constexpr_function(function: _Function) -> _Function:
-    """Marks a function that kernels call with constants while they are compiled. Any Python function may be one."""
-    return function

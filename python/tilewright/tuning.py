@@ -1,4 +1,4 @@
-"""What governs the autotuner, for the whole process. Each setting starts from a TILEWRIGHT_TUNING variable."""
+"""What governs the autotuner, in the current context. Each setting starts from a TILEWRIGHT_TUNING variable."""
 
 import os
 import sys

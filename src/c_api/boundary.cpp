@@ -8,8 +8,6 @@
 namespace tw::c_api {
 namespace {
 
-using runtime::refuse;
-
 thread_local std::string last_message;
 thread_local const char* last_error = "";
 
@@ -26,9 +24,10 @@ tw_status fail_with(tw_status status, const char* message) noexcept {
   return status;
 }
 
+/// From TW_BOOL on.
+constexpr DType kTypes[] = {boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, e4m3, e5m2, cf32, cf64};
+
 DType type_of(tw_dtype dtype, std::string_view name) {
-  constexpr DType kTypes[] = {boolean, i8,   i16, i32, i64,  u8,   u16,  u32, u64,
-                              f16,     bf16, f32, f64, e4m3, e5m2, cf32, cf64};
   if (dtype < TW_BOOL || dtype > TW_CF64)
     refuse("'{}' has the dtype {}, which is not from TW_BOOL to TW_CF64", name, dtype);
   return kTypes[dtype - TW_BOOL];
@@ -87,7 +86,29 @@ void copy_sized(const void* given, void* known, std::size_t known_size, std::str
   std::memcpy(known, given, std::min(size, known_size));
 }
 
-TensorView view_of(const tw_tensor* given, const Stream& stream, std::string_view name) {
+/// The handle of a device is the address of its backend.
+Device device_of(const tw_device* device) {
+  return runtime::Access::device(
+      *reinterpret_cast<runtime::Backend*>(const_cast<tw_device*>(non_null(device, "device"))));
+}
+
+Dims dims_of(const std::int64_t* values, std::int64_t rank, std::string_view name) {
+  if (rank < 0 || rank > Dims::kMaxRank) refuse("'{}' has {} items, but may have 0 to {}", name, rank, Dims::kMaxRank);
+  return items_of(values, rank, name);
+}
+
+tw_tensor tensor_of(const TensorView& view, tw_axes& axes) {
+  std::ranges::copy(view.shape(), axes.shape);
+  std::ranges::copy(view.strides(), axes.strides);
+  const auto dtype = static_cast<tw_dtype>(TW_BOOL + (std::ranges::find(kTypes, view.dtype()) - kTypes));
+  return {sizeof(tw_tensor), view.data(), dtype, view.shape().rank(), axes.shape, axes.strides};
+}
+
+std::optional<TensorView> optional_view_of(const tw_tensor* tensor, const Stream& stream, std::string_view name) {
+  return tensor != nullptr ? std::optional(view_of(tensor, stream, name)) : std::nullopt;
+}
+
+TensorView view_of(const tw_tensor* given, const Stream& stream, std::string_view name, Data data) {
   const tw_tensor tensor = read_sized(non_null(given, name), name);
   if (tensor.rank < 0 || tensor.rank > Dims::kMaxRank) {
     refuse("'{}' has the rank {}, which is not from 0 to {}", name, tensor.rank, Dims::kMaxRank);
@@ -95,7 +116,8 @@ TensorView view_of(const tw_tensor* given, const Stream& stream, std::string_vie
   if (tensor.rank > 0 && tensor.shape == nullptr) refuse("the shape of '{}' is NULL", name);
   const DType dtype = type_of(tensor.dtype, name);
   const Dims shape(std::span(tensor.shape, tensor.rank));
-  if (tensor.data == nullptr && std::ranges::count(shape, 0) == 0) refuse("the data of '{}' is NULL", name);
+  if (data == Data::Needed && tensor.data == nullptr && std::ranges::count(shape, 0) == 0)
+    refuse("the data of '{}' is NULL", name);
   if (tensor.strides == nullptr) return {stream.device(), tensor.data, dtype, shape};
   return {stream.device(), tensor.data, dtype, shape, std::span(tensor.strides, tensor.rank)};
 }
@@ -121,7 +143,7 @@ Constants constants_of(std::span<const tw_value> values) {
   return constants;
 }
 
-std::vector<NamedOperand> operands_of(std::span<const tw_value> values, const Stream& stream) {
+void read_operands(std::span<const tw_value> values, const Stream& stream, std::vector<NamedOperand>& operands) {
   const auto operand_of = [&](const tw_value& value) -> Operand {
     if (value.kind == TW_VALUE_TENSOR) return view_of(value.as.tensor, stream, value.name);
     if (value.kind == TW_VALUE_REAL) return value.as.real;
@@ -130,12 +152,11 @@ std::vector<NamedOperand> operands_of(std::span<const tw_value> values, const St
     if (value.kind == TW_VALUE_UNSIGNED) return value.as.natural;
     refuse("'{}' has the kind {}, but an input is a tensor or a number", value.name, value.kind);
   };
-  std::vector<NamedOperand> operands;
+  operands.clear();
   for (const tw_value& value : values) {
     if (value.name == nullptr) refuse("input {} has no name", operands.size());
     operands.push_back({value.name, operand_of(value)});
   }
-  return operands;
 }
 
 }  // namespace tw::c_api

@@ -1,7 +1,7 @@
 // What crosses tilewright.h: errors on their way out, and structs and values on their way in.
 #pragma once
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/kernel.hpp"
 #include "tilewright/operand.hpp"
 #include "tilewright/tilewright.h"
@@ -30,13 +30,13 @@ void check_callback(tw_status status);
 
 template <class T>
 T* non_null(T* pointer, std::string_view name) {
-  if (pointer == nullptr) runtime::refuse("'{}' is NULL", name);
+  if (pointer == nullptr) refuse("'{}' is NULL", name);
   return pointer;
 }
 
 inline const Stream& stream_of(const tw_stream* stream) { return non_null(stream, "stream")->stream; }
 
-inline std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+inline std::string_view text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 template <class T>
 std::span<const T> items_of(const T* items, std::size_t count, std::string_view name) {
@@ -54,9 +54,27 @@ Struct read_sized(const Struct* given, std::string_view name) {
   return known;
 }
 
-TensorView view_of(const tw_tensor* tensor, const Stream& stream, std::string_view name);
+Device device_of(const tw_device* device);
+
+enum class Data { Needed, Optional };
+TensorView view_of(const tw_tensor* tensor, const Stream& stream, std::string_view name, Data data = Data::Needed);
+std::optional<TensorView> optional_view_of(const tw_tensor* tensor, const Stream& stream, std::string_view name);
+/// It refers to `axes`.
+tw_tensor tensor_of(const TensorView& view, tw_axes& axes);
+Dims dims_of(const std::int64_t* values, std::int64_t rank, std::string_view name);
+
 Arg argument_of(const tw_value& value, const Stream& stream);
 Constants constants_of(std::span<const tw_value> values);
-std::vector<NamedOperand> operands_of(std::span<const tw_value> values, const Stream& stream);
+/// Replaces the contents of `operands`.
+void read_operands(std::span<const tw_value> values, const Stream& stream, std::vector<NamedOperand>& operands);
+
+/// Sets `*handle` to a new one of `make()`, or to null if that fails.
+template <class Handle, class Make>
+tw_status create(Handle** handle, std::string_view name, const Make& make) noexcept {
+  return guarded([&] {
+    *non_null(handle, name) = nullptr;
+    *handle = new Handle{make()};
+  });
+}
 
 }  // namespace tw::c_api

@@ -4,9 +4,11 @@
 #include <numeric>
 #include <utility>
 
+#include "interp/lifetimes.hpp"
 #include "interp/races.hpp"
 #include "interp/tiles.hpp"
 #include "ir/evaluate.hpp"
+#include "support/interrupts.hpp"
 
 namespace tw::interp {
 namespace {
@@ -57,7 +59,7 @@ class Interpreter {
   void run_program(const GridSize& program) {
     program_ = program;
     if (races_ != nullptr) races_->start_program(program);
-    for (const Op* op : function_.body().ops) execute(*op);
+    run(function_.body());
   }
 
  private:
@@ -76,8 +78,23 @@ class Interpreter {
 
   Tiles call(const ir::Block& block, Tiles arguments) {
     bind(block.args, std::move(arguments));
-    for (const Op* op : block.ops) execute(*op);
-    return read(block.yields);
+    run(block);
+    Tiles yields = read(block.yields);
+    for (const ir::Value* value : block.yields) {
+      if (is_large(*value) && ir::block_of(value) == &block) at(value) = Tile();
+    }
+    return yields;
+  }
+
+  void run(const ir::Block& block) {
+    interrupts_.tick();
+    for (const Op* op : block.ops) {
+      interrupts_.tick();
+      execute(*op);
+      const auto dead = last_uses_.empty() ? last_uses_.end() : last_uses_.find(op);
+      if (dead == last_uses_.end()) continue;
+      for (const ir::Value* value : dead->second) at(value) = Tile();
+    }
   }
 
   void execute(const Op& op) {
@@ -236,6 +253,8 @@ class Interpreter {
   RaceFinder* races_;
   GridSize program_{};
   Tiles values_;
+  LastUses last_uses_ = last_uses(function_);
+  InterruptCounter interrupts_;
   int lanes_ = 1;  ///< How many elements each scalar of a combiner stands for.
 };
 

@@ -4,12 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw {
-
-using runtime::refuse;
 
 namespace {
 
@@ -38,7 +35,7 @@ bool is_random(Distribution::Kind kind) {
 template <class T>
 T number_in(std::string_view field) {
   const std::size_t colon = field.find(':');
-  const auto value = colon == std::string_view::npos ? std::nullopt : runtime::parse_number<T>(field.substr(colon + 1));
+  const auto value = colon == std::string_view::npos ? std::nullopt : parse_number<T>(field.substr(colon + 1));
   if (!value) refuse("'{}' in a distribution should be KEY:{}", field, std::is_integral_v<T> ? "INTEGER" : "NUMBER");
   return *value;
 }
@@ -70,7 +67,7 @@ double Distribution::parameter(Kind owner, double value) const {
 }
 
 Distribution Distribution::parse(std::string_view text) {
-  const std::vector<std::string_view> fields = runtime::split(text, ',');
+  const std::vector<std::string_view> fields = split(text, ',');
   const auto* spelling = std::find_if(kSpellings.begin(), kSpellings.end(),
                                       [&](const Spelling& other) { return other.name == fields[0]; });
   if (spelling == kSpellings.end()) {

@@ -5,13 +5,11 @@
 
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
-
-using runtime::refuse;
 
 /// Each tensor takes five of a kernel's parameters.
 constexpr std::size_t kMostOperands = 40;

@@ -38,6 +38,8 @@ struct Epilogue {
   std::vector<NamedOperand> inputs;
   std::vector<EpilogueOutput> outputs;
   std::optional<Groups> groups;
+  /// The call's own inputs, of which `inputs` is a copy. Its plan takes their numbers anew at each launch.
+  std::span<const NamedOperand> given_inputs;
 
   /// Throws a CallError that names the tensor which is misplaced or misshapen, or that overlaps an output. The outputs
   /// must not overlap `factors`.
@@ -67,6 +69,20 @@ struct Epilogue {
   DType partial_type(const EpilogueOutput& output) const;
 };
 
+/// Lists an epilogue's options for `run_operator`.
+template <class Options, class Add>
+void describe_epilogue(const Options& options, const Add& add) {
+  add("epilogue", options.epilogue);
+  add.inputs(options.inputs);
+  add("functions", options.functions);
+  add.count(options.outputs.size());
+  for (const auto& [expression, tensor, reduction] : options.outputs) {
+    add("an output's expression", expression);
+    add("an output", tensor);
+    add("an output's reduction", reduction);
+  }
+}
+
 /// The greatest size of an integer of that type.
 double greatest_size(DType type);
 
@@ -95,8 +111,6 @@ class EpilogueLaunch {
     Dims kernel_strides;
     ReduceOptions options;
     std::size_t offset;
-    std::size_t workspace_offset;
-    std::size_t workspace_bytes;
     std::size_t wide_offset;  ///< Of an integer result before it saturates.
   };
 

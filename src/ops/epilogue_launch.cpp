@@ -2,9 +2,9 @@
 #include "ops/expression.hpp"
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -60,15 +60,12 @@ EpilogueLaunch::Partial EpilogueLaunch::plan_partial(const EpilogueOutput& outpu
     if (tensor.strides()[axis] != 0) kept_axes.push_back(axis);
     const bool seeks_in_nothing = tensor.strides()[axis] == 0 && shape[axis] == 0 && output.reduction != Reduction::Sum;
     if (seeks_in_nothing) {
-      runtime::refuse("'{}' is a {} of no elements, since the result is empty", epilogue_.output_name(output),
-                      name_of(*output.reduction));
+      refuse("'{}' is a {} of no elements, since the result is empty", epilogue_.output_name(output),
+             name_of(*output.reduction));
     }
   }
   partial.options = {.axes = kept_axes, .exclude = !kept_axes.empty(), .keep_dims = true};
   partial.offset = layout.add(product_of(partial.shape) * size_of(type));
-  partial.workspace_bytes =
-      reduce_workspace(tensor.device(), *output.reduction, part_of(dense(partial.shape), 0), partial.options);
-  partial.workspace_offset = layout.add(partial.workspace_bytes);
   if (needs_saturating(tensor.dtype())) partial.wide_offset = layout.add(product_of(own_shape(tensor)) * size_of(type));
   return partial;
 }
@@ -98,11 +95,11 @@ void EpilogueLaunch::append_arguments(std::vector<Arg>& args, const Scratch& scr
     append_factor(epilogue_.beta.imaginary);
   }
   for (const TensorView& scale : epilogue_.scales) append_matrices(args, scale, launch);
-  for (const NamedOperand& input : epilogue_.inputs) {
-    if (const TensorView* tensor = input.value.tensor()) {
+  for (int i = 0; i < count(epilogue_.inputs); ++i) {
+    if (const TensorView* tensor = epilogue_.inputs[i].value.tensor()) {
       append_matrices(args, *tensor, launch);
     } else {
-      args.push_back(number_argument(*input.value.number()));
+      args.push_back(runtime::number_argument(*epilogue_.given_inputs[i].value.number()));
     }
   }
   for (int i = 0; i < count(partials_); ++i) {
@@ -121,8 +118,7 @@ void EpilogueLaunch::finish(const Stream& stream, const Scratch& scratch) const 
     const Partial& partial = *partials_[i];
     const EpilogueOutput& output = epilogue_.outputs[i];
     const Dims shape = own_shape(output.tensor);
-    ReduceOptions options = partial.options;
-    options.workspace = {scratch.tensor(partial.workspace_offset, u8, {0}).data(), partial.workspace_bytes};
+    const ReduceOptions& options = partial.options;
     const TensorView results(output.tensor.device(), output.tensor.data(), output.tensor.dtype(), shape,
                              output.tensor.strides());
     const TensorView terms = scratch.tensor(partial.offset, partial.type, partial.shape);

@@ -5,9 +5,9 @@
 #include "ops/epilogue.hpp"
 #include "ops/expression.hpp"
 #include "ops/matrices.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -23,7 +23,8 @@ struct Value {
 std::string load_of(std::string_view name, const TensorView& tensor) {
   const bool has_rows = row_stride_of(tensor) != 0;
   const bool has_columns = column_stride_of(tensor) != 0;
-  if (has_rows && has_columns) return fmt::format("load_matrix(MATRIX({}), rows, columns, M, N)", name);
+  if ((has_rows && has_columns) || runtime::current_attempt(tensor.device()).is_general)
+    return fmt::format("load_matrix(MATRIX({}), rows, columns, M, N)", name);
   if (has_rows) return fmt::format("load_vector(START({0}), {0}_row, rows, M)[:, newaxis]", name);
   if (has_columns) return fmt::format("load_vector(START({0}), {0}_column, columns, N)[newaxis, :]", name);
   return fmt::format("*START({})", name);
@@ -175,7 +176,7 @@ class EpilogueWriter {
   Value value_of(const std::string& text) {
     if (text.empty()) return {"acc", acc_type_, takes_parts_ ? "acc_imaginary" : ""};
     const std::string name = fmt::format("epilogue_expression{}", expressions_++);
-    const Expression& expression = compile_expression(text, inputs_, name, epilogue_.functions);
+    const Expression expression = *compile_expression(text, inputs_, name, epilogue_.functions);
     functions_.append(expression.function) += '\n';
     const auto call = [&](std::string_view suffix) {
       return fmt::format("{}{}(minus_zero, acc{})", name, suffix, input_values_);
@@ -187,7 +188,7 @@ class EpilogueWriter {
   template <class Store>
   void store_parts(std::string_view name, DType type, const Value& value, std::string_view callers_name, Store store) {
     if (!value.imaginary.empty() && !is_complex(type)) {
-      runtime::refuse("'{}' has a real type, but its value is complex", callers_name);
+      refuse("'{}' has a real type, but its value is complex", callers_name);
     }
     store(saturated(value, real_type_of(type)));
     if (!is_complex(type)) return;

@@ -1,19 +1,17 @@
 #include "ops/expression.hpp"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
 #include "front/tilec/lexer.hpp"
 #include "front/tilec/parser.hpp"
 #include "ops/expression/steps.hpp"
 #include "ops/expression/translate.hpp"
-#include "runtime/report.hpp"
+#include "runtime/context/context.hpp"
+#include "support/per_thread.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
-
-using runtime::refuse;
 
 constexpr std::size_t kMaxExpressionBytes = 64 << 10;
 
@@ -53,28 +51,21 @@ ExpressionInput expression_input(const NamedOperand& operand) {
   return {operand.name, kind == Constant::Kind::Integer ? i64 : f64, true};
 }
 
-Arg number_argument(const Constant& number) {
-  return number.kind() == Constant::Kind::Expression ? Arg(std::stoull(number.string())) : Arg(number);
-}
-
-const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
-                                     std::string_view name, std::string_view functions) {
+std::shared_ptr<const Expression> compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
+                                                     std::string_view name, std::string_view functions) {
   if (text.size() > kMaxExpressionBytes) {
     refuse("the expression has {} bytes, and the limit is {}", text.size(), kMaxExpressionBytes);
   }
-  std::string key;
-  const auto add = [&](std::string_view part) { key.append(std::to_string(part.size())).append(":").append(part); };
-  for (const std::string_view part : {text, name, functions}) add(part);
-  for (const ExpressionInput& input : inputs) {
-    add(input.name);
-    key.append(name_of(input.dtype)).append(input.is_weak ? "?" : (input.is_scalar ? "." : "!"));
+  const Spare<runtime::Key> key;
+  for (const std::string_view part : {text, name, functions}) key->add_text(part);
+  for (const auto& [input_name, dtype, is_weak, is_scalar] : inputs) {
+    key->add_text(input_name);
+    key->add(static_cast<int>(dtype) << 2 | (is_weak ? 2 : 0) | (is_scalar ? 1 : 0));
   }
-
-  static std::mutex mutex;
-  static auto* compiled = new std::unordered_map<std::string, Expression>;
-  const std::lock_guard lock(mutex);
-  if (const auto found = compiled->find(key); found != compiled->end()) return found->second;
-  return compiled->emplace(std::move(key), compile(text, inputs, name, functions)).first->second;
+  runtime::Memo<void>& compiled = runtime::current_context().expressions;
+  std::shared_ptr<const void> found = compiled.find(*key);
+  if (!found) found = compiled.keep(*key, std::make_shared<const Expression>(compile(text, inputs, name, functions)));
+  return std::static_pointer_cast<const Expression>(std::move(found));
 }
 
 std::vector<ExpressionStep> expression_steps(std::string_view text, const std::vector<std::string_view>& inputs,

@@ -19,9 +19,6 @@ struct ExpressionInput {
 
 ExpressionInput expression_input(const NamedOperand& operand);
 
-/// What a kernel is given for an operand's number.
-Arg number_argument(const Constant& number);
-
 inline constexpr float kMinusZero = -0.0F;
 
 struct Expression {
@@ -38,9 +35,9 @@ struct Expression {
 
 /// Checks `text`, and turns it into a Tile-C function called `name`. None of the user's text is copied into that.
 /// `functions` is the user's Tile-C, whose `__device__` functions `text` may call; the caller puts it before the
-/// result. A mistake is a KernelError with its column. Results are remembered, so a second call is a lookup.
-const Expression& compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
-                                     std::string_view name, std::string_view functions = {});
+/// result. A mistake is a KernelError with its column. The context remembers the result.
+std::shared_ptr<const Expression> compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
+                                                     std::string_view name, std::string_view functions = {});
 
 /// One node of an expression, for a caller that rewrites it.
 struct ExpressionStep {

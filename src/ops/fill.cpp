@@ -3,7 +3,8 @@
 #include <numeric>
 
 #include "ops/sources.hpp"
-#include "runtime/serving/freeze.hpp"
+#include "runtime/plans/operator.hpp"
+#include "runtime/serving/warm_up.hpp"
 
 namespace tw {
 namespace {
@@ -12,7 +13,7 @@ constexpr int kBlock = 512;
 
 /// What fill.tc makes of a draw: origin + spread * draw.
 struct Recipe {
-  const char* macro;
+  std::string_view macro;
   double origin;
   double spread;
 };
@@ -79,12 +80,29 @@ void fill(const Stream& stream, const TensorView& tensor, const Distribution& di
     fill(stream, diagonal_of(tensor), Distribution::sequential(1, 0));
     return;
   }
-  const MemoryOrder order = memory_order_of(tensor);
   const Recipe recipe = recipe_of(distribution);
   const double grain = distribution.int_scale() < 0 ? 0 : std::ldexp(1.0, distribution.int_scale());
-  std::vector<Arg> args = {Arg(tensor, order.first), order.size, recipe.origin, recipe.spread, grain, seed};
-  for (const auto& [extent, stride] : order.axes) args.insert(args.end(), {extent, stride});
-  fill_kernel(tensor.dtype(), recipe.macro, order.is_dense).launch(stream, cdiv(order.size, kBlock), args);
+  const Operand seed_number(seed);
+  const auto describe = [&](const auto& add) {
+    add("tensor", tensor);
+    add("distribution", recipe.macro);
+    add("origin", recipe.origin);
+    add("spread", recipe.spread);
+    add("grain", grain);
+    add.number("seed", *seed_number.number());
+  };
+  runtime::run_operator("fill", stream, {}, describe, [&] {
+    const MemoryOrder order = memory_order_of(tensor);
+    std::vector<Arg> args = {Arg(tensor, order.first),
+                             order.size,
+                             recipe.origin,
+                             recipe.spread,
+                             grain,
+                             runtime::number_argument(*seed_number.number())};
+    for (const auto& [extent, stride] : order.axes) args.insert(args.end(), {extent, stride});
+    const bool is_dense = order.is_dense && !runtime::current_attempt(stream.device()).is_general;
+    fill_kernel(tensor.dtype(), recipe.macro, is_dense).launch(stream, cdiv(order.size, kBlock), args);
+  });
   if (runtime::is_made_in_this_warm_up(tensor.owner())) {
     runtime::outside_warm_up([&] { fill(stream, tensor, distribution, seed); });
   }

@@ -5,9 +5,9 @@
 
 #include "ops/views.hpp"
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -34,7 +34,7 @@ Arg pointer_to_runs(const TensorView& tensor, std::int64_t offset, std::int64_t 
 
 void require_matrices(const TensorView& tensor, std::string_view name) {
   if (tensor.shape().rank() >= 2) return;
-  runtime::refuse("'{}' has the shape {}, which is no matrix", name, to_string(tensor.shape()));
+  refuse("'{}' has the shape {}, which is no matrix", name, to_string(tensor.shape()));
 }
 
 Dims broadcast_batch(const TensorView& a, const TensorView& b) {
@@ -42,8 +42,8 @@ Dims broadcast_batch(const TensorView& a, const TensorView& b) {
     const std::int64_t first = a.shape().end()[-back];
     const std::int64_t second = b.shape().end()[-back];
     if (first == second || first == 1 || second == 1) continue;
-    runtime::refuse("'b' has the shape {}, whose batch does not broadcast with that of 'a', {}", to_string(b.shape()),
-                    to_string(a.shape()));
+    refuse("'b' has the shape {}, whose batch does not broadcast with that of 'a', {}", to_string(b.shape()),
+           to_string(a.shape()));
   }
   return broadcast_shape(batch_of(a.shape()), batch_of(b.shape()), "b");
 }

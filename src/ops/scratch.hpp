@@ -1,32 +1,27 @@
 #pragma once
 
-#include "tilewright/operand.hpp"
+#include "runtime/plans/recorder.hpp"
 
 namespace tw::ops {
 
-/// An operator's temporary device memory, for the work that it queues on `stream` while this lives. It is the caller's
-/// workspace if there is one, and else is taken and given back in stream order, which a CUDA graph can capture.
+/// Part of an operator's workspace, for the work that its plan queues while this lives.
 class Scratch {
  public:
-  /// Throws a CallError if `callers` is given and is too small or misaligned.
-  Scratch(const Stream& stream, std::size_t bytes, const Workspace& callers = {});
+  Scratch(const Stream& stream, std::size_t bytes) : stream_(stream), room_(bytes) {}
 
   /// A dense tensor at an offset that ScratchLayout gave.
-  TensorView tensor(std::size_t offset, DType dtype, const Dims& shape) const;
+  TensorView tensor(std::size_t offset, DType dtype, const Dims& shape) const {
+    return {stream_.device(), room_.data() != nullptr ? room_.data() + offset : nullptr, dtype, shape};
+  }
   /// Queues the zeroing of a part.
-  void clear(std::size_t offset, std::size_t bytes) const;
+  void clear(std::size_t offset, std::int64_t bytes) const {
+    runtime::queue_clear(stream_, tensor(offset, u8, {bytes}));
+  }
 
  private:
-  Stream stream_;
-  std::byte* data_ = nullptr;
-  std::shared_ptr<void> owner_;
+  const Stream& stream_;
+  runtime::Reservation room_;
 };
-
-/// For launches that only compile. A kernel is compiled for the alignment of its pointers and for their overlaps, so
-/// any far address will do.
-inline Workspace imagined_workspace(std::size_t bytes) {
-  return {reinterpret_cast<void*>(std::uintptr_t{1} << 60), bytes};
-}
 
 /// Places the parts of a Scratch.
 class ScratchLayout {

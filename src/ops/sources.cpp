@@ -1,14 +1,14 @@
 #include "ops/sources.hpp"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
-#include "runtime/kernel_state.hpp"
+#include "runtime/kernel/kernel_state.hpp"
 #include "support/diagnostics.hpp"
 
 namespace tw::ops {
 namespace {
+
+using runtime::Access;
 
 struct EmbeddedFile {
   std::string_view name;
@@ -36,38 +36,43 @@ void gather(std::string_view name, const std::string& generated, std::vector<Sou
   }
 }
 
-std::string key_of(const LibraryKernel& wanted) {
-  std::string key = fmt::format("{} {} {} {} {} {}\n", wanted.file, wanted.name, wanted.num_warps, wanted.num_stages,
-                                wanted.fuse_multiply_add, wanted.num_blocks);
-  for (const auto& [name, value] : wanted.constants) key.append(name).append("=").append(value.to_string()) += '\n';
-  return key += wanted.generated;
+runtime::Key key_of(const LibraryKernel& wanted) {
+  const auto& [file, name, constants, generated, num_warps, num_stages, fuse_multiply_add, num_blocks,
+               assumes_nothing] = wanted;
+  runtime::Key key;
+  for (const std::string_view text : {file, name, std::string_view(generated)}) key.add_text(text);
+  for (const int option : {num_warps, num_stages, int{fuse_multiply_add}, num_blocks, int{assumes_nothing}})
+    key.add(option);
+  for (const NamedConstant& constant : constants) {
+    key.add_text(constant.name);
+    key.add_constant(constant.value);
+  }
+  return key;
 }
 
-Kernel parse(const LibraryKernel& wanted) {
-  runtime::Access::ModuleState module{.constants = wanted.constants};
+std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
+  Access::ModuleState module{.constants = wanted.constants, .is_users = false};
   gather(wanted.file, wanted.generated, module.files_in_memory);
   module.source = std::move(module.files_in_memory.front());
   module.files_in_memory.erase(module.files_in_memory.begin());
-  return runtime::Access::module(std::make_shared<const runtime::Access::ModuleState>(std::move(module)))
-      .kernel(wanted.name, {.num_warps = wanted.num_warps,
-                            .num_stages = wanted.num_stages,
-                            .fuse_multiply_add = wanted.fuse_multiply_add,
-                            .num_blocks = wanted.num_blocks});
+  const Kernel kernel = Access::module(std::make_shared<const Access::ModuleState>(std::move(module)))
+                            .kernel(wanted.name, {.num_warps = wanted.num_warps,
+                                                  .num_stages = wanted.num_stages,
+                                                  .fuse_multiply_add = wanted.fuse_multiply_add,
+                                                  .num_blocks = wanted.num_blocks});
+  auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
+  state->assumes_nothing = wanted.assumes_nothing;
+  return state;
 }
 
 }  // namespace
 
 Kernel library_kernel(const LibraryKernel& wanted) {
-  static std::mutex mutex;
-  static auto* kernels = new std::unordered_map<std::string, Kernel>;
-  std::string key = key_of(wanted);
-  {
-    const std::lock_guard lock(mutex);
-    if (const auto found = kernels->find(key); found != kernels->end()) return found->second;
-  }
-  const Kernel kernel = parse(wanted);
-  const std::lock_guard lock(mutex);
-  return kernels->emplace(std::move(key), kernel).first->second;
+  runtime::ContextState& context = runtime::current_context();
+  const runtime::Key key = key_of(wanted);
+  std::shared_ptr<const void> state = context.find_kernel(key);
+  if (!state) state = context.keep_kernel(key, parse(wanted));
+  return Access::kernel(std::static_pointer_cast<const Access::KernelState>(std::move(state)));
 }
 
 }  // namespace tw::ops

@@ -15,9 +15,11 @@ struct LibraryKernel {
   int num_stages = 0;
   bool fuse_multiply_add = true;
   int num_blocks = 0;
+  /// The compiler is told nothing of the arguments but their attributes, so there is one variant.
+  bool assumes_nothing = false;
 };
 
-/// Parsed on first use, and kept.
+/// Parsed on first use, and kept by the context.
 Kernel library_kernel(const LibraryKernel& wanted);
 
 }  // namespace tw::ops

@@ -1,17 +1,13 @@
 #include "ops/views.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
-
-using runtime::refuse;
 
 /// A step of `bytes`, taken up to `most` times.
 struct Step {
@@ -54,8 +50,6 @@ bool can_reach(std::span<const Step> steps, std::int64_t low, std::int64_t high,
 }
 
 }  // namespace
-
-std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
 
 void require_device(const Stream& stream, const TensorView& tensor, std::string_view name) {
   const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
@@ -143,20 +137,6 @@ Dims broadcast_shape(const Dims& so_far, const Dims& next, std::string_view name
   return std::span<const std::int64_t>(shape.data(), rank);
 }
 
-TensorView broadcast_to(const TensorView& tensor, const Dims& shape, std::string_view name) {
-  const Dims& own = tensor.shape();
-  const int added = shape.rank() - own.rank();
-  std::array<std::int64_t, Dims::kMaxRank> strides{};
-  bool fits = added >= 0;
-  for (int axis = 0; fits && axis < own.rank(); ++axis) {
-    fits = own[axis] == 1 || own[axis] == shape[added + axis];
-    if (own[axis] != 1) strides[added + axis] = tensor.strides()[axis];
-  }
-  if (!fits) refuse("'{}' has the shape {}, which does not broadcast to {}", name, to_string(own), to_string(shape));
-  return {tensor.device(), tensor.data(), tensor.dtype(), shape,
-          std::span<const std::int64_t>(strides.data(), shape.rank())};
-}
-
 TensorView parts_of(const TensorView& tensor, int part, bool both) {
   std::vector<std::int64_t> shape(tensor.shape().begin(), tensor.shape().end());
   std::vector<std::int64_t> strides;
@@ -168,11 +148,6 @@ TensorView parts_of(const TensorView& tensor, int part, bool both) {
   const DType real = real_type_of(tensor.dtype());
   return {tensor.device(), static_cast<std::byte*>(tensor.data()) + std::ptrdiff_t{part} * size_of(real), real, shape,
           strides};
-}
-
-int checked_axis(std::int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) refuse("the axis {} is out of range for a tensor of {} axes", axis, rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
 }  // namespace tw::ops

@@ -1,12 +1,9 @@
 // Checks and rearrangements of an operator's tensors. Each check throws a CallError that names the operand.
 #pragma once
 
-#include "tilewright/tensor.hpp"
+#include "runtime/devices/views.hpp"
 
 namespace tw::ops {
-
-/// "[4, 781]".
-std::string to_string(const Dims& dims);
 
 /// The tensor must be in memory that kernels on `stream` reach, and aligned to its elements.
 void require_device(const Stream& stream, const TensorView& tensor, std::string_view name);
@@ -25,13 +22,8 @@ bool same_view(const TensorView& a, const TensorView& b);
 
 /// NumPy's rule. `name` is the operand that has the shape `next`.
 Dims broadcast_shape(const Dims& so_far, const Dims& next, std::string_view name);
-/// The tensor with that shape, and a stride of 0 along each axis that it lacks.
-TensorView broadcast_to(const TensorView& tensor, const Dims& shape, std::string_view name);
 
 /// The real (0) or imaginary (1) parts of a complex tensor. With `both`, those along a new last axis.
 TensorView parts_of(const TensorView& tensor, int part, bool both = false);
-
-/// An axis of a tensor of that rank. A negative one counts from the end.
-int checked_axis(std::int64_t axis, int rank);
 
 }  // namespace tw::ops

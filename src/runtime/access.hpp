@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/devices/backend.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw {
@@ -33,6 +33,8 @@ struct Access {
   static std::optional<DType> dtype(const Arg& arg) { return arg.dtype_; }
   static Bits first_byte(const Arg& tensor) { return tensor.first_byte_; }
   static Bits end_byte(const Arg& tensor) { return tensor.end_byte_; }
+  static Bits first_byte(const TensorView& tensor) { return tensor.first_byte_; }
+  static Bits end_byte(const TensorView& tensor) { return tensor.end_byte_; }
   static Backend& backend(const Arg& tensor) { return backend(*tensor.device_); }
   static const Constant& constant(const Arg& arg) { return arg.parts_->constant; }
   static const std::vector<Arg>& items(const Arg& arg) { return arg.parts_->items; }
@@ -43,15 +45,21 @@ struct Access {
     return arg;
   }
 
-  /// The same argument, for a table that must keep no tensor alive.
-  static Arg without_owners(Arg arg) {
-    if (arg.kind_ == ArgKind::Tensor) arg.parts_.reset();
-    if (arg.parts_ == nullptr || items(arg).empty()) return arg;
-    Arg::Parts parts = *arg.parts_;
-    for (Arg& item : parts.items) item = without_owners(item);
-    arg.parts_ = std::make_shared<const Arg::Parts>(std::move(parts));
+  static Arg tensor(const Backend& owner, DType dtype, Bits address, Bits first_byte, Bits end_byte) {
+    Arg arg = pointer(dtype, address);
+    arg.kind_ = ArgKind::Tensor;
+    arg.first_byte_ = first_byte;
+    arg.end_byte_ = end_byte;
+    arg.device_ = device(const_cast<Backend&>(owner));
     return arg;
   }
+
+  /// Only an operator's plan looks at the mark of a number, which says that it comes from the call.
+  static Arg marked(Arg number, std::size_t mark) {
+    number.first_byte_ = mark;
+    return number;
+  }
+  static std::size_t mark_of(const Arg& number) { return number.first_byte_; }
 
   /// What stands for an argument that has not been given.
   static Arg omitted() {

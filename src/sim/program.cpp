@@ -16,7 +16,7 @@ class Decoder {
   explicit Decoder(const Kernel& kernel) : kernel_(kernel), types_(kernel.registers) {}
 
   Program decode() {
-    static const Instr exit;
+    static const Instr& exit = *new Instr;
     decode_code(kernel_.code, -1);
     add_flow(exit, Flow::Exit, -1);
     assign_rows(program_, kernel_.registers);

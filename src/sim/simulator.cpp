@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "sim/instructions.hpp"
+#include "support/interrupts.hpp"
 
 namespace tw::sim {
 namespace {
@@ -68,10 +69,12 @@ class Scheduler {
   }
 
   void run() {
+    InterruptCounter interrupts;
     for (start_clusters(); !live_.empty(); start_clusters()) {
       const std::size_t chosen = random(live_.size());
       if (!run_round(live_[chosen])) live_.erase(live_.begin() + static_cast<std::ptrdiff_t>(chosen));
       check_for_endless_spins();
+      interrupts.tick();
     }
   }
 

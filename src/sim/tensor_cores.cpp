@@ -19,8 +19,8 @@ using Line = std::array<std::uint8_t, kDepthBytes>;
 
 template <DType kType>
 const float* value_table() {
-  static const std::vector<float> table = [] {
-    std::vector<float> values(std::size_t{1} << bits_of(kType));
+  static const auto table = [] {
+    std::array<float, std::size_t{1} << (8 * size_of(kType))> values{};
     for (Bits bits = 0; bits < values.size(); ++bits) {
       values[bits] = static_cast<float>(to_double(kType, canonical(kType, bits)));
     }

@@ -12,7 +12,7 @@
 #include "ir/builder.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/host/c_compiler.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
 
 namespace tw::test {
 namespace {
@@ -120,8 +120,8 @@ cpu::Compiled OnEachIsa::check(const ir::Function& kernel, const GridSize& grid,
   const std::string binary = runtime::compile_c(compiled.source, cpu::compiler_flags({}, GetParam()));
   if (GetParam() > cpu::host_isa()) return compiled;
 
-  const runtime::TemporaryFolder folder;
-  runtime::write_file(folder / "kernel.so", binary);
+  const TemporaryFolder folder;
+  write_file(folder / "kernel.so", binary);
   void* const library = dlopen((folder / "kernel.so").c_str(), RTLD_NOW);
   if (library == nullptr) throw BackendError(dlerror());
   const Fenced scratch(compiled.plan.scratch_bytes);

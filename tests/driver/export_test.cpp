@@ -6,7 +6,7 @@
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/exported.hpp"
-#include "runtime/gpu/graph.hpp"
+#include "tilewright/plan.hpp"
 
 namespace tw::runtime {
 namespace {

@@ -8,8 +8,9 @@
 #include "helpers/errors.hpp"
 #include "passes/messages.hpp"
 #include "runtime/access.hpp"
-#include "runtime/gpu/graph.hpp"
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
+#include "runtime/devices/memory.hpp"
+#include "tilewright/plan.hpp"
 #include "tilewright/timing.hpp"
 
 namespace tw::runtime {
@@ -100,11 +101,11 @@ TEST_F(MockDriver, ADroppedKernelIsUnloadedUnlessAGraphCapturedIt) {
   const Stream stream = Stream::create(Device::cuda());
   const auto launch = [&] { store_kernel().launch(stream, 1, Tensor::empty(stream, f32, {1}), 0, 0); };
   launch();
-  forget_unused_programs();
+  sandbox_.restart();
   EXPECT_EQ(mock_.loaded_modules, 0);
 
   const Graph graph(stream, launch);
-  forget_unused_programs();
+  sandbox_.restart();
   EXPECT_EQ(mock_.loaded_modules, 1);
   EXPECT_FALSE(mock_.capture_spoiled);
   EXPECT_EQ(sandbox_.disk_hits(), 1);
@@ -165,13 +166,13 @@ TEST_F(MockDriver, ClustersAreNoLargerThanTheGpuCanStart) {
         .kernel({}, {.num_blocks = 8})
         .launch(Device::cuda(), 1, x);
     EXPECT_EQ(mock_.launches.back().cluster, std::bit_floor(largest));
-    forget_unused_programs();
+    sandbox_.restart();
   }
 }
 
 TEST_F(MockDriver, TemporaryMemoryNeedsNoPool) {
   const Stream stream = Stream::create(Device::cuda(1));
-  const auto use_some = [&] { EXPECT_NE(backend_of(stream).obtain(100, stream, Backend::Use::Temporary), nullptr); };
+  const auto use_some = [&] { EXPECT_NE(TemporaryMemory(stream, 100).data(), nullptr); };
   use_some();
   EXPECT_EQ(mock_.allocations, 0);
   const Graph graph(stream, use_some);

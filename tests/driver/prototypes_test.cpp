@@ -47,6 +47,7 @@ TEST(Prototypes, Structures) {
 TEST(Prototypes, Constants) {
   const std::pair<int, int> pairs[] = {
       {kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY},
+      {kNotReady, CUDA_ERROR_NOT_READY},
       {kDeviceMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
       {kDeviceL2Bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
       {kDeviceCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},

@@ -5,7 +5,7 @@
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
 #include "runtime/serving/bundles.hpp"
 
 namespace tw::runtime {
@@ -39,7 +39,6 @@ TEST_F(MockDriver, ABundleOfTheFirstReleaseIsLaunchedWithItsTensorMaps) {
       .kernel()
       .launch(Device::cuda(), 2, tensor(5, f32), tensor(6, f16), tensor(6, f16), 100, 128);
   EXPECT_EQ(Device::best(), Device::cuda());
-  forget_bundles();
   EXPECT_EQ(sandbox_.compiles(), 0);
   EXPECT_EQ(mock_.launches.size(), 1U);
   EXPECT_THAT(mock_.maps.at(0).extents, testing::ElementsAre(128, 100));

@@ -7,7 +7,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "passes/messages.hpp"
-#include "runtime/gpu/graph.hpp"
+#include "tilewright/plan.hpp"
 
 namespace tw::runtime {
 namespace {

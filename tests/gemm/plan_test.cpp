@@ -4,7 +4,7 @@
 
 #include "gemm/matrices.hpp"
 #include "helpers/errors.hpp"
-#include "runtime/gpu/graph.hpp"
+#include "tilewright/plan.hpp"
 
 namespace tw::test {
 namespace {
@@ -135,12 +135,12 @@ TEST(GemmGraph, ReplaysRepackingAndASplit) {
   const Data a(stream.device(), bf16, {70, 4099}), b(stream.device(), bf16, {4099, 301});
   Data d(stream.device(), f32, {70, 301});
   const GemmPlan plan(stream, d, a, b, {.beta = 1, .c = d, .split_k = 4, .split_k_mode = SplitKMode::Serial});
-  const runtime::Graph graph(stream, [&] {
+  const Graph graph(stream, [&] {
     plan.launch(stream);
     plan.launch(stream);
   });
-  graph.launch();
-  graph.launch();
+  graph.launch(stream);
+  graph.launch(stream);
   expect_result(d, [&](const Index& at) { return 4.0 * product_at(a, b, at) + d.at(at); });
 }
 
@@ -154,7 +154,7 @@ TEST(GemmGraph, AChainOfProductsKeepsItsOrder) {
     for (int i = 0; i < 200; ++i) gemm(stream, values[1 - i % 2], values[i % 2], one, {.epilogue = "acc + 1"});
   };
   chain();
-  runtime::Graph(stream, chain).launch();
+  Graph(stream, chain).launch(stream);
   stream.synchronize();
   EXPECT_THAT(values[0].to_vector<double>(), testing::Each(400));
 }

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "passes/pipeline.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/codegen.hpp"
+#include "runtime/compile/codegen.hpp"
 #include "runtime/gpu/nvrtc.hpp"
-#include "runtime/system.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "support/process.hpp"
 #include "tilewright/error.hpp"
 
 namespace tw::test {
@@ -54,7 +54,7 @@ class GuardedBuffer {
 
 /// Puts what a simulator has just run through the printer and NVRTC too. That is slow, so it has to be asked for.
 void assemble_if_asked(Device device, const Call& call) {
-  if (device.kind() != Device::Kind::Simulator || runtime::environment("TILEWRIGHT_TEST_NVRTC").empty()) return;
+  if (device.kind() != Device::Kind::Simulator || environment("TILEWRIGHT_TEST_NVRTC").empty()) return;
   if (!why_no_nvrtc().empty()) return;
   const runtime::BoundProgram bound(call, device);
   const runtime::Program& program = bound.program();

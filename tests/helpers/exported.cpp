@@ -9,9 +9,8 @@ namespace tw::test {
 Exported::Exported(const std::string& tool, const std::string& words) {
   const std::string script = R"("$1" compile )" + words + R"( --emit aot --name k -o "$2/the kernel.c" && cd "$2" &&
       cc -std=c99 -Wall -Wextra -Wpedantic -Werror -fopenmp -shared -fPIC "the kernel.c" -o k.so -ldl)";
-  if (runtime::run_program({"/bin/sh", "-c", script, "sh", tool, folder_.path()}, folder_ / "log", folder_ / "log") !=
-      0) {
-    throw std::runtime_error(runtime::read_file(folder_ / "log").value());
+  if (run_program({"/bin/sh", "-c", script, "sh", tool, folder_.path()}, folder_ / "log", folder_ / "log") != 0) {
+    throw std::runtime_error(read_file(folder_ / "log").value());
   }
   library_ = dlopen((folder_ / "k.so").c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library_ == nullptr) throw std::runtime_error(dlerror());

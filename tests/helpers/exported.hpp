@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/system.hpp"
+#include "support/files.hpp"
 
 namespace tw::test {
 
@@ -25,13 +25,13 @@ class Exported {
 
   std::string load() const { return outcome(reinterpret_cast<int (*)()>(symbol("k_load"))()); }
   void unload() const { reinterpret_cast<void (*)()>(symbol("k_unload"))(); }
-  std::string header() const { return runtime::read_file(folder_ / "the kernel.h").value(); }
+  std::string header() const { return read_file(folder_ / "the kernel.h").value(); }
 
  private:
   void* symbol(const char* name) const;
   std::string outcome(int status) const;
 
-  runtime::TemporaryFolder folder_;
+  TemporaryFolder folder_;
   void* library_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
 
 namespace tw::test {
 
@@ -20,25 +20,25 @@ ScopedVariable::~ScopedVariable() {
 }
 
 Sandbox::Sandbox()
-    : handler_before_(set_warning_handler([this](std::string_view message) { warnings.emplace_back(message); })),
-      compiles_before_(runtime::statistics().compiles),
-      disk_hits_before_(runtime::statistics().disk_hits) {
-  runtime::forget_unused_programs();
+    : handler_before_(set_warning_handler([this](std::string_view message) { warnings.emplace_back(message); })) {}
+
+Sandbox::~Sandbox() { set_warning_handler(handler_before_); }
+
+void Sandbox::restart() {
+  compiles_ = compiles();
+  disk_hits_ = disk_hits();
+  scope_.reset();
+  scope_.emplace(context_ = Context());
 }
 
-Sandbox::~Sandbox() {
-  set_warning_handler(handler_before_);
-  runtime::forget_unused_programs();
-}
-
-std::int64_t Sandbox::compiles() const { return runtime::statistics().compiles - compiles_before_; }
-std::int64_t Sandbox::disk_hits() const { return runtime::statistics().disk_hits - disk_hits_before_; }
+std::int64_t Sandbox::compiles() const { return compiles_ + runtime::current_context().compiles; }
+std::int64_t Sandbox::disk_hits() const { return disk_hits_ + runtime::current_context().disk_hits; }
 
 std::vector<std::string> Sandbox::cache_entries() const {
   const std::string root = folder / "the cache/v1/";
   std::vector<std::string> paths;
-  for (const std::string& program : runtime::list_folder(root)) {
-    for (const std::string& name : runtime::list_folder(root + program)) paths.push_back(root + program + '/' + name);
+  for (const std::string& program : list_folder(root)) {
+    for (const std::string& name : list_folder(root + program)) paths.push_back(root + program + '/' + name);
   }
   return paths;
 }

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "tilewright/context.hpp"
 #include "tilewright/warnings.hpp"
 
 namespace tw::test {
@@ -23,25 +24,33 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
-/// For its lifetime the caches start empty, compiles are counted from 0, and warnings are collected.
+/// For its lifetime this thread has a new context, the disk cache starts empty, compiles are counted from 0, and
+/// warnings are collected.
 class Sandbox {
  public:
   Sandbox();
   ~Sandbox();
+
+  /// Takes another context, and so forgets what a new process would not know.
+  void restart();
+  const Context& context() const { return context_; }
 
   std::int64_t compiles() const;
   std::int64_t disk_hits() const;
   /// The paths of the disk cache's files.
   std::vector<std::string> cache_entries() const;
 
-  const runtime::TemporaryFolder folder;
+  const TemporaryFolder folder;
   std::vector<std::string> warnings;
 
  private:
   ScopedVariable cache_{"TILEWRIGHT_CACHE_DIR", folder / "the cache"};
   WarningHandler handler_before_;
-  std::int64_t compiles_before_;
-  std::int64_t disk_hits_before_;
+  Context context_;
+  std::optional<Context::Scope> scope_{context_};
+  // Those of the earlier contexts.
+  std::int64_t compiles_ = 0;
+  std::int64_t disk_hits_ = 0;
 };
 
 }  // namespace tw::test

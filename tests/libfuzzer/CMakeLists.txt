@@ -13,7 +13,7 @@ file(GLOB_RECURSE fuzzed_sources CONFIGURE_DEPENDS
   ${root}/src/support/*.cpp ${root}/src/ir/*.cpp ${root}/src/front/*.cpp ${root}/src/analysis/*.cpp
   ${root}/src/passes/*.cpp)
 list(FILTER fuzzed_sources EXCLUDE REGEX /support/version.cpp$)
-add_library(fuzzed STATIC ${fuzzed_sources} ${root}/src/runtime/report.cpp ${root}/src/runtime/system.cpp
+add_library(fuzzed STATIC ${fuzzed_sources} ${root}/src/support/report.cpp ${root}/src/support/files.cpp
   ${root}/tools/npy.cpp)
 target_include_directories(fuzzed PUBLIC ${root}/include ${root}/src)
 target_link_libraries(fuzzed PUBLIC fmt::fmt)

@@ -3,12 +3,12 @@
 
 #include "../../tools/npy.hpp"
 #include "entry.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
 
 /// Whatever can be read must survive being written and read again.
 void tw::libfuzzer::try_input(const std::string& input) {
-  const runtime::Descriptor file(memfd_create("input.npy", MFD_CLOEXEC));
-  ensure(runtime::write_all(file, input), "cannot hold the input");
+  const Descriptor file(memfd_create("input.npy", MFD_CLOEXEC));
+  ensure(write_all(file, input), "cannot hold the input");
   const std::string path = fmt::format("/proc/self/fd/{}", file.get());
   const tool::Array array = tool::read_npy(path);
   ensure(std::ssize(array.bytes) == array.size() * size_of(array.dtype), "the data do not fill the shape");

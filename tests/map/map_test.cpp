@@ -2,7 +2,7 @@
 
 #include "helpers/errors.hpp"
 #include "map/mirrored.hpp"
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
 
 namespace tw::test {
 namespace {
@@ -114,9 +114,9 @@ TEST_P(Map, CallsTheUsersFunctions) {
 const Device kSim = Device::named("sim:sm_90");
 
 std::int64_t compiles_of(const std::function<void()>& work) {
-  const std::int64_t before = runtime::statistics().compiles;
+  const std::int64_t before = runtime::current_context().compiles;
   work();
-  return runtime::statistics().compiles - before;
+  return runtime::current_context().compiles - before;
 }
 
 TEST(MapVariants, OfAVectorAreOneForEachAlignmentClass) {

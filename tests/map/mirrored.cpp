@@ -4,8 +4,9 @@
 #include <numeric>
 
 #include "ops/views.hpp"
-#include "runtime/system.hpp"
+#include "support/process.hpp"
 #include "support/scalar.hpp"
+#include "support/text.hpp"
 
 namespace tw::test {
 namespace {
@@ -115,12 +116,10 @@ testing::AssertionResult Mirrored::matches(double relative_error) const {
 }
 
 std::string describe(const TensorView& view) {
-  return fmt::format("{}{} with strides {}, {} bytes past a line", name_of(view.dtype()), ops::to_string(view.shape()),
-                     ops::to_string(view.strides()), reinterpret_cast<std::uintptr_t>(view.data()) % 128);
+  return fmt::format("{}{} with strides {}, {} bytes past a line", name_of(view.dtype()), to_string(view.shape()),
+                     to_string(view.strides()), reinterpret_cast<std::uintptr_t>(view.data()) % 128);
 }
 
-int case_count(int usual) {
-  return usual * runtime::parse_number<int>(runtime::environment("TILEWRIGHT_TEST_EFFORT")).value_or(1);
-}
+int case_count(int usual) { return usual * parse_number<int>(environment("TILEWRIGHT_TEST_EFFORT")).value_or(1); }
 
 }  // namespace tw::test

@@ -24,12 +24,10 @@ def test_the_forms_of_do_bench():
             bench(**wrong)
 
 
-def test_do_bench_gives_three_figures_to_a_caller_of_2021():
+def test_do_bench_gives_the_three_figures_of_2021_when_asked():
     quick = {"warmup": 0, "rep": 0, "device": "cpu"}
-    median, low, high = tw.testing.do_bench(list, **quick)
-    assert low <= median <= high and type(tw.testing.do_bench(list, warmup=0, rep=0, device="cpu")[0]) is float
-    assert len([1 / each for each in tw.testing.do_bench(list, **quick)]) == 3
-    assert type(tw.testing.do_bench(list, **quick) * 2) is float
+    median, low, high = tw.testing.do_bench(list, percentiles=(0.2, 0.8), **quick)
+    assert low <= median <= high and type(tw.testing.do_bench(list, **quick)) is float
 
 
 def test_nominal_peaks():

@@ -85,7 +85,7 @@ x, y = torch.rand(1000, device=device), torch.zeros(1000, device=device)
 launch = lambda: kernel(y.data_ptr(), x.data_ptr(), -1, 1000, grid=lambda opt: (triton.cdiv(1000, opt.BLOCK),))
 launch()
 assert triton.testing.allclose(y, x - 1)
-median, low, high = triton.testing.do_bench(launch, warmup=1, rep=5)
+median, low, high = triton.testing.do_bench(launch, warmup=1, rep=5, percentiles=(0.2, 0.8))
 assert 0 < low <= median <= high
 """
     run_python(source, launcher=["-m", "tilewright"])

@@ -1,10 +1,10 @@
-#include "runtime/arguments.hpp"
+#include "runtime/kernel/arguments.hpp"
 
 #include <gmock/gmock.h>
 
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
-#include "runtime/kernel_state.hpp"
+#include "runtime/kernel/bound_program.hpp"
 
 namespace tw {
 namespace {
@@ -108,8 +108,8 @@ TEST(Arguments, OnlyExtentsOrNoaliasMakeTwoBuffersDisjoint) {
     return TensorView(kInterp, &memory[first], i32, {size}, {stride});
   };
   const auto disjoint = [&](const char* name, const Arg& first, const Arg& second) {
-    const Call call = kernel.bind({{"a", first}, {name, second}});
-    return runtime::Access::state(call).arguments().are_disjoint(0, kernel.slot(name).index);
+    Call call = kernel.bind(std::vector<Arg>{first, nullptr, nullptr});
+    return runtime::BoundProgram(call.set(name, second)).arguments().are_disjoint(0, kernel.slot(name).index);
   };
   EXPECT_TRUE(disjoint("b", view(0, 8), view(8, 8)));
   EXPECT_FALSE(disjoint("b", view(0, 9), view(8, 8)));

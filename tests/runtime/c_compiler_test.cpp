@@ -6,8 +6,9 @@
 
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
-#include "runtime/program.hpp"
-#include "runtime/system.hpp"
+#include "runtime/compile/program.hpp"
+#include "support/files.hpp"
+#include "support/process.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::runtime {
@@ -32,8 +33,6 @@ class CCompiler : public testing::Test {
         .launch(Device::cpu(), 1, x);
     return x.to_vector<float>().back();
   }
-
-  ~CCompiler() override { forget_unused_programs(); }
 
   test::Sandbox sandbox_;
   const std::string path_ = environment("PATH");

@@ -4,8 +4,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/sandbox.hpp"
 #include "runtime/cache/disk_cache.hpp"
-#include "runtime/cache/entry.hpp"
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -60,14 +59,14 @@ TEST(DiskCache, KeepsAVariantForEachGuardUnderThisBuildsIdentity) {
 
   ASSERT_EQ(sandbox.cache_entries().size(), 2U);
   EXPECT_GE(build_id().size(), 16U);
-  EXPECT_THAT(read_file(sandbox.cache_entries().front()).value(), testing::HasSubstr(build_id()));
+  EXPECT_TRUE(decode_entry(build_id() + "\nkey", read_file(sandbox.cache_entries().front()).value()));
 }
 
 class Cache : public test::OnEachDevice {
  protected:
   /// Runs as a new process would, with nothing in memory.
-  static int run_afresh(const std::string& path, const KernelOptions& options = {}) {
-    forget_unused_programs();
+  int run_afresh(const std::string& path, const KernelOptions& options = {}) {
+    sandbox_.restart();
     std::vector<int> out(1);
     test::run(device(), Module::load(path).kernel({}, options), 1, {out});
     return out.front();

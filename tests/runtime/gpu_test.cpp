@@ -6,9 +6,9 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
-#include "runtime/gpu/graph.hpp"
+#include "runtime/compile/program.hpp"
 #include "runtime/gpu/nvrtc.hpp"
-#include "runtime/program.hpp"
+#include "tilewright/plan.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -48,6 +48,7 @@ TEST_F(Gpu, RunsOnTheCallersStreamAndLeavesNoContextCurrent) {
 }
 
 TEST_F(Gpu, AGraphReplaysLaunchesAfterTheirKernelIsDropped) {
+  test::Sandbox sandbox;
   const Stream stream = Stream::create(Device::cuda());
   const Tensor x = Tensor::zeros(stream, i32, {256});
   // The first launch here compiles and loads in the middle of the capture.
@@ -55,20 +56,21 @@ TEST_F(Gpu, AGraphReplaysLaunchesAfterTheirKernelIsDropped) {
     increment().launch(stream, 1, x, 1);
     increment().launch(stream, 1, x, 10);
   });
-  forget_unused_programs();
+  sandbox.restart();
   EXPECT_THAT(x.to_vector<int>(), Each(0));
-  graph.launch();
-  graph.launch();
+  graph.launch(stream);
+  graph.launch(stream);
   EXPECT_THAT(x.to_vector<int>(), Each(22));
 }
 
 TEST_F(Gpu, AKernelMayBeDroppedWhileItRuns) {
+  test::Sandbox sandbox;
   const Stream stream = Stream::create(Device::cuda());
   const Tensor x = Tensor::zeros(stream, i32, {1});
   Module::parse("__global__ void k(int* x) { for (int i = 0; i < 20000; i++) atomic_xchg(x, i); }")
       .kernel()
       .launch(stream, 1, x);
-  forget_unused_programs();
+  sandbox.restart();
   EXPECT_THAT(x.to_vector<int>(), Each(19999));
 }
 

@@ -8,7 +8,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
-#include "runtime/program.hpp"
+#include "runtime/compile/program.hpp"
 #include "tilewright/timing.hpp"
 
 namespace tw {
@@ -142,16 +142,16 @@ TEST(Cpu, AForkedChildDoesNotWaitForItsParentsThreads) {
 TEST(Cpu, KernelsThatAreLoadedAndDroppedAreNeverMistakenForEachOther) {
   const Module module = Module::parse("__global__ void k(int* out) { *out = VALUE; }");
   std::vector<Kernel> kept;
-  const std::size_t descriptors = runtime::list_folder("/proc/self/fd").size();
+  const std::size_t descriptors = list_folder("/proc/self/fd").size();
   for (int value = 0; value < 6; ++value) {
+    const Context::Scope own{Context()};
     const Kernel kernel = module.kernel({}, {.constants = {{"VALUE", value}}});
     int out = -1;
     kernel.launch(Device::cpu(), 1, &out);
     EXPECT_EQ(out, value);
     if (value % 2 == 0) kept.push_back(kernel);
-    runtime::forget_unused_programs();
   }
-  EXPECT_EQ(runtime::list_folder("/proc/self/fd").size(), descriptors);
+  EXPECT_EQ(list_folder("/proc/self/fd").size(), descriptors);
 }
 
 TEST(Cpu, WithoutACompilerTheInterpreterRunsAndWarnsOnce) {

@@ -4,9 +4,9 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
-#include "runtime/gpu/graph.hpp"
-#include "runtime/program.hpp"
-#include "runtime/report.hpp"
+#include "runtime/compile/program.hpp"
+#include "support/report.hpp"
+#include "tilewright/plan.hpp"
 #include "tilewright/prints.hpp"
 
 namespace tw::test {
@@ -112,7 +112,7 @@ TEST_P(Messages, ComeOnceFromAPipelinedLoop) {
 TEST(Warnings, GoToStandardErrorWhileThereIsNoHandler) {
   const WarningHandler before = set_warning_handler(nullptr);
   testing::internal::CaptureStderr();
-  runtime::warn("100% slow");
+  warn("100% slow");
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "tilewright: warning: 100% slow\n");
   set_warning_handler(before);
 }
@@ -121,12 +121,12 @@ TEST(MessagesFromTheCache, NameThePlaceInTodaysSource) {
   const Sandbox sandbox;
   std::vector<int> x(200);
   EXPECT_THAT(error_of([&] { run(Device::cpu(), kChecked, 1, {x, 0}); }), HasSubstr("kernel.tc:3:3"));
-  const std::int64_t hits = runtime::statistics().disk_hits;
+  const std::int64_t hits = sandbox.disk_hits();
   EXPECT_THAT(error_of([&] {
                 run(Device::cpu(), std::string("\n") + kChecked, 1, {x, 0});
               }),
               HasSubstr("kernel.tc:4:3"));
-  EXPECT_EQ(runtime::statistics().disk_hits, hits + 1);
+  EXPECT_EQ(sandbox.disk_hits(), hits + 1);
 }
 
 TEST(MessagesOnAGpu, ComeFromEachReplayOfAGraphToItsOwnStream) {
@@ -134,14 +134,14 @@ TEST(MessagesOnAGpu, ComeFromEachReplayOfAGraphToItsOwnStream) {
   const Stream stream = Stream::create(Device::cuda());
   const Stream other = Stream::create(Device::cuda());
   const Tensor x = Tensor::empty(Device::cuda(), i32, {200});
-  const runtime::Graph graph(stream, [&] { Module::parse(kChecked).kernel().launch(stream, {1}, x, 7); });
+  const Graph graph(stream, [&] { Module::parse(kChecked).kernel().launch(stream, {1}, x, 7); });
   EXPECT_NO_THROW(stream.synchronize());
   for (int replay = 0; replay < 2; ++replay) {
-    graph.launch();
+    graph.launch(stream);
     EXPECT_NO_THROW(other.synchronize());
     EXPECT_THAT(error_of([&] { stream.synchronize(); }), HasSubstr("at element (0, 7)"));
   }
-  graph.launch();
+  graph.launch(stream);
   EXPECT_THROW(Device::cuda().synchronize(), KernelError);
   EXPECT_NO_THROW(Device::cuda().synchronize());
 }

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "runtime/bound_program.hpp"
+#include "runtime/kernel/bound_program.hpp"
 #include "runtime/serving/known_faults.hpp"
 #include "serving/fixture.hpp"
 
@@ -26,9 +26,9 @@ class Bundles : public Serving {
 
   /// Changes what a saved bundle says of its variants.
   void edit(const std::function<void(runtime::BundledVariant&)>& change) {
-    runtime::Bundle bundle = runtime::decode_bundle(runtime::read_file(path_).value(), path_);
+    runtime::Bundle bundle = runtime::decode_bundle(read_file(path_).value(), path_);
     for (runtime::BundledVariant& variant : bundle.variants) change(variant);
-    runtime::replace_file(path_, runtime::encode_bundle(bundle));
+    replace_file(path_, runtime::encode_bundle(bundle));
   }
 
   static int incremented(const Kernel& kernel, int step = 1) {
@@ -75,9 +75,9 @@ TEST_P(Bundles, KnowTileCByItsWordsWhenAnotherReleaseLowersItOtherwise) {
 
 TEST_P(Bundles, TellApartTheKernelsOfFilesThatImportEachOther) {
   const auto write = [&](const std::string& name, const std::string& other, const std::string& digit) {
-    runtime::write_file(sandbox_.folder / (name + ".py"),
-                        "import triton\nimport triton.language as tl\nimport " + other + "\nV = " + digit +
-                            "\n@triton.jit\ndef k(x, step, n):\n    tl.store(x, V * 10 + " + other + ".V)\n");
+    write_file(sandbox_.folder / (name + ".py"),
+               "import triton\nimport triton.language as tl\nimport " + other + "\nV = " + digit +
+                   "\n@triton.jit\ndef k(x, step, n):\n    tl.store(x, V * 10 + " + other + ".V)\n");
   };
   write("fwd", "bwd", "1");
   write("bwd", "fwd", "2");
@@ -141,7 +141,7 @@ TEST_P(Bundles, ForAnotherMachineAreExplainedAndCanBeExtended) {
   thaw();
   EXPECT_EQ(incremented(increment_by(1)), 1);
   save_bundle(path_);
-  EXPECT_EQ(std::ranges::count(runtime::decode_bundle(runtime::read_file(path_).value(), path_).variants, "increment",
+  EXPECT_EQ(std::ranges::count(runtime::decode_bundle(read_file(path_).value(), path_).variants, "increment",
                                &runtime::BundledVariant::kernel),
             2);
 }
@@ -159,7 +159,7 @@ TEST_P(Bundles, HoldWhatTuningChose) {
   load_bundle(path_);
   freeze();
   EXPECT_EQ(incremented(tuned()), chosen);
-  EXPECT_EQ(runtime::decode_bundle(runtime::read_file(path_).value(), path_).choices.size(), 1U);
+  EXPECT_EQ(runtime::decode_bundle(read_file(path_).value(), path_).choices.size(), 1U);
 }
 
 TEST_P(Bundles, OfTheFirstRelease) {
@@ -188,7 +188,7 @@ TEST_P(BundleFiles, NeverRunInstructionsThatTheProcessorLacks) {
 }
 
 TEST_P(BundleFiles, KeepEveryPartOfALaunchPlan) {
-  const runtime::Bundle stored = runtime::decode_bundle(runtime::read_file(kStored).value(), kStored);
+  const runtime::Bundle stored = runtime::decode_bundle(read_file(kStored).value(), kStored);
   for (const runtime::Bundle& bundle : {stored, runtime::decode_bundle(runtime::encode_bundle(stored), "")}) {
     const auto product = std::ranges::find_if(bundle.variants, [](const runtime::BundledVariant& one) {
       return one.kernel == "product" && one.target.arch == 90;
@@ -204,9 +204,9 @@ TEST_P(BundleFiles, KeepEveryPartOfALaunchPlan) {
 }
 
 TEST_P(BundleFiles, ThatCannotBeUsedSayWhy) {
-  const std::string bytes = runtime::read_file(kStored).value();
+  const std::string bytes = read_file(kStored).value();
   const auto error_for = [&](const std::string& contents) {
-    runtime::write_file(path_, contents);
+    write_file(path_, contents);
     return error_of([&] { load_bundle(path_); });
   };
   EXPECT_THAT(error_of([&] { load_bundle(path_); }), HasSubstr("cannot read " + path_));

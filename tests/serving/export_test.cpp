@@ -35,7 +35,7 @@ class Export : public Serving {
   }
 
   std::string file(const std::string& name, const std::string& text) const {
-    runtime::write_file(sandbox_.folder / name, text);
+    write_file(sandbox_.folder / name, text);
     return sandbox_.folder / name;
   }
 

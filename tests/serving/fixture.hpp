@@ -5,8 +5,7 @@
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
-#include "runtime/program.hpp"
-#include "runtime/serving/bundles.hpp"
+#include "runtime/compile/program.hpp"
 #include "tilewright/tilewright.hpp"
 
 namespace tw {
@@ -24,17 +23,9 @@ inline constexpr const char* kIncrement = R"(__global__ void increment(int* x, i
 
 inline Kernel increment_by(int amount) { return Module::parse(kIncrement, {{"AMOUNT", amount}}).kernel(); }
 
-/// Leaves the process thawed and without bundles.
 class Serving : public test::OnEachDevice {
  protected:
-  ~Serving() override { restart(); }
-
-  /// Forgets what a new process would not know, but for the kernels of the operators.
-  static void restart() {
-    thaw();
-    runtime::forget_bundles();
-    runtime::forget_unused_programs();
-  }
+  void restart() { sandbox_.restart(); }
 
   static Tensor zeros(const Dims& shape, DType dtype = i32) { return Tensor::zeros(device(), dtype, shape); }
 

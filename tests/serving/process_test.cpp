@@ -12,9 +12,8 @@ namespace {
 void expect_no_leak(const std::function<void(int)>& use) {
   const auto holdings_after = [&](int first, int end) {
     for (int number = first; number < end; ++number) use(number);
-    runtime::forget_unused_programs();
-    return std::tuple(static_cast<std::int64_t>(mallinfo2().uordblks), runtime::list_folder("/proc/self/fd").size(),
-                      std::ranges::count(runtime::read_file("/proc/self/maps").value(), '\n'));
+    return std::tuple(static_cast<std::int64_t>(mallinfo2().uordblks), list_folder("/proc/self/fd").size(),
+                      std::ranges::count(read_file("/proc/self/maps").value(), '\n'));
   };
   const auto [bytes_before, files_before, mappings_before] = holdings_after(10000, 10300);
   const auto [bytes, files, mappings] = holdings_after(0, 10000);
@@ -38,11 +37,11 @@ TEST(TenThousandKernels, OfBothLanguagesLeaveNothing) {
 }
 
 TEST(TenThousandKernels, InMachineCodeLeaveNothing) {
-  const test::Sandbox sandbox;
+  test::Sandbox sandbox;
   int x = 0;
   expect_no_leak([&](int) {
     Module::parse("__global__ void k(int* x) { *x += 1; }").kernel().launch(Device::cpu(), 1, &x);
-    runtime::forget_unused_programs();
+    sandbox.restart();
   });
   EXPECT_EQ(x, 10300);
   EXPECT_EQ(sandbox.disk_hits(), 10299);
@@ -66,11 +65,11 @@ TEST(AForkedChild, CompilesAndTunesKernelsOfItsOwn) {
 }
 
 TEST(AMissingPart, IsNamedWithWhatToDo) {
-  const runtime::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const auto message_of = [&](const std::string& variables, const std::string& words) {
     const std::string command = fmt::format("{} \"$1\" {} examples/add.tc TYPE=f32 -D BLOCK=8", variables, words);
-    EXPECT_EQ(runtime::run_program({"/bin/sh", "-c", command, "sh", TOOL_PATH}, "/dev/null", folder / "errors"), 1);
-    return runtime::read_file(folder / "errors").value();
+    EXPECT_EQ(run_program({"/bin/sh", "-c", command, "sh", TOOL_PATH}, "/dev/null", folder / "errors"), 1);
+    return read_file(folder / "errors").value();
   };
   EXPECT_THAT(message_of("TILEWRIGHT_NVRTC=/nowhere", "compile --target sm_90 --emit binary"),
               HasSubstr("install the CUDA toolkit"));

@@ -23,11 +23,12 @@ constexpr int kThreads = 6;
 class Sharing : public OnEachDevice {
  protected:
   /// The threads start together, each with its number and a stream of its own.
-  static void together(const std::function<void(int, const Stream&)>& work) {
+  void together(const std::function<void(int, const Stream&)>& work) {
     std::latch start(kThreads);
     std::vector<std::jthread> threads;
     for (int index = 0; index < kThreads; ++index) {
       threads.emplace_back([&, index] {
+        const Context::Scope shared(sandbox_.context());
         const Stream stream = Stream::create(device());
         start.arrive_and_wait();
         EXPECT_EQ(error_of([&] { work(index, stream); }), "no error");
@@ -126,8 +127,6 @@ TEST_P(Sharing, WarmUpsBundlesAndTheFreeze) {
     expect_all(stream, x, static_cast<float>(index % 3));
   });
   EXPECT_EQ(compile_count(), compiles);
-  thaw();
-  runtime::forget_bundles();
 }
 
 TEST_P(Sharing, EachStreamGetsItsOwnReports) {

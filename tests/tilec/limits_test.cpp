@@ -3,7 +3,7 @@
 #include "helpers/errors.hpp"
 #include "helpers/limits.hpp"
 #include "passes/pipeline.hpp"
-#include "runtime/codegen.hpp"
+#include "runtime/compile/codegen.hpp"
 #include "tilec/harness.hpp"
 
 namespace tw::test {

@@ -12,7 +12,7 @@ struct Example {
 std::vector<Example> examples_in(const std::string& page) {
   std::vector<Example> examples;
   bool in_block = false;
-  for (const std::string_view line : runtime::split(page, '\n')) {
+  for (const std::string_view line : split(page, '\n')) {
     if (line.starts_with("```")) {
       in_block = line == "```console";
     } else if (in_block && line.starts_with("$ ")) {
@@ -39,7 +39,7 @@ bool fits(std::string_view text, std::string_view pattern) {
 TEST_F(Tool, PrintsWhatTheDocsShow) {
   for (const char* page : {"README.md", "docs/checking.md", "docs/command-line.md", "docs/embedding.md", "docs/gpu.md",
                            "docs/triton.md", "docs/tuning.md", "docs/profiler.md", "docs/tutorial.md"}) {
-    const std::vector<Example> examples = examples_in(runtime::read_file(page).value());
+    const std::vector<Example> examples = examples_in(read_file(page).value());
     EXPECT_FALSE(examples.empty()) << page;
     for (const Example& example : examples) {
       const Outcome outcome = shell(example.command);

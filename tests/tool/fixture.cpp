@@ -6,13 +6,13 @@ namespace tw::tool {
 
 Tool::Tool() {
   const char* script = R"(mkdir "$1/build" && ln -s "$2" "$1/build/tilewright" && ln -s "$PWD/examples" "$1/examples")";
-  runtime::run_program({"/bin/sh", "-c", script, "sh", sandbox_.folder.path(), TOOL_PATH}, "/dev/null", "/dev/null");
+  run_program({"/bin/sh", "-c", script, "sh", sandbox_.folder.path(), TOOL_PATH}, "/dev/null", "/dev/null");
   write("idle.tc", "__global__ void idle(TYPE* x) {}");
 }
 
 Tool::Outcome Tool::shell(const std::string& command) const {
-  const int status = runtime::run_program({"/bin/sh", "-c", "cd \"$1\" && " + command, "sh", sandbox_.folder.path()},
-                                          sandbox_.folder / "out", sandbox_.folder / "err");
+  const int status = run_program({"/bin/sh", "-c", "cd \"$1\" && " + command, "sh", sandbox_.folder.path()},
+                                 sandbox_.folder / "out", sandbox_.folder / "err");
   return {status, read("out"), read("err")};
 }
 
@@ -29,12 +29,8 @@ std::string Tool::shown(const std::string& type, const std::string& value, const
   return outcome.out + outcome.err;
 }
 
-void Tool::write(const std::string& name, const std::string& bytes) const {
-  runtime::write_file(sandbox_.folder / name, bytes);
-}
+void Tool::write(const std::string& name, const std::string& bytes) const { write_file(sandbox_.folder / name, bytes); }
 
-std::string Tool::read(const std::string& name) const {
-  return runtime::read_file(sandbox_.folder / name).value_or("no file");
-}
+std::string Tool::read(const std::string& name) const { return read_file(sandbox_.folder / name).value_or("no file"); }
 
 }  // namespace tw::tool

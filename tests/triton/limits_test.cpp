@@ -87,13 +87,13 @@ TEST(Limits, EachSizeHasOne) {
 }
 
 TEST(Limits, ImportsEnd) {
-  const runtime::TemporaryFolder folder;
+  const TemporaryFolder folder;
   const auto error_with = [&](const std::string& top) {
     return error_in([&] { return Module::parse("import triton" + top + kernel("n += X"), {}, folder / "kernel.py"); });
   };
   for (int i = 0; i <= kMaxModules; ++i) {
-    runtime::write_file(folder / fmt::format("m{}.py", i), fmt::format("from m{} import X", i + 1));
-    runtime::write_file(folder / fmt::format("n{}.py", i), "Y = 1");
+    write_file(folder / fmt::format("m{}.py", i), fmt::format("from m{} import X", i + 1));
+    write_file(folder / fmt::format("n{}.py", i), "Y = 1");
   }
   EXPECT_THAT(error_with("\nfrom m0 import X"), HasSubstr("nested too deeply"));
   EXPECT_THAT(

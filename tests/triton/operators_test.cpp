@@ -1,8 +1,9 @@
 // Holds each operator, on each pair of types, to what Triton's own compiler gave. See make_operator_table.py.
 #include <fmt/core.h>
 
-#include "runtime/system.hpp"
+#include "support/files.hpp"
 #include "support/scalar.hpp"
+#include "support/text.hpp"
 #include "triton/harness.hpp"
 
 namespace tw::triton {
@@ -64,13 +65,13 @@ void check(const Kernel& probe, const Entry& left, const Entry& right, std::stri
 }
 
 TEST(Operators, GiveTritonsTypesAndValues) {
-  const std::string table = runtime::read_file("tests/triton/operators.txt").value();
+  const std::string table = read_file("tests/triton/operators.txt").value();
   std::optional<Kernel> probe;
   std::string_view expression;
   std::vector<std::string_view> rights;
   int cases = 0;
-  for (const std::string_view line : runtime::split(table, '\n')) {
-    const std::vector<std::string_view> words = runtime::split(line, ' ');
+  for (const std::string_view line : split(table, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
     if (line.empty() || line.starts_with('#')) continue;
     if (words[0] == "=") {
       expression = line.substr(2);

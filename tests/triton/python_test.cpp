@@ -146,9 +146,9 @@ TEST(Python, ReadsTheEnvironmentWhenAFileIsLoaded) {
 }
 
 TEST(Python, RunsAModuleOfALargePackageWhenItIsNeeded) {
-  const runtime::TemporaryFolder root;
+  const TemporaryFolder root;
   mkdir((root / "large").c_str(), 0700);
-  const auto write = [&](const std::string& name, const std::string& text) { runtime::write_file(root / name, text); };
+  const auto write = [&](const std::string& name, const std::string& text) { write_file(root / name, text); };
   for (int i = 0; i < kMaxEagerModules; ++i) write("large/m" + std::to_string(i) + ".py", "");
   write("large/__init__.py", "");
   write("large/front.py", "from large.back import Y\n");
@@ -164,9 +164,9 @@ X = large.front.Y, os.environ["TILEWRIGHT_TEST_WORD"]
 }
 
 TEST(Python, FollowsImportsThroughPackages) {
-  const runtime::TemporaryFolder root;
+  const TemporaryFolder root;
   for (const char* folder : {"my lib", "my lib/pack", "my lib/pack/ops", "other"}) mkdir((root / folder).c_str(), 0700);
-  const auto write = [&](const char* name, const std::string& text) { runtime::write_file(root / name, text); };
+  const auto write = [&](const char* name, const std::string& text) { write_file(root / name, text); };
   write("my lib/pack/__init__.py", "from . import values\nfrom .ops.main import X\n");
   write("my lib/pack/values.py", "from pack.more import *\nA = B + 1\n");
   write("my lib/pack/pack.py", "");

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "helpers/errors.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/compile/parallel.hpp"
 #include "runtime/tuning/results.hpp"
 #include "tuning/fixture.hpp"
 
@@ -41,10 +41,10 @@ class Choose : public testing::Test {
   /// A file under a new name is read afresh, as by another process.
   void use_file(const std::string& name, const std::optional<std::string>& text = std::nullopt) {
     path_ = sandbox_.folder / name;
-    if (text) runtime::write_file(path_, *text);
+    if (text) write_file(path_, *text);
     TuningSandbox::change([&](TuningSettings& settings) { settings.file = path_; });
   }
-  std::string file_text() const { return runtime::read_file(path_).value(); }
+  std::string file_text() const { return read_file(path_).value(); }
 
   TuningSandbox sandbox_;
   const Device cpu_ = Device::cpu();
@@ -206,7 +206,7 @@ TEST_F(Choose, AUsersFileThatCannotBeReadIsLeftAlone) {
 TEST_F(Choose, TheCachesOwnFileIsRepaired) {
   choose(cpu_, problem_of({"slow", "quick"}));
   path_ = sandbox_.folder / "the cache/tuning.json";
-  runtime::write_file(path_, file_text().substr(0, 50));
+  write_file(path_, file_text().substr(0, 50));
   choose(cpu_, problem_of({"slow", "quick"}, "n=2"));
   EXPECT_THAT(file_text(), HasSubstr(R"("key":"n=2","choice":"quick")"));
 }

@@ -1,25 +1,23 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
-#include <numeric>
 #include <set>
 
 #include "aot/export.hpp"
 #include "invocation.hpp"
 #include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/codegen.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 #include "tilewright/tuning.hpp"
 
 namespace tw::tool::aot {
 namespace {
 
 using runtime::Access;
-using runtime::refuse;
 using Kind = Requirement::Kind;
 using NamedConstants = std::map<std::string, Constant>;
 
@@ -51,7 +49,7 @@ KernelRequest changed(KernelRequest request, std::string_view changes) {
 }
 
 Constant constant_of(const std::string& text) {
-  const std::optional<std::int64_t> number = runtime::parse_number<std::int64_t>(text);
+  const std::optional<std::int64_t> number = parse_number<std::int64_t>(text);
   if (number || text == "True" || text == "False") return number.value_or(text == "True");
   return text.size() > 1 && text.front() == '"' && text.back() == '"' ? text.substr(1, text.size() - 2) : text;
 }
@@ -69,7 +67,7 @@ NamedConstants constants_for(const KernelRequest& request, const Config& config,
   constants["num_warps"] = config.num_warps;
   constants["num_stages"] = config.num_stages;
   for (const Parameter& parameter : signature.parameters()) {
-    if (!runtime::has_extension(request.file, ".py") || parameter.kind != Parameter::Kind::Pointer) continue;
+    if (!has_extension(request.file, ".py") || parameter.kind != Parameter::Kind::Pointer) continue;
     constants[parameter.name + "_type"] = std::string(name_of(*parameter.dtype));
   }
   return constants;
@@ -117,18 +115,18 @@ class Collector {
   void add(const KernelRequest& request) {
     const Invocation invocation(request);
     exported_.kernel = invocation.kernel().name();
-    runtime::Candidates candidates{std::vector<std::size_t>(invocation.kernel().configs().size())};
-    std::iota(candidates.configs.begin(), candidates.configs.end(), 0);
-    if (const auto& specializer = Access::state(invocation.kernel()).specializer) {
-      candidates = specializer->candidates(Access::state(invocation.bind_without_memory()).args, {});
-    }
+    const runtime::Specializer& specializer = *Access::state(invocation.kernel()).specializer;
+    const runtime::Candidates candidates =
+        specializer.has_types()
+            ? runtime::Candidates::all(invocation.kernel().configs().size())
+            : specializer.candidates(Access::state(invocation.bind_without_memory()).args, std::nullopt);
     std::size_t misfits = 0;
     for (const std::size_t config : candidates.configs) {
       try {
         add(request, invocation, config, candidates.read);
       } catch (const OutOfResources& error) {
         if (++misfits == candidates.configs.size()) throw;
-        runtime::warn(fmt::format("configuration {} is left out: {}", config, error.what()));
+        warn(fmt::format("configuration {} is left out: {}", config, error.what()));
       }
     }
   }
@@ -150,15 +148,16 @@ class Collector {
            const std::vector<int>& read_by_pruning) {
     const Access::KernelState& kernel = Access::state(invocation.kernel());
     const Config& chosen = invocation.kernel().configs()[config];
-    if (!invocation.has_arguments() && !kernel.specializer) {
-      return add(*kernel.programs[config], {}, {constants_for(request, chosen, kernel.signature)});
+    if (!invocation.has_arguments() && kernel.specializer->has_types()) {
+      const runtime::BoundProgram unbound(invocation.kernel(), config);
+      return add(unbound.program(), {}, {constants_for(request, chosen, kernel.signature())});
     }
     const Call call = invocation.bind_without_memory().pin(config);
     const runtime::BoundProgram bound(call);
     Specialization draft{constants_for(request, chosen, runtime::Signature(bound.program().lowered(), {}))};
-    if (kernel.specializer) {
+    if (!kernel.specializer->has_types()) {
       // The launcher can neither run a heuristic again, nor prune.
-      const runtime::Specialization& found = kernel.specializer->find(Access::state(call).args, config);
+      const runtime::Specialization& found = bound.specialization();
       for (int param = 0; param < found.signature.size(); ++param) {
         const bool is_scalar = found.signature.parameters()[param].kind == Parameter::Kind::Scalar;
         if (std::ranges::count(found.read_by_heuristics, param) > 0 ||
@@ -264,7 +263,7 @@ void write_export(const KernelRequest& kernel, const CompileRequest& request) {
   std::string stem = request.output;
   if (stem.ends_with(".c") || stem.ends_with(".h")) stem.resize(stem.size() - 2);
   for (const auto& [path, text] : {std::pair(stem + ".h", &header), std::pair(stem + ".c", &source)}) {
-    if (!runtime::write_file(path, *text)) refuse("cannot write {}: {}", path, runtime::last_system_error());
+    if (!write_file(path, *text)) refuse("cannot write {}: {}", path, last_system_error());
   }
 }
 

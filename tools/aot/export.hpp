@@ -4,7 +4,7 @@
 #include <map>
 
 #include "commands.hpp"
-#include "runtime/variant.hpp"
+#include "runtime/compile/variant.hpp"
 
 namespace tw::tool::aot {
 

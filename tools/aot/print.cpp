@@ -2,13 +2,12 @@
 #include <algorithm>
 
 #include "aot/export.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "support/version.hpp"
 
 namespace tw::tool::aot {
 namespace {
 
-using runtime::join;
 using Kind = Requirement::Kind;
 
 constexpr std::pair<std::string_view, std::string_view> kFiles[] = {

@@ -10,7 +10,7 @@
 #include <map>
 
 #include "runtime/gpu/library.hpp"
-#include "runtime/system.hpp"
+#include "support/text.hpp"
 
 namespace tw::measure {
 namespace {
@@ -50,7 +50,7 @@ std::string BlasProduct::library_name() {
   if (void (*describe)(char*, int) = nullptr; runtime::resolve(handle, "MKL_Get_Version_String", describe)) {
     std::array<char, 256> text{};
     describe(text.data(), text.size() - 1);
-    return std::string(runtime::trimmed(text.data()));
+    return std::string(trimmed(text.data()));
   }
 
   // Netlib's has no call that tells its version, but its file is named for that. So is that of ATLAS.

@@ -1,9 +1,11 @@
 #include "profile/csv.hpp"
 
-#include <algorithm>
+#include <csv.h>
 
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include <algorithm>
+#include <memory>
+
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 bool looks_like_formula(std::string_view cell) {
   const std::size_t first = cell.find_first_not_of(' ');
   return first != std::string_view::npos && std::string_view("=+-@\t\r").find(cell[first]) != std::string_view::npos &&
-         !runtime::parse_number<double>(cell);
+         !parse_number<double>(cell);
 }
 
 std::string escaped(const std::string& cell) {
@@ -22,65 +24,49 @@ std::string escaped(const std::string& cell) {
   return quoted + '"';
 }
 
-class Reader {
- public:
-  Reader(std::string_view text, char separator, const std::string& path)
-      : rest_(text), separator_(separator), path_(path) {}
+/// What libcsv's callbacks build.
+struct Reading {
+  std::vector<CsvRecord> records;
+  CsvRecord record{.line = 1};
 
-  bool is_done() const { return rest_.empty(); }
-
-  CsvRecord record() {
-    CsvRecord record{line_++, {cell()}};
-    while (take(separator_)) record.cells.push_back(cell());
-    take('\r');
-    take('\n');
-    return record;
+  static void end_cell(void* data, std::size_t size, void* reading) {
+    std::string text(size > 0 ? static_cast<const char*>(data) : "", size);
+    if (text.starts_with('\'') && looks_like_formula(text.substr(1))) text.erase(0, 1);
+    static_cast<Reading*>(reading)->record.cells.push_back(std::move(text));
   }
 
- private:
-  bool take(char wanted) {
-    const bool is_there = rest_.starts_with(wanted);
-    rest_.remove_prefix(is_there ? 1 : 0);
-    return is_there;
+  static void end_record(int /*ending*/, void* reading) {
+    auto& [records, record] = *static_cast<Reading*>(reading);
+    if (!std::ranges::all_of(record.cells, &std::string::empty)) records.push_back(std::move(record));
+    record = {};
   }
-
-  std::string_view take_until(std::string_view stops) {
-    const std::string_view taken = rest_.substr(0, rest_.find_first_of(stops));
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  std::string cell() {
-    while (take(' ')) continue;
-    std::string text;
-    for (bool is_first = true; take('"'); is_first = false) {
-      text += is_first ? "" : "\"";
-      text += take_until("\"");
-      if (!take('"')) runtime::refuse("{}:{}: a quote is never closed", path_, line_ - 1);
-    }
-    line_ += static_cast<int>(std::ranges::count(text, '\n'));
-    text += runtime::trimmed(take_until(std::string{separator_, '\r', '\n'}));
-    return text.starts_with('\'') && looks_like_formula(text.substr(1)) ? text.substr(1) : text;
-  }
-
-  std::string_view rest_;
-  char separator_;
-  const std::string& path_;
-  int line_ = 1;
 };
 
 }  // namespace
 
 std::vector<CsvRecord> parse_csv(std::string_view text, char separator, const std::string& path) {
-  if (text.find('\0') != std::string_view::npos)
-    runtime::refuse("{} is not text in UTF-8; save it as \"CSV UTF-8\"", path);
+  if (text.find('\0') != std::string_view::npos) refuse("{} is not text in UTF-8; save it as \"CSV UTF-8\"", path);
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::vector<CsvRecord> records;
-  for (Reader reader(text, separator, path); !reader.is_done();) {
-    CsvRecord record = reader.record();
-    if (!std::ranges::all_of(record.cells, &std::string::empty)) records.push_back(std::move(record));
+  csv_parser parser{};
+  csv_init(&parser, CSV_REPALL_NL);
+  const std::unique_ptr<csv_parser, decltype(&csv_free)> freed(&parser, csv_free);
+  csv_set_delim(&parser, separator);
+  csv_set_blk_size(&parser, 1 << 16);
+  Reading reading;
+  // A line at a time, so that each record knows where it starts.
+  for (int line = 1; !text.empty(); ++line) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1);
+    const std::size_t size = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
+    if (reading.record.line == 0) reading.record.line = line;
+    if (csv_parse(&parser, text.data(), size, Reading::end_cell, Reading::end_record, &reading) != size)
+      throw std::bad_alloc();
+    text.remove_prefix(size);
   }
-  return records;
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  if (csv_fini(&parser, Reading::end_cell, Reading::end_record, &reading) != 0) {
+    refuse("{}:{}: a quote is never closed", path, reading.record.line);
+  }
+  return std::move(reading.records);
 }
 
 std::optional<std::string> plain_number(std::string cell, char decimal_mark) {
@@ -89,17 +75,17 @@ std::optional<std::string> plain_number(std::string cell, char decimal_mark) {
   }
   std::ranges::replace(cell, decimal_mark == '.' ? ',' : '.', '_');
   std::ranges::replace(cell, decimal_mark, '.');
-  const std::vector<std::string_view> groups = runtime::split(std::string_view(cell).substr(0, cell.find('.')), '_');
+  const std::vector<std::string_view> groups = split(std::string_view(cell).substr(0, cell.find('.')), '_');
   const auto has_three_digits = [](std::string_view group) { return group.size() == 3; };
-  const int lead = runtime::parse_number<int>(groups.front()).value_or(0);
+  const int lead = parse_number<int>(groups.front()).value_or(0);
   if (groups.size() > 1 &&
       (lead == 0 || std::abs(lead) > 999 || !std::all_of(groups.begin() + 1, groups.end(), has_three_digits)))
     return std::nullopt;
   if (cell.find('_', cell.find('.')) != std::string::npos) return std::nullopt;
   std::erase(cell, '_');
-  return runtime::parse_number<double>(cell) ? std::optional(cell) : std::nullopt;
+  return parse_number<double>(cell) ? std::optional(cell) : std::nullopt;
 }
 
-std::string csv_line(const std::vector<std::string>& cells) { return runtime::join(cells, escaped, ",") + '\n'; }
+std::string csv_line(const std::vector<std::string>& cells) { return join(cells, escaped, ",") + '\n'; }
 
 }  // namespace tw::profile

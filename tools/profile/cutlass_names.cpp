@@ -9,8 +9,7 @@
 #include <utility>
 
 #include "profile/tensor_flag.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -46,7 +45,7 @@ bool is_peculiar_to_cutlass(Word word) {
 /// Of "128x256x64". None for any other word.
 std::vector<int> numbers_of(Word word) {
   std::vector<int> numbers;
-  for (const Word part : runtime::split(word, 'x')) numbers.push_back(runtime::parse_number<int>(part).value_or(-1));
+  for (const Word part : split(word, 'x')) numbers.push_back(parse_number<int>(part).value_or(-1));
   return std::ranges::min(numbers) < 0 ? std::vector<int>() : numbers;
 }
 
@@ -133,8 +132,7 @@ std::optional<std::string> both_tensors(const std::string& name, const std::stri
 
 std::optional<Problem> flags_of_cutlass_name(std::string_view pattern) {
   std::vector<Word> words;
-  for (const Word piece : runtime::split(pattern, '*'))
-    std::ranges::copy(runtime::split(piece, '_'), std::back_inserter(words));
+  for (const Word piece : split(pattern, '*')) std::ranges::copy(split(piece, '_'), std::back_inserter(words));
   std::erase(words, "");
   if (std::ranges::none_of(words, is_peculiar_to_cutlass)) return std::nullopt;
   NameReader reader;

@@ -5,8 +5,8 @@
 
 #include "profile/cutlass_names.hpp"
 #include "profile/report/report.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 #include "values.hpp"
 
 namespace tw::profile {
@@ -16,12 +16,12 @@ using Value = const FlagValue&;
 
 std::vector<FlagValue> items_of(Value list) {
   std::vector<FlagValue> items;
-  for (const std::string_view item : runtime::split(list.text, ',')) items.push_back({list.flag, std::string(item)});
+  for (const std::string_view item : split(list.text, ',')) items.push_back({list.flag, std::string(item)});
   return items;
 }
 
 void add_kernel(Options& options, std::string_view pattern) {
-  pattern = runtime::trimmed(pattern);
+  pattern = trimmed(pattern);
   if (pattern.empty()) return;
   if (std::optional<Problem> flags = flags_of_cutlass_name(pattern))
     return options.cutlass_kernels.push_back(std::move(*flags));
@@ -34,15 +34,15 @@ void add_kernels(Options& options, Value list) {
 
 void ignore_kernels(Options& options, Value list) {
   for (const FlagValue& item : items_of(list)) {
-    if (!runtime::trimmed(item.text).empty()) options.ignored_kernels.emplace_back(runtime::trimmed(item.text));
+    if (!trimmed(item.text).empty()) options.ignored_kernels.emplace_back(trimmed(item.text));
   }
 }
 
 void add_kernels_of_file(Options& options, Value file) {
-  std::optional<std::string> text = runtime::read_file(file.path());
-  if (!text) runtime::refuse("cannot read {}: {}", file.text, runtime::last_system_error());
+  std::optional<std::string> text = read_file(file.path());
+  if (!text) refuse("cannot read {}: {}", file.text, last_system_error());
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
-  for (const std::string_view line : runtime::split(*text, '\n')) add_kernel(options, line);
+  for (const std::string_view line : split(*text, '\n')) add_kernel(options, line);
 }
 
 void add_providers(Options& options, Value list) {
@@ -67,11 +67,11 @@ void add_tags(Options& options, Value list) {
 
 /// cutlass_profiler takes a GPU's number.
 void set_device(Options& options, Value value) {
-  options.device = (runtime::parse_number<int>(value.text) ? "cuda:" : "") + value.text;
+  options.device = (parse_number<int>(value.text) ? "cuda:" : "") + value.text;
 }
 
 void set_seed(Options& options, Value value) {
-  const auto seed = runtime::parse_number<std::uint64_t>(value.text);
+  const auto seed = parse_number<std::uint64_t>(value.text);
   if (!seed) reject(value.flag, fmt::format("'{}' should be an integer, 0 or more", value.text));
   options.seed = *seed;
 }

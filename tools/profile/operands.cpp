@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -18,7 +18,7 @@ double bytes_of(const Buffer& buffer) {
 }
 
 std::int64_t checked_bytes(double bytes) {
-  if (bytes > kMaxBytes) runtime::refuse("the operands would take {:.3g} bytes", bytes);
+  if (bytes > kMaxBytes) refuse("the operands would take {:.3g} bytes", bytes);
   return static_cast<std::int64_t>(bytes);
 }
 

@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "profile/operations/all.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -74,7 +74,7 @@ Operation find_operation(const Options& options) {
     if (folded(operation.name) == folded(options.operation)) return operation;
   }
   reject("operation", fmt::format("'{}' is no kernel's file, and none of {}", options.operation,
-                                  runtime::join(library_operations(), [](const Operation& one) { return one.name; })));
+                                  join(library_operations(), [](const Operation& one) { return one.name; })));
 }
 
 }  // namespace tw::profile

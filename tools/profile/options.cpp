@@ -2,8 +2,7 @@
 #include <cmath>
 
 #include "profile/flags.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -36,20 +35,19 @@ void apply(const Flag& flag, Options& options, std::string text) {
 }  // namespace
 
 int FlagValue::count() const {
-  const int value = runtime::parse_number<int>(text).value_or(-1);
+  const int value = parse_number<int>(text).value_or(-1);
   if (value < 0) reject(flag, fmt::format("'{}' should be one integer, 0 or more", text));
   return value;
 }
 
 double FlagValue::real() const {
-  const double value = runtime::parse_number<double>(text).value_or(-1);
+  const double value = parse_number<double>(text).value_or(-1);
   if (value < 0 || !std::isfinite(value)) reject(flag, fmt::format("'{}' should be a number, 0 or more", text));
   return value;
 }
 
 std::string FlagValue::one_of(const std::vector<std::string>& choices) const {
-  if (std::ranges::count(choices, text) == 0)
-    reject(flag, fmt::format("'{}' is none of {}", text, runtime::join(choices)));
+  if (std::ranges::count(choices, text) == 0) reject(flag, fmt::format("'{}' is none of {}", text, join(choices)));
   return text;
 }
 

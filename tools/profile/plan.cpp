@@ -6,8 +6,7 @@
 
 #include "profile/cutlass_names.hpp"
 #include "profile/sweep.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -40,7 +39,7 @@ std::size_t distance(std::string_view a, std::string_view b) {
 
 /// The pieces between its stars occur in `name`, in order.
 bool matches(std::string_view name, std::string_view pattern) {
-  for (const std::string_view piece : runtime::split(pattern, '*')) {
+  for (const std::string_view piece : split(pattern, '*')) {
     const std::size_t at = name.find(piece);
     if (at == std::string_view::npos) return false;
     name.remove_prefix(at + piece.size());
@@ -119,8 +118,7 @@ std::vector<Problem> problems_of(Operation& operation, const Options& options) {
     cross_product({*argument}, {{argument->name, values}}, {Problem()});  // Only to check its expressions.
     if (values != std::vector{argument->fallback}) inert.push_back("--" + name);
   }
-  if (!inert.empty())
-    runtime::warn(fmt::format("{} {} no effect here", runtime::join(inert), inert.size() > 1 ? "have" : "has"));
+  if (!inert.empty()) warn(fmt::format("{} {} no effect here", join(inert), inert.size() > 1 ? "have" : "has"));
   const std::vector<Problem> listed = options.problem_list.empty()
                                           ? std::vector<Problem>(1)
                                           : read_problem_list(options.problem_list, operation.arguments);
@@ -140,7 +138,7 @@ std::vector<Problem> select_kernels(const Trials& trials, std::vector<Problem> p
     std::ranges::move(variants_of(trials, problem, options), std::back_inserter(selected));
     if (selected.size() > kMaxProblems) reject("kernels", fmt::format("a sweep has at most {} problems", kMaxProblems));
   }
-  if (selected.empty()) runtime::refuse("no kernel matches; --mode=enumerate without --kernels lists their names");
+  if (selected.empty()) refuse("no kernel matches; --mode=enumerate without --kernels lists their names");
   return selected;
 }
 
@@ -178,11 +176,11 @@ std::string help_for(const Operation& operation) {
       inert.push_back("--" + argument.name);
       continue;
     }
-    const std::string choices = argument.choices.empty() ? "" : ": " + runtime::join(argument.choices);
+    const std::string choices = argument.choices.empty() ? "" : ": " + join(argument.choices);
     const std::string fallback = argument.fallback.empty() ? "" : fmt::format(" ({})", argument.fallback);
     text += fmt::format("  --{:<30} {}{}{}\n", argument.name + value_name(argument), argument.help, choices, fallback);
   }
-  if (!inert.empty()) text += fmt::format("  With no effect: {}\n", runtime::join(inert));
+  if (!inert.empty()) text += fmt::format("  With no effect: {}\n", join(inert));
   return text + common_help();
 }
 

@@ -5,11 +5,9 @@
 #include <algorithm>
 
 #include "front/triton/triton.hpp"
-#include "runtime/system.hpp"
+#include "support/text.hpp"
 
 namespace tw::profile {
-
-using runtime::parse_number;
 
 bool same_flag(std::string_view a, std::string_view b) {
   const auto plain = [](char character) { return character == '-' ? '_' : character; };

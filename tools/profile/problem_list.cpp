@@ -6,13 +6,11 @@
 #include "profile/csv.hpp"
 #include "profile/report/report.hpp"
 #include "profile/sweep.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
-
-using runtime::refuse;
 
 constexpr std::size_t kMaxListBytes = std::size_t{64} << 20;
 constexpr std::size_t kMaxColumns = 256;
@@ -73,7 +71,7 @@ std::optional<Argument> argument_for(const std::string& heading, std::vector<Arg
     return std::nullopt;
   }
   if (const Argument* loose = find_heading(arguments, heading)) return *loose;
-  runtime::warn(fmt::format("the column '{}' names no argument, so it only labels the rows", heading));
+  warn(fmt::format("the column '{}' names no argument, so it only labels the rows", heading));
   return arguments.emplace_back(Argument{heading, Argument::Kind::Text});
 }
 
@@ -96,7 +94,7 @@ std::string number_in(const std::string& cell, const Argument& argument, char se
   std::set<std::string> readings;
   for (const char mark : std::string_view(separator == ',' ? "." : ".,")) {
     const std::optional<std::string> number = plain_number(cell, mark);
-    const double value = number ? *runtime::parse_number<double>(*number) : NAN;
+    const double value = number ? *parse_number<double>(*number) : NAN;
     if (number && !is_integer) readings.insert(*number);
     if (is_integer && value == std::trunc(value) && std::abs(value) <= 0x1p53)
       readings.insert(fmt::format("{:.0f}", value));
@@ -105,7 +103,7 @@ std::string number_in(const std::string& cell, const Argument& argument, char se
   if (readings.size() > 1) {
     reject(argument.name,
            fmt::format("'{}' may be {}; save it with no marks between thousands, or other than three decimals", cell,
-                       runtime::join(readings, std::identity(), " or ")));
+                       join(readings, std::identity(), " or ")));
   }
   return *readings.begin();
 }
@@ -132,8 +130,8 @@ Problem problem_of(const CsvRecord& record, const std::vector<std::optional<Argu
 }  // namespace
 
 std::vector<Problem> read_problem_list(const std::string& path, std::vector<Argument>& arguments) {
-  const std::optional<std::string> text = runtime::read_file(path, kMaxListBytes);
-  if (!text) refuse("cannot read {}: {}", path, runtime::last_system_error());
+  const std::optional<std::string> text = read_file(path, kMaxListBytes);
+  if (!text) refuse("cannot read {}: {}", path, last_system_error());
   const List csv = list_in(*text, path, arguments);
   if (csv.records.size() < 2) refuse("{} has no problem: it needs rows below its headings", path);
   if (csv.records.size() > kMaxProblems + 1) refuse("{} has more than {} problems", path, kMaxProblems);

@@ -11,10 +11,10 @@
 #include "profile/report/outputs.hpp"
 #include "progress.hpp"
 #include "runtime/access.hpp"
+#include "runtime/compile/parallel.hpp"
 #include "runtime/gpu/driver.hpp"
-#include "runtime/parallel.hpp"
-#include "runtime/report.hpp"
 #include "stray_access.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -56,11 +56,11 @@ std::vector<std::string> usable_peers(const Operation& operation, const Options&
       if (device.kind() != (peer == kCublas ? Device::Kind::Cuda : Device::Kind::Cpu))
         throw Unsupported("it does not run on " + device.name());
       if (const std::string library = library_of(peer); library.find("unoptimized") != std::string::npos) {
-        runtime::warn(fmt::format("the peer is {}: install OpenBLAS for a fair one", library));
+        warn(fmt::format("the peer is {}: install OpenBLAS for a fair one", library));
       }
       peers.push_back(peer);
     } catch (const Error& error) {
-      runtime::warn(fmt::format("{} is left out: {}", peer, error.what()));
+      warn(fmt::format("{} is left out: {}", peer, error.what()));
     }
   }
   return peers;
@@ -73,14 +73,14 @@ std::string command_of(const std::vector<std::string>& words) {
     for (const char character : word) text += character == '\'' ? "'\\''" : std::string(1, character);
     return text + '\'';
   };
-  return "tilewright profile " + runtime::join(words, quoted, " ");
+  return "tilewright profile " + join(words, quoted, " ");
 }
 
 void enumerate(const Trials& trials, const std::vector<Problem>& problems) {
   std::set<std::string> listed;
   for (const Problem& problem : problems) {
     const Row row = trials.describe(problem, 0).front();
-    if (row.disposition != kNotRun) runtime::refuse("{}", row.note);
+    if (row.disposition != kNotRun) refuse("{}", row.note);
     if (listed.insert(row.name).second) tool::print(row.name + '\n');
   }
 }

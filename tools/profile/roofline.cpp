@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "ir/ir.hpp"
-#include "measure/turns.hpp"
 #include "runtime/access.hpp"
-#include "runtime/parallel.hpp"
-#include "runtime/report.hpp"
+#include "runtime/compile/parallel.hpp"
+#include "runtime/timing/turns.hpp"
+#include "support/report.hpp"
 #include "tilewright/tuning.hpp"
 
 namespace tw::profile {
@@ -118,7 +118,7 @@ double or_nothing(std::string_view what, const std::function<double()>& measure)
   try {
     return measure();
   } catch (const Error& error) {
-    runtime::warn(fmt::format("cannot measure the {}: {}", what, error.what()));
+    warn(fmt::format("cannot measure the {}: {}", what, error.what()));
     return 0;
   }
 }

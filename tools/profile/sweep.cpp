@@ -6,15 +6,13 @@
 #include <utility>
 
 #include "profile/tensor_flag.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
 
 using Kind = Argument::Kind;
 using Integers = std::vector<std::int64_t>;
-using runtime::parse_number;
 
 /// No sum or difference of two of these overflows.
 constexpr std::int64_t kLargest = std::int64_t{1} << 61;
@@ -59,7 +57,7 @@ Integers random_values(const Argument& argument, std::string_view item, const In
 
 /// Nothing if the item is no range and no random list.
 std::optional<Integers> generated(const Argument& argument, std::string_view item, std::uint64_t seed) {
-  const std::vector<std::string_view> fields = runtime::split(item, ':');
+  const std::vector<std::string_view> fields = split(item, ':');
   if (fields.size() < 2) return std::nullopt;
   const bool is_random = fields[0] == "rand" || fields[0] == "randlg2";
   Integers numbers;
@@ -110,7 +108,7 @@ std::vector<std::string_view> list_items(std::string_view text) {
   int depth = 0;
   for (std::size_t at = 0; at <= text.size(); ++at) {
     if (at == text.size() || (text[at] == ',' && depth <= 0)) {
-      items.push_back(runtime::trimmed(text.substr(start, at - start)));
+      items.push_back(trimmed(text.substr(start, at - start)));
       start = at + 1;
     } else if (std::string_view("([])").find(text[at]) != std::string_view::npos) {
       depth += text[at] == '(' || text[at] == '[' ? 1 : -1;
@@ -131,7 +129,7 @@ std::string checked_value(const Argument& argument, std::string_view text) {
       break;
     case Kind::Choice:
       if (std::ranges::count(argument.choices, text) > 0) break;
-      reject(argument.name, fmt::format("'{}' is none of {}", text, runtime::join(argument.choices)));
+      reject(argument.name, fmt::format("'{}' is none of {}", text, join(argument.choices)));
     case Kind::Text:
     case Kind::Any: break;
   }

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "profile/problem.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -25,8 +24,8 @@ std::optional<ElementType> find_type(std::string_view word) {
 ElementType parse_type(std::string_view flag, std::string_view word) {
   if (const std::optional<ElementType> type = find_type(word)) return *type;
   reject(flag, fmt::format("unknown type '{}'; the types are {}, cf32, cf64, {}", word,
-                           runtime::join(kAllDTypes, [](DType type) { return ElementType::of(type).word; }),
-                           runtime::join(other_types(), [](const ElementType& type) { return type.word; })));
+                           join(kAllDTypes, [](DType type) { return ElementType::of(type).word; }),
+                           join(other_types(), [](const ElementType& type) { return type.word; })));
 }
 
 std::string parse_layout(std::string_view flag, std::string_view word) {
@@ -51,11 +50,10 @@ bool is_element_type(std::string_view word) { return find_type(word).has_value()
 
 TensorFlag TensorFlag::parse(std::string_view flag, std::string_view text) {
   if (text.empty()) return {};
-  const std::vector<std::string_view> fields = runtime::split(text, ':');
+  const std::vector<std::string_view> fields = split(text, ':');
   // cutlass_profiler reads strides after the layout, and its GEMM does not use them either.
   for (std::size_t stride = 2; stride < fields.size(); ++stride) {
-    if (!runtime::parse_number<std::int64_t>(fields[stride]))
-      reject(flag, fmt::format("'{}' should be TYPE[:LAYOUT]", text));
+    if (!parse_number<std::int64_t>(fields[stride])) reject(flag, fmt::format("'{}' should be TYPE[:LAYOUT]", text));
   }
   return {fields[0] == "*" ? std::nullopt : std::optional(parse_type(flag, fields[0])),
           fields.size() > 1 ? parse_layout(flag, fields[1]) : ""};

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <thread>
 
-#include "measure/turns.hpp"
 #include "runtime/access.hpp"
-#include "runtime/timing.hpp"
+#include "runtime/timing/clock.hpp"
+#include "runtime/timing/turns.hpp"
 #include "support/bits.hpp"
 
 namespace tw::profile {
@@ -16,29 +16,18 @@ namespace {
 constexpr double kMaxCopies = 512;
 constexpr int kTurns = 6;
 constexpr double kUsualWarmupCalls = 10;
-constexpr double kMaxCallsInBurst = 1000;
 
 /// Each call takes the next copy, also from one burst to the next.
 measure::Work rotation(const Calls& calls) {
   return [&calls, next = std::make_shared<std::size_t>()](int /*call*/) { calls[(*next)++ % calls.size()](); };
 }
 
-/// Returns about how long a call takes.
-double warm_up(const Stream& stream, const measure::Work& work, bool has_rival, const TimingOptions& options) {
-  const double seconds = std::max(measure::make_burst(stream, work, 1, false, has_rival)(), 1e-9);
-  const int usual = runtime::has_real_clock(stream.device())
-                        ? static_cast<int>(std::min(kUsualWarmupCalls, options.duration_seconds / seconds))
-                        : 0;
-  // That burst has made two calls.
+/// A call takes about `seconds`.
+void warm_up(Device device, const measure::Work& work, double seconds, const TimingOptions& options) {
+  const double fitting = std::min(kUsualWarmupCalls, options.duration_seconds / std::max(seconds, 1e-9));
+  const int usual = runtime::has_real_clock(device) ? static_cast<int>(fitting) : 0;
+  // Finding those seconds has made two calls.
   for (int call = 2; call < options.warmup_iterations.value_or(usual); ++call) work(call);
-  return seconds;
-}
-
-int iterations_for(Device device, double seconds_each, const TimingOptions& options) {
-  if (options.iterations > 0) return options.iterations;
-  if (!runtime::has_real_clock(device)) return 1;
-  const auto fitting = static_cast<int>(std::min(options.duration_seconds / seconds_each, kTurns * kMaxCallsInBurst));
-  return std::max({fitting, options.min_iterations, 1});
 }
 
 }  // namespace
@@ -53,23 +42,27 @@ int copies_for(Device device, double bytes, const TimingOptions& options) {
 
 std::vector<double> time_in_turns(const Stream& stream, const std::vector<Calls>& sides, const TimingOptions& options) {
   std::this_thread::sleep_for(std::chrono::duration<double>(options.sleep_seconds));
+  const Device device = stream.device();
   std::vector<measure::Work> works;
-  std::vector<double> rough;
-  for (const Calls& calls : sides)
-    rough.push_back(warm_up(stream, works.emplace_back(rotation(calls)), sides.size() > 1, options));
-
-  const auto [fastest, slowest] = std::ranges::minmax(rough);
-  const bool as_graphs =
-      !stream.device().uses_host_memory() && options.use_graphs.value_or(fastest < measure::kShortWorkSeconds);
-  const int iterations = iterations_for(stream.device(), slowest, options);
-  const int turns = round_up(std::min(iterations, kTurns), static_cast<int>(sides.size()));
-  // A graph replays the same calls, so they must cover every copy.
-  const int calls = round_up(cdiv(iterations, turns), as_graphs ? static_cast<int>(sides.front().size()) : 1);
-
-  std::vector<measure::Burst> bursts;
-  for (const measure::Work& work : works)
-    bursts.push_back(measure::make_burst(stream, work, calls, as_graphs, sides.size() > 1));
-  return measure::take_turns(bursts, turns);
+  std::vector<measure::BurstMaker> makers;
+  for (const Calls& calls : sides) {
+    makers.emplace_back([&, work = works.emplace_back(rotation(calls))](int size, bool as_graph) {
+      return measure::make_burst(stream, work, size, as_graph, sides.size() > 1);
+    });
+  }
+  const auto warm_up_all = [&](const std::vector<double>& rough) {
+    for (int side = 0; side < count(works); ++side) warm_up(device, works[side], rough[side], options);
+  };
+  const int fixed_calls = options.iterations > 0 || runtime::has_real_clock(device) ? options.iterations : 1;
+  return measure::time_in_turns(makers, {.seconds = options.duration_seconds,
+                                         .turns = kTurns,
+                                         .copies = count(sides.front()),
+                                         .has_whole_rounds = false,
+                                         .least_calls = std::max(options.min_iterations, 1),
+                                         .fixed_calls = fixed_calls,
+                                         .may_use_graphs = !device.uses_host_memory(),
+                                         .uses_graphs = options.use_graphs,
+                                         .warm_up = warm_up_all});
 }
 
 }  // namespace tw::profile

@@ -5,9 +5,9 @@
 #include "npy.hpp"
 #include "profile/roofline.hpp"
 #include "profile/timing.hpp"
-#include "runtime/report.hpp"
-#include "runtime/timing.hpp"
+#include "runtime/timing/clock.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 #include "tilewright/tuning.hpp"
 
 namespace tw::profile {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "support/scalar.hpp"
 
 namespace tw::profile {
@@ -47,7 +47,7 @@ std::string place_of(const Buffer& buffer, const HostTensor& tensor, std::int64_
   for (int axis = 0; axis < tensor.shape().rank(); ++axis) {
     coordinates.push_back(element / tensor.strides()[axis] % tensor.shape()[axis]);
   }
-  return fmt::format("{}[{}]", buffer.name, runtime::join(coordinates));
+  return fmt::format("{}[{}]", buffer.name, join(coordinates));
 }
 
 }  // namespace

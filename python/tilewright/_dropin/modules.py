@@ -4,9 +4,7 @@ import importlib.machinery
 import types
 from typing import Any
 
-import tilewright as tw
-
-from .. import _autotuner, _driver, _jit, _values, _wrappers, errors, language, testing
+from .. import _arithmetic, _autotuner, _compiled, _driver, _jit, _tile_c, _values, _wrappers, errors, language, ops, testing
 from ..language import extra, math, target_info
 from . import knobs
 
@@ -45,15 +43,16 @@ def _contents() -> dict[str, dict[str, Any]]:
         "InterpreterError": NeverRaised,
     }
     jit = (
-        _named(_jit, "jit JITFunction KernelInterface KernelParam constexpr_function")
+        _named(_jit, "jit JITFunction KernelInterface KernelParam")
+        | _named(language, "constexpr_function")
         | _named(_wrappers, "MockTensor TensorWrapper reinterpret")
         | {"JITCallable": _values.JITCallable, "ConstexprFunction": NeverMade, "driver": _driver.driver}
     )
     autotuner = _named(_autotuner, "Autotuner Config Heuristics KernelInterface autotune heuristics") | run_errors
-    compiler = {"CompiledKernel": tw.CompiledKernel} | compile_errors
-    of_2021 = _named(tw, "kernel config read")
+    compiler = {"CompiledKernel": _compiled.CompiledKernel} | compile_errors
+    of_2021 = _named(_tile_c, "kernel config read")
     top = (
-        _named(tw, "cdiv next_power_of_2")
+        _named(_arithmetic, "cdiv next_power_of_2")
         | _named(language, "must_use_result")
         | {
             "__version__": VERSION,
@@ -79,14 +78,14 @@ def _contents() -> dict[str, dict[str, Any]]:
         "triton.runtime.interpreter": {"InterpretedFunction": NeverMade},
         "triton.runtime.jit": jit,
         "triton.tools": {},
-        "triton.tools.tensor_descriptor": {"TensorDescriptor": tw.TensorDescriptor},
+        "triton.tools.tensor_descriptor": {"TensorDescriptor": _wrappers.TensorDescriptor},
     }
 
 
 _ALIASES = {
     "triton.knobs": knobs,
-    "triton.ops": tw.ops,
-    "triton.ops.blocksparse": tw.ops.blocksparse,
+    "triton.ops": ops,
+    "triton.ops.blocksparse": ops.blocksparse,
     "triton.testing": testing,
     **dict.fromkeys(
         ("triton.language", "triton.language.core", "triton.language.standard", "triton.language.random"), language

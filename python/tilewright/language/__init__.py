@@ -8,6 +8,7 @@ from typing import TypeAlias as _TypeAlias
 
 from . import _builtins, _types
 from ._types import block_type as block_type
+from ._types import constexpr_function as constexpr_function
 from ._types import dtype as dtype
 from ._types import get_int_dtype as get_int_dtype
 from ._types import pointer_type as pointer_type
@@ -61,10 +62,6 @@ def __getattr__(name: str) -> _Any:
         return __import__(f"{__name__}.{name}", fromlist=[name])
     if name == "__all__":
         return [name for name in __dir__() if not name.startswith("_")]
-    if name == "constexpr_function":
-        from .._jit import constexpr_function
-
-        return constexpr_function
     if name in _builtins.builtins_of("tl"):
         return _builtins.builtins_of("tl")[name]
     raise _builtins.missing(__name__, name)

@@ -2,9 +2,11 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from .._dtypes import short_name
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Bits, bits of fraction, and the exponent's bias.
 _FLOATS = {
@@ -194,3 +196,8 @@ for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift"
     _add_operator(_name, has_reflection=True)
 for _name in ["eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getitem"]:
     _add_operator(_name, has_reflection=False)
+
+
+def constexpr_function(function: _Function) -> _Function:
+    """Marks a function that kernels call with constants while they are compiled. Any Python function may be one."""
+    return function

@@ -3,6 +3,8 @@
 from . import blocksparse as blocksparse
 from ._attention import attention as attention
 from ._conv import conv2d as conv2d
+from ._copy import copy as copy
+from ._copy import fill as fill
 from ._gemm import gemm as gemm
 from ._map import map as map
 from ._map import reduce as reduce

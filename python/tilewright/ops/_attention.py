@@ -35,20 +35,25 @@ def attention(
     lengths: Tensor | None = None,
     page_table: Tensor | None = None,
     out: Tensor | None = None,
+    return_lse: bool = False,
 ) -> Tensor:
     """softmax(scale * q k^T) v, over tensors of [batch, head, token, feature].
 
     `scale` is 1 / sqrt(features) by default. Consecutive query heads share a key head, and `causal` lines up the last
     query with the last key. `lengths`, int32 [batch], counts each sequence's keys. With a `page_table`, int32
     [batch, pages], `k` and `v` are [page, head, token of the page, feature]. There is no gradient with pages.
+
+    With `return_lse` it also gives the natural log of each query's denominator, in float32, and has no gradient.
     """
 
     def compute() -> Tensor:
-        return _native.forward(q, k, v, bool(causal), scale, lengths, page_table, False, out)[0]
+        results = _native.forward(q, k, v, bool(causal), scale, lengths, page_table, bool(return_lse), out)
+        return results if return_lse else results[0]
 
     if not _autograd.is_recording(q, k, v):
         return compute()
     _autograd.refuse_write("out", out)
-    if page_table is None and out is None:
+    if page_table is None and out is None and not return_lse:
         return _Attention.apply(q, k, v, bool(causal), scale, lengths)
-    return _autograd.without_backward("attention with a 'page_table'", compute, q, k, v)
+    hindrance = "'return_lse'" if return_lse else "a 'page_table'"
+    return _autograd.without_backward(f"attention with {hindrance}", compute, q, k, v)

@@ -1,9 +1,9 @@
 """Timing, reports and comparisons, as `triton.testing` spells them today and spelled them in 2021."""
 
+from .._timing import do_bench, do_bench_cudagraph
 from ._compare import allclose, assert_close, mask_tensor, sparsify_tensor
 from ._peaks import get_dram_gbps, get_max_simd_tflops, get_max_tensorcore_tflops, nvsmi
 from ._report import Benchmark, Mark, perf_report
-from ._timing import do_bench, do_bench_cudagraph
 
 __all__ = [
     "Benchmark",

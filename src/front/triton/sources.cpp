@@ -7,6 +7,7 @@
 
 #include "front/source_file.hpp"
 #include "front/triton/limits.hpp"
+#include "support/locks.hpp"
 
 namespace tw::triton {
 namespace {
@@ -93,7 +94,7 @@ bool Sources::is_in_large_package(const std::string& identity) const {
 
 std::optional<ModulePlace> Sources::find_in(const std::string& folder, std::string_view name) const {
   const std::string path = joined(folder, name);
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock(this);
   const auto [entry, is_new] = places_.try_emplace(name == "." ? path + "/" : path);
   std::optional<ModulePlace>& place = entry->second;
   if (!is_new) return place;
@@ -121,7 +122,7 @@ std::optional<ModulePlace> Sources::find(std::string_view name) const {
 }
 
 const Tree& Sources::file(const std::string& path, const Loc& wanted_at) const {
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock(this);
   std::shared_ptr<const Tree>& tree = trees_[path];
   if (tree != nullptr) return *tree;
   struct stat status {};
@@ -133,7 +134,7 @@ const Tree& Sources::file(const std::string& path, const Loc& wanted_at) const {
 }
 
 const Tree& Sources::expression(std::string origin, std::string_view text) const {
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock(this);
   std::shared_ptr<const Tree>& tree = trees_[fmt::format("{}\n{}", origin, text)];
   if (tree == nullptr) tree = parse_expression(std::move(origin), text);
   return *tree;
@@ -142,7 +143,7 @@ const Tree& Sources::expression(std::string origin, std::string_view text) const
 const Tree& Sources::host_function(int number) const {
   // The host takes a lock of its own, so it is asked outside ours.
   SourceFile source = host_->source(number);
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock(this);
   std::shared_ptr<const Tree>& tree = trees_[fmt::format("\n{}", number)];
   if (tree == nullptr) tree = parse_module(std::move(source));
   return *tree;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "front/triton/host.hpp"
@@ -49,7 +48,7 @@ class Sources {
   std::vector<std::string> search_path_;
   std::shared_ptr<const Host> host_;
 
-  mutable std::mutex mutex_;
+  // A BriefLock guards these.
   mutable std::map<std::string, std::shared_ptr<const Tree>> trees_;
   mutable std::map<std::string, std::optional<ModulePlace>> places_;
   mutable std::map<std::string, bool> is_large_;  ///< By the folders of top-level packages.

@@ -3,7 +3,7 @@
 
 #include "ops/attention/problem.hpp"
 #include "ops/scratch.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
@@ -56,18 +56,10 @@ struct Starts {
   std::size_t totals;  ///< For large scores, whose tops and mean slopes take the places of the starts.
 };
 
-}  // namespace
-
-std::size_t attention_backward_workspace(Device /*device*/, const TensorView& q, const TensorView& /*k*/,
-                                         const TensorView& /*v*/, const AttentionOptions& /*options*/) {
-  return q.shape().rank() == 4 && q.size() > 0 ? Starts(q).layout.bytes() : 0;
-}
-
-void attention_backward(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o,
-                        const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
-                        const AttentionOptions& options) {
-  if (options.page_table) runtime::refuse("the backward pass of attention takes no 'page_table'");
-  if (!options.log_sum_exp) runtime::refuse("the backward pass of attention needs the forward pass's 'log_sum_exp'");
+void plan_call(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o, const TensorView& o,
+               const TensorView& q, const TensorView& k, const TensorView& v, const AttentionOptions& options) {
+  if (options.page_table) refuse("the backward pass of attention takes no 'page_table'");
+  if (!options.log_sum_exp) refuse("the backward pass of attention needs the forward pass's 'log_sum_exp'");
   const Problem problem(stream, q, k, v, options);
   const auto& [dq, dk, dv] = gradients;
   const TensorView& lse = *options.log_sum_exp;
@@ -86,7 +78,7 @@ void attention_backward(const Stream& stream, const AttentionGradients& gradient
   }
 
   const Starts starts(q);
-  const ops::Scratch scratch(stream, starts.layout.bytes(), options.workspace);
+  const ops::Scratch scratch(stream, starts.layout.bytes());
   const TensorView score_start = scratch.tensor(starts.score, f32, {starts.rows});
   const TensorView slope_start = scratch.tensor(starts.slope, f32, {starts.rows});
   constexpr int kStartRows = 32;
@@ -113,7 +105,7 @@ void attention_backward(const Stream& stream, const AttentionGradients& gradient
 
   const Tiling small = large_score_tiling(problem);
   const std::int64_t key_heads = k.shape()[1];
-  const std::int64_t programs_for_head = cdiv(2 * problem.device.multiprocessors(), key_heads * problem.batches);
+  const std::int64_t programs_for_head = cdiv(2 * problem.attempt.multiprocessors, key_heads * problem.batches);
   const auto redo_large = [&](std::string_view name, Arguments& outputs, std::int64_t tiles) {
     outputs.tensor(d_o).tensor(q).tensor(k).tensor(v).tensor(lse);
     outputs.add({score_start, scratch.tensor(starts.totals, f32, {starts.rows}), slope_start})
@@ -125,6 +117,29 @@ void attention_backward(const Stream& stream, const AttentionGradients& gradient
   };
   redo_large("query_gradients", Arguments().tensor(dq), cdiv(problem.queries, small.queries) * problem.group);
   redo_large("key_gradients", Arguments().tensor(dk).tensor(dv), cdiv(problem.keys, small.keys));
+}
+
+}  // namespace
+
+std::size_t attention_backward_workspace(Device /*device*/, const TensorView& q, const TensorView& /*k*/,
+                                         const TensorView& /*v*/, const AttentionOptions& /*options*/) {
+  return q.shape().rank() == 4 && q.size() > 0 ? Starts(q).layout.bytes() : 0;
+}
+
+void attention_backward(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o,
+                        const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
+                        const AttentionOptions& options) {
+  const auto describe_call = [&](const auto& add) {
+    const auto& [dq, dk, dv] = gradients;
+    add("dq", dq);
+    add("dk", dk);
+    add("dv", dv);
+    add("d_o", d_o);
+    add("o", o);
+    describe(q, k, v, options, add);
+  };
+  runtime::run_operator("attention_backward", stream, options.workspace, describe_call,
+                        [&] { plan_call(stream, gradients, d_o, o, q, k, v, options); });
 }
 
 }  // namespace tw

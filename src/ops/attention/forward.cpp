@@ -2,7 +2,7 @@
 
 #include "ops/attention/problem.hpp"
 #include "ops/scratch.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
@@ -48,20 +48,20 @@ std::int64_t choose_splits(std::int64_t programs, std::int64_t steps, int multip
 }
 
 ForwardPlan::ForwardPlan(const Problem& problem, int asked_splits)
-    : folds_heads(problem.group > 1 && problem.queries < 64) {
+    : folds_heads(problem.group > 1 && problem.queries < 64 && !problem.attempt.is_general) {
   if (asked_splits < 0 || asked_splits > kMaxSplits) {
-    runtime::refuse("'key_splits' is {}, but must be 1 to {}, or 0 for the library's choice", asked_splits, kMaxSplits);
+    refuse("'key_splits' is {}, but must be 1 to {}, or 0 for the library's choice", asked_splits, kMaxSplits);
   }
   const std::int64_t fold = folds_heads ? problem.group : 1;
-  tiling = choose_tiling(problem, problem.queries * fold);
+  tiling = choose_tiling(problem, problem.attempt.is_general ? 64 : problem.queries * fold);
   tiles = cdiv(problem.queries * fold, tiling.queries);
   grid_heads = problem.heads / fold;
-  splits = asked_splits;
+  splits = problem.attempt.is_general ? 1 : asked_splits;
   if (splits == 0) {
     // The parts' traffic grows with the queries, and soon outweighs an even share of the keys.
     splits = tiles > 2 ? 1
                        : choose_splits(tiles * grid_heads * problem.batches, cdiv(problem.keys, tiling.keys),
-                                       problem.device.multiprocessors());
+                                       problem.attempt.multiprocessors);
   }
   if (splits == 1) return;
   const std::int64_t rows = splits * problem.batches * problem.heads * problem.queries;
@@ -91,14 +91,7 @@ void attend(const Stream& stream, const Problem& problem, const ForwardPlan& pla
                 arguments.list());
 }
 
-}  // namespace
-
-std::size_t attention_workspace(Device device, const TensorView& q, const TensorView& k, const TensorView& v,
-                                const AttentionOptions& options) {
-  return ForwardPlan(Problem(device, q, k, v, options), options.key_splits).scratch.bytes();
-}
-
-void attention(const Stream& stream, const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
+void plan_call(const Stream& stream, const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
                const AttentionOptions& options) {
   const Problem problem(stream, q, k, v, options);
   const std::optional<TensorView>& lse = options.log_sum_exp;
@@ -110,7 +103,7 @@ void attention(const Stream& stream, const TensorView& o, const TensorView& q, c
   if (o.size() == 0) return;
   if (plan.splits == 1) return attend(stream, problem, plan, o, lse, {q, k, v}, options);
 
-  const ops::Scratch scratch(stream, plan.scratch.bytes(), options.workspace);
+  const ops::Scratch scratch(stream, plan.scratch.bytes());
   const std::int64_t places = plan.splits * problem.batches;
   const TensorView parts =
       scratch.tensor(plan.parts, f32, {places, problem.heads, problem.queries, problem.value_features});
@@ -121,6 +114,23 @@ void attention(const Stream& stream, const TensorView& o, const TensorView& q, c
   arguments.add({problem.keys, problem.value_features, problem.nonzero_scale(), plan.splits});
   kernel_for(problem, "attention.tc", "merge", {1, 1}, {{"OUT", f32}, {"KEEPS_LSE", lse.has_value()}})
       .launch(stream, {problem.queries, problem.heads, problem.batches}, arguments.list());
+}
+
+}  // namespace
+
+std::size_t attention_workspace(Device device, const TensorView& q, const TensorView& k, const TensorView& v,
+                                const AttentionOptions& options) {
+  return ForwardPlan(Problem(device, q, k, v, options), options.key_splits).scratch.bytes();
+}
+
+void attention(const Stream& stream, const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
+               const AttentionOptions& options) {
+  const auto describe_call = [&](const auto& add) {
+    add("out", o);
+    describe(q, k, v, options, add);
+  };
+  runtime::run_operator("attention", stream, options.workspace, describe_call,
+                        [&] { plan_call(stream, o, q, k, v, options); });
 }
 
 }  // namespace tw

@@ -5,12 +5,10 @@
 #include <limits>
 
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops::attn {
 namespace {
-
-using runtime::refuse;
 
 constexpr std::int64_t kMaxFeatures = 256;
 /// The kernels count tokens in an `int`, with room for sums of them.
@@ -78,7 +76,8 @@ float Problem::nonzero_scale() const {
 }
 
 bool Problem::takes_pairs(std::int64_t tiles, std::int64_t head_count) const {
-  return causal && tiles > 1 && tiles * head_count * batches > std::int64_t{3} * device.multiprocessors() / 2;
+  return causal && !attempt.is_general && tiles > 1 &&
+         tiles * head_count * batches > std::int64_t{3} * attempt.multiprocessors / 2;
 }
 
 Kernel kernel_for(const Problem& problem, std::string_view file, std::string_view name, const Tiling& tiling,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/sources.hpp"
+#include "runtime/plans/operator.hpp"
 #include "tilewright/attention.hpp"
 
 namespace tw::ops::attn {
@@ -13,6 +14,7 @@ struct Problem {
           const AttentionOptions& options);
 
   Device device;
+  runtime::Attempt attempt = runtime::current_attempt(device);
   DType dtype;
   std::int64_t batches;
   std::int64_t heads;
@@ -34,6 +36,22 @@ struct Problem {
   /// Whether `tiles` for each head are enough that a causal program can take two, which evens out the work.
   bool takes_pairs(std::int64_t tiles, std::int64_t head_count) const;
 };
+
+/// Lists them for `run_operator`.
+template <class Add>
+void describe(const TensorView& q, const TensorView& k, const TensorView& v, const AttentionOptions& options,
+              const Add& add) {
+  const auto& [causal, scale, lengths, page_table, log_sum_exp, key_splits, workspace] = options;
+  add("q", q);
+  add("k", k);
+  add("v", v);
+  add("causal", causal);
+  add("scale", scale);
+  add("lengths", lengths);
+  add("page_table", page_table);
+  add("log_sum_exp", log_sum_exp);
+  add("key_splits", key_splits);
+}
 
 /// A program's queries and keys.
 struct Tiling {

@@ -5,8 +5,9 @@
 #include "ops/matrices.hpp"
 #include "ops/sources.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/operator.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 #include "tilewright/conv.hpp"
 #include "tilewright/copy.hpp"
 
@@ -14,7 +15,6 @@ namespace tw {
 namespace {
 
 using namespace ops;
-using runtime::refuse;
 
 constexpr int kVectorBytes = 16;
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 30;
@@ -29,7 +29,7 @@ class ChannelsLast {
     bytes_ = shape[0] * shape[2] * shape[3] * channels_ * size_of(given.dtype());
     const bool suits = channels_ == shape[1] && same_view(given, in_form(given.data())) &&
                        reinterpret_cast<std::uintptr_t>(given.data()) % kVectorBytes == 0;
-    if (!suits) offset_ = layout.add(bytes_);
+    if (!suits || runtime::current_attempt(given.device()).is_general) offset_ = layout.add(bytes_);
   }
 
   std::int64_t channels() const { return channels_; }
@@ -107,7 +107,8 @@ Epilogue checked_epilogue(const Stream& stream, const TensorView& y, const Tenso
                     .expression = options.epilogue,
                     .functions = options.functions,
                     .inputs = options.inputs,
-                    .outputs = options.outputs};
+                    .outputs = options.outputs,
+                    .given_inputs = options.inputs};
   if (is_integer(x.dtype())) {
     epilogue.sum_integers(w.shape()[1] * w.shape()[2] * w.shape()[3], greatest_size(x.dtype()),
                           greatest_size(w.dtype()));
@@ -144,14 +145,17 @@ int step_on_cpu(std::int64_t channels, std::int64_t line) {
 
 Tile choose_tile(Device device, const Epilogue& epilogue, DType type, bool allow_tf32, int cpu_step) {
   const TensorView& d = epilogue.d;
+  const runtime::Attempt attempt = runtime::current_attempt(device);
   const auto covering = [](std::int64_t extent, int least, int most) {
     return static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent), least, most));
   };
   if (device.compute_capability() == 0) {
-    return {rows_of(d) > 96 ? 192 : 48, covering(columns_of(d), 16, 256), cpu_step};
+    return {rows_of(d) > 96 && !attempt.is_general ? 192 : 48, covering(columns_of(d), 16, 256), cpu_step};
   }
   if (epilogue.sum_type == i64) return {64, covering(columns_of(d), 16, 64), 128};
   if (size_of(type) == 8 || (type == f32 && !allow_tf32)) return {64, covering(columns_of(d), 16, 64), 16};
+
+  if (attempt.is_general) return {64, covering(columns_of(d), 16, 64), 128 / size_of(type)};
 
   // Gathering rows is the slow part, so tiles are wide, and give up rows first where there are too few of them.
   const bool may_be_widest = device.compute_capability() == 90 && cdiv(columns_of(d), 128) % 2 == 0;
@@ -159,8 +163,8 @@ Tile choose_tile(Device device, const Epilogue& epilogue, DType type, bool allow
   const auto programs = [&] {
     return cdiv(rows_of(d), tile.m) * cdiv(columns_of(d), tile.n) * product_of(batch_of(d.shape()));
   };
-  if (2 * programs() <= device.multiprocessors()) tile.m = 64;
-  while (2 * programs() <= device.multiprocessors() && tile.n > 64) tile.n /= 2;
+  if (2 * programs() <= attempt.multiprocessors) tile.m = 64;
+  while (2 * programs() <= attempt.multiprocessors && tile.n > 64) tile.n /= 2;
   return tile;
 }
 
@@ -188,15 +192,8 @@ struct ConvPlan {
   EpilogueLaunch ending;
 };
 
-}  // namespace
-
-std::size_t conv2d_workspace(Device device, const TensorView& y, const TensorView& x, const TensorView& w,
-                             const Conv2dOptions& options) {
-  return ConvPlan(device, y, x, w, options).layout.bytes();
-}
-
-void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, const TensorView& w,
-            const Conv2dOptions& options) {
+void plan_call(const Stream& stream, const TensorView& y, const TensorView& x, const TensorView& w,
+               const Conv2dOptions& options) {
   const ConvPlan plan(stream, y, x, w, options);
   const Tile& tile = plan.tile;
   const std::int64_t channels = plan.image.channels();
@@ -213,7 +210,7 @@ void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, cons
                                                       {"TAPS_ACROSS", w.shape()[3]}},
                                         .generated = plan.epilogue.source(),
                                         .fuse_multiply_add = plan.epilogue.may_fuse()});
-  const Scratch scratch(stream, plan.layout.bytes(), options.workspace);
+  const Scratch scratch(stream, plan.layout.bytes());
   if (y.size() > 0) {
     const TensorView& d = plan.epilogue.d;
     std::vector<Arg> args = {plan.image.prepare(stream, scratch), plan.filters.prepare(stream, scratch)};
@@ -227,6 +224,30 @@ void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, cons
     kernel.launch(stream, batch_grid(cdiv(rows_of(d), tile.m) * cdiv(columns_of(d), tile.n), d), args);
   }
   plan.ending.finish(stream, scratch);
+}
+
+}  // namespace
+
+std::size_t conv2d_workspace(Device device, const TensorView& y, const TensorView& x, const TensorView& w,
+                             const Conv2dOptions& options) {
+  const Stream stream(device);
+  return runtime::record_operator(stream, [&] { plan_call(stream, y, x, w, options); }).workspace_bytes;
+}
+
+void conv2d(const Stream& stream, const TensorView& y, const TensorView& x, const TensorView& w,
+            const Conv2dOptions& options) {
+  const auto describe = [&](const auto& add) {
+    const auto& [stride, padding, dilation, epilogue, inputs, functions, outputs, allow_tf32, workspace] = options;
+    add("out", y);
+    add("x", x);
+    add("w", w);
+    add("stride", Dims{stride.height, stride.width});
+    add("padding", Dims{padding.height, padding.width});
+    add("dilation", Dims{dilation.height, dilation.width});
+    add("allow_tf32", allow_tf32);
+    describe_epilogue(options, add);
+  };
+  runtime::run_operator("conv2d", stream, options.workspace, describe, [&] { plan_call(stream, y, x, w, options); });
 }
 
 }  // namespace tw

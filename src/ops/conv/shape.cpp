@@ -1,12 +1,9 @@
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/conv.hpp"
 
 namespace tw {
 namespace {
-
-using ops::to_string;
-using runtime::refuse;
 
 /// The kernel works out places in an `int`, with room for sums of them.
 constexpr std::int64_t kMaxSide = 1 << 24;

@@ -3,7 +3,7 @@
 #include "front/tilec/parser.hpp"
 #include "front/tilec/preprocessor.hpp"
 #include "front/tilec/types.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -37,8 +37,7 @@ DType builtin_result(std::string_view name, std::span<const DType> arguments, co
 
 DType function_result(std::string_view functions, std::string_view name, std::span<const DType> arguments,
                       const Loc& call) {
-  const std::string ones =
-      runtime::join(arguments, [](DType type) { return fmt::format("({})1", tilec::spell({type})); });
+  const std::string ones = join(arguments, [](DType type) { return fmt::format("({})1", tilec::spell({type})); });
   const std::string text =
       fmt::format("{}\n__global__ void tw_trial(typeof({}({}))* result) {{}}\n", functions, name, ones);
   try {

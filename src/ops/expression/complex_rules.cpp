@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -46,7 +46,7 @@ std::string complex_rule_names() {
   for (const ComplexRule& rule : kRules) {
     if (names.empty() || names.back() != rule.name) names.push_back(rule.name);
   }
-  return runtime::join(names);
+  return join(names);
 }
 
 }  // namespace tw::ops

@@ -5,7 +5,7 @@
 
 #include "front/tilec/types.hpp"
 #include "ops/expression/callees.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -36,7 +36,7 @@ ExpressionStep step_of(const Expr& expr, std::string_view functions) {
     case Expr::Kind::Bitcast: return {"", 1, fmt::format("bitcast<{}>({{}})", tilec::spell({expr.type->dtype}))};
     case Expr::Kind::Call:
       return {defines_function(functions, text) ? "function" : text, operands,
-              fmt::format("{}({})", text, runtime::join(std::vector<std::string>(operands, "{}")))};
+              fmt::format("{}({})", text, join(std::vector<std::string>(operands, "{}")))};
     default: fail_at(expr.loc, "an expression may hold only numbers, inputs, operators, casts and calls");
   }
 }

@@ -8,13 +8,12 @@
 #include "ops/expression/callees.hpp"
 #include "ops/expression/complex_rules.hpp"
 #include "ops/expression/promotion.hpp"
-#include "runtime/report.hpp"
 #include "support/nesting.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
 
-using runtime::join;
 using tilec::Expr;
 using Operator = tilec::BinaryOperator::Kind;
 

@@ -3,14 +3,12 @@
 #include "ir/ir.hpp"
 #include "ops/gemm/problem.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
-
-using runtime::refuse;
 
 /// Kernels count rows and columns in 32 bits, up to the end of the last tile.
 constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - (1 << 16);
@@ -180,7 +178,8 @@ Epilogue epilogue_of(const TensorView& d, const Factor& a, const GemmOptions& op
           .expression = options.epilogue,
           .functions = options.functions,
           .inputs = options.inputs,
-          .outputs = options.outputs};
+          .outputs = options.outputs,
+          .given_inputs = options.inputs};
 }
 
 /// Checks the shapes of the whole, and gives every tensor the batch.

@@ -42,7 +42,7 @@ double packing_seconds(const GemmProblem& problem, const Factor& factor) {
 class Estimator {
  public:
   Estimator(const GemmProblem& problem, const GemmConfig& config)
-      : problem_(problem), config_(config), at_(problem, config), threads_(problem.device.multiprocessors()) {}
+      : problem_(problem), config_(config), at_(problem, config), threads_(problem.attempt.multiprocessors) {}
 
   double seconds() {
     const double a_element = take(problem_.a, config_.repacks_a);
@@ -108,7 +108,7 @@ class CpuModel final : public CostModel {
   }
 
   std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override {
-    return problem.device.multiprocessors();
+    return problem.attempt.multiprocessors;
   }
 
   bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
@@ -127,8 +127,8 @@ class CpuModel final : public CostModel {
 }  // namespace
 
 const CostModel& cpu_cost_model() {
-  static const CpuModel model;
-  return model;
+  static const auto* model = new CpuModel;
+  return *model;
 }
 
 }  // namespace tw::ops

@@ -2,29 +2,113 @@
 
 #include <algorithm>
 
-#include "ops/gemm/prepared.hpp"
 #include "ops/gemm/product.hpp"
 #include "ops/gemm/tuning.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/operator.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
+#include "tilewright/serving.hpp"
 
 namespace tw {
 namespace {
 
-using runtime::refuse;
-
 GemmConfig config_for(const Stream& stream, const ops::GemmProblem& problem, const GemmOptions& options) {
   if (options.config) return ops::fit_config(problem, *options.config);
-  return options.tune ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
+  if (const int rank = problem.attempt.alternative) return ops::rank_configs(problem, options, true)[rank - 1].config;
+  const bool tunes = options.tune && !problem.attempt.is_general;
+  return tunes ? ops::tuned_config(stream, problem, options) : ops::choose_config(problem, options);
+}
+
+/// A call's matrices. `c` stands in for that of its options.
+struct Matrices {
+  const TensorView& d;
+  const TensorView& a;
+  const TensorView& b;
+  const TensorView* c;
+};
+
+template <class Add>
+void describe_config(const GemmConfig& config, const Add& add) {
+  const auto& [tile, split_k, split_k_mode, splits_last_wave, repacks_a, repacks_b] = config;
+  const auto& [m, n, k, num_warps, num_stages] = tile;
+  add("config", Dims{m, n, k, num_warps, num_stages, split_k, static_cast<int>(split_k_mode)});
+  add("config", Dims{splits_last_wave ? 1 : 0, repacks_a ? 1 : 0, repacks_b ? 1 : 0});
+}
+
+template <class Add>
+void describe_arrays(const GemmArrays& arrays, const Add& add) {
+  const auto& [d, a, b, c, sizes, pitches, alignment] = arrays;
+  add("arrays.d", d);
+  add("arrays.a", a);
+  add("arrays.b", b);
+  add("arrays.c", c);
+  add("arrays.sizes", sizes);
+  add("arrays.pitches", pitches);
+  add("arrays.alignment", alignment);
+}
+
+template <class Add>
+void describe(const Matrices& matrices, const GemmOptions& options, const Add& add) {
+  // Naming every member makes a new option a compile error here, rather than a hole in the key.
+  const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, a_scale, b_scale, b_zero, b_group, a_packing,
+               b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes, arrays, split_k, split_k_mode,
+               row_invariant, tune, config, workspace] = options;
+  add("out", matrices.d);
+  add("a", matrices.a);
+  add("b", matrices.b);
+  add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0));
+  if (matrices.c != nullptr) add("c", *matrices.c);
+  if (arrays) describe_arrays(*arrays, add);
+  if (config) describe_config(*config, add);
+  add("alpha", alpha.real);
+  add("alpha's imaginary part", alpha.imaginary);
+  add("beta", beta.real);
+  add("beta's imaginary part", beta.imaginary);
+  ops::describe_epilogue(options, add);
+  add("a_scale", a_scale);
+  add("b_scale", b_scale);
+  add("b_zero", b_zero);
+  add("b_group", b_group);
+  add("a_packing", a_packing);
+  add("b_packing", b_packing);
+  add("bit_product", bit_product);
+  add("conjugate_a", conjugate_a);
+  add("conjugate_b", conjugate_b);
+  add("allow_tf32", allow_tf32);
+  add("group_sizes", group_sizes);
+  add("split_k", split_k);
+  add("split_k_mode", split_k_mode);
+  add("row_invariant", row_invariant);
+  add("tune", tune);
+}
+
+ops::GemmProblem problem_of(const Stream& stream, const Matrices& matrices, const GemmOptions& options) {
+  GemmOptions with_c = options;
+  if (matrices.c != nullptr) with_c.c = *matrices.c;
+  ops::GemmProblem problem = ops::make_problem(stream, matrices.d, matrices.a, matrices.b, with_c);
+  problem.epilogue.given_inputs = options.inputs;
+  return problem;
+}
+
+void run(const Stream& stream, const Matrices& matrices, const GemmOptions& options, const Workspace& workspace) {
+  const auto plan = [&] {
+    const ops::GemmProblem problem = problem_of(stream, matrices, options);
+    ops::Product(problem, config_for(stream, problem, options)).queue(stream);
+  };
+  const auto alternatives = [&] {
+    return options.config ? 0 : count(ops::rank_configs(problem_of(stream, matrices, options), options, true));
+  };
+  runtime::run_operator(
+      "gemm", stream, workspace, [&](const auto& add) { describe(matrices, options, add); }, plan, alternatives);
 }
 
 void require_like(const TensorView& tensor, const TensorView& planned, std::string_view name) {
   ops::require_dtype(tensor, planned.dtype(), name);
   ops::require_shape(tensor, planned.shape(), name);
   if (tensor.strides() == planned.strides()) return;
-  refuse("'{}' has the strides {}, but the plan is for {}", name, ops::to_string(tensor.strides()),
-         ops::to_string(planned.strides()));
+  refuse("'{}' has the strides {}, but the plan is for {}", name, to_string(tensor.strides()),
+         to_string(planned.strides()));
 }
 
 }  // namespace
@@ -45,8 +129,7 @@ DType gemm_result_type(DType a, DType b) { return is_integer(a) && is_integer(b)
 
 void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
           const GemmOptions& options) {
-  const ops::GemmProblem problem = ops::make_problem(stream, d, a, b, options);
-  ops::launch_prepared(stream, problem, options, config_for(stream, problem, options));
+  run(stream, {d, a, b, options.c ? &*options.c : nullptr}, options, options.workspace);
 }
 
 struct GemmPlan::State {
@@ -56,31 +139,54 @@ struct GemmPlan::State {
         a(a_view),
         b(b_view),
         options(given),
-        problem(ops::make_problem(stream, d, a, b, options)),
-        product(problem, ops::prepared_config(problem, options, config_for(stream, problem, options))) {}
-
-  void check_stream(const Stream& stream) const {
-    if (stream.device() == problem.device) return;
-    refuse("the stream is on {}, but the plan is for {}", stream.device().name(), problem.device.name());
+        pinned(given),
+        problem(ops::make_problem(stream, d, a, b, options)) {
+    workspace_bytes = record(stream, problem, options, config).workspace_bytes;
+    // After the freeze another configuration may have to stand in.
+    if (!context->is_frozen()) pinned.config = config;
   }
 
-  const Workspace& workspace_or_own(const Workspace& given) const {
-    return given.data != nullptr ? given : options.workspace;
+  runtime::Recording record(const Stream& stream, const ops::GemmProblem& product, const GemmOptions& choices,
+                            GemmConfig& chosen) const {
+    const runtime::Override own(runtime::this_thread.context, context.get());
+    return runtime::record_operator(stream, [&] {
+      chosen = config_for(stream, product, choices);
+      ops::Product(product, chosen).queue(stream);
+    });
   }
 
+  /// Returns the workspace that it needs.
+  std::size_t prepare(const ops::GemmProblem& product, const GemmOptions& choices, runtime::CompileBatch& batch) const {
+    GemmConfig chosen;
+    const runtime::Recording recording = record(product.device, product, choices, chosen);
+    recording.warm_up(runtime::Access::backend(product.device), batch);
+    return recording.workspace_bytes;
+  }
+
+  void launch(const Stream& stream, const Matrices& matrices, const Workspace& workspace) const {
+    if (stream.device() != problem.device) {
+      refuse("the stream is on {}, but the plan is for {}", stream.device().name(), problem.device.name());
+    }
+    const runtime::Override own(runtime::this_thread.context, context.get());
+    run(stream, matrices, pinned, workspace.data != nullptr ? workspace : options.workspace);
+  }
+
+  const std::shared_ptr<runtime::ContextState> context = runtime::current_context().shared_from_this();
   TensorView d;
   TensorView a;
   TensorView b;
   GemmOptions options;
+  GemmOptions pinned;  ///< With the configuration.
   ops::GemmProblem problem;
-  ops::Product product;
+  GemmConfig config;
+  std::size_t workspace_bytes = 0;
 };
 
 GemmPlan::GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                    const GemmOptions& options)
     : state_(std::make_shared<const State>(stream, d, a, b, options)) {}
 
-const GemmConfig& GemmPlan::config() const { return state_->product.config(); }
+const GemmConfig& GemmPlan::config() const { return state_->config; }
 
 std::vector<GemmConfig> GemmPlan::candidates() const {
   std::vector<GemmConfig> configs;
@@ -90,41 +196,39 @@ std::vector<GemmConfig> GemmPlan::candidates() const {
   return configs;
 }
 
-std::size_t GemmPlan::workspace_bytes() const { return state_->product.workspace_bytes(); }
+std::size_t GemmPlan::workspace_bytes() const { return state_->workspace_bytes; }
 
-void GemmPlan::prepare() const { state_->product.prepare(); }
+void GemmPlan::prepare() const {
+  if (state_->context->is_frozen()) return warm_up([&] { launch(state_->problem.device); });
+  runtime::CompileBatch batch;
+  state_->prepare(state_->problem, state_->pinned, batch);
+  batch.finish();
+}
 
 std::size_t GemmPlan::prepare_fewer_rows() const {
   const ops::GemmProblem& whole = state_->problem;
   GemmOptions untuned = state_->options;
   untuned.tune = false;
-  prepare();
-  std::size_t most = workspace_bytes();
+  runtime::CompileBatch batch;
+  std::size_t most = state_->prepare(whole, state_->pinned, batch);
   for (std::int64_t rows = ops::rows_of(whole.is_transposed ? whole.b.view : whole.a.view); rows > 0; --rows) {
-    const ops::GemmProblem problem = whole.with_rows(rows);
-    const ops::Product product(problem, config_for(whole.device, problem, untuned));
-    product.prepare();
-    most = std::max(most, product.workspace_bytes());
+    most = std::max(most, state_->prepare(whole.with_rows(rows), untuned, batch));
   }
+  batch.finish();
   return most;
 }
 
 void GemmPlan::launch(const Stream& stream, const Workspace& workspace) const {
-  state_->check_stream(stream);
-  state_->product.launch(stream, state_->workspace_or_own(workspace));
+  launch(stream, state_->d, state_->a, state_->b, workspace);
 }
 
 void GemmPlan::launch(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                       const Workspace& workspace) const {
-  state_->check_stream(stream);
   require_like(d, state_->d, "out");
   require_like(a, state_->a, "a");
   require_like(b, state_->b, "b");
-  GemmOptions options = state_->options;
-  if (options.c && ops::same_view(*options.c, state_->d)) options.c = d;
-  options.config = config();
-  options.workspace = state_->workspace_or_own(workspace);
-  gemm(stream, d, a, b, options);
+  const std::optional<TensorView>& c = state_->options.c;
+  state_->launch(stream, {d, a, b, !c ? nullptr : (ops::same_view(*c, state_->d) ? &d : &*c)}, workspace);
 }
 
 }  // namespace tw

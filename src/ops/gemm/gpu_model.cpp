@@ -75,7 +75,7 @@ class Estimator {
         tile_(config.tile),
         at_(problem, config),
         stages_(problem, config.tile),
-        multiprocessors_(problem.device.multiprocessors()),
+        multiprocessors_(problem.attempt.multiprocessors),
         tiles_down_(expected_tiles_down()),
         is_bound_by_threads_(multiplier_of(problem) == Multiplier::Scalar || (problem.weights && !config.repacks_b)) {
     step_seconds_ = multiply_seconds();
@@ -199,7 +199,7 @@ class GpuModel final : public CostModel {
   }
 
   std::int64_t wave(const GemmProblem& problem, const GemmTile&) const override {
-    return problem.device.multiprocessors();
+    return problem.attempt.multiprocessors;
   }
 
   /// Where B is large, an operand that would take plain loads is always repacked, which keeps the kernels few.
@@ -218,8 +218,8 @@ class GpuModel final : public CostModel {
 }  // namespace
 
 const CostModel& gpu_cost_model() {
-  static const GpuModel model;
-  return model;
+  static const auto* model = new GpuModel;
+  return *model;
 }
 
 }  // namespace tw::ops

@@ -1,17 +1,14 @@
 #include "ops/gemm/planner.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "ops/gemm/repack.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
-
-using runtime::refuse;
 
 constexpr std::int64_t kMostSlices = 1024;
 constexpr int kLongestTileSide = 4096;
@@ -87,39 +84,10 @@ class Search {
   bool is_tuning_;
 };
 
-/// All that the choice of a configuration depends on.
-using Traits = std::array<std::int64_t, 12>;
-
-/// Small numbers, side by side.
-template <class... Fields>
-std::int64_t packed(Fields... fields) {
-  std::int64_t word = 0;
-  ((word = word << 5 | static_cast<std::int64_t>(fields)), ...);
-  return word;
-}
-
-std::int64_t traits_of(const GemmProblem& problem, const Factor& factor) {
-  return packed(factor.view.dtype(), factor.multiplied_as, factor.packing, feed_of(problem, factor),
-                column_stride_of(factor.view) == 1,
-                ceil_log2(std::min<std::int64_t>(alignment_of(problem, factor), 128)));
-}
-
-Traits traits_of(const GemmProblem& problem, const GemmOptions& options) {
-  const Device device = problem.device;
-  return {problem.m,
-          problem.n,
-          problem.k,
-          problem.batches(),
-          traits_of(problem, problem.a),
-          traits_of(problem, problem.b),
-          distinct_matrices(problem, problem.a),
-          distinct_matrices(problem, problem.b),
-          options.split_k,
-          packed(device.kind(), problem.epilogue.d.dtype(), problem.epilogue.has_reductions(), problem.allows_tf32,
-                 problem.is_row_invariant, problem.can_unpack_in_loop(), problem.group_sizes.has_value(),
-                 problem.arrays.has_value(), options.split_k_mode),
-          device.compute_capability(),
-          device.multiprocessors()};
+GemmConfig general_config(const GemmProblem& problem) {
+  const std::vector<GemmTile> tiles = model_for(problem).tiles(problem, false, false);
+  const auto middling = std::ranges::find_if(tiles, [](const GemmTile& tile) { return tile.m >= 64; });
+  return fit_config(problem, {middling != tiles.end() ? *middling : tiles.front()});
 }
 
 }  // namespace
@@ -156,7 +124,7 @@ std::int64_t alignment_of(const GemmProblem& problem, const Factor& factor) {
 
 bool must_repack(const GemmProblem& problem, const Factor& factor) {
   const bool is_b = &factor == &problem.b;
-  if (problem.is_complex()) return is_b || column_stride_of(factor.view) != 1;
+  if (problem.is_complex()) return is_b || column_stride_of(factor.view) != 1 || problem.attempt.is_general;
   return factor.needs_conversion() && !(is_b && problem.can_unpack_in_loop());
 }
 
@@ -169,18 +137,12 @@ std::vector<Estimate> rank_configs(const GemmProblem& problem, const GemmOptions
 }
 
 GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options) {
-  // Weighing the candidates takes several times as long as a launch.
-  constexpr std::size_t kMostKept = 4096;
-  thread_local std::map<Traits, GemmConfig> chosen;
-  const Traits traits = traits_of(problem, options);
-  if (const auto found = chosen.find(traits); found != chosen.end()) return found->second;
-  if (chosen.size() == kMostKept) chosen.clear();
-
+  if (problem.attempt.is_general) return general_config(problem);
   std::optional<Estimate> best;
   Search(problem, options, false).run([&](const Estimate& estimate) {
     if (!best || estimate.seconds < best->seconds) best = estimate;
   });
-  return chosen[traits] = best->config;
+  return best->config;
 }
 
 GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {

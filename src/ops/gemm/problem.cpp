@@ -83,7 +83,7 @@ void orient(GemmProblem& problem) {
   const bool is_by_columns = row_stride_of(d) != 0 && std::abs(row_stride_of(d)) < std::abs(column_stride_of(d));
   // The parts of a complex product are added in another order if it is transposed.
   const bool is_fixed = problem.is_grouped() || problem.weights || (problem.is_row_invariant && problem.is_complex());
-  if (is_by_columns && !is_fixed) transpose(problem);
+  if (is_by_columns && !is_fixed && !problem.attempt.is_general) transpose(problem);
   problem.a.view = with_usual_strides(problem.a.view);
   problem.b.view = with_usual_strides(problem.b.view);
 }
@@ -98,7 +98,8 @@ bool GemmProblem::is_complex() const { return tw::is_complex(a.view.dtype()); }
 
 bool GemmProblem::can_unpack_in_loop() const {
   constexpr int kShortestGroup = 16;
-  if (!weights || arrays || !is_integer(b.view.dtype()) || column_stride_of(b.view) != 1) return false;
+  if (!weights || arrays || attempt.is_general || !is_integer(b.view.dtype()) || column_stride_of(b.view) != 1)
+    return false;
   const Dims& strides = b.view.strides();
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(b.view.data()) % 16 == 0 &&
                           std::all_of(strides.begin(), strides.end() - 1, [](std::int64_t s) { return s % 16 == 0; });

@@ -43,6 +43,7 @@ struct GemmProblem {
   /// With either of these, the batch axis `inner` counts the groups.
   std::optional<TensorView> group_sizes;
   std::optional<GemmArrays> arrays;
+  runtime::Attempt attempt = runtime::current_attempt(device);
 
   std::int64_t batches() const { return product_of(batch_of(epilogue.d.shape())); }
   bool is_grouped() const { return group_sizes || arrays; }

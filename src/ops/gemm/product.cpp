@@ -5,7 +5,6 @@
 
 #include "ops/sources.hpp"
 #include "support/dtype.hpp"
-#include "tilewright/serving.hpp"
 
 namespace tw::ops {
 namespace {
@@ -70,7 +69,7 @@ Constants Product::type_constants() const {
                          {"SUM", problem_.epilogue.sum_type},
                          {"TF32", problem_.allows_tf32},
                          {"XOR_BITS", problem_.counts_different_bits},
-                         {"BATCHED", problem_.batches() > 1}};
+                         {"BATCHED", problem_.batches() > 1 || problem_.attempt.is_general}};
   // One step's sum of bytes fits 32 bits, however long k is.
   const bool are_wide_integers = is_integer(problem_.a.view.dtype()) && size_of(problem_.a.view.dtype()) > 1;
   if (are_wide_integers) {
@@ -131,43 +130,31 @@ Kernel Product::make_finish(const std::string& epilogue) const {
                          .fuse_multiply_add = problem_.epilogue.may_fuse()});
 }
 
-void Product::launch(const Stream& stream, const Workspace& workspace) const {
-  const Scratch scratch(stream, workspace_bytes(), workspace);
+void Product::queue(const Stream& stream) const {
+  const Scratch scratch(stream, layout_.bytes());
   // Each tile's last slice leaves its counter at 0 again.
   scratch.clear(arrivals_offset_, arrivals_ * size_of(i32));
   epilogue_.start(stream, scratch);
-  run(scratch,
-      [&](const Kernel& kernel, const Grid& grid, std::span<const Arg> args) { kernel.launch(stream, grid, args); });
+  run(stream, scratch);
   epilogue_.finish(stream, scratch);
 }
 
-void Product::prepare() const {
-  const Scratch scratch(problem_.device, workspace_bytes(), imagined_workspace(workspace_bytes()));
-  run(scratch, [&](const Kernel& kernel, const Grid&, std::span<const Arg> args) {
-    kernel.bind(args).prepare(problem_.device);
-  });
-  warm_up([&] {
-    epilogue_.start(problem_.device, scratch);
-    epilogue_.finish(problem_.device, scratch);
-  });
-}
-
-void Product::run(const Scratch& scratch, const Launcher& launch) const {
+void Product::run(const Stream& stream, const Scratch& scratch) const {
   if (problem_.epilogue.d.size() == 0) return;
   Operands operands{problem_.a.view, problem_.b.view};
   if (repacked_a_) {
-    operands.a = repacked_a_->run(scratch, launch);
+    operands.a = repacked_a_->run(stream, scratch);
   } else if (problem_.is_complex()) {
     operands.a = reinterpreted(operands.a, problem_.a.multiplied_as);
   }
   if (repacked_b_) {
-    operands.b = repacked_b_->run(scratch, launch);
+    operands.b = repacked_b_->run(stream, scratch);
   } else if (unpacks_in_loop()) {
     operands.b = reinterpreted(operands.b, u32);
   }
-  if (problem_.is_grouped()) return run_groups(operands, scratch, launch);
+  if (problem_.is_grouped()) return run_groups(stream, operands, scratch);
   for (std::int64_t number = 0; number < launches_for(problem_.epilogue.d); ++number) {
-    run_tiles(operands, number, scratch, launch);
+    run_tiles(stream, operands, number, scratch);
   }
 }
 
@@ -180,8 +167,8 @@ std::vector<Arg> Product::operand_arguments(const Operands& operands, std::int64
   return args;
 }
 
-void Product::run_tiles(const Operands& operands, std::int64_t number, const Scratch& scratch,
-                        const Launcher& launch) const {
+void Product::run_tiles(const Stream& stream, const Operands& operands, std::int64_t number,
+                        const Scratch& scratch) const {
   const Division& at = division_;
   const TensorView& d = problem_.epilogue.d;
   const Arg parts = parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
@@ -197,7 +184,7 @@ void Product::run_tiles(const Operands& operands, std::int64_t number, const Scr
     append_tiles(args, first, tiles, slices);
     args.insert(args.end(), {steps, reciprocal_of(tiles), parts, arrivals});
     epilogue_.append_arguments(args, scratch, number);
-    launch(*kernel_, batch_grid(tiles * slices, d), args);
+    kernel_->launch(stream, batch_grid(tiles * slices, d), args);
   };
   multiply(0, at.whole_tiles, 1, at.steps);
   multiply(at.whole_tiles, at.split_tiles, at.slices, at.slice_steps);
@@ -208,10 +195,10 @@ void Product::run_tiles(const Operands& operands, std::int64_t number, const Scr
   args.insert(args.end(), {config_.tile.m, config_.tile.n, parts});
   epilogue_.append_arguments(args, scratch, number);
   const std::int64_t pieces = at.split_tiles * cdiv(config_.tile.m, kPiece.m) * cdiv(config_.tile.n, kPiece.n);
-  launch(*finish_, batch_grid(pieces, d), args);
+  finish_->launch(stream, batch_grid(pieces, d), args);
 }
 
-void Product::run_groups(const Operands& operands, const Scratch& scratch, const Launcher& launch) const {
+void Product::run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const {
   const std::int64_t groups = problem_.batches();
   std::vector<Arg> args = operand_arguments(operands, 0);
   args.insert(args.end(), {problem_.m, problem_.n, problem_.k});
@@ -225,7 +212,7 @@ void Product::run_groups(const Operands& operands, const Scratch& scratch, const
     tiles_down = division_.tiles_down + std::min(groups, problem_.m) - 1;
   }
   epilogue_.append_arguments(args, scratch);
-  launch(*kernel_, tiles_down * division_.tiles_across, args);
+  kernel_->launch(stream, tiles_down * division_.tiles_across, args);
 }
 
 }  // namespace tw::ops

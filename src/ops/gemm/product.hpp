@@ -11,12 +11,8 @@ class Product {
   /// `problem` must outlive this.
   Product(const GemmProblem& problem, const GemmConfig& config);
 
-  const GemmConfig& config() const { return config_; }
-  std::size_t workspace_bytes() const { return layout_.bytes(); }
-
-  void launch(const Stream& stream, const Workspace& workspace) const;
-  /// Compiles and loads the kernels.
-  void prepare() const;
+  /// For an operator's plan.
+  void queue(const Stream& stream) const;
 
  private:
   /// A and B as the kernels read them.
@@ -32,10 +28,10 @@ class Product {
   Kernel make_kernel(const std::string& epilogue) const;
   Kernel make_finish(const std::string& epilogue) const;
 
-  void run(const Scratch& scratch, const Launcher& launch) const;
+  void run(const Stream& stream, const Scratch& scratch) const;
   std::vector<Arg> operand_arguments(const Operands& operands, std::int64_t number) const;
-  void run_tiles(const Operands& operands, std::int64_t number, const Scratch& scratch, const Launcher& launch) const;
-  void run_groups(const Operands& operands, const Scratch& scratch, const Launcher& launch) const;
+  void run_tiles(const Stream& stream, const Operands& operands, std::int64_t number, const Scratch& scratch) const;
+  void run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const;
 
   const GemmProblem& problem_;
   GemmConfig config_;

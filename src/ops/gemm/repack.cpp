@@ -2,9 +2,9 @@
 
 #include "ops/sources.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -48,7 +48,7 @@ Constant array_form(const GemmArrays& arrays, const TensorView& matrices, std::s
   if (!arrays.pitches) return "IN_ARRAY";
   if (column_stride_of(matrices) == 1) return "WITH_ROW_PITCH";
   if (row_stride_of(matrices) == 1) return "WITH_COLUMN_PITCH";
-  runtime::refuse("with 'arrays.pitches', '{}' must have a stride of 1", name);
+  refuse("with 'arrays.pitches', '{}' must have a stride of 1", name);
 }
 
 void append_scale_constants(Constants& constants, const Quantization& weights) {
@@ -77,8 +77,8 @@ PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const G
   // A group's tiles start at any row.
   const bool has_fixed_tiles = !problem.group_sizes || &factor == &problem.b;
   // No dot reads words where they lie.
-  is_in_tiles = !problem.is_for_gpu() && problem.elements_in_word() == 1 && has_fixed_tiles && 2 * rows >= tile_rows &&
-                2 * problem.k >= tile_columns;
+  is_in_tiles = !problem.is_for_gpu() && !problem.attempt.is_general && problem.elements_in_word() == 1 &&
+                has_fixed_tiles && 2 * rows >= tile_rows && 2 * problem.k >= tile_columns;
   if (is_in_tiles) {
     if (is_narrow_float(type)) type = f32;
     column_stride = std::int64_t{tile_rows} * tile_columns;
@@ -86,7 +86,7 @@ PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const G
     matrix_size = cdiv(rows, tile_rows) * row_stride;
     return;
   }
-  tile_rows = is_along_k != is_read_along_k(factor.view) ? 64 : (is_along_k ? 16 : 256);
+  tile_rows = is_along_k != is_read_along_k(factor.view) || problem.attempt.is_general ? 64 : (is_along_k ? 16 : 256);
   tile_columns = kCopiedByProgram / tile_rows;
   const auto pitch = round_up<std::int64_t>(is_along_k ? problem.k : rows, kPitchBytes / size_of(type));
   row_stride = is_along_k ? pitch : 1;
@@ -136,7 +136,7 @@ TensorView Repacking::distinct(const TensorView& tensor) const {
           tensor.strides()};
 }
 
-TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const {
+TensorView Repacking::run(const Stream& stream, const Scratch& scratch) const {
   const std::int64_t tiles_down = cdiv(form_.rows, form_.tile_rows);
   const std::int64_t tiles_across = cdiv(problem_.k, form_.tile_columns);
   const TensorView memory = scratch.tensor(offset_, form_.type, with_matrix(form_.batch, 1, form_.matrix_size));
@@ -159,7 +159,7 @@ TensorView Repacking::run(const Scratch& scratch, const Launcher& launch) const 
       if (weights.zero) weights.zero = distinct(*weights.zero);
       append_scale_arguments(args, weights, number);
     }
-    launch(kernel_, grid, args);
+    kernel_.launch(stream, grid, args);
   }
   return with_usual_strides(
       broadcast_to(copy, with_matrix(batch_of(factor_.view.shape()), rows_of(copy), columns_of(copy)), ""));

@@ -4,9 +4,6 @@
 
 namespace tw::ops {
 
-/// Launches a kernel, or only compiles it.
-using Launcher = std::function<void(const Kernel&, const Grid&, std::span<const Arg>)>;
-
 /// The constants that kernels/gemm_arrays.tc needs.
 Constants array_constants(const GemmArrays& arrays);
 /// How a kernel finds that matrix of a product in arrays: a macro of the same file.
@@ -53,7 +50,7 @@ class Repacking {
 
   const PackedForm& form() const { return form_; }
   /// Returns the copy, with the problem's batch. If it is in tiles, each counts as one element.
-  TensorView run(const Scratch& scratch, const Launcher& launch) const;
+  TensorView run(const Stream& stream, const Scratch& scratch) const;
 
  private:
   Kernel make_kernel() const;

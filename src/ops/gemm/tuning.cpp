@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <deque>
-#include <map>
-#include <mutex>
-
 #include "ops/gemm/product.hpp"
+#include "runtime/plans/operator.hpp"
 #include "runtime/tuning/choose.hpp"
 
 namespace tw::ops {
@@ -31,42 +28,31 @@ tuning::Subject subject_of(const GemmProblem& problem, const GemmOptions& option
                       options.split_k, options.split_k_mode == SplitKMode::Serial ? " serial" : "")};
 }
 
-/// Returns the winner, and whether it is final.
-std::pair<GemmConfig, bool> measure(const Stream& stream, const GemmProblem& problem, const GemmOptions& options,
-                                    tuning::Subject subject) {
-  tuning::Problem contest{.subject = std::move(subject), .written = {tuning::region_of(problem.epilogue.d)}};
-  for (const EpilogueOutput& output : problem.epilogue.outputs)
-    contest.written.push_back(tuning::region_of(output.tensor));
-  const std::vector<Estimate> ranked = rank_configs(problem, options, true);
-  std::deque<Product> products;
-  for (const auto& [config, seconds] : ranked) {
-    if (products.size() == kMostCandidates || seconds > kMostSlowdown * ranked.front().seconds) break;
-    const Product& product = products.emplace_back(problem, config);
-    contest.candidates.push_back(
-        {config.to_string(), [&product] { product.prepare(); }, [&product, &stream] { product.launch(stream, {}); }});
-  }
-  const tuning::Choice choice = tuning::choose(stream, contest);
-  return {ranked[choice.index].config, choice.origin != tuning::Choice::Origin::Provisional};
-}
-
 }  // namespace
 
 GemmConfig tuned_config(const Stream& stream, const GemmProblem& problem, const GemmOptions& options) {
   // What a product in arrays writes is not known here, so it could not be put back.
   if (problem.arrays || problem.epilogue.d.size() == 0) return choose_config(problem, options);
 
-  static std::mutex mutex;
-  static auto* known = new std::map<std::string, GemmConfig>;
-  const tuning::Subject subject = subject_of(problem, options);
-  const std::string key = fmt::format("{} {}\n{}", problem.device.name(), subject.key, subject.identity);
-  {
-    const std::lock_guard lock(mutex);
-    if (const auto found = known->find(key); found != known->end()) return fit_config(problem, found->second);
+  tuning::Problem contest{.subject = subject_of(problem, options), .written = {tuning::region_of(problem.epilogue.d)}};
+  for (const EpilogueOutput& output : problem.epilogue.outputs)
+    contest.written.push_back(tuning::region_of(output.tensor));
+  const std::vector<Estimate> ranked = rank_configs(problem, options, true);
+  for (const auto& [config, seconds] : ranked) {
+    if (contest.candidates.size() == kMostCandidates || seconds > kMostSlowdown * ranked.front().seconds) break;
+    const Product product(problem, config);
+    const auto plan =
+        std::make_shared<runtime::Recording>(runtime::record_operator(stream, [&] { product.queue(stream); }));
+    contest.candidates.push_back({config.to_string(), [plan, &stream] { plan->prepare(runtime::backend_of(stream)); },
+                                  [plan, &stream] { plan->queue(stream); }});
   }
-  const auto [config, is_final] = measure(stream, problem, options, subject);
-  const std::lock_guard lock(mutex);
-  if (is_final) known->emplace(key, config);
-  return config;
+  // The candidates run for real, unless the call itself is being recorded.
+  runtime::Recorder& recorder = *runtime::this_thread.recorder;
+  const runtime::Override suspended(runtime::this_thread.recorder, recorder.outer());
+  const runtime::Override own_memory(runtime::this_thread.workspace_source, nullptr);
+  const tuning::Choice choice = tuning::choose(stream, contest);
+  recorder.recording().is_provisional = choice.origin == tuning::Choice::Origin::Provisional;
+  return ranked[choice.index].config;
 }
 
 }  // namespace tw::ops

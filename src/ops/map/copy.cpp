@@ -6,16 +6,16 @@
 #include "ops/map/elementwise.hpp"
 #include "ops/views.hpp"
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
-#include "runtime/serving/freeze.hpp"
+#include "runtime/plans/operator.hpp"
+#include "runtime/serving/warm_up.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
 
 using namespace ops;
-using runtime::refuse;
 
 /// Coordinates along one axis: `start` plus, for each run, a multiple of its step.
 struct Piece {
@@ -65,7 +65,8 @@ TensorView view_of(const LayoutView& tensor, std::span<const Piece> pieces) {
       strides.push_back(tensor.offset(axis, pieces[axis].start + step) - start);
     }
   }
-  return {tensor.device(), advanced(tensor.data(), tensor.dtype(), first), tensor.dtype(), shape, strides};
+  return {tensor.device(), advanced(tensor.data(), tensor.dtype(), first), tensor.dtype(), shape, strides,
+          tensor.owner()};
 }
 
 TensorView retyped(const TensorView& tensor, DType dtype) {
@@ -88,7 +89,8 @@ bool share_a_unit_stride(const TensorView& to, const TensorView& from) {
 
 void copy_complex(const Stream& stream, const TensorView& to, const TensorView& from) {
   const bool has_imaginary = is_complex(from.dtype());
-  if (has_imaginary && to.shape().rank() < Dims::kMaxRank && share_a_unit_stride(to, from)) {
+  const bool is_general = runtime::current_attempt(stream.device()).is_general;
+  if (has_imaginary && !is_general && to.shape().rank() < Dims::kMaxRank && share_a_unit_stride(to, from)) {
     return copy_real(stream, parts_of(to, 0, true), parts_of(from, 0, true));
   }
   const std::array targets = {parts_of(to, 0), parts_of(to, 1)};
@@ -146,11 +148,36 @@ Pairs strided_pairs(const LayoutView& to, const LayoutView& from) {
     refuse("'from' has the shape {}, but must have {}", to_string(from.shape()), to_string(to.shape()));
   }
   const LayoutView source = is_interleaved(from) ? from : broadcast_to(from.view(), to.shape(), "from");
-  if (!is_interleaved(to) && !is_interleaved(source)) return {{to.view(), source.view()}};
   Pairs pairs;
   std::vector<Piece> chosen;
   pair_up(to, source, chosen, pairs);
   return pairs;
+}
+
+void check_pair(const Stream& stream, const TensorView& to, const TensorView& from) {
+  if (is_complex(from.dtype()) && !is_complex(to.dtype())) {
+    refuse("'from' has the type {} and 'to' has {}, which would lose the imaginary parts", name_of(from.dtype()),
+           name_of(to.dtype()));
+  }
+  require_device(stream, to, "to");
+  require_device(stream, from, "from");
+  require_writable(to, "to");
+  if (!same_view(to, from)) require_disjoint(to, "to", from, "from");
+}
+
+void run(const Stream& stream, const TensorView& to, const TensorView& from) {
+  const auto describe = [&](const auto& add) {
+    add("to", to);
+    add("from", from);
+  };
+  runtime::run_operator("copy", stream, {}, describe, [&] {
+    const TensorView source = broadcast_to(from, to.shape(), "from");
+    check_pair(stream, to, source);
+    copy_strided(stream, to, source);
+  });
+  if (runtime::is_made_in_this_warm_up(to.owner()) && from.data() != nullptr) {
+    runtime::outside_warm_up([&] { run(stream, to, from); });
+  }
 }
 
 Dims groups_shape(const Dims& shape, int axis, int interleave) {
@@ -188,24 +215,15 @@ void LayoutTensor::check_fits() const {
 }
 
 void copy(const Stream& stream, const LayoutView& to, const LayoutView& from) {
-  if (is_complex(from.dtype()) && !is_complex(to.dtype())) {
-    refuse("'from' has the type {} and 'to' has {}, which would lose the imaginary parts", name_of(from.dtype()),
-           name_of(to.dtype()));
-  }
+  if (!is_interleaved(to) && !is_interleaved(from)) return run(stream, to.view(), from.view());
   const Pairs pairs = strided_pairs(to, from);
-  for (std::size_t i = 0; i < pairs.size(); ++i) {
-    const auto& [target, source] = pairs[i];
-    require_device(stream, target, "to");
-    require_device(stream, source, "from");
-    require_writable(target, "to");
-    for (std::size_t j = 0; j < pairs.size(); ++j) {
-      if (j != i || !same_view(target, source)) require_disjoint(target, "to", pairs[j].second, "from");
+  for (const auto& pair : pairs) {
+    check_pair(stream, pair.first, pair.second);
+    for (const auto& other : pairs) {
+      if (&other != &pair) require_disjoint(pair.first, "to", other.second, "from");
     }
   }
-  for (const auto& [target, source] : pairs) copy_strided(stream, target, source);
-  if (runtime::is_made_in_this_warm_up(to.owner()) && from.data() != nullptr) {
-    runtime::outside_warm_up([&] { copy(stream, to, from); });
-  }
+  for (const auto& [target, source] : pairs) run(stream, target, source);
 }
 
 }  // namespace tw

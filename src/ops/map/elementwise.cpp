@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/map/tiling.hpp"
+#include "runtime/plans/recorder.hpp"
 #include "support/bits.hpp"
 
 namespace tw::ops {
@@ -82,7 +83,10 @@ void launch(const Stream& stream, const Form& form, const Space& space, std::str
   launch_form(stream, form, space, functions, grid, std::move(args));
 }
 
-void plan_and_launch(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
+}  // namespace
+
+void run_elementwise(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
+  any_layout |= runtime::current_attempt(stream.device()).is_general;
   const int given_rank = space.rank;
   const int leader = first_output(space);
   space.simplify(leader);
@@ -113,14 +117,6 @@ void plan_and_launch(const Stream& stream, Space& space, std::string_view functi
   const std::int64_t peel = form.peels ? kLineBytes / size_of(space.ports[leader].dtype) - 1 : 0;
   launch(stream, form, space, functions, {cdiv(columns + peel, form.tile.columns), cdiv(rows, form.tile.rows), planes},
          size);
-}
-
-}  // namespace
-
-void run_elementwise(const Stream& stream, Space& space, std::string_view functions, bool any_layout) {
-  if (any_layout) return plan_and_launch(stream, space, functions, true);
-  launch_or_fall_back(space, [&](Space& own, bool is_general) { plan_and_launch(stream, own, functions, is_general); });
-  if (prepares_general_kernels()) plan_and_launch(stream, space, functions, true);
 }
 
 }  // namespace tw::ops

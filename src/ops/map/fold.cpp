@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/map/tiling.hpp"
+#include "runtime/plans/recorder.hpp"
 #include "support/bits.hpp"
 
 namespace tw::ops {
@@ -105,8 +106,20 @@ FoldPlan general_plan(Space& space) {
   return plan;
 }
 
-void plan_and_launch(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments,
-                     bool is_general) {
+}  // namespace
+
+std::int64_t choose_splits(Device device, Space inputs) {
+  const FoldPlan plan = plan_fold(device, inputs, false);
+  // These are constants, so that results do not depend on the number of threads or multiprocessors.
+  const std::int64_t enough_programs = is_gpu(device) ? 1024 : 64;
+  const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
+  const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
+  const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
+  return splits <= 1 ? 1 : cdiv(plan.steps, cdiv(plan.steps, splits));
+}
+
+void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments) {
+  const bool is_general = runtime::current_attempt(stream.device()).is_general;
   const FoldPlan plan = is_general ? general_plan(space) : plan_fold(stream.device(), space, fold.merges);
   Form form = general_form(space);
   form.walk = plan.walk;
@@ -134,24 +147,6 @@ void plan_and_launch(const Stream& stream, Space& space, const FoldForm& fold, c
   append_extents(args, space, 0, plan.kept_rank);
   append_extents(args, space, plan.kept_rank, space.rank);
   launch_form(stream, form, space, arguments.functions, {plan.programs, arguments.splits}, std::move(args));
-}
-
-}  // namespace
-
-std::int64_t choose_splits(Device device, Space inputs) {
-  const FoldPlan plan = plan_fold(device, inputs, false);
-  // These are constants, so that results do not depend on the number of threads or multiprocessors.
-  const std::int64_t enough_programs = is_gpu(device) ? 1024 : 64;
-  const std::int64_t fewest_steps = is_gpu(device) ? 4 : 32;
-  const std::int64_t wanted = std::min(enough_programs / plan.programs, plan.steps / fewest_steps);
-  const std::int64_t splits = std::max(wanted, cdiv(plan.steps, kLongestChain));
-  return splits <= 1 ? 1 : cdiv(plan.steps, cdiv(plan.steps, splits));
-}
-
-void run_fold(const Stream& stream, Space& space, const FoldForm& fold, const FoldArguments& arguments) {
-  if (arguments.is_general) return plan_and_launch(stream, space, fold, arguments, true);
-  launch_or_fall_back(space,
-                      [&](Space& own, bool is_general) { plan_and_launch(stream, own, fold, arguments, is_general); });
 }
 
 }  // namespace tw::ops

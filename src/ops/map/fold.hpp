@@ -14,8 +14,6 @@ struct FoldArguments {
   std::int64_t divisor = 1;  ///< Of a mean.
   double order = 2;          ///< Of a norm.
   std::string_view functions;
-  /// Asks for the kernel that serves every layout with as many kept and reduced axes.
-  bool is_general = false;
 };
 
 /// `fold` need not say what follows from the space.

@@ -1,28 +1,9 @@
 #include "ops/map/form.hpp"
 
-#include <map>
-#include <mutex>
-
-#include "runtime/access.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/operands.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
-namespace {
-
-/// An expression's address stands for its text, its types and `functions`, since compiled expressions are kept.
-const Kernel& kernel_for(Device device, const Form& form, std::string_view functions) {
-  static std::mutex mutex;
-  static auto* kernels = new std::map<const runtime::Backend*, std::map<Form, Kernel>>;
-  std::unique_lock lock(mutex);
-  std::map<Form, Kernel>& of_device = (*kernels)[&runtime::Access::backend(device)];
-  if (const auto found = of_device.find(form); found != of_device.end()) return found->second;
-  lock.unlock();
-  const Kernel kernel = make_kernel(form, functions).precompile(device);
-  lock.lock();
-  return of_device.emplace(form, kernel).first->second;
-}
-
-}  // namespace
 
 Form general_form(const Space& space) {
   Form form{.rank = space.rank};
@@ -51,7 +32,7 @@ void launch_form(const Stream& stream, const Form& form, const Space& space, std
   args.emplace_back(kMinusZero);
   for (std::size_t i = 0; i < space.ports.size(); ++i) {
     const Port& port = space.ports[i];
-    if (port.role == Role::Number) args.push_back(number_argument(*port.number));
+    if (port.role == Role::Number) args.push_back(runtime::number_argument(*port.number));
     if (port.role == Role::Index) args.emplace_back(port.offset);
     if (port.tensor != nullptr) args.emplace_back(*port.tensor, port.offset);
     for (int axis = 0; axis < space.rank; ++axis) {
@@ -59,10 +40,10 @@ void launch_form(const Stream& stream, const Form& form, const Space& space, std
     }
   }
   if (args.size() > runtime::kMaxParameters) {
-    runtime::refuse("there are too many operands: with their strides, these {} need {} arguments, and the limit is {}",
-                    space.ports.size(), args.size(), runtime::kMaxParameters);
+    refuse("there are too many operands: with their strides, these {} need {} arguments, and the limit is {}",
+           space.ports.size(), args.size(), runtime::kMaxParameters);
   }
-  kernel_for(stream.device(), form, functions).launch(stream, grid, args);
+  make_kernel(form, functions).launch(stream, grid, args);
 }
 
 }  // namespace tw::ops

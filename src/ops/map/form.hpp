@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ops/map/space.hpp"
-#include "runtime/serving/freeze.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::ops {
@@ -22,9 +21,6 @@ struct TileShape {
   int rows = 1;
   int columns = 1;  ///< Along the axis that is fastest in memory.
   int warps = 4;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
-  auto operator<=>(const TileShape&) const = default;
 };
 
 struct PortForm {
@@ -34,9 +30,6 @@ struct PortForm {
   bool is_aligned = false;
   PerAxis<Step> steps{};
   Formula formula;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
-  auto operator<=>(const PortForm&) const = default;
 };
 
 /// The constants of kernels/reduce.tc.
@@ -51,9 +44,6 @@ struct FoldForm {
   bool has_unmasked_steps = false;  ///< Whole tiles of terms have code of their own.
   bool index_rises = false;         ///< Each step has greater indices than the last.
   int reduced_rank = 0;             ///< The reduced axes come last.
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
-  auto operator<=>(const FoldForm&) const = default;
 };
 
 struct Form {
@@ -65,9 +55,6 @@ struct Form {
   bool has_aliases = true;
   FoldForm fold;
   std::vector<PortForm> ports;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
-  auto operator<=>(const Form&) const = default;
 };
 
 /// A form for those ports that knows nothing of their strides.
@@ -83,22 +70,6 @@ void append_extents(std::vector<Arg>& args, const Space& space, int first, int e
 /// with.
 void launch_form(const Stream& stream, const Form& form, const Space& space, std::string_view functions,
                  const Grid& grid, std::vector<Arg> args);
-
-/// A warm-up also prepares the general kernels, which after the freeze serve the layouts that were not warmed up.
-inline bool prepares_general_kernels() { return runtime::is_warming_up() && !runtime::is_frozen(); }
-
-/// Calls `launch(space, false)`, and `launch(space, true)` for the general kernel if the freeze refuses that. The first
-/// gets a copy wherever the space may be needed again.
-template <class Launch>
-void launch_or_fall_back(Space& space, const Launch& launch) {
-  if (!runtime::is_warming_up() && !runtime::is_frozen()) return launch(space, false);
-  try {
-    Space copy = space;
-    launch(copy, false);
-  } catch (const runtime::Unprepared&) {
-    launch(space, true);
-  }
-}
 
 // source.cpp
 Kernel make_kernel(const Form& form, std::string_view functions);

@@ -5,8 +5,9 @@
 #include "ops/map/elementwise.hpp"
 #include "ops/map/form.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
-#include "runtime/serving/freeze.hpp"
+#include "runtime/plans/operator.hpp"
+#include "runtime/serving/warm_up.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
@@ -36,35 +37,36 @@ void check_overlaps(std::span<const Output> outputs, std::size_t which, std::spa
   }
 }
 
-/// "'out' f32 of rank 2, 'x' f16 of rank 1, 'y' a number".
-std::string describe(std::span<const Output> outputs, std::span<const NamedOperand> inputs) {
-  std::vector<NamedOperand> all;
-  for (const Output& output : outputs) all.push_back({output.name, *output.tensor});
-  all.insert(all.end(), inputs.begin(), inputs.end());
-  return types_and_ranks(all);
-}
+/// An output that is given by itself.
+struct LoneOutput {
+  const TensorView& tensor;
+  std::string_view expression;
+  Write write = Write::Overwrite;
+};
 
 /// Whether it only sets tensors that the warm-up has made, from memory that exists, and updates none.
-bool makes_constants(std::span<const Output> outputs, std::span<const NamedOperand> inputs) {
-  return std::ranges::all_of(outputs, [&](const Output& output) {
-    const auto hinders = [&](const NamedOperand& input) {
-      const TensorView* tensor = input.value.tensor();
-      return tensor != nullptr && (tensor->data() == nullptr || tensor->data() == output.tensor->data());
-    };
-    return runtime::is_made_in_this_warm_up(output.tensor->owner()) && output.write == Write::Overwrite &&
-           std::ranges::none_of(inputs, hinders);
-  });
+template <class Outputs>
+bool makes_constants(const Outputs& outputs, std::span<const NamedOperand> inputs) {
+  return runtime::is_warming_up() && std::ranges::all_of(outputs, [&](const auto& output) {
+           const auto hinders = [&](const NamedOperand& input) {
+             const TensorView* tensor = input.value.tensor();
+             return tensor != nullptr && (tensor->data() == nullptr || tensor->data() == output.tensor.data());
+           };
+           return output.write == Write::Skip ||
+                  (runtime::is_made_in_this_warm_up(output.tensor.owner()) && output.write == Write::Overwrite &&
+                   std::ranges::none_of(inputs, hinders));
+         });
 }
 
-void run(const Stream& stream, std::span<const Output> outputs, std::span<const NamedOperand> inputs,
-         const MapOptions& options) {
+void plan(const Stream& stream, std::span<const Output> outputs, std::span<const NamedOperand> inputs,
+          const MapOptions& options) {
   if (outputs.empty()) return;
   const std::vector<ExpressionInput> described = expression_inputs(inputs);
-  std::vector<const Expression*> expressions;
+  std::vector<std::shared_ptr<const Expression>> expressions;
   std::vector<bool> reads(inputs.size());
   for (const Output& output : outputs) {
     const std::string name = function_name(static_cast<int>(expressions.size()));
-    expressions.push_back(&compile_expression(output.expression, described, name, options.functions));
+    expressions.push_back(compile_expression(output.expression, described, name, options.functions));
     for (std::size_t i = 0; i < inputs.size(); ++i) reads[i] = reads[i] || expressions.back()->reads[i];
   }
 
@@ -77,15 +79,36 @@ void run(const Stream& stream, std::span<const Output> outputs, std::span<const 
     require_shape(*output.tensor, shape, output.name);
     check_overlaps(outputs, i, inputs, reads);
     const Role role = output.write == Write::Accumulate ? Role::Accumulated : Role::Output;
-    space.add(role, *output.tensor, output.name).formula = {expressions[i]};
+    space.add(role, *output.tensor, output.name).formula = {expressions[i].get()};
   }
-  if (outputs[0].tensor->size() == 0) return;
-  try {
-    run_elementwise(stream, space, options.functions, options.any_layout);
-  } catch (const runtime::Unprepared&) {
-    throw runtime::Unprepared(fmt::format("compiling is frozen, and the map '{}' was not prepared on {} for {}",
-                                          outputs[0].expression, stream.device().name(), describe(outputs, inputs)));
-  }
+  if (outputs[0].tensor->size() > 0) run_elementwise(stream, space, options.functions, options.any_layout);
+}
+
+template <class Outputs>
+void run(const Stream& stream, const Outputs& outputs, std::span<const NamedOperand> inputs,
+         const MapOptions& options) {
+  const auto describe = [&](const auto& add) {
+    add.count(outputs.size());
+    for (const auto& [tensor, expression, write] : outputs) {
+      add("write", write);
+      if (write == Write::Skip) continue;
+      add("expression", expression);
+      add("out", tensor);
+    }
+    add.inputs(inputs);
+    const auto& [functions, any_layout] = options;
+    add("functions", functions);
+    add("any_layout", any_layout);
+  };
+  runtime::run_operator("map", stream, {}, describe, [&] {
+    std::vector<Output> written;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const auto& [tensor, expression, write] = outputs[i];
+      if (write == Write::Skip) continue;
+      written.push_back({&tensor, expression, write, outputs.size() == 1 ? "out" : fmt::format("out[{}]", i)});
+    }
+    plan(stream, written, inputs, options);
+  });
   if (makes_constants(outputs, inputs)) runtime::outside_warm_up([&] { run(stream, outputs, inputs, options); });
 }
 
@@ -93,19 +116,17 @@ void run(const Stream& stream, std::span<const Output> outputs, std::span<const 
 
 void map(const Stream& stream, const std::vector<MapOutput>& outputs, const std::vector<NamedOperand>& inputs,
          const MapOptions& options) {
-  std::vector<Output> written;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto& [tensor, expression, write] = outputs[i];
-    if (write == Write::Skip) continue;
-    written.push_back({&tensor, expression, write, outputs.size() == 1 ? "out" : "out[" + std::to_string(i) + "]"});
-  }
-  run(stream, written, inputs, options);
+  run(stream, outputs, inputs, options);
 }
 
 void map(const Stream& stream, const TensorView& out, std::string_view expression,
          const std::vector<NamedOperand>& inputs, const MapOptions& options) {
-  const Output output{&out, expression, Write::Overwrite, "out"};
-  run(stream, {&output, 1}, inputs, options);
+  run(stream, std::array{LoneOutput{out, expression}}, inputs, options);
+}
+
+void map(const Stream& stream, const TensorView& out, std::string_view expression,
+         std::initializer_list<NamedOperand> inputs, const MapOptions& options) {
+  run(stream, std::array{LoneOutput{out, expression}}, {inputs.begin(), inputs.size()}, options);
 }
 
 Tensor map(const Stream& stream, std::string_view expression, const std::vector<NamedOperand>& inputs,
@@ -117,7 +138,7 @@ Tensor map(const Stream& stream, std::string_view expression, const std::vector<
 }
 
 ResultType map_result(std::string_view expression, const std::vector<NamedOperand>& inputs, const MapOptions& options) {
-  return {compile_expression(expression, expression_inputs(inputs), function_name(0), options.functions).type,
+  return {compile_expression(expression, expression_inputs(inputs), function_name(0), options.functions)->type,
           broadcast_shape(inputs)};
 }
 

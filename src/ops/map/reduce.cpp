@@ -6,22 +6,27 @@
 #include "ops/map/reducer.hpp"
 #include "ops/scratch.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/operator.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
 
 using namespace ops;
-using runtime::refuse;
 
 using Numbers = std::array<std::int64_t, Dims::kMaxRank>;
+
+/// A Reducible that owns nothing.
+struct Terms {
+  std::string_view expression;
+  std::span<const NamedOperand> inputs;
+};
 
 /// What follows from a call's inputs.
 class Problem {
  public:
-  Problem(Reduction kind, const Reducible& x, const ReduceOptions& options)
-      : kind_(kind),
-        x_(x),
+  Problem(Reduction kind, const Terms& x, const ReduceOptions& options)
+      : x_(x),
         options_(options),
         term_(compile_expression(x.expression, expression_inputs(x.inputs), function_name(0), options.functions)),
         shape_(broadcast_shape(x.inputs)) {
@@ -31,7 +36,7 @@ class Problem {
       if (__builtin_mul_overflow(product, shape_[axis], &product))
         refuse("the shape {} is too large", to_string(shape_));
     }
-    reducer_ = choose_reducer(kind, term_.type, options.order, terms_);
+    reducer_ = choose_reducer(kind, term_->type, options.order, terms_);
     if (terms_ == 0 && reducer_.needs_elements) {
       refuse("there is no {} of no elements, and the shape {} is empty along a reduced axis", name_of(kind),
              to_string(shape_));
@@ -51,47 +56,29 @@ class Problem {
     return results_ == 0 ? 0 : partials_for(choose_splits(device, input_space(device))).bytes;
   }
 
-  void run(const Stream& stream, const TensorView& out) const {
+  void plan(const Stream& stream, const TensorView& out) const {
     Space space = input_space(stream);
     check_output(stream, out);
     if (results_ == 0) return;
-    try {
-      launch(stream, space, out, choose_splits(stream.device(), space), options_.workspace, false);
-      if (prepares_general_kernels()) prepare_general(stream, out);
-    } catch (const runtime::Unprepared&) {
-      throw runtime::Unprepared(fmt::format(
-          "compiling is frozen, and the {} of '{}' over {} of the axes was not prepared on {} for 'out' {}, {}",
-          name_of(kind_), x_.expression, std::count(is_reduced_.begin(), is_reduced_.begin() + shape_.rank(), true),
-          stream.device().name(), name_of(out.dtype()), types_and_ranks(x_.inputs)));
-    }
-  }
-
- private:
-  void launch(const Stream& stream, Space& space, const TensorView& out, std::int64_t splits,
-              const Workspace& workspace, bool is_general) const {
-    const FoldArguments arguments = {splits, terms_, options_.order, options_.functions, is_general};
-    const FoldForm fold = {reducer_.kind, {&term_}, reducer_.first, reducer_.second.value_or(i32)};
+    // The general plan always splits, so that one pair of kernels serves every size.
+    const std::int64_t least_splits = runtime::current_attempt(stream.device()).is_general ? 2 : 1;
+    const std::int64_t splits = std::max(choose_splits(stream.device(), space), least_splits);
+    const FoldArguments arguments = {splits, terms_, options_.order, options_.functions};
+    const FoldForm fold = {reducer_.kind, {term_.get()}, reducer_.first, reducer_.second.value_or(i32)};
     if (splits == 1) return finish(stream, space, out, fold, arguments);
 
     const Partials partials = partials_for(splits);
-    const Scratch scratch(stream, partials.bytes, workspace);
+    const Scratch scratch(stream, partials.bytes);
     const Dims shape = {splits, results_};
     const TensorView first = scratch.tensor(0, fold.accumulator, shape);
     const TensorView second = scratch.tensor(partials.second, fold.second, shape);
     add_results(space, Role::Output, first, dense_strides(false), "first");
     if (reducer_.second) add_results(space, Role::Output, second, dense_strides(false), "second");
     run_fold(stream, space, fold, arguments);
-    merge(stream, out, fold, first, reducer_.second ? second : first, is_general);
+    merge(stream, out, fold, first, reducer_.second ? second : first);
   }
 
-  /// Another size may be split where this one is not, or the other way round.
-  void prepare_general(const Stream& stream, const TensorView& out) const {
-    for (const std::int64_t splits : {1, 2}) {
-      Space space = input_space(stream);
-      launch(stream, space, out, splits, imagined_workspace(partials_for(splits).bytes), true);
-    }
-  }
-
+ private:
   /// Where the splits leave their results.
   struct Partials {
     std::size_t second = 0;
@@ -146,7 +133,7 @@ class Problem {
 
   Space input_space(const Stream& stream) const {
     Space space = empty_space();
-    space.add_inputs(stream, x_.inputs, term_.reads);
+    space.add_inputs(stream, x_.inputs, term_->reads);
     if (reducer_.reads_index)
       space.ports.push_back({.role = Role::Index, .dtype = i64, .strides = dense_strides(true)});
     return space;
@@ -171,7 +158,7 @@ class Problem {
 
   /// The splits take the place of the reduced axes.
   void merge(const Stream& stream, const TensorView& out, FoldForm fold, const TensorView& first,
-             const TensorView& second, bool is_general) const {
+             const TensorView& second) const {
     Space space = empty_space();
     PerAxis<std::int64_t> strides = dense_strides(false);
     std::int64_t splits = first.shape()[0];
@@ -189,13 +176,12 @@ class Problem {
     if (fold.accumulator == f32) fold.accumulator = f64;
     if (fold.accumulator == i32) fold.accumulator = i64;
     if (fold.second == f32) fold.second = f64;
-    finish(stream, space, out, fold, {1, terms_, options_.order, {}, is_general});
+    finish(stream, space, out, fold, {1, terms_, options_.order});
   }
 
-  Reduction kind_;
-  const Reducible& x_;
+  Terms x_;
   const ReduceOptions& options_;
-  const Expression& term_;
+  std::shared_ptr<const Expression> term_;
   Dims shape_;
   std::array<bool, Dims::kMaxRank> is_reduced_{};
   std::int64_t results_ = 1;
@@ -203,29 +189,53 @@ class Problem {
   Reducer reducer_;
 };
 
+void run(const Stream& stream, const TensorView& out, Reduction kind, const Terms& x, const ReduceOptions& options) {
+  if (options.write == Write::Skip) return;
+  const auto describe = [&](const auto& add) {
+    const auto& [axes, exclude, keep_dims, order, write, functions, workspace] = options;
+    add("kind", name_of(kind));
+    add("expression", x.expression);
+    add("out", out);
+    add.inputs(x.inputs);
+    add("axes", axes);
+    add("exclude", exclude);
+    add("keep_dims", keep_dims);
+    add("order", order);
+    add("write", write);
+    add("functions", functions);
+  };
+  runtime::run_operator("reduce", stream, options.workspace, describe,
+                        [&] { Problem(kind, x, options).plan(stream, out); });
+}
+
 }  // namespace
 
 void reduce(const Stream& stream, const TensorView& out, Reduction kind, const Reducible& x,
             const ReduceOptions& options) {
-  if (options.write != Write::Skip) Problem(kind, x, options).run(stream, out);
+  run(stream, out, kind, {x.expression, x.inputs}, options);
+}
+
+void reduce(const Stream& stream, const TensorView& out, Reduction kind, const TensorView& x,
+            const ReduceOptions& options) {
+  const NamedOperand input{"x", x};
+  run(stream, out, kind, {"x", {&input, 1}}, options);
 }
 
 Tensor reduce(const Stream& stream, Reduction kind, const Reducible& x, const ReduceOptions& options) {
   if (options.write != Write::Overwrite)
     refuse("a new tensor can only be overwritten: pass 'out' to accumulate or skip");
-  const Problem problem(kind, x, options);
-  const ResultType result = problem.result();
+  const ResultType result = reduce_result(kind, x, options);
   Tensor out = Tensor::empty(stream, result.dtype, result.shape);
-  problem.run(stream, out);
+  reduce(stream, out, kind, x, options);
   return out;
 }
 
 ResultType reduce_result(Reduction kind, const Reducible& x, const ReduceOptions& options) {
-  return Problem(kind, x, options).result();
+  return Problem(kind, {x.expression, x.inputs}, options).result();
 }
 
 std::size_t reduce_workspace(Device device, Reduction kind, const Reducible& x, const ReduceOptions& options) {
-  return Problem(kind, x, options).workspace_bytes(device);
+  return Problem(kind, {x.expression, x.inputs}, options).workspace_bytes(device);
 }
 
 }  // namespace tw

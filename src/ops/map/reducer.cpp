@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw {
 namespace {
@@ -20,7 +20,7 @@ std::string_view name_of(Reduction kind) { return kNames.at(static_cast<std::siz
 
 Reduction parse_reduction(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name == "product" ? "prod" : name);
-  if (found == kNames.end()) runtime::refuse("unknown reduction '{}': the kinds are {}", name, runtime::join(kNames));
+  if (found == kNames.end()) refuse("unknown reduction '{}': the kinds are {}", name, join(kNames));
   return static_cast<Reduction>(found - kNames.begin());
 }
 
@@ -28,7 +28,7 @@ namespace ops {
 namespace {
 
 Reducer norm_reducer(DType type, double order) {
-  if (!(order > 0)) runtime::refuse("the order of a norm must be positive, not {}", order);
+  if (!(order > 0)) refuse("the order of a norm must be positive, not {}", order);
   const DType result = is_float(type) ? type : f64;
   const DType real = result == f64 ? f64 : f32;
   if (order == 1) return {"kSumOfSizes", real, {}, result};
@@ -69,7 +69,7 @@ Reducer choose_reducer(Reduction kind, DType type, double order, std::int64_t te
     case Reduction::Any: return {"kAny", i32, {}, boolean};
     case Reduction::CountNonzero: return {"kCountNonzero", counter, {}, i64};
   }
-  runtime::refuse("there is no reduction number {}", static_cast<int>(kind));
+  refuse("there is no reduction number {}", static_cast<int>(kind));
 }
 
 }  // namespace ops

@@ -168,7 +168,8 @@ Kernel make_kernel(const Form& form, std::string_view functions) {
                          .constants = constants_of(form),
                          .generated = std::move(generated),
                          .num_warps = form.tile.warps,
-                         .fuse_multiply_add = functions.empty()});
+                         .fuse_multiply_add = functions.empty(),
+                         .assumes_nothing = true});
 }
 
 }  // namespace tw::ops

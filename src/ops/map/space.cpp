@@ -4,8 +4,8 @@
 
 #include "ops/views.hpp"
 #include "runtime/access.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 
@@ -115,7 +115,7 @@ bool Space::has_aliases() const {
 
 void require_real(const TensorView& tensor, std::string_view name) {
   if (!is_complex(tensor.dtype())) return;
-  runtime::refuse("'{}' has the type {}, but this operator takes no complex numbers", name, name_of(tensor.dtype()));
+  refuse("'{}' has the type {}, but this operator takes no complex numbers", name, name_of(tensor.dtype()));
 }
 
 std::vector<ExpressionInput> expression_inputs(std::span<const NamedOperand> inputs) {
@@ -131,14 +131,6 @@ std::vector<ExpressionInput> expression_inputs(std::span<const NamedOperand> inp
     described.back().is_scalar = !has_axes(input) && std::ranges::any_of(inputs, has_axes);
   }
   return described;
-}
-
-std::string types_and_ranks(std::span<const NamedOperand> operands) {
-  return runtime::join(operands, [](const NamedOperand& operand) {
-    const TensorView* tensor = operand.value.tensor();
-    if (tensor == nullptr) return fmt::format("'{}' a number", operand.name);
-    return fmt::format("'{}' {} of rank {}", operand.name, name_of(tensor->dtype()), tensor->shape().rank());
-  });
 }
 
 Dims broadcast_shape(std::span<const NamedOperand> inputs) {

@@ -23,9 +23,6 @@ enum class Role : std::uint8_t {
 struct Formula {
   const Expression* expression = nullptr;
   std::string_view text;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the implied 0 for a pointer.
-  auto operator<=>(const Formula&) const = default;
 };
 
 /// An operand of the kernel. It refers to the caller's tensor or number.
@@ -85,9 +82,6 @@ void require_real(const TensorView& tensor, std::string_view name);
 
 /// The inputs as `compile_expression` takes them. They must be real.
 std::vector<ExpressionInput> expression_inputs(std::span<const NamedOperand> inputs);
-
-/// "'x' f16 of rank 1, 'y' a number", which is what a general kernel is made for.
-std::string types_and_ranks(std::span<const NamedOperand> operands);
 
 /// The shape to which the tensors among them broadcast.
 Dims broadcast_shape(std::span<const NamedOperand> inputs);

@@ -3,8 +3,8 @@
 #include "ops/rows/row_work.hpp"
 #include "ops/scratch.hpp"
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
+#include "support/report.hpp"
 #include "tilewright/rows.hpp"
 
 namespace tw {
@@ -16,16 +16,32 @@ using enum RowOperand::Extent;
 using enum RowOperand::Use;
 
 double checked_eps(double eps) {
-  if (!(eps >= 0)) runtime::refuse("'eps' is {}, but must be 0 or more", eps);
+  if (!(eps >= 0)) refuse("'eps' is {}, but must be 0 or more", eps);
   return eps;
 }
 
+template <class Add>
+void describe(const NormOptions& options, const Add& add) {
+  const auto& [weight, bias, eps, axis, workspace] = options;
+  add("weight", weight);
+  add("bias", bias);
+  add("eps", eps);
+  add("axis", axis);
+}
+
 void forward(const Stream& stream, bool centers, const TensorView& y, const TensorView& x, const NormOptions& options) {
-  const ops::RowWork work(
-      stream.device(),
-      {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
-      options.axis, RowMemory::OneTile);
-  work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}}, {checked_eps(options.eps)});
+  const auto describe_call = [&](const auto& add) {
+    add("y", y);
+    add("x", x);
+    describe(options, add);
+  };
+  runtime::run_operator(centers ? "layer_norm" : "rms_norm", stream, {}, describe_call, [&] {
+    const ops::RowWork work(
+        stream.device(),
+        {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
+        options.axis, RowMemory::OneTile);
+    work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}}, {checked_eps(options.eps)});
+  });
 }
 
 /// Each program sums its rows' terms of the gradients of the weight and the bias into *parts*, which a second kernel
@@ -36,7 +52,8 @@ class Backward {
            const NormOptions& options)
       : gradients_(gradients),
         eps_(checked_eps(options.eps)),
-        is_in_place_(ops::same_view(gradients.dx, dy) || ops::same_view(gradients.dx, x)),
+        is_in_place_(ops::same_view(gradients.dx, dy) || ops::same_view(gradients.dx, x) ||
+                     runtime::current_attempt(device).is_general),
         sums_(static_cast<int>(gradients.dweight.has_value()) + static_cast<int>(gradients.dbias.has_value())),
         work_(device,
               {{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
@@ -50,8 +67,8 @@ class Backward {
 
   std::size_t workspace_bytes() const { return sums_ * part_bytes(); }
 
-  void run(const Stream& stream, bool centers, const Workspace& workspace) const {
-    const ops::Scratch scratch(stream, workspace_bytes(), workspace);
+  void plan(const Stream& stream, bool centers) const {
+    const ops::Scratch scratch(stream, workspace_bytes());
     const auto parts_of = [&](const std::optional<TensorView>& gradient, int position) {
       return gradient ? Arg(scratch.tensor(position * part_bytes(), work_.real(), {programs(), work_.width()}))
                       : Arg(nullptr);
@@ -102,6 +119,21 @@ class Backward {
   Grid grid_;
 };
 
+void backward(const Stream& stream, bool centers, const NormGradients& gradients, const TensorView& dy,
+              const TensorView& x, const NormOptions& options) {
+  const auto describe_call = [&](const auto& add) {
+    const auto& [dx, dweight, dbias] = gradients;
+    add("dx", dx);
+    add("dweight", dweight);
+    add("dbias", dbias);
+    add("dy", dy);
+    add("x", x);
+    describe(options, add);
+  };
+  runtime::run_operator(centers ? "layer_norm_backward" : "rms_norm_backward", stream, options.workspace, describe_call,
+                        [&] { Backward(stream.device(), gradients, dy, x, options).plan(stream, centers); });
+}
+
 }  // namespace
 
 void layer_norm(const Stream& stream, const TensorView& y, const TensorView& x, const NormOptions& options) {
@@ -114,12 +146,12 @@ void rms_norm(const Stream& stream, const TensorView& y, const TensorView& x, co
 
 void layer_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy,
                          const TensorView& x, const NormOptions& options) {
-  Backward(stream.device(), gradients, dy, x, options).run(stream, true, options.workspace);
+  backward(stream, true, gradients, dy, x, options);
 }
 
 void rms_norm_backward(const Stream& stream, const NormGradients& gradients, const TensorView& dy, const TensorView& x,
                        const NormOptions& options) {
-  Backward(stream.device(), gradients, dy, x, options).run(stream, false, options.workspace);
+  backward(stream, false, gradients, dy, x, options);
 }
 
 std::size_t norm_backward_workspace(Device device, const NormGradients& gradients, const TensorView& dy,

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "ops/views.hpp"
-#include "runtime/report.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::ops {
 namespace {
@@ -30,8 +30,8 @@ Dims without(const Dims& dims, int axis) {
 void require_kind(DType type, const RowOperand& operand) {
   const bool wants_integers = operand.use == Use::ReadIntegers;
   if (wants_integers ? is_integer(type) : type == f16 || type == bf16 || type == f32 || type == f64) return;
-  runtime::refuse("'{}' has the type {}, but must have {}", operand.name, name_of(type),
-                  wants_integers ? "an integer type" : "f16, bf16, f32 or f64");
+  refuse("'{}' has the type {}, but must have {}", operand.name, name_of(type),
+         wants_integers ? "an integer type" : "f16, bf16, f32 or f64");
 }
 
 std::string in_capitals(std::string_view name) {
@@ -58,7 +58,9 @@ RowWork::RowWork(Device device, std::vector<RowOperand> operands, int axis, RowM
   }
   find_axes();
   // Column sums belong to fixed columns, which a skew would shift.
-  if (memory != RowMemory::ColumnSums && device.compute_capability() > 0) choose_skew();
+  if (memory != RowMemory::ColumnSums && device.compute_capability() > 0 &&
+      !runtime::current_attempt(device).is_general)
+    choose_skew();
   const bool has_planes = rows_[1].extent > 1;
   tiling_ = choose_row_tiling(
       device, {.width = width() + vector_ - 1,

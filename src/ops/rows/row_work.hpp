@@ -3,6 +3,7 @@
 
 #include "ops/rows/tiling.hpp"
 #include "ops/sources.hpp"
+#include "runtime/plans/operator.hpp"
 
 namespace tw::ops {
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runtime/plans/recorder.hpp"
 #include "support/bits.hpp"
 #include "target/launch_plan.hpp"
 
@@ -88,10 +89,12 @@ RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors
 }  // namespace
 
 RowTiling choose_row_tiling(Device device, const RowShape& shape) {
+  const runtime::Attempt attempt = runtime::current_attempt(device);
+  if (attempt.is_general) return {.block = 1024, .streams = true};
   const int most_blocks = device.compute_capability() == 90 ? kMaxClusterBlocks : 1;
-  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape, most_blocks, device.multiprocessors())
+  RowTiling tiling = shape.lies_crosswise               ? crosswise_tiling(shape, most_blocks, attempt.multiprocessors)
                      : device.compute_capability() == 0 ? cpu_tiling(shape)
-                                                        : gpu_tiling(shape, most_blocks, device.multiprocessors());
+                                                        : gpu_tiling(shape, most_blocks, attempt.multiprocessors);
   while (tiling.rows / 2 >= std::max<std::int64_t>(1, shape.most_rows)) tiling.rows /= 2;
   return tiling;
 }
@@ -103,7 +106,7 @@ int resident_programs(Device device, const RowTiling& tiling) {
   if (device.compute_capability() == 0) return kOnCpu;
   const int blocks = std::max(1, tiling.num_blocks);
   // A cluster lies within one group of multiprocessors, so large ones leave some over.
-  const int usable = blocks > 2 ? device.multiprocessors() * 7 / 8 : device.multiprocessors();
+  const int usable = runtime::current_attempt(device).multiprocessors * (blocks > 2 ? 7 : 8) / 8;
   return std::max(1, usable * resident_warps / std::max(kLeastWarps, tiling.num_warps) / blocks);
 }
 

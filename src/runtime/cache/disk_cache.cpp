@@ -8,10 +8,12 @@
 #include <atomic>
 #include <cstring>
 
-#include "runtime/cache/entry.hpp"
 #include "runtime/cache/upkeep.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/serving/bundle_file.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/process.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -68,6 +70,20 @@ void warn_once(const std::string& root, const std::string& cause) {
 
 }  // namespace
 
+std::string encode_entry(std::string_view key, const Variant& variant) {
+  return encode_bundle({{{.name = {digest(key)}, .variant = std::make_shared<const Variant>(variant)}}});
+}
+
+std::optional<Variant> decode_entry(std::string_view key, std::string_view bytes) {
+  try {
+    const Bundle bundle = decode_bundle(bytes, "");
+    if (bundle.variants.size() == 1 && bundle.variants[0].name.code == digest(key)) return *bundle.variants[0].variant;
+  } catch (const CallError&) {
+    // Damage is a miss.
+  }
+  return std::nullopt;
+}
+
 std::string cache_folder() {
   if (std::string named = environment("TILEWRIGHT_CACHE_DIR"); !named.empty()) return named;
   if (const std::string base = environment("XDG_CACHE_HOME"); base.starts_with('/')) return base + "/tilewright";
@@ -88,7 +104,7 @@ DiskCache::DiskCache(const std::string& key) : key_(build_id() + '\n' + key) {
   if (build_id().empty() || cache_limit() == 0) return;
   root_ = cache_folder();
   if (const std::string entries = entries_folder(root_); !entries.empty()) {
-    folder_ = fmt::format("{}/{:016x}", entries, checksum(key_));
+    folder_ = fmt::format("{}/{:016x}", entries, quick_hash(key_));
   }
 }
 
@@ -110,7 +126,7 @@ std::optional<Variant> DiskCache::find(const std::function<bool(const Guard&)>& 
 void DiskCache::store(const Variant& variant) const {
   if (root_.empty()) return;
   if (folder_.empty()) return warn_once(root_, "its folder v1 is not this user's alone");
-  const std::string path = fmt::format("{}/{:016x}{}", folder_, checksum(variant.plan.guard), kSuffix);
+  const std::string path = fmt::format("{}/{:016x}{}", folder_, quick_hash(name_of(variant.plan.guard)), kSuffix);
   const std::string bytes = encode_entry(key_, variant);
   const auto publish = [&] { return make_private_folders(folder_) && replace_file(path, bytes); };
   // A process that trims the cache may remove the folder in between.

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "runtime/variant.hpp"
+#include "runtime/compile/variant.hpp"
 
 namespace tw::runtime {
 
@@ -11,6 +11,10 @@ std::string cache_folder();
 
 /// The linker's hash of the executable or shared library that holds this compiler, in hex. Empty if it has none.
 const std::string& build_id();
+
+std::string encode_entry(std::string_view key, const Variant& variant);
+/// Empty if `bytes` is damaged, or is for another key.
+std::optional<Variant> decode_entry(std::string_view key, std::string_view bytes);
 
 /// The stored variants of one program for one toolchain, as this very build compiled them: a folder with a file for
 /// each guard. They are code, so only what no other user can have written is read. Any fault is a miss.

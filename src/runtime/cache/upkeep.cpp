@@ -8,9 +8,10 @@
 #include <cctype>
 #include <ctime>
 
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
 #include "support/bits.hpp"
+#include "support/files.hpp"
+#include "support/process.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {

@@ -11,7 +11,7 @@ namespace tw::runtime::cu {
 using Result = int;
 using Handle = void*;
 
-inline constexpr Result kOutOfMemory = 2, kCooperativeLaunchTooLarge = 720, kInvalidClusterSize = 912;
+inline constexpr Result kOutOfMemory = 2, kNotReady = 600, kCooperativeLaunchTooLarge = 720, kInvalidClusterSize = 912;
 
 inline constexpr int kDeviceMultiprocessors = 16;
 inline constexpr int kDeviceL2Bytes = 38;
@@ -75,6 +75,7 @@ struct LaunchConfig {
   X(allocate, cuMemAlloc_v2, (void** memory, std::size_t bytes))                                                       \
   X(allocate_on_host, cuMemAllocHost_v2, (void** memory, std::size_t bytes))                                           \
   X(deallocate, cuMemFree_v2, (void* memory))                                                                          \
+  X(deallocate_on_host, cuMemFreeHost, (void* memory))                                                                 \
   X(create_pool, cuMemPoolCreate, (Handle * pool, const PoolProperties* properties))                                   \
   X(set_pool_attribute, cuMemPoolSetAttribute, (Handle pool, int attribute, void* value))                              \
   X(allocate_in_order, cuMemAllocFromPoolAsync, (void** memory, std::size_t bytes, Handle pool, Handle stream))        \
@@ -95,6 +96,9 @@ struct LaunchConfig {
   X(create_event, cuEventCreate, (Handle * event, unsigned flags))                                                     \
   X(destroy_event, cuEventDestroy_v2, (Handle event))                                                                  \
   X(record_event, cuEventRecord, (Handle event, Handle stream))                                                        \
+  X(query_event, cuEventQuery, (Handle event))                                                                         \
+  X(synchronize_event, cuEventSynchronize, (Handle event))                                                             \
+  X(wait_for_event, cuStreamWaitEvent, (Handle stream, Handle event, unsigned flags))                                  \
   X(elapsed_time, cuEventElapsedTime, (float* milliseconds, Handle start, Handle end))                                 \
   X(load_module, cuModuleLoadData, (Handle * module, const void* image))                                               \
   X(unload_module, cuModuleUnload, (Handle module))                                                                    \

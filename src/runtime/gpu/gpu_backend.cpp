@@ -1,8 +1,8 @@
-#include <map>
+#include <mutex>
 
 #include "runtime/gpu/gpu_kernel.hpp"
 #include "runtime/messages/log.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -13,6 +13,52 @@ constexpr std::uint64_t kKeptPoolBytes = std::uint64_t{1} << 30;
 
 /// A kernel may read all of the aligned vector that holds a last element, which compute-sanitizer would else report.
 std::size_t in_whole_vectors(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
+
+class GpuMark final : public Mark {
+ public:
+  explicit GpuMark(cu::Handle context) : context_(context) {
+    const cu::SetupScope scope(api_, context_);
+    cu::check(api_.create_event(&event_, 0), "creating an event");
+  }
+  GpuMark(const GpuMark&) = delete;
+  GpuMark& operator=(const GpuMark&) = delete;
+  ~GpuMark() override {
+    const cu::SetupScope scope(api_, context_);
+    api_.destroy_event(event_);
+  }
+
+  cu::Handle event() const { return event_; }
+
+  void record(void* stream) override {
+    const cu::ContextScope scope(api_, context_);
+    cu::check(api_.record_event(event_, stream), "recording an event");
+  }
+
+  bool is_done() const override {
+    const cu::ContextScope scope(api_, context_);
+    const cu::Result result = api_.query_event(event_);
+    if (result != cu::kNotReady) cu::check(result, "asking about an event");
+    return result != cu::kNotReady;
+  }
+
+  void synchronize() const override {
+    const cu::ContextScope scope(api_, context_);
+    cu::check(api_.synchronize_event(event_), "waiting for an event");
+  }
+
+  double seconds_since(const Mark& earlier) const override {
+    const cu::ContextScope scope(api_, context_);
+    float milliseconds = 0;
+    cu::check(api_.elapsed_time(&milliseconds, static_cast<const GpuMark&>(earlier).event_, event_),
+              "reading the GPU's clock");
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  const cu::Driver& api_ = cu::driver();
+  cu::Handle context_;
+  cu::Handle event_ = nullptr;
+};
 
 class GpuBackend final : public Backend {
  public:
@@ -72,6 +118,18 @@ class GpuBackend final : public Backend {
     api_.deallocate(memory);
   }
 
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
+    const cu::SetupScope scope(api_, context());
+    void* memory = nullptr;
+    const cu::Result result = api_.allocate_on_host(&memory, in_whole_vectors(bytes));
+    if (result == cu::kOutOfMemory) return nullptr;
+    cu::check(result, "pinning memory");
+    return {memory, [this](void* freed) {
+              const cu::SetupScope freeing(api_, context_);
+              api_.deallocate_on_host(freed);
+            }};
+  }
+
   void copy(void* stream, void* to, const void* from, std::size_t bytes) override {
     const cu::ContextScope scope(api_, context());
     cu::check(api_.copy(to, from, bytes, stream), "copying memory");
@@ -114,26 +172,11 @@ class GpuBackend final : public Backend {
     });
   }
 
-  std::vector<double> time(void* stream, int runs, const std::function<void()>& before,
-                           const std::function<void()>& work) override {
-    std::vector<std::array<std::shared_ptr<void>, 2>> events(runs);
-    for (auto& pair : events) pair = {create_event(), create_event()};
-    for (const auto& [start, end] : events) {
-      before();
-      record(start.get(), stream);
-      work();
-      record(end.get(), stream);
-    }
-    synchronize(stream);
+  std::unique_ptr<Mark> create_mark() override { return std::make_unique<GpuMark>(context()); }
 
+  void wait_for(void* stream, const Mark& mark) override {
     const cu::ContextScope scope(api_, context());
-    std::vector<double> seconds;
-    for (const auto& [start, end] : events) {
-      float milliseconds = 0;
-      cu::check(api_.elapsed_time(&milliseconds, start.get(), end.get()), "reading the GPU's clock");
-      seconds.push_back(milliseconds * 1e-3);
-    }
-    return seconds;
+    cu::check(api_.wait_for_event(stream, static_cast<const GpuMark&>(mark).event(), 0), "ordering a stream");
   }
 
  private:
@@ -154,21 +197,6 @@ class GpuBackend final : public Backend {
     return pool_;
   }
 
-  std::shared_ptr<void> create_event() {
-    const cu::ContextScope scope(api_, context());
-    cu::Handle event = nullptr;
-    cu::check(api_.create_event(&event, 0), "creating an event");
-    return {event, [this](cu::Handle finished) {
-              const cu::ContextScope destroying(api_, context_);
-              api_.destroy_event(finished);
-            }};
-  }
-
-  void record(cu::Handle event, cu::Handle stream) {
-    const cu::ContextScope scope(api_, context());
-    cu::check(api_.record_event(event, stream), "recording an event");
-  }
-
   const cu::Driver& api_ = cu::driver();
   int device_;
   bool has_pools_;  ///< Some virtual GPUs have none.
@@ -178,12 +206,15 @@ class GpuBackend final : public Backend {
   StreamLogs logs_;
 };
 
+[[noreturn]] void refuse_missing_gpu(int index) {
+  cu::driver();
+  throw BackendError(fmt::format("there is no cuda:{}: the driver sees {} GPUs; CUDA_VISIBLE_DEVICES may hide others",
+                                 index, cuda_device_count()));
+}
+
 Backend* make_backend(int index) {
+  if (index >= cuda_device_count()) refuse_missing_gpu(index);
   const cu::Driver& api = cu::driver();
-  if (index < 0 || index >= cuda_device_count()) {
-    throw BackendError(fmt::format("there is no cuda:{}: the driver sees {} GPUs; CUDA_VISIBLE_DEVICES may hide others",
-                                   index, cuda_device_count()));
-  }
   int device = 0;
   cu::check(api.device(&device, index), "finding the GPU");
   const auto attribute = [&](int which) {
@@ -215,12 +246,14 @@ int cuda_device_count() {
 }
 
 Backend& cuda_backend(int index) {
-  static std::mutex mutex;
-  static auto* backends = new std::map<int, Backend*>;
-  const std::lock_guard lock(mutex);
-  Backend*& backend = (*backends)[index];
-  if (backend == nullptr) backend = make_backend(index);
-  return *backend;
+  // Python asks for each tensor, so one that exists is found with no lock.
+  constexpr int kMostGpus = 256;
+  static std::array<std::atomic<Backend*>, kMostGpus> backends;
+  if (index < 0 || index >= kMostGpus) refuse_missing_gpu(index);
+  if (Backend* known = backends[index]) return *known;
+  std::unique_ptr<Backend> made(make_backend(index));
+  Backend* first = nullptr;
+  return backends[index].compare_exchange_strong(first, made.get()) ? *made.release() : *first;
 }
 
 }  // namespace tw::runtime

@@ -1,6 +1,6 @@
 #include "runtime/gpu/gpu_kernel.hpp"
 
-#include "runtime/cooperative.hpp"
+#include "runtime/devices/cooperative.hpp"
 #include "runtime/gpu/tensor_maps.hpp"
 #include "support/diagnostics.hpp"
 

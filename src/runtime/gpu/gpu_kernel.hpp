@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/devices/backend.hpp"
 #include "runtime/gpu/gpu_module.hpp"
 
 namespace tw::runtime {

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "runtime/gpu/nvrtc_library.hpp"
-#include "runtime/system.hpp"
+#include "support/text.hpp"
 #include "tilewright/error.hpp"
 
 namespace tw::runtime {

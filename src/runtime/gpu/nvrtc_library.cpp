@@ -8,7 +8,7 @@
 
 #include "runtime/gpu/library.hpp"
 #include "runtime/gpu/nvrtc.hpp"
-#include "runtime/system.hpp"
+#include "support/process.hpp"
 #include "tilewright/error.hpp"
 
 namespace tw::runtime {

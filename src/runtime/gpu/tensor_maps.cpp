@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {

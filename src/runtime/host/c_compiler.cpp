@@ -5,11 +5,12 @@
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 #include "cpu/compile.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "support/locks.hpp"
+#include "support/process.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -67,14 +68,11 @@ pair swapped(pair x) {{ return __builtin_shufflevector(x, x, 1, 0); }}
 }
 
 bool is_new_enough(const std::string& path) {
-  static std::mutex mutex;
   static auto* known = new std::map<std::string, bool>;
   const std::string identity = identity_of(path);
-  std::unique_lock lock(mutex);
-  if (const auto found = known->find(identity); found != known->end()) return found->second;
-  lock.unlock();
+  if (const BriefLock lock(known); known->contains(identity)) return known->at(identity);
   const std::optional<bool> answer = is_named_as_new_gcc(path) ? true : accepts_our_c(path);
-  lock.lock();
+  const BriefLock lock(known);
   if (answer) known->emplace(identity, *answer);
   return answer.value_or(true);
 }

@@ -8,13 +8,15 @@
 #include <cstring>
 
 #include "interp/interpreter.hpp"
-#include "runtime/backend.hpp"
-#include "runtime/cooperative.hpp"
+#include "runtime/devices/backend.hpp"
+#include "runtime/devices/cooperative.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "runtime/host/native_code.hpp"
 #include "runtime/host/spare_memory.hpp"
-#include "runtime/report.hpp"
+#include "runtime/host/threads.hpp"
 #include "sim/simulator.hpp"
+#include "support/report.hpp"
+#include "support/stack.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -25,13 +27,18 @@ class Emulated final : public Executable {
   explicit Emulated(std::shared_ptr<const Variant> variant) : variant_(std::move(variant)) {}
 
   void run(const Launch& launch) const override {
-    if (variant_->threads) return simulate(launch);
+    // They recurse into nested blocks, and keep a warp's registers in their frames.
+    constexpr std::size_t kStackBytes = 512 << 10;
+    with_stack_of(kStackBytes, [this, &launch] { variant_->threads ? simulate(launch) : interpret(launch); });
+  }
+
+ private:
+  void interpret(const Launch& launch) const {
     if (variant_->plan.cooperative && programs_in(launch.grid) > 1)
       refuse_cooperative(launch.grid, "the interpreter runs one at a time");
     interp::run(*variant_->function, launch.grid, launch.arguments, launch.name_of_address);
   }
 
- private:
   void simulate(const Launch& launch) const {
     sim::Options options{.multiprocessors = launch.multiprocessors};
     if (variant_->plan.cooperative) {
@@ -46,6 +53,19 @@ class Emulated final : public Executable {
   }
 
   std::shared_ptr<const Variant> variant_;
+};
+
+class HostMark final : public Mark {
+ public:
+  void record(void* /*stream*/) override { time_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed); }
+  bool is_done() const override { return true; }
+  void synchronize() const override {}
+  double seconds_since(const Mark& earlier) const override {
+    return std::chrono::duration<double>(time_.load() - static_cast<const HostMark&>(earlier).time_.load()).count();
+  }
+
+ private:
+  std::atomic<std::chrono::steady_clock::time_point> time_;
 };
 
 class HostBackend final : public Backend {
@@ -81,6 +101,7 @@ class HostBackend final : public Backend {
   void deallocate(void* memory) noexcept override { std::free(memory); }
   void* allocate_in_order(std::size_t bytes, void* /*stream*/) override { return take_spare_memory(bytes); }
   void deallocate_in_order(void* memory, void* /*stream*/) noexcept override { give_back_spare_memory(memory); }
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes) override { return {allocate(bytes), &std::free}; }
 
   void copy(void* /*stream*/, void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
 
@@ -96,17 +117,8 @@ class HostBackend final : public Backend {
   void synchronize(void* /*stream*/) override {}
   void synchronize_all() override {}
 
-  std::vector<double> time(void* /*stream*/, int runs, const std::function<void()>& before,
-                           const std::function<void()>& work) override {
-    std::vector<double> seconds(runs);
-    for (double& elapsed : seconds) {
-      before();
-      const auto start = std::chrono::steady_clock::now();
-      work();
-      elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    }
-    return seconds;
-  }
+  std::unique_ptr<Mark> create_mark() override { return std::make_unique<HostMark>(); }
+  void wait_for(void* /*stream*/, const Mark& mark) override { mark.synchronize(); }
 
  private:
   mutable std::atomic_flag warned_;

@@ -1,8 +1,6 @@
 #include "runtime/host/native_code.hpp"
 
 #include <dlfcn.h>
-#include <omp.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -12,28 +10,13 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/cooperative.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/devices/cooperative.hpp"
+#include "runtime/host/threads.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {
-
-/// Whether the kernel has marked this process as forked with no exec since: PF_FORKNOEXEC, among the flags of its
-/// status.
-bool was_forked() {
-  constexpr unsigned kForkedWithoutExec = 0x40;
-  constexpr std::size_t kFlagsAfterName = 7;
-  const std::string status = read_file("/proc/self/stat").value_or("");
-  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
-  return fields.size() > kFlagsAfterName &&
-         (parse_number<unsigned>(fields[kFlagsAfterName]).value_or(0) & kForkedWithoutExec) != 0;
-}
-
-/// OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever. The host may have
-/// started them itself, even before this library was loaded.
-bool is_forked_child = was_forked();
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
 /// This thread's scratch, which only grows. Null when there is no room.
 void* thread_scratch(std::int64_t bytes) {
@@ -90,7 +73,7 @@ class NativeCode final : public Executable {
               std::copy(launch.arguments.begin(), launch.arguments.end(), args.begin()));
     const std::int64_t programs = programs_in(launch.grid);
     if (is_cooperative_ && programs > 1) return run_at_once(args.data(), launch.grid);
-    const int threads = programs > 1 ? cpu_threads() : 1;
+    const int threads = programs > 1 ? startable_cpu_threads() : 1;
     void* own_scratch = thread_scratch(scratch_bytes_);
     if (own_scratch == nullptr) {
       throw BackendError(fmt::format("cpu is out of memory: the kernel's tiles need {} bytes", scratch_bytes_));
@@ -155,7 +138,5 @@ class NativeCode final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> load_native_code(const Variant& variant) { return std::make_unique<NativeCode>(variant); }
-
-int cpu_threads() { return is_forked_child || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
 }  // namespace tw::runtime

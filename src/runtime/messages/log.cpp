@@ -8,7 +8,8 @@
 
 #include "ir/builder.hpp"
 #include "runtime/messages/places.hpp"
-#include "runtime/report.hpp"
+#include "support/locks.hpp"
+#include "support/report.hpp"
 #include "tilewright/prints.hpp"
 
 namespace tw::runtime {
@@ -27,8 +28,8 @@ struct Site {
   int width = 0;                             ///< Of that access, in bytes.
 };
 
+/// A BriefLock guards it.
 struct Registry {
-  std::mutex mutex;
   std::deque<Site> sites;                     ///< Site n is at n - 1.
   std::map<std::string, Bits> first_numbers;  ///< By all that a kernel's sites show, so that reloading adds nothing.
   PrintHandler handler;
@@ -43,8 +44,13 @@ Registry& registry() {
 
 /// Null for a number that no site has, as in a record that is not yet written.
 const Site* find_site(Bits number) {
-  const std::lock_guard lock(registry().mutex);
+  const BriefLock lock(&registry());
   return number - 1 < registry().sites.size() ? &registry().sites[number - 1] : nullptr;
+}
+
+PrintHandler print_handler() {
+  const BriefLock lock(&registry());
+  return registry().handler;
 }
 
 std::string program_of(const Bits* record) { return join(std::span(record + kProgram, 3)); }
@@ -119,7 +125,7 @@ Bits register_sites(const ir::Function& lowered) {
   }
   if (sites.empty()) return 0;
   Registry& all = registry();
-  const std::lock_guard lock(all.mutex);
+  const BriefLock lock(&all);
   const auto [entry, is_new] = all.first_numbers.try_emplace(std::move(key), all.sites.size() + 1);
   if (is_new) std::move(sites.begin(), sites.end(), std::back_inserter(all.sites));
   return entry->second;
@@ -167,9 +173,7 @@ std::optional<KernelError> take_failure(Bits* log) {
 
 void deliver(const std::vector<std::string>& lines, const std::optional<KernelError>& failure) {
   if (!lines.empty() && mutes == 0) {
-    std::unique_lock lock(registry().mutex);
-    const PrintHandler handler = registry().handler;
-    lock.unlock();
+    const PrintHandler handler = print_handler();
     for (const std::string& line : lines) {
       if (handler) {
         handler(line);
@@ -208,6 +212,6 @@ void StreamLogs::deliver(std::optional<void*> stream) {
 }  // namespace tw::runtime
 
 tw::PrintHandler tw::set_print_handler(PrintHandler handler) {
-  const std::lock_guard lock(runtime::registry().mutex);
+  const BriefLock lock(&runtime::registry());
   return std::exchange(runtime::registry().handler, std::move(handler));
 }

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "runtime/access.hpp"
-#include "runtime/gpu/graph.hpp"
 #include "runtime/messages/log.hpp"
-#include "runtime/report.hpp"
+#include "runtime/plans/capture.hpp"
+#include "support/report.hpp"
 #include "tilewright/prints.hpp"
 
 namespace tw::runtime {

@@ -2,7 +2,7 @@
 // PyTorch does, hears of them here.
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/devices/backend.hpp"
 #include "tilewright/device.hpp"
 
 namespace tw::runtime {

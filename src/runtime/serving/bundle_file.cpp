@@ -2,19 +2,21 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime/cache/entry.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/hash.hpp"
+#include "support/report.hpp"
 #include "support/version.hpp"
 
 namespace tw::runtime {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Detail, name, kind, sizes)
+
 namespace {
 
 using Json = nlohmann::json;
 using Step = HostExpr::Step;
 
 constexpr std::string_view kTag = "tilewright bundle ";
-/// Version 2 adds each variant's revision, and cooperative launches.
+/// Version 2 has 128-bit hashes, each variant's revision, cooperative launches, machines' sizes and prepared calls.
 constexpr int kVersion = 2;
 
 static_assert(kMultipleOf2 == 1 && kMultipleOf4 == 2 && kMultipleOf8 == 4 && kMultipleOf16 == 8 && kIsOne == 16 &&
@@ -72,12 +74,13 @@ TensorMapPlan read_map(const Json& map) {
           items_of(map.at("dimensions"), read_dimension)};
 }
 
+Json write_facts(const Guard::Argument& one) { return {one.param, one.asked, one.answers}; }
+Json write_pair(const Guard::Pair& one) { return {one.first, one.second, one.disjoint}; }
+
 Json write_plan(const LaunchPlan& plan) {
   // Naming every member makes a new one a compile error here.
   const auto& [guard, scratch_bytes, threads, shared_bytes, blocks_per_multiprocessor, pairs, tensor_maps, blocks,
                may_start_early, cooperative] = plan;
-  const auto write_facts = [](const Guard::Argument& one) -> Json { return {one.param, one.asked, one.answers}; };
-  const auto write_pair = [](const Guard::Pair& one) -> Json { return {one.first, one.second, one.disjoint}; };
   return {{"facts", list_of(guard.arguments, write_facts)},
           {"disjoint", list_of(guard.pairs, write_pair)},
           {"scratch_bytes", scratch_bytes},
@@ -116,7 +119,9 @@ std::optional<Target> target_named(std::string_view name) {
 }
 
 Bundle read_index(const Json& index, std::string_view binaries) {
-  Bundle bundle{.choices = index.at("choices")};
+  Bundle bundle{.choices = index.at("choices"),
+                .machine_sizes = index.value("machine_sizes", std::set<int>()),
+                .calls = index.value("calls", PreparedCalls::All())};
   for (const Json& one : index.at("variants")) {
     const std::optional<Target> target = target_named(one.at("target").get<std::string>());
     if (!target) continue;
@@ -143,6 +148,10 @@ std::string name_of(const Target& target) {
   return target.kind == Device::Kind::Cpu ? std::string(cpu::name_of(target.isa)) : fmt::format("sm_{}", target.arch);
 }
 
+std::string name_of(const Guard& guard) {
+  return list_of(guard.arguments, write_facts).dump() + list_of(guard.pairs, write_pair).dump();
+}
+
 std::string encode_bundle(const Bundle& bundle) {
   std::string binaries;
   const auto write_variant = [&](const BundledVariant& one) -> Json {
@@ -154,10 +163,13 @@ std::string encode_bundle(const Bundle& bundle) {
             {"entry", variant.entry},        {"offset", binaries.size() - variant.binary.size()},
             {"bytes", variant.binary.size()}};
   };
-  const Json index = {
-      {"saved_by", release()}, {"variants", list_of(bundle.variants, write_variant)}, {"choices", bundle.choices}};
+  const Json index = {{"saved_by", release()},
+                      {"variants", list_of(bundle.variants, write_variant)},
+                      {"choices", bundle.choices},
+                      {"machine_sizes", bundle.machine_sizes},
+                      {"calls", bundle.calls}};
   const std::string body = index.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' + binaries;
-  return fmt::format("{}{}\n{:016x}\n", kTag, kVersion, checksum(body)) + body;
+  return fmt::format("{}{}\n{}\n", kTag, kVersion, digest(body)) + body;
 }
 
 Bundle decode_bundle(std::string_view bytes, const std::string& path) {
@@ -169,7 +181,7 @@ Bundle decode_bundle(std::string_view bytes, const std::string& path) {
            path, *version, release(), kVersion);
   }
   const std::string_view stored_checksum = take_line(bytes);
-  if (stored_checksum != fmt::format("{:016x}", checksum(bytes))) {
+  if (stored_checksum != (*version == 1 ? fmt::format("{:016x}", checksum_of_version_1(bytes)) : digest(bytes))) {
     refuse("the bundle {} is damaged or cut short: copy or save it again", path);
   }
   try {

@@ -1,26 +1,45 @@
-// What the loaded bundles hold, and what the next one that is saved will.
 #pragma once
 
-#include "runtime/backend.hpp"
+#include "runtime/devices/backend.hpp"
 #include "runtime/serving/bundle_file.hpp"
 #include "runtime/serving/stand_in.hpp"
 
 namespace tw::runtime {
 
-/// The variants of a program that the device can run, those for the nearest target first. It leaves out those that a
-/// known fault may have spoiled.
-Variants bundled_variants(const ProgramName& name, const ir::Function& lowered, const Backend& backend);
+/// What a context's loaded bundles hold, and what the next one that it saves will beside its programs. Threads may
+/// share it.
+class Bundles {
+ public:
+  void load(Bundle bundle);
+  /// Adds all of that to the programs' variants in `bundle`.
+  void add_to(Bundle& bundle) const;
 
-/// For a message about a program that has none of those: "", or else what the bundles have instead.
-std::string what_bundles_have(const ProgramName& name, const ir::Function& lowered, const Backend& backend);
+  /// The variants of a program that the device can run, those for the nearest target first. It leaves out those that a
+  /// known fault may have spoiled, and unless `is_last_resort` also those for which that is unlikely.
+  Variants variants(const ProgramNames& names, const ir::Function& lowered, const Backend& backend,
+                    bool is_last_resort) const;
+  /// For a message about a program that has none of those: "", or else what the bundles have instead.
+  std::string alternatives(const ProgramNames& names, const ir::Function& lowered, const Backend& backend) const;
 
-bool bundles_have_gpu_code();
+  bool has_code_for(Device::Kind kind) const;
+  /// The multiprocessors of the machines that saved them.
+  std::set<int> machine_sizes() const;
 
-/// `subject` tells what was tuned, in a way that suits any process.
-std::optional<std::string> bundled_choice(const std::string& subject, const Backend& backend);
-void note_choice(const std::string& subject, const Backend& backend, const std::string& winner);
+  /// `subject` tells what was tuned, in a way that suits any process.
+  std::optional<std::string> choice(const std::string& subject, const Backend& backend) const;
+  void note_choice(const std::string& subject, const Backend& backend, const std::string& winner);
 
-/// Kernels that have been loaded from them stay.
-void forget_bundles();
+  /// For CUDA C++, which has no program. Null if no bundle has it.
+  std::shared_ptr<const Variant> module(const std::string& digest, int arch) const;
+  /// It is saved for as long as `variant` lives.
+  void note_module(const std::string& digest, int arch, const std::shared_ptr<const Variant>& variant);
+
+ private:
+  std::vector<BundledVariant> named(const ProgramNames& names) const;
+
+  Bundle loaded_;
+  std::map<std::string, std::string> noted_choices_;
+  std::map<std::pair<std::string, int>, std::weak_ptr<const Variant>> noted_modules_;
+};
 
 }  // namespace tw::runtime

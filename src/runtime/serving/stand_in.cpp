@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::runtime {
 namespace {

@@ -1,8 +1,8 @@
 // Picks a variant for arguments that none was made for.
 #pragma once
 
-#include "runtime/arguments.hpp"
-#include "runtime/variant.hpp"
+#include "runtime/compile/variant.hpp"
+#include "runtime/kernel/arguments.hpp"
 
 namespace tw::runtime {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/access.hpp"
+#include "runtime/devices/memory.hpp"
 
 namespace tw::tuning {
 namespace {
@@ -29,7 +29,7 @@ void Backup::cover(const std::vector<Region>& regions) {
 
 void Backup::add(const Region& region) {
   if (region.first_byte >= region.end_byte) return;
-  std::shared_ptr<void> copy = runtime::backend_of(stream_).obtain(bytes_of(region), stream_);
+  std::shared_ptr<void> copy = runtime::obtain_memory(stream_, bytes_of(region));
   const auto is_above = [&](const Saved& other) { return other.region.first_byte > region.first_byte; };
   saved_.insert(std::find_if(saved_.begin(), saved_.end(), is_above), {region, std::move(copy)});
 }

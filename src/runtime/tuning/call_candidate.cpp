@@ -2,8 +2,8 @@
 #include "analysis/effects.hpp"
 #include "ir/text.hpp"
 #include "passes/messages.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/kernel_state.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
 #include "runtime/tuning/choose.hpp"
 #include "runtime/tuning/rehearsal.hpp"
 
@@ -23,7 +23,7 @@ class TimedCall {
   void run() {
     if (!grid_) grid_ = grid_function_(call_, call_.prepare(stream_));
     if (!rehearsal_) return call_.launch(stream_, *grid_);
-    rehearsal_->launch(stream_, *grid_, 0, {values_, extents_.data()});
+    rehearsal_->launch(stream_, *grid_);
   }
 
   /// Only a tensor has an extent to save. If anything else is written, `run` is a rehearsal from now on.
@@ -56,29 +56,33 @@ class TimedCall {
  private:
   /// The program is not interned, which keeps it out of bundles.
   void rehearse(const runtime::BoundProgram& bound, ir::Function function) {
-    const runtime::Arguments given = bound.arguments();
-    values_.assign(given.values.begin(), given.values.end());
-    extents_.assign(given.extents, given.extents + given.values.size());
-    values_.push_back(0);
-    extents_.push_back({.state = Extent::State::Bounded, .hidden = static_cast<FactSet>(~FactSet())});
+    runtime::Signature signature(function, {});
+    const runtime::Signature& own = bound.specialization().signature;
+    std::vector<Arg> args;
+    for (int param = 0; param < own.size(); ++param) {
+      signature.hide(param, bound.arguments().extents[param].hidden);
+      args.push_back(own.argument_for(param, bound.arguments().values[param], bound.arguments().extents[param]));
+    }
+    signature.hide(own.size(), static_cast<FactSet>(~FactSet()));
+    args.emplace_back(0);
 
     const Access::KernelState& kernel = Access::state(call_.kernel());
-    runtime::Signature signature(function, {});
     std::string identity = bound.program().identity() + ir::print(function);
-    auto program = std::make_shared<runtime::Program>(std::move(function), bound.program().options(),
-                                                      std::move(identity), runtime::Origin());
-    rehearsal_ = Access::KernelState{kernel.module, kernel.options, std::move(signature), {std::move(program)}};
-    rehearsal_->executable(runtime::backend_of(stream_), 0, {values_, extents_.data()});
+    auto program = std::make_shared<runtime::Program>(*kernel.context, std::move(function), bound.program().options(),
+                                                      std::move(identity), runtime::Origin{.is_users = false});
+    const Access::KernelState state{kernel.module,
+                                    {.configs = {{}}, .max_multiprocessors = kernel.options.max_multiprocessors},
+                                    kernel.context,
+                                    runtime::fixed_specializer({{std::move(signature), std::move(program)}})};
+    rehearsal_ = Access::kernel(std::make_shared<const Access::KernelState>(state)).bind(args);
+    rehearsal_->prepare(stream_);
   }
 
   Stream stream_;
   Call call_;
   GridFunction grid_function_;
   std::optional<Grid> grid_;
-
-  std::optional<Access::KernelState> rehearsal_;
-  std::vector<Bits> values_;
-  std::vector<Extent> extents_;
+  std::optional<Call> rehearsal_;
 };
 
 }  // namespace

@@ -5,31 +5,29 @@
 #include <set>
 
 #include "runtime/access.hpp"
-#include "runtime/cache/entry.hpp"
-#include "runtime/checked.hpp"
-#include "runtime/gpu/graph.hpp"
-#include "runtime/report.hpp"
-#include "runtime/serving/bundles.hpp"
-#include "runtime/serving/freeze.hpp"
-#include "runtime/system.hpp"
-#include "runtime/timing.hpp"
+#include "runtime/compile/checked.hpp"
+#include "runtime/plans/capture.hpp"
+#include "runtime/serving/warm_up.hpp"
+#include "runtime/timing/clock.hpp"
 #include "runtime/tuning/backup.hpp"
 #include "runtime/tuning/race.hpp"
-#include "runtime/tuning/results.hpp"
+#include "support/hash.hpp"
+#include "support/report.hpp"
 
 namespace tw::tuning {
 namespace {
 
+using runtime::current_context;
 using Origin = Choice::Origin;
 
 /// The one that a new result is kept under comes first.
 std::vector<ResultKey> keys_of(Device device, const Problem& problem) {
   const Subject& subject = problem.subject;
-  const std::string names = runtime::join(
+  const std::string names = join(
       problem.candidates, [](const Candidate& one) { return one.name; }, "\n");
   const std::string model = device.description();
   const auto key_of = [&](const std::string& identity) -> ResultKey {
-    return {subject.kernel, model, fmt::format("{:016x}", runtime::checksum(identity + '\0' + names)), subject.key};
+    return {subject.kernel, model, fmt::format("{:016x}", checksum_of_version_1(identity + '\0' + names)), subject.key};
   };
   std::vector<ResultKey> keys = {key_of(subject.identity)};
   for (const std::string& identity : subject.other_identities) keys.push_back(key_of(identity));
@@ -41,7 +39,7 @@ std::set<std::string> settings_of(const std::string& choice) {
   std::set<std::string> settings;
   std::string_view rest = choice;
   for (std::size_t sign = rest.rfind('='); sign != std::string_view::npos; sign = rest.rfind('=')) {
-    const std::size_t start = runtime::trimmed(rest.substr(0, sign)).empty()
+    const std::size_t start = trimmed(rest.substr(0, sign)).empty()
                                   ? 0
                                   : rest.find_last_of(" \t,", rest.find_last_not_of(" \t", sign - 1)) + 1;
     std::string setting(rest.substr(start));
@@ -49,7 +47,7 @@ std::set<std::string> settings_of(const std::string& choice) {
     settings.insert(setting.substr(0, setting.find_last_not_of(',') + 1));
     rest = rest.substr(0, start);
   }
-  return runtime::trimmed(rest).empty() ? settings : std::set<std::string>();
+  return trimmed(rest).empty() ? settings : std::set<std::string>();
 }
 
 /// People edit choices. So the settings may come in any order, and some are enough if only one candidate has them.
@@ -74,11 +72,10 @@ std::optional<std::size_t> usable(const Problem& problem, const std::optional<Re
 }
 
 void warn_of_unknown(const Problem& problem, const Result& result, const std::string& file) {
-  const std::string names =
-      runtime::join(problem.candidates, [](const Candidate& one) { return '"' + one.name + '"'; });
-  runtime::warn(fmt::format("{} has the choice \"{}\" for {} ({}), which is passed over: it must name one of {}",
-                            file.empty() ? "the cache's tuning.json" : file, result.choice, problem.subject.kernel,
-                            problem.subject.key, names));
+  const std::string names = join(problem.candidates, [](const Candidate& one) { return '"' + one.name + '"'; });
+  warn(fmt::format("{} has the choice \"{}\" for {} ({}), which is passed over: it must name one of {}",
+                   file.empty() ? "the cache's tuning.json" : file, result.choice, problem.subject.kernel,
+                   problem.subject.key, names));
 }
 
 std::size_t first_that_fits(const Problem& problem) {
@@ -94,15 +91,19 @@ std::size_t first_that_fits(const Problem& problem) {
 Choice measure(const Stream& stream, const Problem& problem, const TuningSettings& settings, const ResultKey& key,
                const std::string& outdated) {
   // Two races would slow each other. A candidate's own callbacks may tune another kernel.
-  static std::recursive_mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (const std::optional<Result> meanwhile = recall(settings.file, key); meanwhile && meanwhile->choice != outdated) {
+  static WorkMutex racing;
+  thread_local bool is_racing = false;
+  const std::unique_lock lock = is_racing ? std::unique_lock<WorkMutex>() : std::unique_lock(racing);
+  const runtime::Override nested(is_racing, true);
+  Results& results = current_context().tuning_results;
+  if (const std::optional<Result> meanwhile = results.recall(settings.file, key);
+      meanwhile && meanwhile->choice != outdated) {
     if (const auto index = usable(problem, meanwhile)) return {*index, Origin::Remembered};
   }
   std::optional<Choice> choice = race(stream, problem, settings);
   if (!choice) return {first_that_fits(problem), Origin::Untimed};
   const Result ours{problem.candidates[choice->index].name, choice->seconds[choice->index] * 1e6};
-  const Result standing = remember(settings.file, key, ours, outdated);
+  const Result standing = results.remember(settings.file, key, ours, outdated);
   if (standing.choice != ours.choice) choice->index = usable(problem, standing).value_or(choice->index);
   return *choice;
 }
@@ -112,7 +113,7 @@ std::string subject_in_bundles(const ResultKey& key) { return key.kernel + '\n' 
 
 Choice decide(const Stream& stream, const Problem& problem, const std::vector<ResultKey>& keys, bool cannot_run) {
   for (const ResultKey& key : keys) {
-    const auto bundled = runtime::bundled_choice(subject_in_bundles(key), runtime::backend_of(stream));
+    const auto bundled = current_context().bundles.choice(subject_in_bundles(key), runtime::backend_of(stream));
     if (const auto index = bundled ? usable(problem, Result{*bundled}) : std::nullopt)
       return {*index, Origin::Remembered};
   }
@@ -120,13 +121,13 @@ Choice decide(const Stream& stream, const Problem& problem, const std::vector<Re
   const TuningSettings settings = tuning_settings();
   std::optional<Result> known;
   for (const ResultKey& key : keys) {
-    if (!known) known = recall(settings.file, key);
+    if (!known) known = current_context().tuning_results.recall(settings.file, key);
   }
   if (const auto index = usable(problem, known)) return {*index, Origin::Remembered};
   if (known && !index_named(problem, known->choice)) warn_of_unknown(problem, *known, settings.file);
   // The times of checked kernels would mislead every later run.
   const bool may_measure = settings.enabled && problem.may_measure && !runtime::checks_every_kernel();
-  if (!may_measure || runtime::is_frozen()) return {first_that_fits(problem), Origin::Untimed};
+  if (!may_measure || current_context().is_frozen()) return {first_that_fits(problem), Origin::Untimed};
   if (cannot_run) return {first_that_fits(problem), Origin::Provisional};
   return measure(stream, problem, settings, keys.front(), known ? known->choice : "");
 }
@@ -134,14 +135,14 @@ Choice decide(const Stream& stream, const Problem& problem, const std::vector<Re
 }  // namespace
 
 Choice choose(const Stream& stream, const Problem& problem) {
-  if (problem.candidates.empty()) runtime::refuse("{} has no configuration to choose from", problem.subject.kernel);
+  if (problem.candidates.empty()) refuse("{} has no configuration to choose from", problem.subject.kernel);
   if (problem.candidates.size() == 1) return {first_that_fits(problem), Origin::Untimed};
   const bool cannot_run = runtime::is_warming_up() || runtime::is_capturing(stream);
   const std::vector<ResultKey> keys = keys_of(stream.device(), problem);
   Choice choice = decide(stream, problem, keys, cannot_run);
   if (choice.origin == Origin::Measured || choice.origin == Origin::Remembered) {
-    runtime::note_choice(subject_in_bundles(keys.front()), runtime::backend_of(stream),
-                         problem.candidates[choice.index].name);
+    current_context().bundles.note_choice(subject_in_bundles(keys.front()), runtime::backend_of(stream),
+                                          problem.candidates[choice.index].name);
   }
   // Also when nothing ran, so that a program's result does not depend on what was remembered.
   if (!cannot_run) clear(stream, problem.zeroed);
@@ -154,7 +155,7 @@ std::string name_of(const Config& config) {
   for (const auto& [name, value] : config.constants) parts.push_back(fmt::format("{}={}", name, value.to_string()));
   if (config.num_warps != 0) parts.push_back(fmt::format("num_warps={}", config.num_warps));
   if (config.num_stages != 0) parts.push_back(fmt::format("num_stages={}", config.num_stages));
-  return parts.empty() ? "default" : runtime::join(parts, std::identity(), " ");
+  return parts.empty() ? "default" : join(parts, std::identity(), " ");
 }
 
 }  // namespace tw::tuning

@@ -4,14 +4,14 @@
 #include <chrono>
 #include <cmath>
 
-#include "runtime/cache_flush.hpp"
+#include "runtime/compile/parallel.hpp"
+#include "runtime/compile/program.hpp"
 #include "runtime/messages/log.hpp"
-#include "runtime/parallel.hpp"
-#include "runtime/report.hpp"
-#include "runtime/serving/freeze.hpp"
-#include "runtime/timing.hpp"
+#include "runtime/timing/cache_flush.hpp"
+#include "runtime/timing/clock.hpp"
 #include "runtime/tuning/backup.hpp"
 #include "runtime/tuning/launch_gate.hpp"
+#include "support/report.hpp"
 
 namespace tw::tuning {
 namespace {
@@ -96,7 +96,8 @@ class Race {
   std::vector<std::size_t> compile(std::size_t first, std::size_t size) {
     std::vector<std::exception_ptr> failures(size);
     std::vector<std::size_t> compiled;
-    const auto prepare = [&](std::size_t i) {
+    const auto prepare = [&, context = &runtime::current_context()](std::size_t i) {
+      const runtime::Override callers(runtime::this_thread.context, context);
       const Candidate& candidate = problem_.candidates[first + i];
       failures[i] = try_to_prepare(candidate);
       if (!failures[i] && settings_.save_buffers && candidate.writes) writes_[first + i] = writes_of(candidate);
@@ -164,7 +165,7 @@ class Race {
     if (!backup_.is_empty() || writes_[index].is_rehearsed) alone.emplace();
     backup_.save();
     try {
-      std::vector<double> seconds = runtime::backend_of(stream_).time(stream_.native(), runs, before, candidate.run);
+      std::vector<double> seconds = runtime::time_runs(stream_, runs, before, candidate.run);
       backup_.restore();
       stream_.synchronize();
       return seconds;
@@ -207,7 +208,7 @@ class Race {
 
   std::optional<Choice> give_up() const {
     if (hazard_.empty()) std::rethrow_exception(first_failure_);
-    runtime::warn(fmt::format(
+    warn(fmt::format(
         "{} is not tuned, because {}. If it may run many times on the same data, set TILEWRIGHT_TUNING_SAVE_BUFFERS=0",
         problem_.subject.kernel, hazard_));
     return std::nullopt;

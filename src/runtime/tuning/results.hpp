@@ -5,6 +5,8 @@
 #include <string>
 #include <tuple>
 
+#include "runtime/context/memo.hpp"
+
 namespace tw::tuning {
 
 struct ResultKey {
@@ -24,11 +26,23 @@ struct Result {
   double microseconds = 0;
 };
 
-/// `file` is as in TuningSettings. A file that cannot be used causes one warning, and never an exception.
-std::optional<Result> recall(const std::string& file, const ResultKey& key);
+class ResultFile;
 
-/// Returns the result that now stands. If another process has stored one meanwhile, that prevails, so that processes
-/// which tune side by side agree; but not if its choice is `outdated`.
-Result remember(const std::string& file, const ResultKey& key, const Result& result, const std::string& outdated);
+/// `file` is as in TuningSettings. A file that cannot be used causes one warning, and never an exception. Threads may
+/// share it.
+class Results {
+ public:
+  std::optional<Result> recall(const std::string& file, const ResultKey& key);
+
+  /// Returns the result that now stands. If another process has stored one meanwhile, that prevails, so that processes
+  /// which tune side by side agree; but not if its choice is `outdated`.
+  Result remember(const std::string& file, const ResultKey& key, const Result& result, const std::string& outdated);
+
+ private:
+  std::shared_ptr<const ResultFile> file_named(const std::string& named);
+
+  static constexpr std::size_t kMostFiles = 8;
+  runtime::Memo<ResultFile> files_{kMostFiles};
+};
 
 }  // namespace tw::tuning

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/arg.hpp"
-#include "runtime/cache/entry.hpp"
-#include "runtime/kernel_state.hpp"
-#include "runtime/report.hpp"
+#include "runtime/kernel/arg.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "support/hash.hpp"
+#include "support/per_thread.hpp"
+#include "support/report.hpp"
 
 namespace tw::tuning {
 namespace {
@@ -14,23 +15,10 @@ namespace {
 using runtime::Access;
 using Kind = Access::ArgKind;
 
-/// A key that holds a size can take any number of values.
-constexpr std::size_t kMaxChosen = 1 << 16;
+const runtime::Signature& signature_of(const Kernel& kernel) { return Access::state(kernel).signature(); }
 
-const runtime::Signature& signature_of(const Kernel& kernel) { return Access::state(kernel).signature; }
-
-/// What a call holds for a parameter, in either language. It allocates nothing.
 Arg argument_of(const Call& call, int param) {
-  const Access::CallState& state = Access::state(call);
-  if (Access::state(call.kernel()).specializer) return state.args[param];
-  const Parameter& parameter = call.kernel().parameters()[param];
-  const Bits bits = state.values[param];
-  if (state.extents[param].state == runtime::Extent::State::Unset) return Access::omitted();
-  if (parameter.kind == Parameter::Kind::Pointer)
-    return bits == 0 ? Arg(nullptr) : Access::pointer(*parameter.dtype, bits);
-  if (is_float(*parameter.dtype)) return to_double(*parameter.dtype, bits);
-  if (parameter.dtype == boolean) return bits != 0;
-  return is_signed(*parameter.dtype) ? Arg(static_cast<std::int64_t>(bits)) : Arg(bits);
+  return Access::state(call.kernel()).specializer->converted(param, Access::state(call).args[param]);
 }
 
 bool is_integer(const Arg& arg) { return Access::kind(arg) == Kind::Signed || Access::kind(arg) == Kind::Unsigned; }
@@ -51,37 +39,19 @@ void for_each_buffer(const Arg& arg, const Visit& visit) {
   for (const Arg& item : Access::items(arg)) for_each_buffer(item, visit);
 }
 
-class Hash {
- public:
-  void add(std::uint64_t word) {
-    value_ = (value_ ^ word) * 0x9E3779B97F4A7C15;
-    value_ ^= value_ >> 32;
-  }
-
-  /// Not the address of a buffer.
-  void add_value(const Arg& arg) {
-    add(static_cast<std::uint64_t>(Access::kind(arg)) << 8 |
-        static_cast<std::uint64_t>(Access::dtype(arg).value_or(i32)));
-    if (!is_buffer(arg)) add(Access::bits(arg));
-    if (Access::kind(arg) == Kind::Constant) add_constant(Access::constant(arg));
-    if (!has_items(arg)) return;
-    for (const Arg& item : Access::items(arg)) add_value(item);
-  }
-
-  std::uint64_t value() const { return value_; }
-
- private:
-  void add_constant(const Constant& constant) {
-    if (constant.kind() < Constant::Kind::String) return add_value(constant);
-    if (constant.kind() != Constant::Kind::Tuple) return add(std::hash<std::string>()(constant.string()));
-    for (const Constant& item : constant.items()) add_constant(item);
-  }
-
-  std::uint64_t value_ = 1;
-};
+/// Not the address of a buffer.
+void add_value(runtime::Key& key, const Arg& arg) {
+  key.add(static_cast<std::uint64_t>(Access::kind(arg)) << 8 |
+          static_cast<std::uint64_t>(Access::dtype(arg).value_or(i32)));
+  if (!is_buffer(arg)) key.add(Access::bits(arg));
+  if (Access::kind(arg) == Kind::Constant) key.add_constant(Access::constant(arg));
+  if (!has_items(arg)) return;
+  key.add(Access::items(arg).size());
+  for (const Arg& item : Access::items(arg)) add_value(key, item);
+}
 
 std::string text_of(const Arg& arg) {
-  if (has_items(arg)) return fmt::format("({})", runtime::join(Access::items(arg), text_of, ","));
+  if (has_items(arg)) return fmt::format("({})", join(Access::items(arg), text_of, ","));
   if (is_buffer(arg)) return "*";
   // A precompiled kernel holds an f32 where its original holds the caller's double.
   if (Access::kind(arg) == Kind::Real) return fmt::format("{:g}", std::bit_cast<double>(Access::bits(arg)));
@@ -93,10 +63,6 @@ std::vector<Region> regions_of(const Call& call, const std::vector<int>& params)
   const Access::CallState& state = Access::state(call);
   std::vector<Region> regions;
   for (const int param : params) {
-    if (!Access::state(call.kernel()).specializer) {
-      regions.push_back({state.extents[param].first_byte, state.extents[param].end_byte});
-      continue;
-    }
     for_each_buffer(state.args[param], [&](const Arg& one) {
       regions.push_back({Access::first_byte(one), Access::end_byte(one)});
     });
@@ -142,7 +108,7 @@ Tuner::Tuner(const Kernel& kernel) : may_measure_(!Access::state(kernel).options
   adopt(kernel, options.constants);
   std::vector<std::string> identities;
   for (const std::string& text : spellings_of(module.source.text)) {
-    identities.push_back(fmt::format("{:x} {}", runtime::checksum(text), subject_.identity));
+    identities.push_back(fmt::format("{:x} {}", checksum_of_version_1(text), subject_.identity));
   }
   subject_.identity = identities.front();
   subject_.other_identities.assign(identities.begin() + 1, identities.end());
@@ -176,24 +142,22 @@ Tuner::Tuner(const Tuner& original, const Kernel& precompiled)
   for (KeyPart& part : key_) part.param = signature_of(precompiled).find(part.name);
 }
 
-std::uint64_t Tuner::hash_of(const Stream& stream, const Call& call) const {
-  Hash hash;
-  hash.add(reinterpret_cast<std::uintptr_t>(&runtime::backend_of(stream)));
+void Tuner::describe(runtime::Key& key, const Stream& stream, const Call& call) const {
+  key.add(reinterpret_cast<std::uintptr_t>(&runtime::backend_of(stream)));
   for (const KeyPart& part : key_) {
     if (!part.param) continue;
     const Arg arg = argument_of(call, *part.param);
     if (!part.by_magnitude) {
-      hash.add_value(arg);
+      add_value(key, arg);
     } else {
-      hash.add(is_integer(arg) ? 1 + magnitude_of(arg) : 0);
+      key.add(is_integer(arg) ? 1 + magnitude_of(arg) : 0);
     }
   }
   for (int param = 0; param < count(call.kernel().parameters()); ++param) {
     for_each_buffer(argument_of(call, param), [&](const Arg& buffer) {
-      hash.add(static_cast<std::uint64_t>(param) << 8 | static_cast<std::uint64_t>(Access::dtype(buffer).value_or(u8)));
+      key.add(static_cast<std::uint64_t>(param) << 8 | static_cast<std::uint64_t>(Access::dtype(buffer).value_or(u8)));
     });
   }
-  return hash.value();
 }
 
 std::string Tuner::key_of(const Call& call) const {
@@ -210,17 +174,19 @@ std::string Tuner::key_of(const Call& call) const {
                                   tw::name_of(Access::dtype(buffer).value_or(u8))));
     });
   }
-  return runtime::join(parts, std::identity(), " ");
+  return join(parts, std::identity(), " ");
 }
 
 std::optional<std::size_t> Tuner::find(const Stream& stream, const Call& call) const {
-  const std::uint64_t hash = hash_of(stream, call);
-  const std::shared_lock lock(mutex_);
-  const auto found = chosen_.find(hash);
-  return found != chosen_.end() ? std::optional(found->second) : std::nullopt;
+  const Spare<runtime::Key> key;
+  describe(*key, stream, call);
+  const auto found = chosen_.find(*key);
+  return found ? std::optional(*found) : std::nullopt;
 }
 
 std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunction* grid) {
+  runtime::ContextState& context = *Access::state(call.kernel()).context;
+  const runtime::Override kernels(runtime::this_thread.context, &context);
   Problem problem{.subject = {subject_.kernel, subject_.identity, key_of(call), subject_.other_identities},
                   .restored = regions_of(call, restored_),
                   .zeroed = grid != nullptr ? regions_of(call, zeroed_) : std::vector<Region>(),
@@ -233,11 +199,10 @@ std::size_t Tuner::choose(const Stream& stream, const Call& call, const GridFunc
   Choice choice = tuning::choose(stream, problem);
   choice.index = configs[choice.index];
   if (choice.origin == Choice::Origin::Provisional || (grid == nullptr && may_measure_)) return choice.index;
-  const std::uint64_t hash = hash_of(stream, call);
-  const std::lock_guard lock(mutex_);
-  if (chosen_.size() >= kMaxChosen) chosen_.clear();
+  runtime::Key key;
+  describe(key, stream, call);
   // What stands in for a winner after the freeze does not replace it.
-  if (!runtime::is_frozen() || !chosen_.contains(hash)) chosen_[hash] = choice.index;
+  if (!context.is_frozen() || !chosen_.find(key)) chosen_.keep(key, std::make_shared<std::size_t>(choice.index));
   return choice.index;
 }
 

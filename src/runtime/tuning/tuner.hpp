@@ -1,8 +1,6 @@
 #pragma once
 
-#include <shared_mutex>
-#include <unordered_map>
-
+#include "runtime/context/memo.hpp"
 #include "runtime/tuning/choose.hpp"
 
 namespace tw::tuning {
@@ -32,7 +30,7 @@ class Tuner {
 
   void find_key_parts(const Kernel& kernel, const TuningOptions& options);
   void adopt(const Kernel& kernel, const Constants& constants);
-  std::uint64_t hash_of(const Stream& stream, const Call& call) const;
+  void describe(runtime::Key& key, const Stream& stream, const Call& call) const;
   std::string key_of(const Call& call) const;
 
   Subject subject_;  ///< Without a key.
@@ -42,9 +40,9 @@ class Tuner {
   std::vector<int> zeroed_;
   bool may_measure_ = true;
 
-  mutable std::shared_mutex mutex_;
-  /// By the hash of the key. Two keys that hash alike would share a configuration, which costs only speed.
-  std::unordered_map<std::uint64_t, std::size_t> chosen_;
+  /// A key that holds a size can take any number of values.
+  static constexpr std::size_t kMaxChosen = 1 << 16;
+  runtime::Memo<std::size_t> chosen_{kMaxChosen};
 };
 
 }  // namespace tw::tuning

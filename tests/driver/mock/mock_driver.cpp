@@ -89,6 +89,7 @@ Result cuMemFree_v2(void* memory) {
   std::free(memory);
   return outside_streams();
 }
+Result cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
 Result cuMemPoolCreate(Handle* pool, const PoolProperties*) {
   return current() == &contexts[1] ? kNotSupported : give(pool, current(), outside_streams());
 }
@@ -118,6 +119,9 @@ Result cuStreamSynchronize(Handle) { return outside_streams(); }
 Result cuEventCreate(Handle* event, unsigned) { return give(event, current(), in_context()); }
 Result cuEventDestroy_v2(Handle) { return in_context(); }
 Result cuEventRecord(Handle, Handle) { return in_context(); }
+Result cuEventQuery(Handle) { return state().is_busy ? kNotReady : in_context(); }
+Result cuEventSynchronize(Handle) { return give(&state().is_busy, false, in_context()); }
+Result cuStreamWaitEvent(Handle stream, Handle, unsigned) { return give(&state().waiting, stream, in_context()); }
 Result cuEventElapsedTime(float* milliseconds, Handle, Handle) { return give(milliseconds, 2.0F); }
 
 Result cuStreamIsCapturing(Handle stream, int* status) { return give(status, stream == state().capturing ? 1 : 0); }

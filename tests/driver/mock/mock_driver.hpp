@@ -49,6 +49,8 @@ struct State {
   int loaded_modules = 0;
   int allocations = 0;  ///< Those outside pools that have not been freed.
   unsigned largest_cluster = 8;
+  bool is_busy = false;      ///< No event is done, until one is waited for.
+  Handle waiting = nullptr;  ///< The last stream that was told to wait for an event.
   Handle capturing = nullptr;
   bool capture_spoiled = false;
 };

@@ -10,8 +10,8 @@
 #include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/access.hpp"
-#include "runtime/backend.hpp"
-#include "runtime/codegen.hpp"
+#include "runtime/compile/codegen.hpp"
+#include "runtime/devices/backend.hpp"
 #include "runtime/messages/log.hpp"
 #include "sim/simulator.hpp"
 

@@ -5,8 +5,8 @@
 
 #include "profile/operations/all.hpp"
 #include "profile/report/report.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -108,11 +108,10 @@ std::vector<GemmSpec::Size> parse_sizes(std::string text, std::string_view flag)
   std::ranges::replace_if(
       text, [](char character) { return character == '[' || character == ']' || character == '\r'; }, '\n');
   std::vector<GemmSpec::Size> sizes;
-  for (const std::string_view line : runtime::split(text, '\n')) {
-    if (runtime::trimmed(line).empty()) continue;
+  for (const std::string_view line : split(text, '\n')) {
+    if (trimmed(line).empty()) continue;
     std::vector<std::int64_t> sides;
-    for (const std::string_view side : runtime::split(line, 'x'))
-      sides.push_back(runtime::parse_number<int>(runtime::trimmed(side)).value_or(0));
+    for (const std::string_view side : split(line, 'x')) sides.push_back(parse_number<int>(trimmed(side)).value_or(0));
     if (sides.size() != 3 || std::ranges::min(sides) < 1) reject(flag, fmt::format("'{}' should be MxNxK", line));
     sizes.push_back({sides[0], sides[1], sides[2]});
   }
@@ -123,8 +122,8 @@ std::vector<GemmSpec::Size> parse_sizes(std::string text, std::string_view flag)
 
 std::vector<GemmSpec::Size> sizes_of_group(const Problem& problem) {
   if (!problem.has("problem-sizes-file")) return parse_sizes(problem.text("problem-sizes"), "problem-sizes");
-  const std::optional<std::string> text = runtime::read_file(problem.text("problem-sizes-file"));
-  if (!text) runtime::refuse("cannot read {}: {}", problem.text("problem-sizes-file"), runtime::last_system_error());
+  const std::optional<std::string> text = read_file(problem.text("problem-sizes-file"));
+  if (!text) refuse("cannot read {}: {}", problem.text("problem-sizes-file"), last_system_error());
   return parse_sizes(*text, "problem-sizes-file");
 }
 

@@ -5,7 +5,7 @@
 #include "measure/cublas_lt.hpp"
 #include "profile/operations/gemm.hpp"
 #include "profile/report/report.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 #include "tilewright/gemm.hpp"
 
 namespace tw::profile {

@@ -4,15 +4,14 @@
 
 #include "profile/operations/expression.hpp"
 #include "profile/operations/gemm.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
 
 using Matrix = GemmSpec::Matrix;
 using Filler = std::function<void(const Stream&, const TensorView&)>;
-using runtime::refuse;
 
 Matrix matrix_of(const char* name, const TensorFlag& flag, const ElementType& usual_type, bool usually_by_rows) {
   const ElementType& type = flag.type ? *flag.type : usual_type;

@@ -5,10 +5,9 @@
 #include "profile/operations/all.hpp"
 #include "profile/operations/kernel_reference.hpp"
 #include "profile/sweep.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "runtime/kernel/bound_program.hpp"
 #include "runtime/tuning/choose.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -19,7 +18,7 @@ using Kind = Argument::Kind;
 bool names_file(std::string_view text) {
   constexpr std::string_view kExtension = ".npy";
   for (std::size_t dot = text.find('.'); dot != std::string::npos; dot = text.find('.', dot + 1)) {
-    if (runtime::has_extension(text.substr(dot, kExtension.size()), kExtension)) return true;
+    if (has_extension(text.substr(dot, kExtension.size()), kExtension)) return true;
   }
   return false;
 }
@@ -42,7 +41,7 @@ std::string worked_out(const std::string& name, const std::string& text, const P
   const auto extent = [&](std::string_view item) { return fmt::format("{:.17g}", number_of(name, item, problem)); };
   const std::string type = text.substr(0, open);
   return fmt::format("{}[{}{}", problem.has(type) ? problem.text(type) : type,
-                     runtime::join(list_items(std::string_view(text).substr(open + 1, close - open - 1)), extent, ","),
+                     join(list_items(std::string_view(text).substr(open + 1, close - open - 1)), extent, ","),
                      text.substr(close));
 }
 

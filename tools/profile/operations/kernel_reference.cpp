@@ -10,8 +10,8 @@
 #include "npy.hpp"
 #include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
-#include "runtime/bound_program.hpp"
-#include "runtime/report.hpp"
+#include "runtime/kernel/bound_program.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -134,7 +134,7 @@ Reference expected_from(const std::string& path, const HostTensors& tensors, std
   const tool::Array array = tool::converted(tool::read_npy(path), f64);
   const HostTensor& tensor = tensors[buffer];
   if (array.size() != tensor.view().size())
-    runtime::refuse("{} has {} elements, but its buffer has {}", path, array.size(), tensor.view().size());
+    refuse("{} has {} elements, but its buffer has {}", path, array.size(), tensor.view().size());
   Reference reference;
   for (const std::int64_t offset : sample(array.size(), kMaxElements)) {
     reference.push_back({buffer, offset, to_double(f64, read_scalar(f64, &array.bytes[offset * size_of(f64)]))});

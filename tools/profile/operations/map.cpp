@@ -3,8 +3,8 @@
 
 #include "profile/operations/expression.hpp"
 #include "profile/operations/rows.hpp"
-#include "runtime/report.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 #include "tilewright/copy.hpp"
 
 namespace tw::profile {
@@ -35,7 +35,7 @@ Workload make_map(const Problem& problem, const Setting& setting) {
   const std::string& expression = problem.text("expression");
   const std::vector<std::string> names = free_names(expression);
   const DType type = setting.dtype(problem, "type");
-  if (names.empty()) runtime::refuse("the expression '{}' has no input", expression);
+  if (names.empty()) refuse("the expression '{}' has no input", expression);
   if (is_complex(type)) throw Unsupported("an expression takes no complex tensor");
   const auto inputs_of = [names](const Views& views) {
     std::vector<NamedOperand> inputs;

@@ -4,7 +4,7 @@
 #include "profile/report/markup.hpp"
 #include "profile/report/plots.hpp"
 #include "profile/report/table.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {

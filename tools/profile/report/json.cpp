@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "profile/report/formats.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -17,7 +17,7 @@ std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::e
 Json object_of(const Assignments& values) {
   Json object = Json::object();
   for (const auto& [name, text] : values) {
-    const auto integer = runtime::parse_number<std::int64_t>(text);
+    const auto integer = parse_number<std::int64_t>(text);
     if (!text.empty()) object[name] = integer && std::to_string(*integer) == text ? Json(*integer) : Json(text);
   }
   return object;
@@ -91,18 +91,18 @@ std::string json_end(const Report& report) {
 }
 
 Report read_json(const std::string& path) {
-  const std::optional<std::string> text = runtime::read_file(path);
-  if (!text) runtime::refuse("cannot read {}: {}", path, runtime::last_system_error());
+  const std::optional<std::string> text = read_file(path);
+  if (!text) refuse("cannot read {}: {}", path, last_system_error());
   // Copying a value recurses, so its depth is bounded as it is read.
   const auto is_shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 8; };
   try {
     const Json json = Json::parse(*text, is_shallow);
     if (const int version = json.at("tilewright_profile"); version != kVersion) {
-      runtime::refuse("{} has version {} of the format, and this tool reads {}", path, version, kVersion);
+      refuse("{} has version {} of the format, and this tool reads {}", path, version, kVersion);
     }
     return report_of(json);
   } catch (const Json::exception& error) {
-    runtime::refuse("{} is no report of --json: {}", path, error.what());
+    refuse("{} is no report of --json: {}", path, error.what());
   }
 }
 

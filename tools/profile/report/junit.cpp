@@ -2,7 +2,7 @@
 
 #include "profile/report/formats.hpp"
 #include "profile/report/markup.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 
@@ -10,9 +10,8 @@ std::string junit_of(const Report& report) {
   std::string cases;
   for (const Row& row : report.rows) {
     const auto setting = [&](const std::string& name) { return name + '=' + row.arguments.text(name); };
-    cases +=
-        fmt::format(R"(  <testcase classname="{}" name="{}" time="{:.9f}">)", escaped(row.name),
-                    escaped(report.title() + ' ' + runtime::join(report.shown_columns, setting, " ")), row.seconds);
+    cases += fmt::format(R"(  <testcase classname="{}" name="{}" time="{:.9f}">)", escaped(row.name),
+                         escaped(report.title() + ' ' + join(report.shown_columns, setting, " ")), row.seconds);
     if (row.disposition != kPassed) {
       cases += fmt::format(R"(<{} message="{}: {}"/>)", row.is_wrong() ? "failure" : "skipped",
                            escaped(row.disposition), escaped(row.note));

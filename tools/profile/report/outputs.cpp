@@ -8,7 +8,7 @@
 
 #include "invocation.hpp"
 #include "profile/report/plots.hpp"
-#include "runtime/report.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -28,7 +28,7 @@ OutputFile::OutputFile(std::string path, bool appends)
 }
 
 void OutputFile::write(std::string_view text) const {
-  if (!runtime::write_all(file_, text)) fail();
+  if (!write_all(file_, text)) fail();
 }
 
 void OutputFile::write_before(std::string_view text, std::string_view end) const {
@@ -38,7 +38,7 @@ void OutputFile::write_before(std::string_view text, std::string_view end) const
   if (can_seek) lseek(file_.get(), -static_cast<off_t>(end.size()), SEEK_CUR);
 }
 
-void OutputFile::fail() const { runtime::refuse("cannot write {}: {}", path_, runtime::last_system_error()); }
+void OutputFile::fail() const { refuse("cannot write {}: {}", path_, last_system_error()); }
 
 Outputs::Outputs(const Report& report, const OutputOptions& options, std::span<const Row> preview)
     : report_(report), options_(options), table_(report, preview.empty() ? report.rows : preview) {
@@ -55,13 +55,12 @@ Outputs::Outputs(const Report& report, const OutputOptions& options, std::span<c
 void Outputs::open_csv() {
   const std::string path = path_for(options_.csv, report_, ".csv");
   const std::string heading = csv_heading(report_);
-  const std::string before = options_.append ? runtime::read_file(path).value_or("") : "";
+  const std::string before = options_.append ? read_file(path).value_or("") : "";
   const std::string_view text = std::string_view(before).substr(before.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   const std::string_view headings(heading.data(), heading.size() - 1);
-  const bool is_alike = text.starts_with(headings) && runtime::trimmed(text.substr(headings.size(), 1)).empty();
+  const bool is_alike = text.starts_with(headings) && trimmed(text.substr(headings.size(), 1)).empty();
   if (!text.empty() && !is_alike)
-    runtime::refuse("cannot append to {}: it has other columns; are the tags, and the version of this tool, the same?",
-                    path);
+    refuse("cannot append to {}: it has other columns; are the tags, and the version of this tool, the same?", path);
   csv_.emplace(path, options_.append).write(text.empty() ? heading : (text.ends_with('\n') ? "" : "\n"));
 }
 

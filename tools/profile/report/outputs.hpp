@@ -3,7 +3,7 @@
 #include "profile/options.hpp"
 #include "profile/report/formats.hpp"
 #include "profile/report/table.hpp"
-#include "runtime/system.hpp"
+#include "support/files.hpp"
 
 namespace tw::profile {
 
@@ -20,7 +20,7 @@ class OutputFile {
   [[noreturn]] void fail() const;
 
   std::string path_;
-  runtime::Descriptor file_;
+  Descriptor file_;
 };
 
 /// Standard output, and the files that were asked for. The CSV and the JSON are complete after every problem.

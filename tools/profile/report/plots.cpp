@@ -5,8 +5,7 @@
 #include <set>
 
 #include "profile/report/table.hpp"
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -15,12 +14,12 @@ using Names = std::vector<std::string>;
 using Style = Series::Style;
 
 std::string settings_of(const Row& row, const Names& columns) {
-  return runtime::join(
+  return join(
       columns, [&](const std::string& name) { return name + '=' + row.arguments.text(name); }, " ");
 }
 
 std::optional<double> number_of(const Row& row, const std::string& column) {
-  return runtime::parse_number<double>(row.arguments.text(column));
+  return parse_number<double>(row.arguments.text(column));
 }
 
 /// Finds how the timed rows line up: along one argument, in a few groups, or else only by their amount of work.
@@ -62,7 +61,7 @@ class Layout {
     for (const Row* row : ours_) values.insert(x_of(*row));
     // Sizes that double would crowd at the left.
     const double middle = *std::next(values.begin(), std::ssize(values) / 2);
-    return {runtime::join(alike, std::identity(), " = "), *values.begin() > 0 && middle < *values.rbegin() / 4};
+    return {join(alike, std::identity(), " = "), *values.begin() > 0 && middle < *values.rbegin() / 4};
   }
 
   /// A series for each group and provider, of the points that `place` gives. It leaves out those whose y is 0.

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "measure/turns.hpp"
-#include "runtime/report.hpp"
+#include "measure/figures.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 
@@ -38,7 +38,7 @@ std::string Report::summary() const {
       ++counts[fmt::format("{} by {}", row.disposition, title_of(row.provider))];
     if (row.ratio > 0) ratios.push_back(row.ratio);
   }
-  std::string text = runtime::join(counts, [](const auto& one) { return fmt::format("{} {}", one.second, one.first); });
+  std::string text = join(counts, [](const auto& one) { return fmt::format("{} {}", one.second, one.first); });
   if (ratios.size() < 2) return text;
   const auto [least, most] = std::ranges::minmax(ratios);
   return fmt::format("{}; {:.2f} of the speed of {} in the geometric mean, from {:.2f} to {:.2f}", text,

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/report.hpp"
-#include "runtime/system.hpp"
+#include "support/report.hpp"
 
 namespace tw::profile {
 namespace {
@@ -33,9 +32,7 @@ Table::Table(const Report& report, std::span<const Row> preview)
       has_flops_(std::ranges::any_of(preview, [](const Row& row) { return row.flops > 0; })),
       flops_unit_(flops_unit_of(report).first) {
   for (const std::string& name : report.shown_columns) {
-    const auto is_number = [&](const Row& row) {
-      return runtime::parse_number<double>(row.arguments.text(name)).has_value();
-    };
+    const auto is_number = [&](const Row& row) { return parse_number<double>(row.arguments.text(name)).has_value(); };
     columns_.push_back({name, std::ranges::all_of(preview, is_number)});
   }
   if (has_labels_) columns_.push_back({"Kernel"});

@@ -1,0 +1,153 @@
+// The operators that take expressions. Each thread reuses the strings and lists of its options, and sets every member
+// that it ever sets.
+#include "c_api/boundary.hpp"
+#include "support/per_thread.hpp"
+#include "tilewright/conv.hpp"
+#include "tilewright/gemm.hpp"
+
+using namespace tw;
+using namespace tw::c_api;
+
+namespace {
+
+template <class Value>
+struct Reused {
+  void clear() {}
+
+  Value value;
+};
+
+template <class Given, class Options>
+void read_epilogue(const Given& given, const Stream& stream, Options& options) {
+  options.epilogue = text_or_empty(given.epilogue);
+  read_operands(items_of(given.inputs, given.input_count, "inputs"), stream, options.inputs);
+  options.functions = text_or_empty(given.functions);
+  options.outputs.clear();
+  for (const tw_output& output : items_of(given.outputs, given.output_count, "outputs")) {
+    options.outputs.push_back(
+        {non_null(output.expression, "an output's expression"), view_of(output.tensor, stream, "outputs")});
+    if (output.reduction != nullptr) options.outputs.back().reduction = parse_reduction(output.reduction);
+  }
+  options.allow_tf32 = given.allow_tf32 != 0;
+  options.workspace = {given.workspace, given.workspace_bytes};
+}
+
+GemmPacking packing_of(std::int32_t packing, std::string_view name) {
+  if (packing == TW_PACKING_NONE) return GemmPacking::None;
+  if (packing == TW_PACKING_NIBBLES) return GemmPacking::Nibbles;
+  if (packing != TW_PACKING_BITS) refuse("'{}' is {}, which is no TW_PACKING", name, packing);
+  return GemmPacking::Bits;
+}
+
+std::optional<GemmArrays> arrays_of(const tw_gemm_arrays* arrays, const Stream& stream) {
+  if (arrays == nullptr) return std::nullopt;
+  const tw_gemm_arrays given = read_sized(arrays, "arrays");
+  if (given.alignment < 0 || given.alignment > INT32_MAX) refuse("'arrays.alignment' is {}", given.alignment);
+  return GemmArrays{view_of(given.d, stream, "arrays.d"),
+                    view_of(given.a, stream, "arrays.a"),
+                    view_of(given.b, stream, "arrays.b"),
+                    optional_view_of(given.c, stream, "arrays.c"),
+                    optional_view_of(given.sizes, stream, "arrays.sizes"),
+                    optional_view_of(given.pitches, stream, "arrays.pitches"),
+                    std::max(static_cast<int>(given.alignment), 1)};
+}
+
+struct MapCall {
+  std::vector<MapOutput> outputs;
+  std::vector<NamedOperand> inputs;
+  MapOptions options;
+};
+
+struct ReduceCall {
+  Reducible x{"", {}};
+  ReduceOptions options;
+};
+
+}  // namespace
+
+tw_status tw_gemm(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a, const tw_tensor* b,
+                  double beta, const tw_tensor* c, const tw_gemm_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_gemm_options given = read_sized(options, "options");
+    const Data data = given.arrays != nullptr ? Data::Optional : Data::Needed;
+    const Spare<Reused<GemmOptions>> spare;
+    GemmOptions& known = spare->value;
+    read_epilogue(given, queue, known);
+    known.alpha = {alpha, given.alpha_imaginary};
+    known.beta = {beta, given.beta_imaginary};
+    known.c = c != nullptr ? std::optional(view_of(c, queue, "c", data)) : std::nullopt;
+    known.a_scale = optional_view_of(given.a_scale, queue, "a_scale");
+    known.b_scale = optional_view_of(given.b_scale, queue, "b_scale");
+    known.b_zero = optional_view_of(given.b_zero, queue, "b_zero");
+    known.b_group = given.b_group;
+    known.a_packing = packing_of(given.a_packing, "a_packing");
+    known.b_packing = packing_of(given.b_packing, "b_packing");
+    known.bit_product = given.xor_bits != 0 ? BitProduct::Xor : BitProduct::And;
+    known.conjugate_a = given.conjugate_a != 0;
+    known.conjugate_b = given.conjugate_b != 0;
+    known.group_sizes = optional_view_of(given.group_sizes, queue, "group_sizes");
+    known.arrays = arrays_of(given.arrays, queue);
+    known.split_k = given.split_k;
+    known.split_k_mode = given.serial_split_k != 0 ? SplitKMode::Serial : SplitKMode::Parallel;
+    known.row_invariant = given.row_invariant != 0;
+    known.tune = given.tune != 0;
+    gemm(queue, view_of(d, queue, "d", data), view_of(a, queue, "a", data), view_of(b, queue, "b", data), known);
+  });
+}
+
+tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
+                    const tw_conv2d_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_conv2d_options given = read_sized(options, "options");
+    const auto or_ones = [](const std::int64_t* pair) {
+      return HeightWidth(pair[0] != 0 ? pair[0] : 1, pair[1] != 0 ? pair[1] : 1);
+    };
+    const Spare<Reused<Conv2dOptions>> spare;
+    Conv2dOptions& known = spare->value;
+    read_epilogue(given, queue, known);
+    known.stride = or_ones(given.stride);
+    known.padding = {given.padding[0], given.padding[1]};
+    known.dilation = or_ones(given.dilation);
+    conv2d(queue, view_of(y, queue, "y"), view_of(x, queue, "x"), view_of(w, queue, "w"), known);
+  });
+}
+
+tw_status tw_map(const tw_stream* stream, const tw_tensor* out, const char* expression, const tw_value* inputs,
+                 size_t count, const tw_map_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_map_options given = read_sized(options, "options");
+    const Spare<Reused<MapCall>> spare;
+    auto& [outputs, operands, known] = spare->value;
+    const TensorView result = view_of(out, queue, "out");
+    if (outputs.empty()) outputs.push_back({result});
+    outputs[0].tensor = result;
+    outputs[0].expression = non_null(expression, "expression");
+    outputs[0].write = given.accumulate != 0 ? Write::Accumulate : Write::Overwrite;
+    read_operands(items_of(inputs, count, "inputs"), queue, operands);
+    known.functions = text_or_empty(given.functions);
+    known.any_layout = given.any_layout != 0;
+    map(queue, outputs, operands, known);
+  });
+}
+
+tw_status tw_reduce(const tw_stream* stream, const tw_tensor* out, const char* kind, const char* expression,
+                    const tw_value* inputs, size_t count, const tw_reduce_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_reduce_options given = read_sized(options, "options");
+    const Spare<Reused<ReduceCall>> spare;
+    auto& [x, known] = spare->value;
+    x.expression = non_null(expression, "expression");
+    read_operands(items_of(inputs, count, "inputs"), queue, x.inputs);
+    known.axes = dims_of(given.axes, static_cast<std::int64_t>(given.axis_count), "axes");
+    known.keep_dims = given.keep_dims != 0;
+    known.order = given.order != 0 ? given.order : 2;
+    known.write = given.accumulate != 0 ? Write::Accumulate : Write::Overwrite;
+    known.functions = text_or_empty(given.functions);
+    known.workspace = {given.workspace, given.workspace_bytes};
+    reduce(queue, view_of(out, queue, "out"), parse_reduction(non_null(kind, "kind")), x, known);
+  });
+}
