@@ -36,7 +36,7 @@ if(TILEWRIGHT_WERROR)
   add_compile_options(-Werror)
 endif()
 if(TILEWRIGHT_SANITIZE)
-  add_compile_options(-fsanitize=${TILEWRIGHT_SANITIZE} -g1)
+  add_compile_options(-fsanitize=${TILEWRIGHT_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${TILEWRIGHT_SANITIZE})
 endif()
 # The disk cache tells one build of the compiler from another by this.

@@ -10,7 +10,7 @@ build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 ctest = cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
 venv = $(if $(filter /%,$(firstword $(BUILD))),,$(CURDIR)/)$(BUILD)/venv
 
-.PHONY: all demo test test-torch test-gpu tests-built benchmarks bench install clean build-needs test-needs
+.PHONY: all demo test test-torch test-gpu sanitize tests-built benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -36,6 +36,15 @@ test-torch: tests-built
 test-gpu: tests-built
 	@scripts/python-needs "$(venv)" torch
 	scripts/test-on-gpu "$(BUILD)"
+
+# Each takes a build of its own.
+sanitize: test-needs
+	$(MAKE) BUILD="$(BUILD)-tsan" SANITIZE=thread sanitized-threaded_tests
+	$(MAKE) BUILD="$(BUILD)-asan" SANITIZE=address,undefined sanitized-cpp_tests
+
+sanitized-%:
+	$(configure) -DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_SANITIZE=$(SANITIZE)
+	$(build) $*
 
 tests-built: test-needs
 	$(configure) -DTILEWRIGHT_TESTS=ON -DPython_EXECUTABLE="$(venv)/bin/python"

@@ -43,9 +43,17 @@ endif()
 
 # What is worth running under TSan.
 add_custom_target(threaded_tests)
-foreach(suite threads runtime triton tuning)
+foreach(suite threads runtime serving triton tuning)
   add_custom_command(TARGET threaded_tests POST_BUILD VERBATIM WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${CMAKE_COMMAND} -E env OMP_NUM_THREADS=1 TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
-      $<TARGET_FILE:${suite}_test> --gtest_brief=1 --gtest_filter=Sharing*:*.*Threads*:Tuned*:Choose*-*Forked*)
+      $<TARGET_FILE:${suite}_test> --gtest_brief=1 --gtest_filter=Sharing*:*.*Threads*:Tuned*:Choose*:WarmUp*:Memo*-*Forked*)
   add_dependencies(threaded_tests ${suite}_test)
 endforeach()
+
+# For ASan, which a Python process would have to preload.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+list(JOIN suites | any_suite)
+add_custom_target(cpp_tests VERBATIM USES_TERMINAL
+  COMMAND ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_suite})$")
+list(TRANSFORM suites APPEND _test OUTPUT_VARIABLE programs)
+add_dependencies(cpp_tests ${programs})

@@ -1,11 +1,13 @@
 // The CPU's speed targets.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "cpu/peers.hpp"
 #include "harness/checks.hpp"
 #include "harness/compile_times.hpp"
+#include "harness/tiny_calls.hpp"
 #include "measure/blas.hpp"
 
 namespace tw::bench {
@@ -74,9 +76,26 @@ void measure_matmul(Suite& suite, int size, bool b_by_columns) {
              .unit = "GFLOP/s"});
 }
 
+void measure_call(Suite& suite, const TinyCall& call, double most_microseconds) {
+  constexpr int kCallsInBurst = 1000;
+  std::vector<double> bursts(201);
+  for (double& seconds : bursts) {
+    seconds = seconds_of([&] {
+      for (int i = 0; i < kCallsInBurst; ++i) call.run();
+    });
+  }
+  std::ranges::sort(bursts);
+  suite.report(bursts[bursts.size() / 2] * 1e6 / kCallsInBurst, "us", false, most_microseconds, "with its kernel");
+}
+
 void all_rows(Suite& suite) {
   fmt::print("{}\n", Device::cpu().description());
   compile_time_rows(suite, Device::cpu());
+  const std::vector<TinyCall> calls = tiny_calls(Device::cpu());
+  for (std::size_t index = 0; const double target : {1.26, 1.72, 0.82, 1.2, 0.5}) {
+    const TinyCall& call = calls.at(index++);
+    suite.row("warm call of " + call.name, [&] { measure_call(suite, call, target); });
+  }
   suite.row("add f32 2^25", [&] { measure_add(suite, 1 << 25); });
   suite.row("softmax f32 4096x4096", [&] { measure_softmax(suite, 4096, 4096, 4096); });
   suite.row("softmax f32 21504x781", [&] { measure_softmax(suite, 21504, 781, 1024); });

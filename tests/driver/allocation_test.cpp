@@ -3,6 +3,8 @@
 
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
+#include "helpers/every_operator.hpp"
+#include "tilewright/plan.hpp"
 
 namespace {
 thread_local int allocations = 0;
@@ -84,6 +86,29 @@ TEST_F(WarmLaunch, OnAGpuAllocatesNothing) {
   mock_.recording = false;
   expect_no_allocation(Device::cuda());
   EXPECT_EQ(mock_.launch_count, 44);
+}
+
+void expect_no_allocation_by_operators(Device device) {
+  const Stream stream = Stream::create(device);
+  for (const test::OperatorCase& one : test::every_operator()) {
+    const auto call = one.bind(one.tensors(device, 32));
+    EXPECT_EQ(allocations_once_warm([&] { call(stream); }), 0) << one.name;
+  }
+  const test::OperatorCase& product = test::every_operator().front();
+  const test::Tensors tensors = product.tensors(device, 32);
+  const Plan plan(device, tensors, [&](const Stream& given, std::span<const TensorView> stand_ins) {
+    product.bind({stand_ins.begin(), stand_ins.end()})(given);
+  });
+  const Graph graph(stream, [&] { plan.launch(stream, tensors); });
+  EXPECT_EQ(allocations_once_warm([&] { plan.launch(stream, tensors), graph.launch(stream); }), 0);
+}
+
+TEST_F(WarmLaunch, OfAnOperatorOnTheCpuAllocatesNothing) { expect_no_allocation_by_operators(Device::cpu()); }
+
+TEST_F(WarmLaunch, OfAnOperatorOnAGpuAllocatesNothing) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  mock_.recording = false;
+  expect_no_allocation_by_operators(Device::cuda());
 }
 
 TEST_F(WarmLaunch, WithANewTensorMapAllocatesNothing) {

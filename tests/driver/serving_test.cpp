@@ -1,12 +1,11 @@
-#include "tilewright/serving.hpp"
-
 #include <gmock/gmock.h>
 
 #include "driver/fixture.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
-#include "runtime/compile/program.hpp"
-#include "runtime/serving/bundles.hpp"
+#include "helpers/every_operator.hpp"
+#include "tilewright/cuda_module.hpp"
+#include "tilewright/tilewright.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -28,6 +27,64 @@ TEST_F(MockDriver, EachFaultSaysWhatToDoAndTheNextLaunchWorks) {
   EXPECT_THAT(error_of(launch), HasSubstr("free some of the GPU's memory"));
   mock_.launch_result = 0;
   EXPECT_NO_THROW(launch());
+}
+
+TEST_F(MockDriver, EventsAndPinnedMemoryReachTheDriver) {
+  const Device gpu = Device::cuda();
+  const Stream first = Stream::create(gpu), second = Stream::create(Device::cuda(1));
+  const Event event(gpu);
+  {
+    const Tensor host = Tensor::pinned(gpu, i32, {2});
+    EXPECT_EQ(mock_.allocations, 1);
+    transfer(first, host, Tensor::from(first, std::vector{4, 5}));
+    EXPECT_THAT(host.to_vector<int>(), testing::ElementsAre(4, 5));
+  }
+  EXPECT_EQ(mock_.allocations, 0);
+  mock_.is_busy = true;
+  event.record(first);
+  event.order_before(second);
+  EXPECT_EQ(mock_.waiting, second.native());
+  EXPECT_FALSE(event.is_done());
+  event.synchronize();
+  EXPECT_TRUE(event.is_done());
+  EXPECT_THAT(error_of([&] { event.record(second); }), HasSubstr("the event is for"));
+}
+
+TEST_F(MockDriver, AnOperatorThatCompilesDoesNotSpoilTheCaptureOfAGraph) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const Stream stream = Stream::create(Device::cuda());
+  const Tensor x = Tensor::zeros(stream, f32, {64});
+  const Graph graph(stream, [&] { map(stream, x, "x + 1", {{"x", x}}); });
+  EXPECT_EQ(mock_.launches.at(0).stream, stream.native());
+  EXPECT_FALSE(mock_.capture_spoiled);
+  EXPECT_THAT(error_of([] { Graph(Device::cuda(), [] {}); }), HasSubstr("default stream"));
+}
+
+TEST_F(MockDriver, ABundleHoldsACudaModule) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  const auto launch = [](const char* source) { CudaModule(source).kernel("k").launch(Device::cuda(), {1, 32}, 3); };
+  launch("__global__ void k(int n) {}");
+  save_bundle(sandbox_.folder / "bundle");
+  sandbox_.restart();
+  load_bundle(sandbox_.folder / "bundle");
+  freeze();
+  launch("__global__ void k(int n) {}");
+  EXPECT_EQ(mock_.launch_count, 2);
+  EXPECT_THAT(error_of([&] { launch("__global__ void k(int other) {}"); }), HasSubstr("frozen"));
+}
+
+TEST_F(MockDriver, TheGeneralKernelOfEveryOperatorCompiles) {
+  TW_SKIP_IF(test::why_no_nvrtc());
+  mock_.recording = false;
+  const auto run_all = [](std::int64_t n, int shift) {
+    for (const test::OperatorCase& one : test::every_operator()) {
+      one.bind(one.tensors(Device::cuda(), n, shift))(Device::cuda());
+    }
+  };
+  warm_up([&] { run_all(32, 0); });
+  freeze();
+  run_all(77, 1);
+  EXPECT_GE(mock_.launch_count, std::ssize(test::every_operator()));
 }
 
 TEST_F(MockDriver, ABundleOfTheFirstReleaseIsLaunchedWithItsTensorMaps) {

@@ -56,6 +56,11 @@ def test_reduce_fuses_an_expression_and_takes_no_axes(rng, host_device):
     assert tw.ops.reduce("argmax", x.T) == x.T.argmax()
 
 
+def test_copy_and_fill_set_any_layout(host_device):
+    x = tw.ops.fill(np.empty((2, 3), np.int32), "sequential,start:1,delta:2")
+    assert tw.ops.copy(np.empty((3, 2), np.float16), x.T).tolist() == [[1, 7], [3, 9], [5, 11]]
+
+
 @pytest.mark.parametrize(
     "call, message",
     [

@@ -18,6 +18,13 @@ def test_attention_with_lengths_and_pages(rng):
         np.testing.assert_allclose(got[batch], softmax(q[batch] @ keys.T * 0.3) @ values, atol=1e-5)
 
 
+def test_attention_gives_the_log_of_each_denominator(rng):
+    q, k, v = (rng.standard_normal((1, 2, 5, 16), np.float32) for _ in range(3))
+    out, logs = tw.ops.attention(q, k, v, return_lse=True)
+    np.testing.assert_allclose(logs, np.log(np.exp(q @ k.swapaxes(2, 3) / 4).sum(3)), atol=1e-5)
+    assert (out == tw.ops.attention(q, k, v)).all()
+
+
 def test_conv2d_with_an_epilogue_keeps_channels_last(rng):
     x = rng.integers(-2, 3, (2, 7, 6, 4)).astype("f4").transpose(0, 3, 1, 2)
     w, bias = rng.integers(-2, 3, (5, 4, 3, 2)).astype("f4"), rng.integers(-9, 9, (5, 1, 1)).astype("f4")

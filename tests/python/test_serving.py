@@ -1,7 +1,9 @@
-"""Warm-up, freezing and bundles. The freeze is for the whole process, so each test has processes of its own."""
+"""Contexts, warm-up, freezing and bundles."""
 
 import numpy as np
+import pytest
 import tilewright as tw
+import tilewright.language as tl
 
 SERVER = """
     import sys
@@ -63,6 +65,34 @@ def test_a_warm_up_hands_out_zeros_but_computes_a_new_map():
 
     tw.warm_up(work)
     assert not any(each.any() for each in made[:3]) and (made[3] == 2 * x.T).all() and (kept == 1).all()
+
+
+def test_a_context_is_frozen_alone():
+    @tw.jit
+    def put(x, VALUE: tl.constexpr):
+        tl.store(x, VALUE)
+
+    x, frozen = np.zeros(1, "f4"), tw.Context()
+    put[(1,)](x, 1)
+    with frozen:
+        tw.warm_up(lambda: put[(1,)](x, 2))
+        tw.freeze()
+    put[(1,)](x, 3)
+    assert tw.ops.map("x + 77", x=x) == 80
+    with frozen:
+        put[(1,)](x, 2)
+        for missed in (lambda: put[(1,)](x, 3), lambda: tw.ops.map("x + 77", x=x)):
+            with pytest.raises(tw.CallError, match="frozen"):
+                missed()
+    assert x == 2
+
+
+def test_a_warm_up_takes_ranges_of_several_sizes():
+    seen = set()
+    tw.warm_up(lambda rows, columns: seen.add((rows, columns)), sizes=[(1, 3), (7, 8)])
+    assert seen == {(rows, columns) for rows in (1, 2, 3) for columns in (7, 8)}
+    with pytest.raises(tw.CallError, match="least, most"):
+        tw.warm_up(print, sizes=(1, 2, 3))
 
 
 def test_a_child_may_first_import_the_package_after_its_parent_has_used_threads(torch, run_python):

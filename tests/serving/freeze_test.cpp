@@ -1,5 +1,7 @@
+#include <filesystem>
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "serving/fixture.hpp"
 
@@ -27,6 +29,35 @@ TEST(WarmUp, TakesEachSmallSizeAndEachRemainderOfTheLargeOnes) {
   EXPECT_EQ(*std::prev(sizes.end(), 17), INT64_MAX - 16);
   EXPECT_LT(sizes.size(), 10000U);
   EXPECT_THAT(error_of([] { warm_up(5, 4, [](std::int64_t) {}); }), HasSubstr("from 5 to 4"));
+}
+
+TEST(WarmUp, OfSeveralRangesTakesEachPairOfRemaindersAndBothEnds) {
+  std::set<std::pair<std::int64_t, std::int64_t>> remainders, pairs;
+  warm_up({{1, 8192}, {1, 1 << 20}}, [&](std::span<const std::int64_t> sizes) {
+    pairs.emplace(sizes[0], sizes[1]);
+    if (sizes[0] > 4096 && sizes[1] > 4096) remainders.emplace(sizes[0] % 16, sizes[1] % 16);
+  });
+  EXPECT_EQ(remainders.size(), 256U);
+  EXPECT_TRUE(pairs.contains({1, 1}) && pairs.contains({8192, 1}) && pairs.contains({8192, 1 << 20}));
+  EXPECT_THAT(error_of([] { warm_up(std::vector<SizeRange>(8, {1, 100}), [](auto) {}); }), HasSubstr("fewer at a time"));
+}
+
+TEST(WarmUp, RunsCompilersSideBySide) {
+  if (std::thread::hardware_concurrency() < 2) GTEST_SKIP() << "there is one core";
+  const test::Sandbox sandbox;
+  // Each compile of a kernel waits until two have begun.
+  write_file(sandbox.folder / "cc", R"(#!/bin/sh
+case "$*" in *-shared*)
+  touch "$0.$$"
+  for try in $(seq 300); do [ $(ls "$0".* | wc -l) -ge 2 ] && exec cc "$@"; sleep 0.1; done
+  exit 1
+esac
+exec cc "$@")");
+  std::filesystem::permissions(sandbox.folder / "cc", std::filesystem::perms::owner_all);
+  const test::ScopedVariable compiler("TILEWRIGHT_CC", sandbox.folder / "cc");
+  int x = 0;
+  warm_up(1, 2, [&](std::int64_t amount) { increment_by(amount).launch(Device::cpu(), 1, &x, 1, 1); });
+  EXPECT_EQ(sandbox.compiles(), 2);
 }
 
 TEST_P(Freeze, AWarmUpCompilesARangeAndRunsNothing) {
