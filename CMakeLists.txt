@@ -30,8 +30,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # The reference evaluator rounds after every operation, so the host compiler must not fuse them.
 add_compile_options(-ffp-contract=off)
-# At -O2, GCC 12 sees array bounds broken in every move of a short string.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# At -O2, GCC 12 sees bounds broken where a short string is moved or replaced.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-restrict;-Wno-stringop-overflow;-Wno-stringop-overread>")
 if(TILEWRIGHT_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "support/process.hpp"
+
 namespace tw::test {
 
 Exported::Exported(const std::string& tool, const std::string& words) {

@@ -17,14 +17,14 @@ const std::vector<ExpressionInput> kInputs = {{"h", f16},     {"b", bf16},      
                                               {"m", boolean}, {"s", f64, true}, {"n", i64, true}, {"half", f32}};
 
 DType type_of(std::string_view text, std::string_view functions = {}) {
-  return compile_expression(text, kInputs, "f", functions).type;
+  return compile_expression(text, kInputs, "f", functions)->type;
 }
 
 /// With every tensor a tile that holds `tensors`, and both scalars `scalars`.
 double value_of(std::string_view text, double tensors, double scalars = 0, std::string_view functions = {}) {
   std::string source =
       fmt::format("{}\n{}__global__ void k(double* out, double t, double s) {{ out[0 ... 4] = f(-0.f, ", functions,
-                  compile_expression(text, kInputs, "f", functions).function);
+                  compile_expression(text, kInputs, "f", functions)->function);
   for (const ExpressionInput& input : kInputs) {
     source += fmt::format("({}{}){}{}", tilec::spell({input.dtype}), input.is_weak ? "" : "[4]",
                           input.is_weak ? "s" : "t", &input == &kInputs.back() ? "); }" : ", ");
@@ -102,7 +102,7 @@ TEST(Expression, CallsTheUsersFunctions) {
 
 TEST(Expression, SaysWhichInputsItReads) {
   const std::vector<ExpressionInput> inputs = {{"a"}, {"b"}, {"c"}};
-  EXPECT_THAT(compile_expression("c - a", inputs, "f").reads, testing::ElementsAre(true, false, true));
+  EXPECT_THAT(compile_expression("c - a", inputs, "f")->reads, testing::ElementsAre(true, false, true));
 }
 
 TEST(Expression, AMistakeShowsItsColumn) {

@@ -7,6 +7,7 @@
 #include "helpers/errors.hpp"
 #include "helpers/sandbox.hpp"
 #include "runtime/compile/program.hpp"
+#include "runtime/gpu/driver.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "tilewright/plan.hpp"
 

@@ -8,6 +8,7 @@
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/cache/upkeep.hpp"
 #include "serving/fixture.hpp"
+#include "support/process.hpp"
 
 namespace tw::runtime {
 namespace {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "serving/fixture.hpp"
+#include "support/process.hpp"
 
 namespace tw {
 namespace {

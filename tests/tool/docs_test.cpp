@@ -1,4 +1,5 @@
 // Runs the console blocks of the docs. In what they show of the output, "..." stands for any text.
+#include "support/text.hpp"
 #include "tool/fixture.hpp"
 
 namespace tw::tool {

@@ -1,5 +1,7 @@
 #include "tool/fixture.hpp"
 
+#include "support/process.hpp"
+
 #include <fmt/core.h>
 
 namespace tw::tool {

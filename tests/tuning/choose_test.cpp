@@ -218,19 +218,20 @@ TEST_F(Choose, ProcessesShareAFileAndAgree) {
   const auto key_of = [](int process, int number) {
     return ResultKey{"job", "cpu", "", std::to_string(100 * process + number)};
   };
+  Results results;
   std::vector<pid_t> children;
   for (int process = 1; process <= kProcesses; ++process) {
     children.push_back(fork());
     if (children.back() != 0) continue;
-    for (int number = 0; number < kKeys; ++number) remember(path_, key_of(process, number), {"own"}, "");
-    _exit(std::stoi(remember(path_, key_of(0, 0), {std::to_string(process)}, "").choice));
+    for (int number = 0; number < kKeys; ++number) results.remember(path_, key_of(process, number), {"own"}, "");
+    _exit(std::stoi(results.remember(path_, key_of(0, 0), {std::to_string(process)}, "").choice));
   }
   for (const pid_t child : children) {
     int status = 0;
     waitpid(child, &status, 0);
-    EXPECT_EQ(std::to_string(WEXITSTATUS(status)), recall(path_, key_of(0, 0)).value().choice);
+    EXPECT_EQ(std::to_string(WEXITSTATUS(status)), results.recall(path_, key_of(0, 0)).value().choice);
   }
-  for (int i = 0; i < kProcesses * kKeys; ++i) EXPECT_TRUE(recall(path_, key_of(1 + i / kKeys, i % kKeys))) << i;
+  for (int i = 0; i < kProcesses * kKeys; ++i) EXPECT_TRUE(results.recall(path_, key_of(1 + i / kKeys, i % kKeys))) << i;
 }
 
 }  // namespace
