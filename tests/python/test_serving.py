@@ -49,7 +49,7 @@ def test_a_bundle_serves_with_no_compiler(run_python, tmp_path):
     bundle = tmp_path / "wärm up.bundle"
     run_python(SERVER, arguments=["save", bundle], env=env)
     served = run_python(SERVER, arguments=["load", bundle], env=env | {"PATH": "/nowhere", "TILEWRIGHT_CC": ""})
-    assert "compiling is frozen, and double(f64* x, i32 n)" in served.stdout
+    assert "double was not prepared for cpu" in served.stdout and "'x' is f64*, not f32*" in served.stdout
 
 
 def test_a_warm_up_hands_out_zeros_but_computes_a_new_map():

@@ -39,7 +39,10 @@ TEST(WarmUp, OfSeveralRangesTakesEachPairOfRemaindersAndBothEnds) {
   });
   EXPECT_EQ(remainders.size(), 256U);
   EXPECT_TRUE(pairs.contains({1, 1}) && pairs.contains({8192, 1}) && pairs.contains({8192, 1 << 20}));
-  EXPECT_THAT(error_of([] { warm_up(std::vector<SizeRange>(8, {1, 100}), [](auto) {}); }), HasSubstr("fewer at a time"));
+  EXPECT_THAT(error_of([] {
+                warm_up(std::vector<SizeRange>(8, {1, 100}), [](auto) {});
+              }),
+              HasSubstr("fewer at a time"));
 }
 
 TEST(WarmUp, RunsCompilersSideBySide) {
@@ -126,7 +129,8 @@ TEST_P(Freeze, AMissThatNothingServesNamesItsArgument) {
   EXPECT_THAT(error_of([&] {
                 kernel.with_constants({{"AMOUNT", 5}}).launch(device(), 1, x, 1, 32);
               }),
-              HasSubstr("increment(i32* x, i32 step, i32 n) with AMOUNT=5 was not prepared for " + device().name()));
+              HasSubstr("increment was not prepared for " + device().name() +
+                        ": unlike in the closest prepared call, 'AMOUNT' is 5"));
   kernel.launch(device(), 1, x, 1, 32);
   EXPECT_EQ(sum_of(x), 64);
   EXPECT_EQ(sandbox_.compiles(), 1);
@@ -171,7 +175,7 @@ TEST_P(Freeze, AMapServesAnyLayoutOfTheRankThatWasWarmedUp) {
   EXPECT_THAT(error_of([&] {
                 map(device(), y, "x * 41 + k", {{"x", zeros({64}, i8)}, {"k", 1}});
               }),
-              AllOf(HasSubstr("'x * 41 + k' was not prepared"), HasSubstr("'x' i8 of rank 1")));
+              AllOf(HasSubstr("map was not prepared"), HasSubstr("'x' is i8 [64], not i32 [8, 64]")));
 }
 
 TEST_P(Freeze, AReductionServesAnySizeAndLayoutOfTheAxesThatWereWarmedUp) {
@@ -190,7 +194,7 @@ TEST_P(Freeze, AReductionServesAnySizeAndLayoutOfTheAxesThatWereWarmedUp) {
   EXPECT_THAT(error_of([&] {
                 totals({4, 5, 6}, {100, 1, 10}, 1);
               }),
-              AllOf(HasSubstr("sum of 'x * 43' over 1 of the axes was not prepared"), HasSubstr("'x' i32 of rank 3")));
+              AllOf(HasSubstr("reduce was not prepared"), HasSubstr("'x' is i32 [4, 5, 6]")));
 }
 
 TEST_P(Freeze, AGemmTakesThePreparedTileWhereThePlannerWantsAnother) {

@@ -104,7 +104,12 @@ TEST_F(Choose, ThreadsThatMeetTuneOnce) {
   const Problem problem = problem_of({"slow", "quick"});
   {
     std::vector<std::jthread> threads;
-    for (int i = 0; i < 4; ++i) threads.emplace_back([&] { EXPECT_EQ(choose(cpu_, problem).index, 1U); });
+    for (int i = 0; i < 4; ++i) {
+      threads.emplace_back([&] {
+        const Context::Scope scope(sandbox_.context());
+        EXPECT_EQ(choose(cpu_, problem).index, 1U);
+      });
+    }
   }
   EXPECT_EQ(sandbox_.keys.size(), 1U);
 }
@@ -231,7 +236,8 @@ TEST_F(Choose, ProcessesShareAFileAndAgree) {
     waitpid(child, &status, 0);
     EXPECT_EQ(std::to_string(WEXITSTATUS(status)), results.recall(path_, key_of(0, 0)).value().choice);
   }
-  for (int i = 0; i < kProcesses * kKeys; ++i) EXPECT_TRUE(results.recall(path_, key_of(1 + i / kKeys, i % kKeys))) << i;
+  for (int i = 0; i < kProcesses * kKeys; ++i)
+    EXPECT_TRUE(results.recall(path_, key_of(1 + i / kKeys, i % kKeys))) << i;
 }
 
 }  // namespace

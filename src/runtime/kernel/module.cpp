@@ -8,6 +8,7 @@
 #include "runtime/tuning/tuner.hpp"
 #include "support/files.hpp"
 #include "support/report.hpp"
+#include "support/stack.hpp"
 
 namespace tw {
 
@@ -67,13 +68,18 @@ std::string select_kernel(const Unit& unit, std::string_view name, const std::st
 
 std::shared_ptr<runtime::Specializer> lower_each_config(const Access::ModuleState& module, std::string_view name,
                                                         const KernelOptions& options) {
+  constexpr std::size_t kFrontEndStackBytes = 256 << 10;
   std::vector<runtime::Specialization> all;
   for (const Config& config : options.configs) {
     const CodegenOptions codegen = runtime::codegen_options(options, config);
-    const tilec::Unit unit = parse_unit(module, {&module.constants, &options.constants, &config.constants});
-    ir::Function function = unit.lower(select_kernel(unit, name, module.source.path));
+    ir::Function function;
+    runtime::Origin origin{"", module.constants, module.is_users};
+    with_stack_of(kFrontEndStackBytes, [&] {
+      const tilec::Unit unit = parse_unit(module, {&module.constants, &options.constants, &config.constants});
+      function = unit.lower(select_kernel(unit, name, module.source.path));
+      origin.text = unit.text();
+    });
     runtime::Signature signature(function, options.defaults);
-    runtime::Origin origin{unit.text(), module.constants, module.is_users};
     for (const Constants* layer : {&options.constants, &config.constants}) {
       origin.constants.insert(origin.constants.end(), layer->begin(), layer->end());
     }

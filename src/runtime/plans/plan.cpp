@@ -94,7 +94,9 @@ void Plan::State::check(std::span<const TensorView> given) const {
                  other, size);
         }
       }
-      if (extent > 1 && tensor.size() > 0 && tensor.strides()[axis] != planned.strides()[axis]) {
+    }
+    for (int axis = 0; axis < tensor.shape().rank() && tensor.size() > 0; ++axis) {
+      if (tensor.shape()[axis] > 1 && tensor.strides()[axis] != planned.strides()[axis]) {
         refuse("tensor {} has the strides {}, but the plan is for {}", index, to_string(tensor.strides()),
                to_string(planned.strides()));
       }

@@ -12,6 +12,8 @@ namespace {
 
 /// A tuning key that holds a size can take any number of values.
 constexpr std::size_t kMaxNotedChoices = 1 << 16;
+/// Past this, only the CudaModules that still exist are kept.
+constexpr std::size_t kMaxNotedModules = 1024;
 
 bool are_same(const ProgramName& a, const ProgramName& b) {
   return a.code == b.code || (!a.source.empty() && a.source == b.source);
@@ -64,9 +66,7 @@ void Bundles::load(Bundle bundle) {
 void Bundles::add_to(Bundle& bundle) const {
   const BriefLock lock(this);
   for (const auto& [key, module] : noted_modules_) {
-    if (auto variant = module.lock()) {
-      bundle.variants.push_back({"CUDA C++", {key.first}, {Device::Kind::Cuda, key.second}, std::move(variant)});
-    }
+    bundle.variants.push_back({"CUDA C++", {key.first}, {Device::Kind::Cuda, key.second}, module});
   }
   bundle.choices = noted_choices_;
   merge(bundle, loaded_);
@@ -145,7 +145,9 @@ std::shared_ptr<const Variant> Bundles::module(const std::string& digest, int ar
 
 void Bundles::note_module(const std::string& digest, int arch, const std::shared_ptr<const Variant>& variant) {
   const BriefLock lock(this);
-  std::erase_if(noted_modules_, [](const auto& other) { return other.second.expired(); });
+  if (noted_modules_.size() >= kMaxNotedModules) {
+    std::erase_if(noted_modules_, [](const auto& other) { return other.second.use_count() == 1; });
+  }
   noted_modules_.try_emplace({digest, arch}, variant);
 }
 

@@ -39,7 +39,7 @@ class Bundles {
 
   Bundle loaded_;
   std::map<std::string, std::string> noted_choices_;
-  std::map<std::pair<std::string, int>, std::weak_ptr<const Variant>> noted_modules_;
+  std::map<std::pair<std::string, int>, std::shared_ptr<const Variant>> noted_modules_;
 };
 
 }  // namespace tw::runtime

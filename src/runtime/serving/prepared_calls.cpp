@@ -29,7 +29,7 @@ std::vector<std::string> differences(const Details& call, Details prepared, bool
     const bool is_there = other != prepared.end();
     if (!is_there || own.kind != other->kind || (with_sizes && own.sizes != other->sizes)) {
       found.push_back(
-          fmt::format("'{}' is {}, not {}", own.name, value_of(own), is_there ? value_of(*other) : "absent"));
+          fmt::format("'{}' is {}{}", own.name, value_of(own), is_there ? ", not " + value_of(*other) : ""));
     }
     if (is_there) prepared.erase(other);
   }
