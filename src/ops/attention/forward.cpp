@@ -10,6 +10,7 @@ namespace {
 using namespace ops::attn;
 
 constexpr int kMaxSplits = 256;
+constexpr int kCpuKeys = 128;
 
 struct ForwardPlan {
   ForwardPlan(const Problem& problem, int asked_splits);
@@ -27,7 +28,9 @@ struct ForwardPlan {
 Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
   const int arch = problem.device.compute_capability();
   const bool is_wide = problem.padded_features() > 128;
-  if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), 128};
+  // On a CPU the scores of a few queries then stay in registers.
+  if (arch == 0 && rows <= 4) return {rows <= 1 ? 1 : (rows <= 2 ? 2 : 4), 16};
+  if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), kCpuKeys};
   if (problem.dtype == f32) return {rows <= 16 ? 16 : 32, 32, 4};
   if (arch != 90) return {rows <= 64 || is_wide ? 64 : 128, is_wide ? 32 : 64, rows <= 64 || is_wide ? 4 : 8};
   return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
@@ -59,8 +62,9 @@ ForwardPlan::ForwardPlan(const Problem& problem, int asked_splits)
   splits = problem.attempt.is_general ? 1 : asked_splits;
   if (splits == 0) {
     // The parts' traffic grows with the queries, and soon outweighs an even share of the keys.
+    const int step = problem.device.compute_capability() == 0 ? kCpuKeys : tiling.keys;
     splits = tiles > 2 ? 1
-                       : choose_splits(tiles * grid_heads * problem.batches, cdiv(problem.keys, tiling.keys),
+                       : choose_splits(tiles * grid_heads * problem.batches, cdiv(problem.keys, step),
                                        problem.attempt.multiprocessors);
   }
   if (splits == 1) return;

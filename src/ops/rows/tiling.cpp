@@ -35,10 +35,11 @@ int block_for(std::int64_t width) {
 /// A row stays in the cache between passes. Four sizes to each doubling leave little of a tile idle.
 RowTiling cpu_tiling(const RowShape& shape) {
   constexpr int kMostBlock = 16384;
+  constexpr int kMostRows = 64;
   if (shape.width > kMostBlock) return {.block = kMostBlock / 4, .streams = true};
   const int power = std::max(16, 1 << ceil_log2(shape.width));
   const int block = power < 512 ? power : round_up(static_cast<int>(shape.width), power / 8);
-  return {.rows = std::max(1, kLeastWords / power), .block = block};
+  return {.rows = std::clamp(kLeastWords / power, 1, kMostRows), .block = block};
 }
 
 /// A tile spans enough rows to use whole cache lines.
