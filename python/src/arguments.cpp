@@ -8,6 +8,7 @@
 #include "analysis/effects.hpp"
 #include "runtime/access.hpp"
 #include "runtime/kernel/bound_program.hpp"
+#include "support/bits.hpp"
 #include "support/report.hpp"
 
 namespace tw::python {
@@ -32,6 +33,17 @@ Dims to_dims(nb::handle values, std::string_view name) {
   return dims;
 }
 
+/// With elements of another size, it covers the same bytes in one axis.
+Arg reinterpreted(const TensorView& base, DType dtype) {
+  if (dtype == base.dtype()) return base;
+  if (size_of(dtype) == size_of(base.dtype()))
+    return TensorView(base.device(), base.data(), dtype, base.shape(), base.strides());
+  const Arg whole = base;
+  if (Access::first_byte(whole) != Access::bits(whole)) return Access::pointer(dtype, Access::bits(whole));
+  const auto bytes = static_cast<std::int64_t>(Access::end_byte(whole) - Access::first_byte(whole));
+  return TensorView(base.device(), base.data(), dtype, {ceil_div<std::int64_t>(bytes, size_of(dtype))});
+}
+
 /// A GPU can take a host tensor that is empty, or in pinned memory.
 Arg seen_from(Device gpu, const Arg& arg, const std::vector<nb::object>& kept) {
   if (Access::kind(arg) != Access::ArgKind::Tensor || !Access::device(Access::backend(arg)).uses_host_memory())
@@ -49,6 +61,12 @@ Arg seen_from(Device gpu, const Arg& arg, const std::vector<nb::object>& kept) {
 
 void Arguments::add(nb::handle value, std::string_view name, bool is_constexpr) {
   args_.push_back(convert(value, name, is_constexpr));
+}
+
+void Arguments::add_pointer(nb::handle value, std::string_view name, DType pointee) {
+  if (PyLong_Check(value.ptr())) return add(Access::pointer(pointee, nb::cast<std::uintptr_t>(value)));
+  const Framework* framework = Framework::of(value);
+  add(framework != nullptr ? reinterpreted(borrow(*framework, value, name), pointee) : convert(value, name, false));
 }
 
 Arg Arguments::convert(nb::handle value, std::string_view name, bool is_constexpr) {
@@ -82,12 +100,12 @@ Arg Arguments::convert_other(nb::handle value, std::string_view name, bool is_co
     if (const Framework* framework = Framework::of(part(3))) borrow(*framework, part(3), name);
     return Access::pointer(to_dtype(part(1), name), nb::cast<std::uintptr_t>(part(2)));
   }
-  if (kind == "reinterpreted") {
-    const TensorView base = borrow(Framework::required(part(1), name), part(1), name);
-    const DType dtype = to_dtype(part(2), name);
-    if (size_of(dtype) != size_of(base.dtype())) return Access::pointer(dtype, reinterpret_cast<Bits>(base.data()));
-    return TensorView(base.device(), base.data(), dtype, base.shape(), base.strides());
+  if (kind == "stand-in") {
+    return TensorView(Device::host(), reinterpret_cast<void*>(nb::cast<std::uintptr_t>(part(2))),
+                      to_dtype(part(1), name), {1});
   }
+  if (kind == "reinterpreted")
+    return reinterpreted(borrow(Framework::required(part(1), name), part(1), name), to_dtype(part(2), name));
   const TensorView base = borrow(Framework::required(part(1), name), part(1), fmt::format("{}_0", name));
   const TensorView described(base.device(), base.data(), base.dtype(), to_dims(part(2), name), to_dims(part(3), name));
   return Arg::descriptor(described, to_dims(part(4), name), part(5).is(Py_True));

@@ -14,6 +14,8 @@ class Arguments {
   Arguments(nb::handle translate, std::size_t expected) : translate_(translate) { args_.reserve(expected); }
 
   void add(nb::handle value, std::string_view name, bool is_constexpr);
+  /// An address, or a tensor whose memory is read as that type, whatever its own is.
+  void add_pointer(nb::handle value, std::string_view name, DType pointee);
   void add(Arg arg) { args_.push_back(std::move(arg)); }
 
   /// After the last `add`: the framework's current stream on `device`, or else where the tensors live.

@@ -97,6 +97,7 @@ Framework::Framework(nb::handle type, nb::handle adapter)
       has_hidden_streams_(nb::cast<bool>(adapter.attr("has_hidden_streams"))),
       is_immutable_(nb::cast<bool>(adapter.attr("is_immutable"))),
       signs_of_tracer_(nb::getattr(adapter, "signs_of_tracer", nb::none()).release()),
+      concerns_(nb::getattr(adapter, "concerns", nb::none()).release()),
       forward_mode_(nb::getattr(adapter, "forward_mode", nb::none()).release()),
       is_neg_(nb::getattr(adapter, "is_neg", nb::none()).release()),
       new_empty_(new_empty_of(type, adapter).release()) {}
@@ -134,7 +135,7 @@ bool Framework::require_untraced(std::string_view name) const {
   const nb::object tracer = ask("tracer");
   if (tracer.is_none()) return true;
   refuse(
-      "'{}' is being traced by {}, which cannot see into this call: wrap the call in a "
+      "'{}' is being traced by {}, which cannot see into a kernel: wrap its launch in a "
       "torch.library.custom_op",
       name, nb::str(tracer).c_str());
 }

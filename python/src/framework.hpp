@@ -41,6 +41,8 @@ class Framework {
   /// Throws if the framework is recording its operations to replay them, since it would not see ours. Returns whether
   /// it is one that can record.
   bool require_untraced(std::string_view name) const;
+  /// The adapter's `concerns`, if it is PyTorch's.
+  nb::handle concerns() const { return concerns_; }
   /// Throws if forward-mode differentiation follows the tensor.
   void require_no_tangent(nb::handle tensor, std::string_view name) const;
 
@@ -66,6 +68,7 @@ class Framework {
   bool is_immutable_;
   // The adapter's members of these names, or None.
   nb::handle signs_of_tracer_;
+  nb::handle concerns_;
   nb::handle forward_mode_;
   nb::handle is_neg_;
   nb::handle new_empty_;

@@ -1,13 +1,15 @@
 // The launch of a @jit function.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "arguments.hpp"
+#include "front/triton/knobs.hpp"
 #include "front/triton/natives.hpp"
 #include "launch.hpp"
 #include "python_host.hpp"
+#include "runner.hpp"
 #include "runtime/kernel/kernel_state.hpp"
 #include "runtime/kernel/triton_settings.hpp"
-#include "runtime/plans/capture.hpp"
 #include "support/report.hpp"
 
 namespace tw::python {
@@ -25,7 +27,7 @@ struct Hints {
   bool operator==(const Hints&) const = default;
 };
 
-/// The values of `_OPTIONS` in _jit.py.
+/// The values of `OPTIONS` in _config.py.
 enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd, Cooperative, Debug, PtxOptions };
 
 int hint_of(nb::handle value, nb::handle name) {
@@ -41,21 +43,6 @@ int hint_of(nb::handle value, nb::handle name) {
 void check_ptx_options(nb::handle value) {
   if (std::string_view(nb::str(value).c_str()).find("fmad") == std::string_view::npos) return;
   refuse("ptx_options is {}, but is not passed on: use enable_fp_fusion", nb::repr(value).c_str());
-}
-
-Stream stream_at(nb::handle address, Device device) {
-  std::uintptr_t bits = 0;
-  if (!nb::try_cast(address, bits))
-    refuse("'stream' must be the address of a CUDA stream, not {}", nb::repr(address).c_str());
-  if (!device.uses_host_memory()) return {device, reinterpret_cast<void*>(bits)};
-  if (bits != 0) refuse("'stream' is {:#x}, but the launch is on {}, which has no streams", bits, device.name());
-  return device;
-}
-
-bool prints(const ir::Block& block) {
-  bool found = false;
-  ir::walk(block, [&](const ir::Op& op) { found |= op.kind == ir::OpKind::Print; });
-  return found;
 }
 
 /// One function, as it stands with the values that its globals have now. Its `Binding` in _jit.py owns it.
@@ -85,25 +72,9 @@ class Launcher {
     const Grid size = only_compile ? Grid(0) : grid_for(grid, values, named);
     const Kernel kernel = kernel_for(values.hints);
     const nb::int_ key(
-        reinterpret_cast<std::uintptr_t>(&run(kernel, arguments, stream, only_compile ? nullptr : &size)));
+        reinterpret_cast<std::uintptr_t>(&runner_.run(kernel, arguments, stream, only_compile ? nullptr : &size)));
     if (PyObject* known = PyDict_GetItem(compiled_.ptr(), key.ptr())) return nb::borrow(known);
     return binding_.attr("remember")(key, Launch{kernel.bind(arguments.args()), stream, size}, by_name(values, named));
-  }
-
-  /// With the options and settings that `earlier` had. `stream` is the address of one, or None for the current one.
-  void launch_again(const Launch& earlier, const nb::tuple& positional, const nb::dict& named, nb::handle grid,
-                    nb::handle stream) {
-    const Values values = match(positional, named);
-    Arguments arguments = convert(values);
-    const Stream current = arguments.finish();
-    const Grid size = grid_for(grid, values, named);
-    const Stream chosen = stream.is_none() ? current : stream_at(stream, current.device());
-    if (chosen.native() != current.native()) {
-      // A framework that hides its streams has ordered its work before the current one only.
-      const WithoutGil released;
-      arguments.hand_back(current);
-    }
-    run(earlier.call.kernel(), arguments, chosen, &size);
   }
 
   Launch plan(const nb::tuple& positional, const nb::dict& named, nb::handle grid) {
@@ -132,30 +103,6 @@ class Launcher {
         .source = {"<python>"}, .python = unit.with_bindings({{name, Constant::expression(expression)}})}));
   }
 
-  /// With no grid it only compiles.
-  const runtime::Specialization& run(const Kernel& kernel, const Arguments& arguments, const Stream& stream,
-                                     const Grid* grid) {
-    const runtime::Specialization* found = nullptr;
-    {
-      const WithoutGil released;
-      if (arguments.has_read_only()) arguments.check_writes(kernel.bind(arguments.args()));
-      found = &Access::state(kernel).specializer->find(arguments.args(), 0, std::nullopt);
-      runtime::launch(kernel, *found, stream, grid, arguments.args());
-      arguments.hand_back(stream);
-    }
-    if (grid != nullptr && !stream.device().uses_host_memory()) deliver_messages(*found->program, stream);
-    return *found;
-  }
-
-  /// The framework's own waits would never show what a kernel has printed, or what checked mode has found.
-  void deliver_messages(const runtime::Program& program, const Stream& stream) {
-    const auto [entry, is_new] = is_debugged_.try_emplace(&program);
-    if (is_new) entry->second = program.options().checked || prints(program.lowered().body());
-    if (!entry->second) return;
-    const WithoutGil released;
-    if (!runtime::is_capturing(stream)) stream.synchronize();
-  }
-
   std::span<const Parameter> parameters() const { return first_.parameters(); }
 
   Kernel kernel_for(const Hints& hints) {
@@ -163,7 +110,7 @@ class Launcher {
       if (its_hints == hints) return kernel;
     }
     if (std::erase_if(kernels_, [](const auto& one) { return one.first.context->is_closed(); }) > 0) {
-      is_debugged_.clear();
+      runner_ = {};
       PyDict_Clear(compiled_.ptr());
     }
     KernelOptions options{
@@ -251,7 +198,7 @@ class Launcher {
   std::vector<nb::object> names_;
   nb::dict positions_;
   Module module_;
-  std::unordered_map<const runtime::Program*, bool> is_debugged_;
+  Runner runner_;
   Kernel first_;
   std::vector<std::pair<Hints, Kernel>> kernels_;  ///< The GIL guards it.
 };
@@ -263,15 +210,18 @@ nb::list dialect_names() {
 }
 
 const Submodule kJit("jit", [](nb::module_& module) {
-  nb::class_<Launch>(module, "Launch").def("inspect", inspect).def_prop_ro("has_programs", [](const Launch& launch) {
-    return launch.grid.x != 0 && launch.grid.y != 0 && launch.grid.z != 0;
-  });
+  nb::class_<Launch>(module, "Launch")
+      .def("inspect", inspect, nb::arg("arch").none() = nb::none())
+      .def("compile_ahead", compile_ahead)
+      .def("effects", effects_of)
+      .def_prop_ro("has_programs",
+                   [](const Launch& launch) { return launch.grid.x != 0 && launch.grid.y != 0 && launch.grid.z != 0; });
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<nb::handle, const std::string&, const std::string&, nb::dict, bool>())
       .def("launch", &Launcher::launch, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("launch_again", &Launcher::launch_again, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("plan", &Launcher::plan, nb::arg(), nb::arg(), nb::arg().none());
   module.def("dialect_names", dialect_names);
+  module.def("reported_version", triton::reported_version);
 });
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "launch.hpp"
 
+#include "analysis/effects.hpp"
 #include "ir/text.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/access.hpp"
@@ -7,10 +8,52 @@
 #include "runtime/compile/explain.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/kernel/bound_program.hpp"
+#include "runtime/kernel/kernel_state.hpp"
 
 namespace tw::python {
 
-nb::dict inspect(const Launch& launch) {
+namespace {
+
+runtime::Target target_of(int arch) {
+  return arch != 0 ? runtime::Target{Device::Kind::Cuda, arch} : runtime::Access::backend(Device::host()).target();
+}
+
+}  // namespace
+
+nb::tuple compile_ahead(const Launch& launch, int arch) {
+  LaunchPlan plan;
+  {
+    const WithoutGil released;
+    const runtime::BoundProgram bound(launch.call);
+    const runtime::Target target = target_of(arch);
+    const bool has_binary = target.kind == Device::Kind::Cpu || target.kind == Device::Kind::Cuda;
+    if (has_binary && !runtime::Access::state(launch.call.kernel()).options.interpreted &&
+        runtime::has_compiler(target.kind))
+      plan = bound.program().compile_ahead(target, bound.knowledge());
+  }
+  return nb::make_tuple(plan.threads, plan.shared_bytes);
+}
+
+nb::tuple effects_of(const Launch& launch) {
+  const runtime::Specialization* found = nullptr;
+  {
+    const WithoutGil released;
+    found = &runtime::Access::state(launch.call.kernel())
+                 .specializer->find(runtime::Access::state(launch.call).args, 0, std::nullopt);
+  }
+  const analysis::MemoryEffects effects = analysis::memory_effects(found->program->lowered());
+  nb::set read;
+  nb::set written;
+  for (int param = 0; param < count(effects.of_params); ++param) {
+    // An address that comes from elsewhere may be any tensor's.
+    const bool is_pointer = found->signature.parameters()[param].kind == Parameter::Kind::Pointer;
+    if (effects.of_params[param].reads || (is_pointer && effects.elsewhere.reads)) read.add(found->origins[param]);
+    if (effects.of_params[param].writes || (is_pointer && effects.elsewhere.writes)) written.add(found->origins[param]);
+  }
+  return nb::make_tuple(read, written);
+}
+
+nb::dict inspect(const Launch& launch, std::optional<int> arch) {
   std::string ir_text;
   runtime::Generated generated;
   runtime::Assembled assembled;
@@ -19,7 +62,7 @@ nb::dict inspect(const Launch& launch) {
     const WithoutGil released;
     const runtime::BoundProgram bound(launch.call);
     const runtime::Program& program = bound.program();
-    const runtime::Target target = runtime::backend_of(launch.stream).target();
+    const runtime::Target target = arch ? target_of(*arch) : runtime::backend_of(launch.stream).target();
     const ir::Function optimized = passes::optimize(passes::finish(program.to_compile()));
     ir_text = ir::print(optimized);
     if (target.kind != Device::Kind::Interpreter)

@@ -25,7 +25,6 @@ void ask_for_huge_pages(const TensorView& dense) {
 
 Borrowed OperatorCall::borrow(nb::handle tensor, std::string_view name) {
   const Framework& framework = Framework::required(tensor, name);
-  if (!is_untraced_) is_untraced_ = framework.require_untraced(name);
   Borrowed borrowed = framework.borrow(tensor, name);
   constexpr std::size_t kUsualTensors = 8;
   kept_.reserve(kUsualTensors);

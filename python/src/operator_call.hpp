@@ -62,7 +62,6 @@ class OperatorCall {
   std::string first_name_;
   const Framework* framework_ = nullptr;
   std::optional<Device> device_;
-  bool is_untraced_ = false;
   std::vector<nb::object> kept_;
 };
 

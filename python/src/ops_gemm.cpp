@@ -137,6 +137,9 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
 }
 
 const Submodule kGemm("gemm", [](nb::module_& module) {
+  module.def("result_type", [](nb::handle a, nb::handle b) {
+    return to_str(name_of(gemm_result_type(to_dtype(a, "a"), to_dtype(b, "b"))));
+  });
   module.def("multiply", multiply, nb::arg("a").none(), nb::arg("b").none(), nb::arg("c").none(),
              nb::arg("alpha").none(), nb::arg("beta").none(), nb::arg("epilogue").none(), nb::arg("out").none(),
              nb::arg("out_dtype").none(), nb::arg("split_k").none(), nb::arg("settings"), nb::arg("inputs"));

@@ -118,6 +118,23 @@ nb::object fold(nb::handle kind, nb::handle expression, nb::handle axis, bool ke
   return result.object;
 }
 
+/// Of a map, or else of a reduction of that kind. In place of a tensor there is its type and whether it has axes.
+nb::str result_type(nb::handle kind, nb::handle expression, nb::handle functions, const nb::dict& values) {
+  std::vector<NamedOperand> inputs;
+  for (const auto& [key, value] : values) {
+    const std::string name = nb::str(key).c_str();
+    inputs.push_back({name, PyTuple_CheckExact(value.ptr())
+                                ? TensorView(Device::cpu(), &inputs, to_dtype(value[0], name),
+                                             value[1].is(Py_True) ? Dims{1} : Dims{})
+                                : OperatorCall().operand(value, name)});
+  }
+  const std::string text = to_text(expression, "expression");
+  if (kind.is_none()) return to_str(name_of(map_result(text, inputs, {to_text(functions, "functions")}).dtype));
+  const Reduction reduction = parse_reduction(to_text(kind, "kind"));
+  return to_str(
+      name_of(reduce_result(reduction, {text, inputs}, {.functions = to_text(functions, "functions")}).dtype));
+}
+
 nb::list steps(const std::string& expression, const std::vector<std::string>& inputs, const std::string& functions) {
   nb::list all;
   for (const ops::ExpressionStep& step : ops::expression_steps(expression, {inputs.begin(), inputs.end()}, functions)) {
@@ -129,6 +146,7 @@ nb::list steps(const std::string& expression, const std::vector<std::string>& in
 const Submodule kMap("map", [](nb::module_& module) {
   module.def("apply", apply, nb::arg("wanted"), nb::arg("functions").none(), nb::arg("any_layout"), nb::arg("inputs"));
   module.def("steps", steps);
+  module.def("result_type", result_type, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("fold", fold, nb::arg("kind").none(), nb::arg("expression").none(), nb::arg("axis").none(),
              nb::arg("keepdims"), nb::arg("order").none(), nb::arg("out").none(), nb::arg("accumulate"),
              nb::arg("out_dtype").none(), nb::arg("functions").none(), nb::arg("inputs"));

@@ -6,6 +6,7 @@
 
 #include "framework.hpp"
 #include "launch.hpp"
+#include "runtime/kernel/kernel_state.hpp"
 #include "runtime/tuning/race.hpp"
 
 namespace tw::python {
@@ -17,6 +18,7 @@ nb::tuple choose(std::string kernel, std::string identity, std::string key, cons
                  const std::vector<const Launch*>& launches, nb::handle before_run, const nb::list& restored,
                  bool only_measure) {
   tuning::Problem problem{.subject = {std::move(kernel), std::move(identity), std::move(key)}};
+  problem.may_measure = !runtime::Access::state(launches.at(0)->call.kernel()).options.checked;
   for (const nb::handle tensor : restored) {
     const Framework* framework = Framework::of(tensor);
     if (framework == nullptr) continue;

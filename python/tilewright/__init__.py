@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import _core, language, ops, tuning
 from ._arithmetic import cdiv, next_power_of_2
 from ._autotuner import Autotuner, Heuristics, autotune, heuristics
-from ._compiled import CompiledKernel
+from ._compiled import ASTSource, CompiledKernel, compile
 from ._config import Config
 from ._cuda_module import CudaKernel, CudaModule
 from ._driver import devices, synchronize
@@ -15,7 +15,7 @@ from ._serving import Context, compile_count, freeze, load_bundle, save_bundle, 
 from ._tile_c import config, kernel, read
 from ._wrappers import TensorDescriptor, reinterpret
 from .errors import BackendError, CallError, Error, InternalError, KernelError, OutOfResources, TilewrightWarning
-from .language._types import constexpr_function
+from .language._decorators import aggregate, constexpr_function
 
 if TYPE_CHECKING:
     from . import testing
@@ -37,6 +37,7 @@ def install_as_triton() -> None:
 __version__ = _core.version
 
 __all__ = [
+    "ASTSource",
     "Autotuner",
     "BackendError",
     "CallError",
@@ -54,8 +55,10 @@ __all__ = [
     "OutOfResources",
     "TensorDescriptor",
     "TilewrightWarning",
+    "aggregate",
     "autotune",
     "cdiv",
+    "compile",
     "compile_count",
     "config",
     "constexpr_function",

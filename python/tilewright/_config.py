@@ -3,6 +3,35 @@ from typing import Any
 
 from .errors import CallError
 
+# What a launch may name beside the kernel's parameters. The numbers are those of `Option` in jit.cpp.
+OPTIONS = {
+    "num_warps": 1,
+    "num_stages": 2,
+    "enable_fp_fusion": 3,
+    "launch_cooperative_grid": 4,
+    "debug": 5,
+    "ptx_options": 6,
+    # Hints for NVIDIA's and AMD's GPUs.
+    **dict.fromkeys(
+        [
+            "num_ctas",
+            "maxnreg",
+            "clc",
+            "sched4reg",
+            "min_shared_mem",
+            "ptx_version",
+            "waves_per_eu",
+            "matrix_instr_nonkdim",
+            "kpack",
+        ],
+        0,
+    ),
+    # These permit what never happens here: starting before the last kernel's stores, and flushing in libdevice.
+    **dict.fromkeys(["launch_pdl", "enable_reflect_ftz"], 0),
+    # These set up what does not exist here: `extern` functions, and asserts that integers do not wrap.
+    **dict.fromkeys(["extern_libs", "sanitize_overflow"], 0),
+}
+
 
 class Unstated(int):
     """A default that can be told from the same number given. For a hint, the compiler then makes its own choice."""

@@ -69,8 +69,22 @@ class Driver:
         return do_bench
 
 
+class CpuDriver(Driver):
+    """Libraries take more than one active driver for a broken installation."""
+
+    @staticmethod
+    def is_active() -> bool:
+        return False
+
+
 class Drivers:
     active = default = Driver()
+
+    def set_active(self, driver: Driver) -> None:
+        """One driver serves every device."""
+
+    def reset_active(self) -> None:
+        """Likewise."""
 
 
 driver = Drivers()

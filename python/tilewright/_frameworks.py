@@ -121,8 +121,8 @@ class PyTorch(Adapter):
     has_hidden_streams = False
     has_new_empty = True
 
-    def __init__(self) -> None:
-        self._torch = sys.modules["torch"]
+    def __init__(self, tensor_type: type | None = None) -> None:
+        self._torch = torch = sys.modules["torch"]
         self._dtypes = {short: getattr(self._torch, long, None) for short, long in ARRAY_NAMES.items()}
         self._forward_ad = self._torch.autograd.forward_ad
         # The level of forward mode, as a key in a dictionary. No tensor has a tangent while it is negative.
@@ -134,6 +134,17 @@ class PyTorch(Adapter):
             vars(self._torch.utils._python_dispatch),
             "_is_in_torch_dispatch_mode",
         )
+        # concerns.cpp says what these are.
+        self.concerns = (
+            tensor_type not in (torch.Tensor, torch.nn.Parameter),
+            sys.intern("requires_grad"),
+            sys.intern("is_meta"),
+            torch.is_grad_enabled,
+            torch._C._is_tracing,
+            torch._C._are_functorch_transforms_active,
+            torch._C._is_any_autocast_enabled,
+            *self.signs_of_tracer[1:],
+        )
 
     def tracer(self) -> str | None:
         """What is recording this thread's operations in order to replay them."""
@@ -143,10 +154,6 @@ class PyTorch(Adapter):
             return "torch.jit.trace"
         proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
         return "make_fx" if proxies is not None and proxies.get_innermost_proxy_mode() is not None else None
-
-    def has_signs_of_tracer(self) -> bool:
-        is_tracing, flags, name = self.signs_of_tracer
-        return bool(is_tracing() or flags.get(name))
 
     def has_tangent(self, tensor: Tensor) -> bool:
         return self._forward_ad.unpack_dual(tensor).tangent is not None
@@ -175,8 +182,9 @@ class PyTorch(Adapter):
 
 def adapter_for(tensor_type: type) -> Adapter | None:
     """None if the type is no tensor's."""
+    if issubclass(tensor_type, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return PyTorch(tensor_type)
     for module, name, adapter in (
-        ("torch", "Tensor", PyTorch),
         ("numpy.ma", "MaskedArray", MaskedNumPy),
         ("numpy", "ndarray", NumPy),
         ("cupy", "ndarray", CuPy),

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, overload
 
 from . import _source
-from ._compiled import CompiledKernel
+from ._compiled import CompiledKernel, LaunchedKernel
+from ._config import OPTIONS
 from ._core import jit as _native
 from ._core import warm
 from ._values import JITCallable, Translator
@@ -18,22 +19,6 @@ from .language._types import constexpr
 
 PLAN = "plan"
 """As `warmup`, makes `run` return the launch that it would have made."""
-
-# What a launch may name beside the kernel's parameters. The numbers are those of `Option` in jit.cpp.
-_OPTIONS = {
-    "num_warps": 1,
-    "num_stages": 2,
-    "enable_fp_fusion": 3,
-    "launch_cooperative_grid": 4,
-    "debug": 5,
-    "ptx_options": 6,
-    # Hints for NVIDIA's and AMD's GPUs.
-    **dict.fromkeys(["num_ctas", "maxnreg", "waves_per_eu", "matrix_instr_nonkdim", "kpack"], 0),
-    # These permit what never happens here: starting before the last kernel's stores, and flushing in libdevice.
-    **dict.fromkeys(["launch_pdl", "enable_reflect_ftz"], 0),
-    # These set up what does not exist here: `extern` functions, and asserts that integers do not wrap.
-    **dict.fromkeys(["extern_libs", "sanitize_overflow"], 0),
-}
 
 
 class KernelInterface:
@@ -63,6 +48,10 @@ class KernelParam(NamedTuple):
     has_default: bool
     default: object
 
+    @property
+    def is_const(self) -> bool:
+        return not self.is_constexpr and ("const" in self.annotation or self.annotation.startswith("*k"))
+
 
 class Binding:
     """A kernel with the values that its globals had when it was compiled, and all that has been made of it since."""
@@ -82,11 +71,12 @@ class Binding:
             f"do_not_specialize={express(tuple(kernel.do_not_specialize))}, "
             f"do_not_specialize_on_alignment={express(tuple(kernel.do_not_specialize_on_alignment))})"
         )
+        name = kernel.__name__ if kernel.__name__.isidentifier() else kernel.function.__code__.co_name
         debug = bool(watches.attribute(kernel, "debug"))
-        self.launcher = _native.Launcher(self, kernel.function.__code__.co_name, expression, _OPTIONS, debug)
+        self.launcher = _native.Launcher(self, name, expression, OPTIONS, debug)
 
     def remember(self, key: int, launch: _native.Launch, arguments: dict[str, object]) -> CompiledKernel:
-        return self.compiled.setdefault(key, CompiledKernel(self, launch, arguments))
+        return self.compiled.setdefault(key, LaunchedKernel(self, launch, arguments))
 
 
 class JITFunction(JITCallable, KernelInterface):
@@ -102,7 +92,7 @@ class JITFunction(JITCallable, KernelInterface):
         do_not_specialize_on_alignment: Iterable[int | str] | None = None,
         debug: bool | None = None,
         noinline: bool | None = None,
-        repr: object = None,
+        repr: Callable[[Any], str] | None = None,
         launch_metadata: object = None,
     ) -> None:
         function = fn
@@ -116,6 +106,9 @@ class JITFunction(JITCallable, KernelInterface):
         self._annotations = _source.annotations_of(fn, function)
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
+        self.version = version
+        self._repr = repr
+        self.used_global_vals: dict[object, object] = {}
         self.debug = debug
         self.noinline = noinline
         self.launch_metadata = launch_metadata
@@ -140,6 +133,21 @@ class JITFunction(JITCallable, KernelInterface):
 
     def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
         self.pre_run_hooks.append(hook)
+
+    def repr(self, specialization: object) -> str:
+        return self.__name__ if self._repr is None else self._repr(specialization)
+
+    def get_capture_scope(self) -> dict[str, Any]:
+        """All the variables that the function can see."""
+        cells = _source.cells_of(self.function)
+        return self.function.__globals__ | {name: cell.cell_contents for name, cell in cells.items()}
+
+    def bind_as(self, annotations: dict[str, object]) -> Binding:
+        """A binding of its own, in which those parameters have these types, or are "constexpr"."""
+        typed = object.__new__(type(self))
+        vars(typed).update(vars(self), _annotations=self._annotations | annotations, _binding=None)
+        vars(typed).pop("params", None)
+        return Binding(typed)
 
     def annotation(self, name: str) -> object:
         given = self._annotations.get(name)
@@ -220,12 +228,30 @@ class JITFunction(JITCallable, KernelInterface):
     def __call__(self, *args: Any, **named: Any) -> Any:
         raise RuntimeError(f"only a kernel can call '{self.__name__}'; launch it as {self.__name__}[grid](...)")
 
-    def __reduce__(self) -> str:
-        """Pickled and copied by name, as a function is."""
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name where that finds it, as a function is, and else with its text and the values that it names."""
+        from . import _pickling
+
+        if _pickling.is_importable(self):
+            return self.__qualname__
+        parts = _pickling.parts_of(self.function, self.src, self.get_capture_scope())
+        kept = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "_annotations", "_source", "_edited")
+        return _unpickle, parts, {name: getattr(self, name) for name in kept}
+
+    def __copy__(self) -> "JITFunction":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "JITFunction":
+        return self
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.__qualname__})"
+
+
+def _unpickle(*parts: Any) -> JITFunction:
+    from . import _pickling
+
+    return JITFunction(_pickling.from_parts(*parts))
 
 
 OWN_RUN = JITFunction.run

@@ -5,6 +5,7 @@ import functools
 import linecache
 import re
 import types
+from typing import Any
 
 from .errors import CallError
 
@@ -48,6 +49,9 @@ class Source:
         start = next(index for index, line in enumerate(self.lines) if _DEF.match(line))
         return self.first_line + start, "".join(self.lines[start:])
 
+    def __getstate__(self) -> dict[str, object]:
+        return {"path": self.path, "_block": self._block}
+
     def dedented(self) -> str:
         text = self.definition[1]
         indent = text[: len(text) - len(text.lstrip())]
@@ -59,16 +63,27 @@ def placed_at(line: int, text: str) -> str:
     return "\n" * (line - 2) + "if 1:\n" + text if text[0].isspace() else "\n" * (line - 1) + text
 
 
+def unwrapped(function: Any) -> Any:
+    """What is inside the decorators."""
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    return function
+
+
 def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
     return dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
 
 
 def parameters_of(function: types.FunctionType) -> list[str]:
+    if (signature := getattr(function, "__signature__", None)) is not None:
+        return list(signature.parameters)
     code = function.__code__
     return list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
 def defaults_of(function: types.FunctionType) -> dict[str, object]:
+    if (signature := getattr(function, "__signature__", None)) is not None:
+        return {each.name: each.default for each in signature.parameters.values() if each.default is not each.empty}
     positional = parameters_of(function)[: function.__code__.co_argcount]
     return dict(zip(reversed(positional), reversed(function.__defaults__ or ()))) | (function.__kwdefaults__ or {})
 

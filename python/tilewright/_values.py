@@ -9,13 +9,14 @@ import threading
 import types
 from typing import Any
 
-from . import _arithmetic, language
+from . import _arithmetic, _source, language
 from ._dtypes import plain_number, short_name
 from ._likeness import fingerprint, is_record
 from ._watches import ABSENT, Watches
-from ._wrappers import TensorDescriptor, TensorWrapper
+from ._wrappers import StandIn, TensorDescriptor, TensorWrapper
 from .errors import CallError
 from .language._builtins import Builtin
+from .language._decorators import ConstexprFunction
 from .language._types import constexpr, dtype_like, unwrap
 
 _DIALECT_MODULES = {"": "tl", ".math": "tl.math", ".extra.libdevice": "libdevice"}
@@ -24,7 +25,16 @@ _KNOWN_TO_FRONT_END = {
     id(_arithmetic.next_power_of_2): "triton.next_power_of_2",
     **{
         id(getattr(language, name)): f"tl.{name}"
-        for name in ["constexpr", "dtype", "pointer_type", "block_type", "tensor", "const"]
+        for name in [
+            "constexpr",
+            "dtype",
+            "pointer_type",
+            "block_type",
+            "tensor",
+            "const",
+            "constexpr_type",
+            "tuple_type",
+        ]
     },
     **{
         id(getattr(builtins, name)): name
@@ -48,6 +58,21 @@ class JITCallable:
         raise NotImplementedError
 
 
+class _BuiltinFunction(JITCallable):
+    """A plain function that may get run-time values, so that the front end must run it."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = _source.unwrapped(function)
+        self.__name__ = self.function.__name__
+
+    def file(self) -> tuple[str, str]:
+        source = _source.Source(self.function)
+        return source.path, _source.placed_at(*source.definition)
+
+    def annotation(self, name: str) -> object:
+        return None
+
+
 class Translator:
     """Answers the front end's questions while one kernel is compiled, and notes what it has read."""
 
@@ -56,6 +81,7 @@ class Translator:
         self._objects: list[Any] = []
         self._numbers: dict[object, int] = {}
         self._equals: dict[object, int] = {}
+        self._builtins: dict[object, _BuiltinFunction] = {}
         self._lock = threading.Lock()
 
     def attribute(self, number: int, name: str) -> str | None:
@@ -94,6 +120,8 @@ class Translator:
             return f"float('{number}')" if isinstance(number, float) and not math.isfinite(number) else repr(number)
         if isinstance(value, (tuple, list, dict, set, frozenset, range)):
             return self._express_container(value, is_watched)
+        if isinstance(value, ConstexprFunction):
+            value = value.fn
         if isinstance(value, Builtin):
             return value.path
         if id(value) in _KNOWN_TO_FRONT_END:
@@ -103,16 +131,24 @@ class Translator:
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
             return self._express_named_tuple_class(value)
         maker = "__host_function__" if isinstance(value, JITCallable) else "__host__"
+        if isinstance(value, types.FunctionType) and vars(value).get("__triton_builtin__"):
+            maker, value = "__host_builtin__", self._builtins.setdefault(value, _BuiltinFunction(value))
         name = getattr(value, "__name__", None)
         number, equals = self._numbers_of(value, is_watched)
-        return f"{maker}({number}, {name if isinstance(name, str) else type(value).__name__!r}, {equals})"
+        hosted = f"{maker}({number}, {name if isinstance(name, str) else type(value).__name__!r}, {equals})"
+        fields = getattr(value, "__aggregate_fields__", None) if isinstance(value, type) else None
+        return hosted if fields is None else f"triton.aggregate({hosted}, {self.express(fields)})"
 
     def argument(self, value: Any, name: str, is_constexpr: bool) -> tuple[Any, ...]:
         """What a launch is to pass for a value that it does not know itself."""
         if isinstance(value, constexpr):
-            return "value", value.value
+            if is_constexpr:
+                return "value", value.value
+            return "expression", f"__constexpr__({self.express(value.value, is_watched=False)})"
         if isinstance(value, TensorDescriptor):
-            return "descriptor", value.base, value.shape, value.strides, value.block_shape, value.padding == "nan"
+            return self._descriptor(value)
+        if isinstance(value, StandIn):
+            return "stand-in", value.dtype, value.address
         if isinstance(value, _Expression):
             return "expression", value.text
         if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -126,6 +162,15 @@ class Translator:
         if is_constexpr or callable(value) or isinstance(value, enum.Enum):
             return _plain_argument(value) or ("expression", self.express(value, is_watched=False))
         return tile_c_argument(value, name, is_constexpr)
+
+    def _descriptor(self, value: TensorDescriptor) -> tuple[Any, ...]:
+        pads_with_nan, rounds = value.padding == "nan", bool(value.round_f32_to_tf32)
+        # A shape so large only sets the bounds of a window, and says nothing of the memory behind it.
+        is_view = hasattr(type(value.base), "__dlpack__") and max(value.shape, default=0) < 1 << 30
+        if is_view and not rounds:
+            return "descriptor", value.base, value.shape, value.strides, value.block_shape, pads_with_nan
+        form = _Expression(f"__described__({self.express(tuple(value.block_shape))}, {pads_with_nan}, {rounds})")
+        return "value", (form, value.base, tuple(value.shape), tuple(value.strides))
 
     def _in_dialect(self, module: types.ModuleType, prefix: str, name: str) -> str:
         value = getattr(module, name, ABSENT) if module.__name__.startswith(language.__name__) else ABSENT

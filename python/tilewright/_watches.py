@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from . import _source
 from ._likeness import are_alike
 from .language._builtins import Builtin
+from .language._decorators import ConstexprFunction
 from .language._types import constexpr, dtype
 
 ABSENT = object()
@@ -149,6 +150,8 @@ class _Inputs:
                 self.follow(item)
         elif type(value) is constexpr:
             self.follow(self.watches.attribute(value, "value"))
+        elif type(value) is ConstexprFunction:
+            self.follow(value.fn)
         elif type(value) is types.FunctionType and not vars(value):
             self._follow_function(value)
         else:

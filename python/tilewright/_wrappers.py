@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._core import tensors as _native
+from ._core.tensors import describe
 from ._frameworks import Tensor
 
 
@@ -17,6 +17,7 @@ class TensorDescriptor:
         strides: Sequence[int],
         block_shape: Sequence[int],
         padding: str = "zero",
+        round_f32_to_tf32: bool = False,
     ) -> None:
         if padding not in ("zero", "nan"):
             raise ValueError(f"'padding' is {padding!r}, but must be 'zero' or 'nan'")
@@ -25,11 +26,16 @@ class TensorDescriptor:
         self.strides = strides
         self.block_shape = block_shape
         self.padding = padding
+        self.round_f32_to_tf32 = round_f32_to_tf32
 
     @staticmethod
-    def from_tensor(tensor: Tensor, block_shape: Sequence[int], padding: str = "zero") -> "TensorDescriptor":
-        _, shape, strides, _, _ = _native.describe(tensor)
-        return TensorDescriptor(tensor, shape, strides, block_shape, padding)
+    def from_tensor(
+        tensor: Tensor, block_shape: Sequence[int], padding: str = "zero", round_f32_to_tf32: bool = False
+    ) -> "TensorDescriptor":
+        shape, strides = (
+            (tuple(tensor.shape), tensor.stride()) if hasattr(tensor, "stride") else describe(unwrapped(tensor))[1:3]
+        )
+        return TensorDescriptor(tensor, shape, strides, block_shape, padding, round_f32_to_tf32)
 
 
 class TensorWrapper:
@@ -43,8 +49,20 @@ class TensorWrapper:
         return getattr(object.__getattribute__(self, "base"), name)
 
 
+def unwrapped(tensor: Tensor) -> Tensor:
+    return tensor.base if isinstance(tensor, TensorWrapper) else tensor
+
+
 def reinterpret(tensor: Tensor, dtype: object) -> TensorWrapper:
-    return TensorWrapper(tensor.base if isinstance(tensor, TensorWrapper) else tensor, dtype)
+    return TensorWrapper(unwrapped(tensor), dtype)
+
+
+class StandIn:
+    """A tensor of one element at an address where there is none, for a kernel that is only compiled."""
+
+    def __init__(self, dtype: object, address: int) -> None:
+        self.dtype = dtype
+        self.address = address
 
 
 class MockTensor:

@@ -49,8 +49,8 @@ enum class OpKind : std::uint8_t {
   Target,       ///< A back end's own operation, told apart by `code`. It always counts as having effects.
 };
 
-/// Add takes 32- and 64-bit integers, f16, bf16, f32 and f64. Exchange and CompareExchange take any 32- or 64-bit type
-/// and compare bits. The others take 32- and 64-bit integers.
+/// Add takes 32- and 64-bit integers, f16, bf16, f32 and f64. Exchange and CompareExchange take any 32- or 64-bit type,
+/// and the latter, which compares bits, u16 too. The others take 32- and 64-bit integers.
 enum class AtomicKind : std::uint8_t { Add, Min, Max, And, Or, Xor, Exchange, CompareExchange };
 enum class MemoryOrder : std::uint8_t { Relaxed, Acquire, Release, AcquireRelease };
 enum class MemoryScope : std::uint8_t { Program, Device, System };
@@ -73,6 +73,7 @@ struct Attrs {
   bool allow_tf32 = false;   ///< Dot: f32 operands may lose all but 10 bits of their fractions.
   bool is_volatile = false;  ///< Load, Store: never merged, repeated, moved or dropped.
   bool hex = false;          ///< Print: shows bits.
+  bool is_template = false;  ///< Print: `text` is a format of fmt, with a field for each value.
   CacheHint cache = CacheHint::None;
   Hint hint = Hint::None;
   AtomicKind atomic = AtomicKind::Add;

@@ -112,6 +112,7 @@ class Parser {
     if (in_.accept("tf32")) return attrs.allow_tf32 = true;
     if (in_.accept("volatile")) return attrs.is_volatile = true;
     if (in_.accept("hex")) return attrs.hex = true;
+    if (in_.accept("template")) return attrs.is_template = true;
     if (in_.accept_key("divisor") || in_.accept_key("bits") || in_.accept_key("pack")) {
       attrs.bits = in_.number<Bits>();
     } else if (in_.accept_key("text")) {

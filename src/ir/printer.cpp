@@ -52,6 +52,7 @@ std::string attribute_text(const Op& op) {
     text += fmt::format(" pack={} constraints={}", attrs.bits, quoted(attrs.constraints));
   if (!attrs.text.empty()) text += " text=" + quoted(attrs.text);
   if (attrs.hex) text += " hex";
+  if (attrs.is_template) text += " template";
   if (attrs.cache != CacheHint::None) {
     text += fmt::format(" cache={}", spelling::kCacheHints[static_cast<int>(attrs.cache)]);
   }

@@ -138,7 +138,8 @@ void check_dot(const Op& op) {
 
 bool atomic_accepts(AtomicKind kind, const Type& type) {
   const bool wide = size_of(type.storage()) >= 4;
-  if (kind == AtomicKind::Exchange || kind == AtomicKind::CompareExchange) return wide;
+  if (kind == AtomicKind::Exchange) return wide;
+  if (kind == AtomicKind::CompareExchange) return wide || type.storage() == u16;
   if (kind == AtomicKind::Add && is_float(type.storage())) return !is_fp8(type.dtype);
   return wide && holds_integers(type);
 }

@@ -80,6 +80,7 @@ bool is_atomic(const Instr& instr, const Target& target) {
   const DType type = in[1].type;
   if (instr.out.size() > 1 || !all_are(instr.out, type) || !all_are(in.subspan(1), type)) return false;
   if (instr.atomic == AtomicKind::Add && (type == f16 || type == bf16)) return true;
+  if (instr.atomic == AtomicKind::CompareExchange && type == u16) return true;
   const bool takes_floats = instr.atomic == AtomicKind::Add || instr.atomic == AtomicKind::Exchange ||
                             instr.atomic == AtomicKind::CompareExchange;
   return size_of(type) >= 4 && (takes_floats || is_integer(type));

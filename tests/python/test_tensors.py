@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 import tilewright as tw
-from tilewright import _autograd
+from tilewright.ops import _autograd
 from tilewright._core.tensors import describe, empty_like
 
 
@@ -145,6 +145,6 @@ def test_tensors_without_memory_are_refused(torch):
 
 def test_an_operator_without_a_backward_pass_says_so(torch):
     x = torch.ones(3, requires_grad=True)
-    y = _autograd.without_backward("twice", lambda: 2 * x.detach(), x)
+    (y,) = _autograd.without_backward("twice", lambda: [2 * x], x)
     with pytest.raises(NotImplementedError, match="twice"):
         y.sum().backward()

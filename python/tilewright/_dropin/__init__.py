@@ -3,7 +3,7 @@
 import os
 import sys
 
-from . import distribution, gluon, modules, pytorch
+from . import distribution, gluon, modules
 
 PATH = os.path.join(os.path.dirname(__file__), "path")
 """It holds a module named "triton"."""
@@ -19,4 +19,3 @@ def install() -> None:
     # The children that multiprocessing spawns inherit the path.
     if PATH not in sys.path:
         sys.path.insert(min(1, len(sys.path)), PATH)
-    pytorch.keep_away()

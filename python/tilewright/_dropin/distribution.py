@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .modules import VERSION
+from .._core.jit import reported_version
 
 
 class Finder(importlib.abc.MetaPathFinder):
@@ -20,7 +20,11 @@ class Finder(importlib.abc.MetaPathFinder):
 
         class Triton(importlib.metadata.Distribution):
             def read_text(self, filename: str) -> str | None:
-                return f"Metadata-Version: 2.1\nName: triton\nVersion: {VERSION}\n" if filename == "METADATA" else None
+                return (
+                    f"Metadata-Version: 2.1\nName: triton\nVersion: {reported_version()}\n"
+                    if filename == "METADATA"
+                    else None
+                )
 
             def locate_file(self, path: Any) -> Path:
                 return Path(__file__).parent.joinpath("path", path)

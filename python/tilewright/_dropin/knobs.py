@@ -78,7 +78,9 @@ def refresh_knobs() -> None:
 
 runtime = Knobs(debug=_Variable("TRITON_DEBUG", False), interpret=_Variable("TRITON_INTERPRET", False))
 language = Knobs(
-    fp32_default=_Variable("TRITON_F32_DEFAULT", None), default_fp_fusion=_Variable("TRITON_DEFAULT_FP_FUSION", True)
+    fp32_default=_Variable("TRITON_F32_DEFAULT", None),
+    default_fp_fusion=_Variable("TRITON_DEFAULT_FP_FUSION", True),
+    force_disable_fp_fusion=_Variable("TRITON_FORCE_DISABLE_FP_FUSION", False),
 )
 compilation = Knobs(override=_Variable("TRITON_KERNEL_OVERRIDE", False))
 autotuning = Knobs(print=_Variable("TRITON_PRINT_AUTOTUNING", False))

@@ -1,18 +1,28 @@
 """Triton's tree of modules, filled with Tilewright's objects."""
 
+import functools
 import importlib.machinery
 import types
 from typing import Any
 
-from .. import _arithmetic, _autotuner, _compiled, _driver, _jit, _tile_c, _values, _wrappers, errors, language, ops, testing
-from ..language import extra, math, target_info
-from . import knobs
-
-VERSION = "3.6.0"
-
-
-class Backend(types.SimpleNamespace):
-    """An entry of `triton.backends.backends`."""
+from .. import (
+    _arithmetic,
+    _autotuner,
+    _compiled,
+    _driver,
+    _jit,
+    _signatures,
+    _tile_c,
+    _values,
+    _wrappers,
+    errors,
+    language,
+    ops,
+    testing,
+)
+from .._core.jit import reported_version
+from ..language import _builtins, _decorators, extra, math, target_info
+from . import backend, knobs, mxfp, ragged_tma
 
 
 class NeverMade:
@@ -44,26 +54,38 @@ def _contents() -> dict[str, dict[str, Any]]:
     }
     jit = (
         _named(_jit, "jit JITFunction KernelInterface KernelParam")
-        | _named(language, "constexpr_function")
+        | _named(_decorators, "constexpr_function ConstexprFunction")
+        | _named(_signatures, "mangle_type")
+        | _named(backend, "native_specialize_impl")
         | _named(_wrappers, "MockTensor TensorWrapper reinterpret")
-        | {"JITCallable": _values.JITCallable, "ConstexprFunction": NeverMade, "driver": _driver.driver}
+        | {"JITCallable": _values.JITCallable, "driver": _driver.driver}
     )
     autotuner = _named(_autotuner, "Autotuner Config Heuristics KernelInterface autotune heuristics") | run_errors
-    compiler = {"CompiledKernel": _compiled.CompiledKernel} | compile_errors
+    compiler = (
+        _named(_compiled, "ASTSource CompiledKernel compile") | {"make_backend": backend.Backend} | compile_errors
+    )
+    drivers = {"nvidia": _driver.Driver, "cpu": _driver.CpuDriver}
+    backends = {name: types.SimpleNamespace(compiler=backend.Backend, driver=each) for name, each in drivers.items()}
     of_2021 = _named(_tile_c, "kernel config read")
     top = (
         _named(_arithmetic, "cdiv next_power_of_2")
-        | _named(language, "must_use_result")
+        | _named(_decorators, "aggregate must_use_result")
+        | _named(_compiled, "compile")
+        | {"TritonError": errors.Error}
         | {
-            "__version__": VERSION,
+            "__version__": reported_version(),
             "__tilewright__": True,
             "set_allocator": set_allocator,
         }
     )
     return {
         "triton": jit | autotuner | compile_errors | of_2021 | top,
-        "triton.backends": {"backends": {"nvidia": Backend(compiler=NeverMade, driver=_driver.Driver)}},
-        "triton.backends.compiler": {"GPUTarget": _driver.GPUTarget},
+        "triton._C": {},
+        "triton._C.libtriton": {},
+        "triton._C.libtriton.ir": {"context": object, "load_dialects": lambda context: None},
+        "triton._utils": _named(backend, "find_paths_if get_iterable_path"),
+        "triton.backends": {"backends": backends, "BaseBackend": backend.Backend, "DriverBase": _driver.Driver},
+        "triton.backends.compiler": {"GPUTarget": _driver.GPUTarget, "BaseBackend": backend.Backend},
         "triton.compiler": compiler,
         "triton.compiler.compiler": compiler,
         "triton.compiler.errors": compile_errors,
@@ -72,7 +94,8 @@ def _contents() -> dict[str, dict[str, Any]]:
         "triton.runtime": jit | autotuner,
         "triton.runtime._allocation": {"set_allocator": set_allocator, "NullAllocator": NeverMade},
         "triton.runtime.autotuner": autotuner | {"driver": _driver.driver},
-        "triton.runtime.cache": dict.fromkeys(("CacheManager", "FileCacheManager"), NeverMade),
+        "triton.runtime.cache": dict.fromkeys(("CacheManager", "FileCacheManager"), NeverMade)
+        | _named(backend, "triton_key"),
         "triton.runtime.driver": {"driver": _driver.driver, "active": _driver.driver.active},
         "triton.runtime.errors": run_errors,
         "triton.runtime.interpreter": {"InterpretedFunction": NeverMade},
@@ -87,6 +110,8 @@ _ALIASES = {
     "triton.ops": ops,
     "triton.ops.blocksparse": ops.blocksparse,
     "triton.testing": testing,
+    "triton.tools.mxfp": mxfp,
+    "triton.tools.ragged_tma": ragged_tma,
     **dict.fromkeys(
         ("triton.language", "triton.language.core", "triton.language.standard", "triton.language.random"), language
     ),
@@ -100,6 +125,10 @@ _ALIASES = {
 }
 
 
+def _refuse(module: str, name: str) -> None:
+    raise _builtins.missing(module, name)
+
+
 def make_all(origin: str) -> dict[str, types.ModuleType]:
     """For `sys.modules`. The packages have no folders, so importing any other part of Triton fails as it should."""
     made: dict[str, types.ModuleType] = {}
@@ -107,6 +136,7 @@ def make_all(origin: str) -> dict[str, types.ModuleType]:
         spec = importlib.machinery.ModuleSpec(name, None, origin=origin, is_package=True)
         made[name] = types.ModuleType(name)
         vars(made[name]).update(contents, __spec__=spec, __path__=[], __file__=origin, __package__=name)
+        vars(made[name])["__getattr__"] = functools.partial(_refuse, name)
     for name, module in (made | _ALIASES).items():
         parent, _, own = name.rpartition(".")
         if parent in made and name != "triton.runtime.driver":

@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 from typing import TypeAlias as _TypeAlias
 
-from . import _builtins, _types
+from . import _builtins, _decorators, _types
+from ._decorators import builtin as builtin
+from ._decorators import constexpr_function as constexpr_function
+from ._decorators import must_use_result as must_use_result
 from ._types import block_type as block_type
-from ._types import constexpr_function as constexpr_function
+from ._types import constexpr_type as constexpr_type
+from ._types import str_to_ty as str_to_ty
+from ._types import tensor_descriptor_type as tensor_descriptor_type
+from ._types import tuple_type as tuple_type
 from ._types import dtype as dtype
 from ._types import get_int_dtype as get_int_dtype
 from ._types import pointer_type as pointer_type
@@ -27,15 +33,7 @@ CONSTEXPR_0 = _types.constexpr(0)
 
 _unwrap_if_constexpr = _constexpr_to_value = _types.unwrap
 _log2 = _builtins.Builtin("tl._log2")
-
-
-def must_use_result(definition: _Any, message: object = True) -> _Any:
-    """A decorator that changes nothing."""
-    return must_use_result if isinstance(definition, str) else definition
-
-
-# What these define can be imported, though no kernel can use it.
-builtin = extern = _aggregate = must_use_result
+extern, _aggregate = builtin, _decorators.aggregate
 
 
 class PropagateNan(_enum.IntEnum):

@@ -1,6 +1,7 @@
 """Stand-ins for the dialect's functions. They can be imported, renamed and passed about; only a kernel can call them."""
 
 import functools
+import re
 from typing import Any
 
 from .._core import jit as _native
@@ -10,6 +11,11 @@ class Builtin:
     def __init__(self, path: str) -> None:
         self.path = path
         self.__name__ = self.__qualname__ = path.rpartition(".")[2]
+        # PyTorch's compiler copies a kernel's imports by this.
+        owner = path.rpartition(".")[0]
+        self.__module__ = {"libdevice": "triton.language.extra.libdevice"}.get(owner) or re.sub(
+            r"^tl\b", "triton.language", owner
+        )
 
     def __call__(self, *args: object, **named: object) -> Any:
         raise ValueError(f"{self.path} can be called only inside a @jit function")
@@ -32,4 +38,6 @@ def builtins_of(module: str) -> dict[str, Builtin]:
 
 
 def missing(module: str, name: str) -> AttributeError:
-    return AttributeError(f"module {module!r} has no attribute {name!r}")
+    return AttributeError(
+        f"module {module!r} has no attribute {name!r}: if Triton has it, Tilewright does not support it"
+    )

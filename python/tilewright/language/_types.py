@@ -1,12 +1,11 @@
 """The dialect's types and constants, as host code sees them."""
 
+import enum
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from .._dtypes import short_name
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Bits, bits of fraction, and the exponent's bias.
 _FLOATS = {
@@ -29,6 +28,9 @@ class dtype:
     UINT_TYPES: ClassVar = ["int1", "uint8", "uint16", "uint32", "uint64"]
     FP_TYPES: ClassVar = list(_FLOATS)
     STANDARD_FP_TYPES: ClassVar = ["fp16", "bf16", "fp32", "fp64"]
+    OTHER_TYPES: ClassVar = ["void"]
+    SIGNEDNESS = enum.Enum("SIGNEDNESS", ["SIGNED", "UNSIGNED"])
+    KIND = enum.Enum("KIND", ["BOOLEAN", "INTEGRAL", "FLOATING"], start=0)
 
     def __init__(self, name: str) -> None:
         self.name: str = unwrap(name)
@@ -36,6 +38,7 @@ class dtype:
             self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[self.name]
         elif self.is_int():
             self.primitive_bitwidth = self.int_bitwidth = int(self.name.removeprefix("u").removeprefix("int"))
+            self.int_signedness = self.SIGNEDNESS["SIGNED" if self.is_int_signed() else "UNSIGNED"]
         elif self.name == "void":
             self.primitive_bitwidth = 0
         else:
@@ -71,6 +74,19 @@ class dtype:
 
     def is_ptr(self) -> bool:
         return isinstance(self, pointer_type)
+
+    def is_const(self) -> bool:
+        return isinstance(self, pointer_type) and self.const
+
+    @staticmethod
+    def is_dtype(name: str) -> bool:
+        return name in (*dtype.SINT_TYPES, *dtype.UINT_TYPES, *dtype.FP_TYPES, *dtype.OTHER_TYPES)
+
+    def kind(self) -> enum.Enum:
+        return self.KIND["BOOLEAN" if self.is_bool() else "INTEGRAL" if self.is_int() else "FLOATING"]
+
+    def with_element_ty(self, element_ty: "dtype") -> "dtype":
+        return block_type(element_ty, self.shape) if isinstance(self, block_type) else element_ty
 
     def is_block(self) -> bool:
         return isinstance(self, block_type)
@@ -139,6 +155,34 @@ def dtype_like(other: object) -> dtype | None:
     return dtype(special.get(name) or {"i": "int", "u": "uint", "f": "fp"}[name[0]] + name[1:])
 
 
+class tensor_descriptor_type(NamedTuple):
+    block_type: block_type
+
+
+class constexpr_type(NamedTuple):
+    value: Any
+
+
+class tuple_type(NamedTuple):
+    types: Sequence[Any]
+    fields: Sequence[str] | None = None
+
+
+def str_to_ty(name: Any, c: object = None) -> Any:
+    """The type that a signature spells so, such as "i64", "*kbf16" or "tensordesc<fp16[64, 32]>"."""
+    if isinstance(name, tuple):
+        return tuple_type([str_to_ty(item, c) for item in name], getattr(name, "_fields", None))
+    if name.startswith("*"):
+        return pointer_type(str_to_ty(name[1:].removeprefix("k")), const=name.startswith("*k"))
+    if name.startswith("tensordesc<"):
+        element, _, extents = name.removeprefix("tensordesc<").partition("[")
+        shape = [int(extent) for extent in extents.partition("]")[0].split(",")]
+        return tensor_descriptor_type(block_type(str_to_ty(element), shape))
+    if name.startswith("constexpr"):
+        return constexpr_type(c)
+    return dtype("int1" if name in ("u1", "B") else {"i": "int", "u": "uint"}.get(name[:1], name[:1]) + name[1:])
+
+
 def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     return dtype(f"{'' if signed or bitwidth == 1 else 'u'}int{bitwidth}")
 
@@ -148,6 +192,16 @@ class constexpr:
 
     def __init__(self, value: object) -> None:
         self.value: Any = unwrap(value)
+
+    @property
+    def type(self) -> constexpr_type:
+        return constexpr_type(self.value)
+
+    def logical_and(self, other: object) -> "constexpr":
+        return constexpr(self.value and unwrap(other))
+
+    def logical_or(self, other: object) -> "constexpr":
+        return constexpr(self.value or unwrap(other))
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -173,7 +227,7 @@ class constexpr:
     def __repr__(self) -> str:
         return f"constexpr[{self.value!r}]"
 
-    def __class_getitem__(cls, item: object) -> type["constexpr"]:
+    def __class_getitem__(cls, item: object) -> Any:
         return cls
 
 
@@ -196,8 +250,3 @@ for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift"
     _add_operator(_name, has_reflection=True)
 for _name in ["eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getitem"]:
     _add_operator(_name, has_reflection=False)
-
-
-def constexpr_function(function: _Function) -> _Function:
-    """Marks a function that kernels call with constants while they are compiled. Any Python function may be one."""
-    return function

@@ -1,30 +1,66 @@
 """Scaled dot-product attention."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
 
-from .. import _autograd
 from .._core import attention as _native
 from .._frameworks import Tensor
+from ._autograd import no_backward
+from ._calls import Call
+from ._operator import (
+    AUTOCAST,
+    DISPATCHER,
+    GRADIENTS,
+    Gradients,
+    Operator,
+    autocast,
+    concerns,
+    public,
+    refuse_writes,
+    torch_dtype,
+)
 
 
-class _Attention(_autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, lengths: Tensor | None
-    ) -> Tensor:
-        o, log_sum_exp = _native.forward(q, k, v, causal, scale, lengths, None, True, None)
-        ctx.save_for_backward(o, log_sum_exp, q, k, v, lengths)
-        ctx.causal, ctx.scale = causal, scale
-        return o
+class _Attention(Operator):
+    can_write = False
 
-    @staticmethod
-    def backward(ctx: Any, d_o: Tensor) -> tuple[Tensor | None, ...]:
-        o, log_sum_exp, q, k, v, lengths = ctx.saved_tensors
+    def run(self, call: Call) -> Sequence[Tensor]:
+        settings = call.causal, call.scale, call.lengths, call.page_table
+        results: Sequence[Tensor] = _native.forward(call.q, call.k, call.v, *settings, True, None)
+        return results
+
+    def results(self, call: Call) -> Sequence[Tensor]:
+        rows = call.q.shape[:3]
+        return call.q.new_empty((*rows, call.v.shape[3])), call.q.new_empty(rows, dtype=torch_dtype("f32"))
+
+    def keep(self, call: Call, results: Sequence[Tensor]) -> Call:
+        return Call(o=results[0], lse=results[1], **vars(call))
+
+    def backward(self, kept: Call, wanted: Collection[str], *slopes: Tensor | None) -> Gradients:
+        d_o: Tensor = slopes[0]
+        if kept.return_lse or kept.page_table is not None:
+            raise no_backward("attention with " + ("'return_lse'" if kept.page_table is None else "a 'page_table'"))
+        del kept.out
         # The gradient of a sum is a broadcast scalar, whose rows no wide copy can fetch.
         d_o = d_o if d_o.stride(3) == 1 else d_o.contiguous()
-        return *_native.backward(d_o, o, log_sum_exp, q, k, v, ctx.causal, ctx.scale, lengths), None, None, None
+        return dict(zip("qkv", _attention_backward(d_o=d_o, **vars(kept))))
 
 
+class _AttentionBackward(Operator):
+    can_write = False
+
+    def run(self, call: Call) -> Sequence[Tensor]:
+        return _native.backward(
+            call.d_o, call.o, call.lse, call.q, call.k, call.v, call.causal, call.scale, call.lengths
+        )
+
+    def results(self, call: Call) -> Sequence[Tensor]:
+        return [each.new_empty(each.shape) for each in (call.q, call.k, call.v)]
+
+
+_attention, _attention_backward = _Attention("attention"), _AttentionBackward("attention_backward")
+
+
+@public
 def attention(
     q: Tensor,
     k: Tensor,
@@ -45,15 +81,18 @@ def attention(
 
     With `return_lse` it also gives the natural log of each query's denominator, in float32, and has no gradient.
     """
-
-    def compute() -> Tensor:
-        results = _native.forward(q, k, v, bool(causal), scale, lengths, page_table, bool(return_lse), out)
+    concern = concerns(q, k, v, lengths, page_table, out)
+    if concern & AUTOCAST and out is None:
+        q, k, v = autocast(q, k, v)
+    causal, return_lse = bool(causal), bool(return_lse)
+    if not concern & (GRADIENTS | DISPATCHER):
+        results = _native.forward(q, k, v, causal, scale, lengths, page_table, return_lse, out)
         return results if return_lse else results[0]
-
-    if not _autograd.is_recording(q, k, v):
-        return compute()
-    _autograd.refuse_write("out", out)
-    if page_table is None and out is None and not return_lse:
-        return _Attention.apply(q, k, v, bool(causal), scale, lengths)
-    hindrance = "'return_lse'" if return_lse else "a 'page_table'"
-    return _autograd.without_backward(f"attention with {hindrance}", compute, q, k, v)
+    if concern & GRADIENTS:
+        refuse_writes(Call(out=out))
+    o, lse = _attention(
+        q=q, k=k, v=v, causal=causal, scale=scale, lengths=lengths, page_table=page_table, return_lse=return_lse
+    )
+    if out is not None:
+        o = out.copy_(o)
+    return (o, lse) if return_lse else o

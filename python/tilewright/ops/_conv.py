@@ -1,16 +1,19 @@
 """Convolution."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .. import _autograd
 from .._core import conv as _native
 from .._frameworks import Tensor
-from . import _gradients, _inputs
+from . import _inputs
+from ._calls import Call
 from ._gemm import gemm
+from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, concerns, public, torch_dtype
+from ._products import Product
 
 
+@public
 def conv2d(
     x: Tensor,
     w: Tensor,
@@ -33,52 +36,61 @@ def conv2d(
     [N, K, P, Q], so a bias has the shape [K, 1, 1]. The result has its channels last if `x` does.
     """
     inputs = _inputs.merged(keywords, inputs)
-
-    def compute() -> Tensor:
-        return _native.convolve(
-            x, w, stride, padding, dilation, epilogue, functions, outputs, bool(allow_tf32), out, out_dtype, inputs
-        )
-
-    tensors = x, w, *inputs.values()
-    if not _autograd.is_recording(*tensors):
-        return compute()
-    _gradients.refuse_writes(out, outputs)
-    if out is not None:
-        return compute()
-    if outputs or not isinstance(x, sys.modules["torch"].Tensor):
-        return _autograd.without_backward("conv2d with 'outputs'", compute, *tensors)
-    steps: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
-    if not epilogue:
-        return _Conv2d.apply(x, w, steps, allow_tf32, compute)
-
-    def product(dtype: object) -> Tensor:
-        return conv2d(x, w, allow_tf32=allow_tf32, out_dtype=dtype, **steps)
-
-    return _gradients.follow_epilogue(compute, product, x, out_dtype, epilogue, functions, inputs)
+    concern = concerns(x, w, inputs, outputs, out)
+    if concern & AUTOCAST and out is None:
+        x, w = autocast(x, w)
+    steps = {"stride": stride, "padding": padding, "dilation": dilation}
+    ending = {
+        "epilogue": epilogue,
+        "functions": functions,
+        "outputs": outputs,
+        "out_dtype": out_dtype,
+        "inputs": inputs,
+    }
+    call = Call(out=out, x=x, w=w, steps=steps, allow_tf32=bool(allow_tf32), **ending)
+    return (_conv2d.apply(**vars(call)) if concern & (GRADIENTS | DISPATCHER) else _conv2d.run(call))[0]
 
 
-class _Conv2d(_autograd.Function):
-    """Each gradient is a product with the matrix of all windows, which PyTorch unfolds or folds."""
+class _Conv2d(Product):
+    def run(self, call: Call) -> Sequence[Tensor]:
+        steps = call.steps["stride"], call.steps["padding"], call.steps["dilation"]
+        ending = call.epilogue, call.functions, call.outputs
+        return [
+            _native.convolve(call.x, call.w, *steps, *ending, call.allow_tf32, call.out, call.out_dtype, call.inputs)
+        ]
 
-    has_second_derivative = True
+    def results(self, call: Call) -> Sequence[Tensor]:
+        x, w = call.x, call.w
+        pairs = (each if isinstance(each, Sequence) else (each, each) for each in call.steps.values())
+        sides = [
+            (size + 2 * padding - dilation * (window - 1) - 1) // stride + 1
+            for size, window, stride, padding, dilation in zip(x.shape[2:], w.shape[2:], *pairs, strict=True)
+        ]
+        dtype = torch_dtype(self.result_type(call))
+        torch = sys.modules["torch"]
+        order = torch.channels_last if x.stride(1) == 1 and not x.is_contiguous() else torch.contiguous_format
+        return [torch.empty((x.shape[0], w.shape[0], *sides), dtype=dtype, device=x.device, memory_format=order)]
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, w: Tensor, steps: Any, allow_tf32: bool, compute: Any) -> Tensor:
-        ctx.save_for_backward(x, w)
-        ctx.steps, ctx.allow_tf32 = steps, allow_tf32
-        return compute()
+    def run_in_graph(self, call: Call) -> Sequence[Tensor]:
+        return self.run(Call(**vars(call) | {"out": self.results(call)[0]}))
 
-    @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        torch, (x, w) = sys.modules["torch"], ctx.saved_tensors
+    def factors(self, call: Call) -> tuple[Tensor, Tensor]:
+        return call.x, call.w
+
+    def product_backward(self, kept: Call, wanted: Collection[str], slope: Tensor) -> Gradients:
+        """Each gradient is a product with the matrix of all windows, which PyTorch unfolds or folds."""
+        torch, x, w = sys.modules["torch"], kept.x, kept.w
         if x.numel() == 0 or w.numel() == 0:
-            return torch.zeros_like(x), torch.zeros_like(w), None, None, None
-        dy, for_x, for_w = dy.to(x.dtype).flatten(2), None, None
-        if ctx.needs_input_grad[0]:
+            return {"x": torch.zeros_like(x), "w": torch.zeros_like(w)}
+        dy, found = slope.to(x.dtype).flatten(2), {}
+        if "x" in wanted:
             wide = torch.promote_types(x.dtype, torch.float32)
-            windows = gemm(w.flatten(1).T, dy, allow_tf32=ctx.allow_tf32, out_dtype=wide)
-            for_x = torch.nn.functional.fold(windows, x.shape[2:], w.shape[2:], **ctx.steps)
-        if ctx.needs_input_grad[1]:
-            windows = torch.nn.functional.unfold(x, w.shape[2:], **ctx.steps).mT.flatten(0, 1)
-            for_w = gemm(dy.transpose(0, 1).flatten(1), windows, allow_tf32=ctx.allow_tf32).view(w.shape)
-        return for_x, for_w, None, None, None
+            windows = gemm(w.flatten(1).T, dy, allow_tf32=kept.allow_tf32, out_dtype=wide)
+            found["x"] = torch.nn.functional.fold(windows, x.shape[2:], w.shape[2:], **kept.steps)
+        if "w" in wanted:
+            windows = torch.nn.functional.unfold(x, w.shape[2:], **kept.steps).mT.flatten(0, 1)
+            found["w"] = gemm(dy.transpose(0, 1).flatten(1), windows, allow_tf32=kept.allow_tf32).view(w.shape)
+        return found
+
+
+_conv2d = _Conv2d("conv2d")

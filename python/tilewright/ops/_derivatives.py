@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .._autograd import no_backward
 from .._core import map as _native
+from ._autograd import no_backward
 
 
 def _rules(*rows: tuple[str, ...]) -> dict[str, tuple[str, ...]]:

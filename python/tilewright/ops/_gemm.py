@@ -3,14 +3,18 @@
 import functools
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .. import _autograd
 from .._config import Unstated
 from .._core import gemm as _native
 from .._frameworks import Tensor
-from . import _gradients, _inputs
+from ..errors import CallError
+from . import _inputs
+from ._autograd import no_backward
+from ._calls import Call
+from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, concerns, public, torch_dtype, with_rank
+from ._products import Product
 
 _SETTINGS = frozenset(
     [
@@ -35,13 +39,12 @@ _SETTINGS = frozenset(
 _SETTINGS_WITH_BACKWARD = frozenset(
     {"conjugate_a", "conjugate_b", "allow_tf32", "split_k_mode", "row_invariant", "tune"}
 )
-# With these the epilogue can follow the product as a map.
-_SETTINGS_OF_PRODUCT = _SETTINGS - {"outputs", "group_sizes"}
 _ONE, _ZERO = Unstated(1), Unstated(0)
 # Comments are matched so that their words are not, and a name before a parenthesis is a function's.
 _VARIABLE = re.compile(r"/\*.*?\*/|//[^\n]*|\b([A-Za-z_]\w*)\b(?!\s*\()", re.DOTALL)
 
 
+@public
 def gemm(
     a: Tensor,
     b: Tensor,
@@ -74,52 +77,32 @@ def gemm(
     - `split_k_mode`: "parallel" or "serial"
     - `conjugate_a`, `conjugate_b`, `allow_tf32`, `row_invariant`, `tune`
     """
-    named = _variables_of(epilogue) if isinstance(epilogue, str) else frozenset()
-    if named and isinstance(inputs, Mapping):
-        named = named.difference(inputs)
-    if "alpha" in named and alpha is not _ONE:
-        keywords["alpha"], alpha = alpha, _ONE
-    if "beta" in named and beta is not _ZERO:
-        keywords["beta"], beta = beta, _ZERO
-    if "c" in named and c is not None:
-        keywords["c"], c = c, None
-    settings = _take_settings(keywords, named) if keywords else {}
-    inputs = _inputs.merged(keywords, inputs)
-    tensors = (a, b, c, *inputs.values(), *settings.values())
-    if isinstance(a, (list, tuple)):
-        tensors = tuple(item for each in tensors for item in (each if isinstance(each, (list, tuple)) else [each]))
-    if not _autograd.is_recording(*tensors):
-        return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, inputs)
+    settings: dict[str, Any] = {}
+    if epilogue is not None or keywords or inputs is not None:
+        named = _variables_of(epilogue) if isinstance(epilogue, str) else frozenset()
+        if named and isinstance(inputs, Mapping):
+            named = named.difference(inputs)
+        if "alpha" in named and alpha is not _ONE:
+            keywords["alpha"], alpha = alpha, _ONE
+        if "beta" in named and beta is not _ZERO:
+            keywords["beta"], beta = beta, _ZERO
+        if "c" in named and c is not None:
+            keywords["c"], c = c, None
+        settings = _take_settings(keywords, named)
+        keywords = _inputs.merged(keywords, inputs)
+    concern = concerns(a, b, c, out, settings, keywords)
+    if concern & AUTOCAST and out is None:
+        a, b = autocast(a, b)
+    if not concern & (GRADIENTS | DISPATCHER):
+        return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, keywords)
+    ending = {"epilogue": epilogue, "functions": settings.pop("functions", ""), "outputs": settings.pop("outputs", ())}
+    options = {"out_dtype": out_dtype, "split_k": split_k, "settings": settings, "inputs": keywords}
+    results = _gemm.apply(out, a=a, b=b, c=c, alpha=alpha, beta=beta, **ending, **options)
+    return list(results) if _is_list(a) else results[0]
 
-    def compute() -> Tensor:
-        return _native.multiply(a, b, c, alpha, beta, epilogue, out, out_dtype, split_k, settings, inputs)
 
-    def product(dtype: object) -> Tensor:
-        plain = {name: value for name, value in settings.items() if name != "functions"}
-        return gemm(a, b, c, alpha=alpha, beta=beta, out_dtype=dtype, split_k=split_k, **plain)
-
-    _gradients.refuse_writes(out, settings.get("outputs"))
-    if isinstance(a, (list, tuple)):
-        return list(_autograd.without_backward("gemm of lists", lambda: tuple(compute()), *tensors))
-    if not all(isinstance(factor, sys.modules["torch"].Tensor) for factor in (a, b)):
-        return _autograd.without_backward("gemm", compute, *tensors)
-    if epilogue and not a.is_complex() and out is None and _SETTINGS_OF_PRODUCT.issuperset(settings):
-        has_fractions = (
-            any(complex(number).real % 1 != 0 for number in (alpha, beta))
-            or (beta != 0 and getattr(c, "is_floating_point", bool)())
-            or not {"a_scale", "b_scale"}.isdisjoint(settings)
-        )
-        functions = settings.get("functions", "")
-        return _gradients.follow_epilogue(compute, product, a, out_dtype, epilogue, functions, inputs, has_fractions)
-    hindrances = [f"'{name}'" for name in settings if name not in _SETTINGS_WITH_BACKWARD]
-    hindrances += ["an epilogue"] * bool(epilogue) + ["factors of two types"] * (a.dtype != b.dtype)
-    if out is not None:
-        return compute()
-    if hindrances:
-        return _autograd.without_backward(f"gemm with {' and '.join(hindrances)}", compute, *tensors)
-    options = {name: value for name, value in settings.items() if not name.startswith("conjugate")}
-    left, right = (x.conj() if settings.get(name) else x for x, name in ((a, "conjugate_a"), (b, "conjugate_b")))
-    return _Gemm.apply(left, right, c, alpha, beta, options, compute)
+def _is_list(value: object) -> bool:
+    return isinstance(value, (list, tuple))
 
 
 @functools.lru_cache(maxsize=256)
@@ -132,31 +115,79 @@ def _take_settings(keywords: dict[str, Any], named: frozenset[str]) -> dict[str,
     return {name: value for name, value in given.items() if value is not None}
 
 
-class _Gemm(_autograd.Function):
-    has_second_derivative = True
+class _Gemm(Product):
+    def run(self, call: Call) -> Sequence[Tensor]:
+        settings = call.settings | {
+            name: getattr(call, name) for name in ("functions", "outputs") if getattr(call, name)
+        }
+        scalars = call.alpha, call.beta, call.epilogue
+        found = _native.multiply(
+            call.a, call.b, call.c, *scalars, call.out, call.out_dtype, call.split_k, settings, call.inputs
+        )
+        return found if _is_list(call.a) else [found]
 
-    @staticmethod
-    def forward(
-        ctx: Any, a: Tensor, b: Tensor, c: Tensor | None, alpha: complex, beta: complex, settings: Any, compute: Any
-    ) -> Tensor:
-        result = compute()
-        ctx.save_for_backward(a, b)
-        ctx.c_form = None if c is None else (c.shape, c.is_complex())
-        ctx.alpha, ctx.beta, ctx.settings = complex(alpha), complex(beta), settings
-        return result
+    def results(self, call: Call) -> Sequence[Tensor]:
+        pairs = zip(call.a, call.b, strict=True) if _is_list(call.a) else [(call.a, call.b)]
+        return [
+            a.new_empty(_result_shape(a, b, call.settings), dtype=torch_dtype(self.result_type(call))) for a, b in pairs
+        ]
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        a, b = ctx.saved_tensors
-        wants_a, wants_b, wants_c = ctx.needs_input_grad[:3]
-        d, settings = gradient.to(a.dtype), {"alpha": ctx.alpha.conjugate(), **ctx.settings}
-        for_a = gemm(d, b.mT, conjugate_b=True, **settings).sum_to_size(a.shape) if wants_a else None
-        if wants_b and b.ndim == 2:  # One product over all the rows, and no sum of a batch of them.
-            a, d = a.flatten(end_dim=-2), d.flatten(end_dim=-2)
-        for_b = gemm(a.mT, d, conjugate_a=True, **settings).sum_to_size(b.shape) if wants_b else None
-        for_c = None
-        if wants_c and ctx.beta != 0:
-            shape, is_complex = ctx.c_form
-            for_c = (gradient * (ctx.beta.conjugate() if gradient.is_complex() else ctx.beta.real)).sum_to_size(shape)
-            for_c = for_c if is_complex else for_c.real
-        return for_a, for_b, for_c, None, None, None, None
+    def factors(self, call: Call) -> tuple[Tensor, Tensor]:
+        return (call.a[0], call.b[0]) if _is_list(call.a) else (call.a, call.b)
+
+    def has_fractions(self, call: Call) -> bool:
+        return (
+            any(complex(number).real % 1 != 0 for number in (call.alpha, call.beta))
+            or (call.beta != 0 and getattr(call.c, "is_floating_point", bool)())
+            or not {"a_scale", "b_scale"}.isdisjoint(call.settings)
+        )
+
+    def can_split(self, call: Call) -> bool:
+        is_one_real = isinstance(call.a, sys.modules["torch"].Tensor) and not call.a.is_complex()
+        return is_one_real and "group_sizes" not in call.settings and super().can_split(call)
+
+    def keep(self, call: Call, results: Sequence[Tensor]) -> Call:
+        if call.epilogue or call.c is None or _is_list(call.c):
+            return call
+        # Only its form is needed, and its values may then change.
+        return Call(**vars(call) | {"c": call.c.new_empty(()).expand(call.c.shape)})
+
+    def product_backward(self, kept: Call, wanted: Collection[str], slope: Tensor) -> Gradients:
+        if _is_list(kept.a):
+            raise no_backward("gemm of lists")
+        hindrances = [f"'{name}'" for name in kept.settings if name not in _SETTINGS_WITH_BACKWARD]
+        if hindrances := hindrances + ["factors of two types"] * (kept.a.dtype != kept.b.dtype):
+            raise no_backward(f"gemm with {' and '.join(hindrances)}")
+        flips_a, flips_b = (kept.settings.pop(name, False) for name in ("conjugate_a", "conjugate_b"))
+        a, b, d, found = kept.a, kept.b, slope.to(kept.a.dtype), {}
+        options = {"alpha": kept.alpha.conjugate(), **kept.settings}
+        if "a" in wanted:
+            found["a"] = gemm(d, b.mT, conjugate_b=not flips_b, **options).sum_to_size(a.shape)
+        if "b" in wanted:
+            if b.ndim == 2:  # One product over all the rows, and no sum of a batch of them.
+                a, d = a.flatten(end_dim=-2), d.flatten(end_dim=-2)
+            found["b"] = gemm(a.mT, d, conjugate_a=not flips_a, **options).sum_to_size(b.shape)
+        found = {name: each.conj() if {"a": flips_a, "b": flips_b}[name] else each for name, each in found.items()}
+        if "c" in wanted and kept.beta != 0:
+            for_c = (slope * (kept.beta.conjugate() if slope.is_complex() else kept.beta.real)).sum_to_size(
+                kept.c.shape
+            )
+            found["c"] = for_c if kept.c.is_complex() or not for_c.is_complex() else for_c.real
+        return found
+
+    def over_batch(self, call: Call, batched: Collection[str], size: int) -> Call | None:
+        if not {"a", "b"}.issuperset(batched) or not _SETTINGS_WITH_BACKWARD.issuperset(call.settings):
+            return None
+        rank = max(getattr(call, name).ndim - (name in batched) for name in "ab")
+        return Call(**vars(call) | {name: with_rank(getattr(call, name), rank) for name in batched})
+
+
+def _result_shape(a: Tensor, b: Tensor, settings: Mapping[str, Any]) -> Sequence[int]:
+    is_packed = "a_packing" in settings or "b_packing" in settings
+    if min(a.ndim, b.ndim) < 2 or not (is_packed or a.shape[-1] == b.shape[-2]):
+        raise CallError(f"'a' has the shape {list(a.shape)} and 'b' {list(b.shape)}, which are no matrices to multiply")
+    batch = () if "group_sizes" in settings else sys.modules["torch"].broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return *batch, a.shape[-2], b.shape[-1]
+
+
+_gemm = _Gemm("gemm")

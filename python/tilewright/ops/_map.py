@@ -1,15 +1,22 @@
 """Fused elementwise operators and reductions."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import _autograd
 from .._core import map as _native
 from .._frameworks import Tensor
 from ..errors import CallError
-from . import _gradients, _inputs
+from . import _inputs
+from ._calls import Call
+from ._expressions import evaluate, fold, map_operator
+from ._operator import DISPATCHER, GRADIENTS, concerns, public, refuse_writes
+
+_Wanted = tuple[tuple[Any, Any, bool, object], ...]
+"""For each result: the expression, `out`, `accumulate` and `out_dtype`."""
 
 
+@public
 def map(
     expression: str | Sequence[str | None],
     *,
@@ -31,7 +38,7 @@ def map(
     """
     inputs = _inputs.merged(keywords, inputs)
     is_many = isinstance(expression, (tuple, list))
-    wanted: tuple[tuple[Any, object, bool, object], ...]
+    wanted: _Wanted
     if is_many:
         outs, adds, types = (
             _one_each(value, name, len(expression))
@@ -42,28 +49,33 @@ def map(
         raise CallError("'expression' must be a string, not None")
     else:
         wanted = ((expression, out, bool(accumulate), out_dtype),)
-
-    def compute() -> Sequence[Tensor]:
-        return _native.apply(wanted, functions, bool(any_layout), inputs)
-
-    if _autograd.is_recording(*inputs.values()):
-        for i, (text, tensor, _, _) in enumerate(wanted):
-            _autograd.refuse_write(f"out[{i}]" if is_many else "out", None if text is None else tensor)
-        texts: list[Any] = [text for text, _, _, _ in wanted]
-        # An output of integers may be one of the inputs, whose old values the backward pass needs.
-        writes = any(tensor is not None for _, tensor, _, _ in wanted)
-        saved = {name: x.clone() if writes and _is_integer_tensor(x) else x for name, x in inputs.items()}
-        results = _gradients.follow_map(compute, texts, functions, saved)
-        results = [
-            result if tensor is None else tensor for result, (_, tensor, _, _) in zip(results, wanted, strict=True)
-        ]
-    else:
-        results = compute()
+    apply = _follow if concerns(inputs, out) & (GRADIENTS | DISPATCHER) else _native.apply
+    results = apply(wanted, functions, bool(any_layout), inputs)
     return tuple(results) if is_many else results[0]
 
 
-def _is_integer_tensor(value: Any) -> bool:
-    return hasattr(value, "is_floating_point") and not value.is_floating_point()
+def _follow(wanted: _Wanted, functions: str, any_layout: bool, inputs: dict[str, Any]) -> list[Tensor]:
+    """New results are one call, which PyTorch can differentiate, and writes to the caller's tensors are another."""
+    new = [item for item in wanted if item[0] is not None and item[1] is None]
+    given = [item for item in wanted if item[0] is not None and item[1] is not None]
+    if any(accumulates for _, _, accumulates, _ in new):
+        raise CallError("there is nothing to accumulate into, since 'out' is None")
+    if concerns(inputs) & GRADIENTS:
+        refuse_writes(Call(out=[None if text is None else out for text, out, _, _ in wanted]))
+    results: Sequence[Tensor] = []
+    if new:
+        # The backward pass needs the old values of an input that is then written.
+        saved = {
+            name: each.clone() if any(each is item[1] for item in given) else each for name, each in inputs.items()
+        }
+        results = evaluate([item[0] for item in new], [item[3] for item in new], functions, saved, any_layout)
+    if given:
+        texts, outs, flags, types = zip(*given, strict=True)
+        settings = {"functions": functions, "any_layout": any_layout, "inputs": inputs}
+        map_operator.write(out=outs, expressions=texts, accumulate=flags, out_dtypes=types, **settings)
+        results = [each if each.shape == outs[0].shape else each.expand_as(outs[0]).clone() for each in results]
+    rest = iter(results)
+    return [out if text is None or out is not None else next(rest) for text, out, _, _ in wanted]
 
 
 def _one_each(value: object, name: str, count: int) -> Sequence[object]:
@@ -74,6 +86,7 @@ def _one_each(value: object, name: str, count: int) -> Sequence[object]:
     return value
 
 
+@public
 def reduce(
     kind: str,
     x: Tensor,
@@ -99,13 +112,11 @@ def reduce(
     if inputs and expression == "x":
         raise CallError(f"'{next(iter(inputs))}' is no option of reduce, and there is no expression to read it")
     operands = _inputs.merged({"x": x}, inputs or None)
-
-    def compute() -> Tensor:
-        return _native.fold(
-            kind, expression, axis, bool(keepdims), order, out, bool(accumulate), out_dtype, functions, operands
-        )
-
-    if out is not None and _autograd.is_recording(*operands.values()):
-        _autograd.refuse_write("out", out)
-        return compute()
-    return _gradients.follow_reduce(compute, kind, axis, order, expression, functions, operands)
+    keepdims, accumulate = bool(keepdims), bool(accumulate)
+    if not concerns(operands, out) & (GRADIENTS | DISPATCHER):
+        return _native.fold(kind, expression, axis, keepdims, order, out, accumulate, out_dtype, functions, operands)
+    if out is not None and concerns(operands) & GRADIENTS:
+        refuse_writes(Call(out=out))
+    axes = None if axis is None else [operator.index(each) for each in (axis if isinstance(axis, Iterable) else [axis])]
+    options = {"keepdims": keepdims, "order": order, "accumulate": accumulate, "out_dtype": out_dtype}
+    return fold(kind, expression, axes, operands, out=out, functions=functions, **options)

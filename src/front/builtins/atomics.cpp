@@ -1,5 +1,7 @@
 #include "front/builtins/atomics.hpp"
 
+#include <utility>
+
 #include "front/builtins/table.hpp"
 
 namespace tw::front {
@@ -13,14 +15,13 @@ void check_pointee(const Call& call, AtomicKind kind) {
   if (!pointer.is_pointer()) call.refuse(0, "a pointer");
   const ir::Type element = pointer.pointee();
   const bool is_wide = size_of(element.storage()) >= 4;
+  const bool is_half = !element.is_pointer() && (element.dtype == f16 || element.dtype == bf16);
   if (kind == AtomicKind::Exchange || kind == AtomicKind::CompareExchange) {
-    if (!is_wide) call.refuse(0, "a pointer to 32 or 64 bits");
-  } else if (kind == AtomicKind::Add) {
-    if (element.is_pointer() || !(is_wide || element.dtype == f16 || element.dtype == bf16)) {
+    if (size_of(element.storage()) < 2) call.refuse(0, "a pointer to 16, 32 or 64 bits");
+  } else if (kind == AtomicKind::Add || kind == AtomicKind::Min || kind == AtomicKind::Max) {
+    if (element.is_pointer() || !(is_wide || is_half)) {
       call.refuse(0, "a pointer to a float of 16 bits or more, or an integer of 32 or more");
     }
-  } else if (kind == AtomicKind::Min || kind == AtomicKind::Max) {
-    if (element.is_pointer() || !is_wide) call.refuse(0, "a pointer to a number of 32 or 64 bits");
   } else if (element.is_pointer() || !is_wide || is_float(element.dtype)) {
     call.refuse(0, "a pointer to an integer of 32 or 64 bits");
   }
@@ -51,6 +52,36 @@ Value* float_extremum(Emitter& emit, ir::Attrs attrs, Value* pointer, Num value,
   return (from_positive | from_negative.bitcast(word)).bitcast(value.dtype()).value();
 }
 
+/// Of 16 bits, a GPU can only add, or compare and swap. So each element swaps until it has seen what it replaces.
+/// `operands` are the pointer, the value, the mask, and perhaps what is expected.
+Value* update_16_bits(Emitter& emit, ir::Attrs attrs, const ir::Values& operands) {
+  const AtomicKind kind = std::exchange(attrs.atomic, AtomicKind::CompareExchange);
+  const Num value(emit, operands[1]);
+  Value* pointer = emit.bitcast(operands[0], u16, 1);
+  const auto swap = [&](Num expected, Num replacement, Num mask) {
+    return Num(emit, emit.atomic(attrs, pointer, replacement.bitcast(u16).value(), mask.value(), expected.value()));
+  };
+  const Num mask(emit, operands[2]);
+  if (kind == AtomicKind::CompareExchange)
+    return swap(Num(emit, operands[3]).bitcast(u16), value, mask).bitcast(value.dtype()).value();
+
+  const auto attempt = [&](const Nums& state) {
+    const Num guess = state[0];
+    const Num is_pending = state[1];
+    Num replacement = value;
+    if (kind != AtomicKind::Exchange) {
+      const Num held = guess.bitcast(value.dtype());
+      const Num beats = kind == AtomicKind::Max ? value.to(f32) > held.to(f32) : value.to(f32) < held.to(f32);
+      replacement = select(beats, value, held);
+    }
+    const Num seen = swap(guess, replacement, is_pending);
+    return Nums{select(is_pending, seen, guess), is_pending & (seen != guess)};
+  };
+  const Nums last = iterate(
+      {value.bitcast(u16).like(0), mask}, [](const Nums& state) { return state[1]; }, attempt);
+  return last[0].bitcast(value.dtype()).value();
+}
+
 /// (pointer, [expected,] value[, mask]).
 Value* build_atomic(const Call& call, AtomicKind kind) {
   Emitter& emit = call.emit;
@@ -66,6 +97,8 @@ Value* build_atomic(const Call& call, AtomicKind kind) {
   const ir::MemoryOrder usual =
       operands[0]->type.is_scalar() ? ir::MemoryOrder::AcquireRelease : ir::MemoryOrder::Relaxed;
   const ir::Attrs attrs{.atomic = kind, .memory_order = call.order.value_or(usual), .scope = call.scope};
+  if (kind != AtomicKind::Add && size_of(operands[1]->type.storage()) == 2)
+    return update_16_bits(emit, attrs, operands);
   if ((kind == AtomicKind::Min || kind == AtomicKind::Max) && is_float(operands[1]->type.dtype)) {
     return float_extremum(emit, attrs, operands[0], {emit, operands[1]}, {emit, operands[2]});
   }

@@ -12,8 +12,9 @@ namespace {
 const Table& table() {
   static const Table* const all = [] {
     auto* rows = new Table;
-    for (const auto add : {add_arithmetic, add_real_functions, add_special_functions, add_tile_functions, add_atomics,
-                           add_arrangements, add_folds, add_random_numbers, add_roundings, add_libdevice}) {
+    for (const auto add :
+         {add_arithmetic, add_real_functions, add_special_functions, add_tile_functions, add_atomics, add_arrangements,
+          add_folds, add_random_numbers, add_roundings, add_libdevice, add_bessel_functions}) {
       add(*rows);
     }
     std::sort(rows->begin(), rows->end(), [](const Builtin& a, const Builtin& b) { return a.name < b.name; });

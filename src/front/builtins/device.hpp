@@ -23,7 +23,7 @@ struct InlinePtx {
   bool is_pure = true;  ///< Else it stays where it is, even if nothing uses its results.
 };
 
-/// One result for each of `ptx.results`, shaped as the operands are when broadcast together. Only a GPU can run it.
+/// One result for each of `ptx.results`, shaped as the operands are when broadcast together.
 ir::Values inline_ptx(Emitter& emit, const InlinePtx& ptx, ir::Values operands);
 
 }  // namespace tw::front

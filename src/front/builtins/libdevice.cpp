@@ -73,7 +73,7 @@ Num normcdf(Num x) { return 0.5 * apply(Fn::Erfc, x * (-1 / std::numbers::sqrt2)
 /// exp(x^2) erfc(x), with what the square loses to rounding put back. From 8 up it is the asymptotic series.
 Num erfcx(Num x) {
   const Num square = x * x;
-  const Num lost(x.emit(), x.emit().apply(Fn::Fma, {x.value(), x.value(), (-square).value()}));
+  const Num lost = fused(x, x, -square);
   const Num direct = apply(Fn::ExpExact, square) * apply(Fn::Erfc, x) * (1 + select(square < 1000, lost, 0));
   const Num ratio = divide_exactly(x.like(0.5), square);
   Num series = x.like(1);
@@ -94,6 +94,12 @@ Value* build_bitcast(const Call& call) {
 
 Builtin bitcast(std::string_view name, DType from, DType to) {
   return {name, Takes::Raw, 1, 1, build_bitcast, Fn::Bitcast, from, to};
+}
+
+/// The reciprocal of an f64's upper word, in an upper word.
+Num reciprocal_of_high_word(Num x) {
+  const auto high = [](Num whole) { return ((whole.bitcast(u64) >> 32) << 32).bitcast(f64); };
+  return high(divide_exactly(x.to(f64).like(1), high(x.to(f64))));
 }
 
 Num low_word(Num x) { return x.to(f64).bitcast(i64).to(i32); }
@@ -123,6 +129,7 @@ void add_libdevice(Table& table) {
                                 formula<low_word>("double2loint", Reals),
                                 formula<high_word>("double2hiint", Reals),
                                 formula<from_words>("hiloint2double", Integers),
+                                formula<reciprocal_of_high_word>("rcp64h", Reals),
                                 formula<saturate>("saturatef", Reals),
                                 formula<is_finite>("finitef", Reals),
                                 formula<is_finite>("isfinited", Reals),

@@ -12,4 +12,7 @@ enum class Rounding : std::uint8_t { Nearest, TowardZero, Down, Up };
 /// number.
 ir::Value* round_to_float(Emitter& emit, ir::Value* value, DType to, Rounding rounding);
 
+/// The nearest f32 with 10 bits of fraction. Ties go to the even one.
+ir::Value* round_to_tf32(Emitter& emit, ir::Value* value);
+
 }  // namespace tw::front

@@ -33,7 +33,8 @@ Num polynomial(Num x, std::span<const double> coefficients) {
   return sum;
 }
 
-Nums iterate(const Nums& state, Num (*unfinished)(const Nums&), Nums (*step)(const Nums&)) {
+Nums iterate(const Nums& state, const std::function<Num(const Nums&)>& unfinished,
+             const std::function<Nums(const Nums&)>& step) {
   Emitter& emit = state.front().emit();
   const std::vector<ir::Type> types = ir::types_of(unwrap(state));
   ir::Block* test = emit.region(

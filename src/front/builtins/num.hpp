@@ -42,7 +42,8 @@ Num polynomial(Num x, std::span<const double> coefficients);
 
 /// Applies `step` to the state until `unfinished` is false in every element. A finished element must stay as it is.
 using Nums = std::vector<Num>;
-Nums iterate(const Nums& state, Num (*unfinished)(const Nums&), Nums (*step)(const Nums&));
+Nums iterate(const Nums& state, const std::function<Num(const Nums&)>& unfinished,
+             const std::function<Nums(const Nums&)>& step);
 
 inline Num operator-(Num a) { return apply(ir::Fn::Neg, a); }
 inline Num operator!(Num a) { return apply(ir::Fn::Not, a); }
@@ -70,6 +71,9 @@ TW_NUM_OPERATOR(>=, Ge)
 #undef TW_NUM_OPERATOR
 
 inline Num abs(Num x) { return apply(ir::Fn::Abs, x); }
+inline Num fused(Num a, Num b, Num c) {
+  return {a.emit(), a.emit().apply(ir::Fn::Fma, {a.value(), b.value(), c.value()})};
+}
 inline Num divide_exactly(Num a, Num b) { return apply(ir::Fn::DivExact, a, b); }
 
 }  // namespace tw::front

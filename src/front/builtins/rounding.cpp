@@ -35,8 +35,6 @@ struct Inexact {
   }
 };
 
-Num fused(Num a, Num b, Num c) { return {a.emit(), a.emit().apply(Fn::Fma, {a.value(), b.value(), c.value()})}; }
-
 Inexact sum(Num a, Num b, Rounding rounding) {
   // Opposite numbers cancel to -0 when rounding down.
   const Num total = rounding == Rounding::Down ? -(-a - b) : a + b;
@@ -134,6 +132,12 @@ Value* round_to_float(Emitter& emit, Value* value, DType to, Rounding rounding) 
   // An infinity, or the number at which fp8 saturates.
   const double end = to_double(to, from_double(to, kInfinity));
   return step(nearest, (abs(exact) > size) & (size < end), abs(exact) < size, rounding).value();
+}
+
+Value* round_to_tf32(Emitter& emit, Value* value) {
+  const Num exact(emit, value);
+  const Num bits = exact.bitcast(u32);
+  return select(exact == exact, (((bits + 0xFFF + ((bits >> 13) & 1)) >> 13) << 13).bitcast(f32), exact).value();
 }
 
 void add_roundings(Table& table) {

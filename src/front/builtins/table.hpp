@@ -71,6 +71,7 @@ void add_folds(Table& table);
 void add_random_numbers(Table& table);
 void add_roundings(Table& table);
 void add_libdevice(Table& table);
+void add_bessel_functions(Table& table);
 
 /// A built-in that is one elementwise operation.
 Builtin primitive(std::string_view name, Takes takes, ir::Fn fn);

@@ -22,7 +22,12 @@ bool is_method(std::string_view name) {
 /// Checks a function, and then those that it names.
 class Checker {
  public:
-  Checker(Evaluator& evaluator, std::vector<std::string>& problems) : evaluator_(evaluator), problems_(problems) {}
+  Checker(Evaluator& evaluator, std::vector<std::string>& problems) : evaluator_(evaluator), problems_(problems) {
+    for (const auto& [name, value] : evaluator.root().names->variables) {
+      if (!value.is_record("class of aggregates") || value.cell->doubt != nullptr) continue;
+      for (const auto& member : value.find("__wrapped__")->cell->scope->names->variables) methods_.insert(member.first);
+    }
+  }
 
   const std::set<const Stmt*>& seen() const { return seen_; }
 
@@ -62,12 +67,21 @@ class Checker {
 
   /// The truth of a test that depends on no argument.
   std::optional<Object> decide(const Expr& test) {
+    if (test.kind == Kind::And || test.kind == Kind::Or) {
+      const auto settles = [&](const Expr* operand) { return is_decided_as(*operand, test.kind == Kind::Or); };
+      if (std::ranges::any_of(test.operands, settles)) return Object::of_bool(test.kind == Kind::Or);
+    }
     bool is_global = true;
     const Stmt holder{.value = &test};
     for_each_expression(
         {&holder}, [&](const Expr& part) { is_global &= part.kind != Kind::Name || !locals_.contains(part.text); });
     if (!is_global) return std::nullopt;
     return evaluator_.attempt([&] { return Object::of_bool(is_true(evaluator_, evaluator_.evaluate(test, *frame_))); });
+  }
+
+  bool is_decided_as(const Expr& test, bool truth) {
+    const std::optional<Object> known = decide(test);
+    return known && (known->integer != 0) == truth;
   }
 
   void statements(const Suite& suite) {
@@ -106,12 +120,23 @@ class Checker {
       return found;
     });
     if (value && value->is(Object::Kind::Function) && value->cell->is_jit) enqueue(*value);
+    if (value && value->is_record("class of aggregates")) add_methods(*value->find("__wrapped__")->cell->scope);
     return value;
+  }
+
+  void add_methods(const Scope& of_class) {
+    for (const auto& [name, member] : of_class.names->variables) {
+      methods_.insert(name);
+      if (member.is(Object::Kind::Function) && member.cell->is_jit) enqueue(member);
+    }
   }
 
   void expression(const Expr& expr) {
     const Nesting nesting(expr.loc);
     if (is_global_path(&expr)) return static_cast<void>(resolve(expr));
+    if (const std::optional<Object> known = expr.kind == Kind::Conditional ? decide(*expr.operands[0]) : std::nullopt) {
+      return expression(*expr.operands[known->integer != 0 ? 1 : 2]);
+    }
     if (expr.kind == Kind::Unsupported) report(expr.loc, expr.text + " is not supported");
     if (expr.kind == Kind::Walrus) report(expr.loc, "':=' is not supported in a kernel");
     if (expr.kind == Kind::Binary && expr.op == Operator::MatMul) report(expr.loc, "'@' is not supported; use tl.dot");
@@ -125,14 +150,18 @@ class Checker {
       const Stmt holder{.value = clause->operands[0]};
       for_each_expression({&holder}, [&](const Expr& target) { locals_.insert(target.text); });
     }
-    for (const Expr* operand : expr.operands) expression(*operand);
+    for (const Expr* operand : expr.operands) {
+      expression(*operand);
+      if ((expr.kind == Kind::And || expr.kind == Kind::Or) && is_decided_as(*operand, expr.kind == Kind::Or)) return;
+    }
   }
 
   void call(const Expr& expr) {
     const Expr& callee = *expr.operands[0];
     if (!is_global_path(&callee)) {
-      if (callee.kind == Kind::Attribute && !is_method(callee.text)) {
-        report(callee.loc, fmt::format("the method '{}' is not supported", callee.text));
+      if (callee.kind == Kind::Attribute && !is_method(callee.text) && !methods_.contains(callee.text)) {
+        report(callee.loc,
+               fmt::format("the method '{}' is not supported{}", callee.text, suggestion_for("tl." + callee.text)));
       }
       return;
     }
@@ -160,6 +189,7 @@ class Checker {
   std::set<const Stmt*> seen_;
   Frame* frame_ = nullptr;
   std::set<std::string_view> locals_;
+  std::set<std::string_view> methods_;  ///< Of the aggregates that have been named.
 };
 
 /// Reports the kernels that have no top-level name, and those in Gluon, Triton's lower-level language.

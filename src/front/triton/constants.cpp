@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "front/emitter.hpp"
+#include "front/triton/natives.hpp"
 #include "support/nesting.hpp"
 
 namespace tw::triton {
@@ -195,7 +196,7 @@ void refuse_unknown(Heap& heap, const Object& path) {
   if (path.is(Kind::Unknown)) heap.refuse(path, "this needs a value that cannot be evaluated without running Python");
   const std::string& name = path.text();
   if (name.starts_with("tl.") || name.starts_with("triton.") || name.starts_with("libdevice.")) {
-    heap.fail("'{}' is not supported", name);
+    heap.fail("'{}' is not supported{}", name, suggestion_for(name));
   }
   heap.fail("'{}' is not known here: put its module on the search path (-I), or bind it (--bind {}=...)", name, name);
 }

@@ -16,6 +16,8 @@ Object Evaluator::evaluate_call(const Expr& call, Frame& frame) {
   if (callee.is(Kind::Native) && callee.text() == "globals" && frame.scope != nullptr && !frame.is_kernel) {
     return namespace_of(*frame.scope->names);
   }
+  const bool prints = lowering != nullptr && callee.is(Kind::Native) &&
+                      (callee.text() == "print" || callee.text() == "tl.device_print");
   Arguments arguments;
   for (int i = 1; i < count(call.operands); ++i) {
     const Expr& argument = *call.operands[i];
@@ -28,6 +30,8 @@ Object Evaluator::evaluate_call(const Expr& call, Frame& frame) {
         if (!more.cell->keys[k].is(Kind::String)) fail("a keyword must be a string");
         arguments.keywords.emplace_back(more.cell->keys[k].text(), more.items()[k]);
       }
+    } else if (prints && (argument.kind == Expr::Kind::Format || argument.kind == Expr::Kind::Field)) {
+      arguments.positional.push_back(evaluate_for_print(argument, frame));
     } else {
       for (const Object& value : evaluate_items({&argument}, frame)) arguments.positional.push_back(value);
     }
@@ -42,6 +46,7 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
   if (callee.is(Kind::Function)) return call_function(callee, std::move(arguments));
   if (callee.is(Kind::Scope) && callee.cell->scope->hosted) return call_host(callee, arguments);
   if (callee.is(Kind::Scope) && callee.cell->definition != nullptr) return instantiate(callee, std::move(arguments));
+  if (callee.is_record("class of aggregates")) return make_aggregate(*this, callee, std::move(arguments));
   if (callee.is(Kind::Native)) {
     if (callee.text() == "print" && lowering == nullptr) return {};
     arguments.positional.insert(arguments.positional.begin(), callee.items().begin(), callee.items().end());
@@ -88,6 +93,8 @@ Frame& Evaluator::bind_arguments(const Object& function, Arguments arguments) {
     } else if (keyword != arguments.keywords.end()) {
       variable = keyword->second;
       arguments.keywords.erase(keyword);
+    } else if (function.cell->is_builtin && is_triton_internal(formal.name)) {
+      variable = record("stand-in for Triton's own compiler", {});
     } else if (formal.default_value != nullptr) {
       variable = default_of(function, formal);
       at(site);
@@ -96,6 +103,7 @@ Frame& Evaluator::bind_arguments(const Object& function, Arguments arguments) {
     }
   }
   if (next != arguments.positional.end()) fail("'{}' cannot take {} arguments", name, arguments.positional.size());
+  std::erase_if(arguments.keywords, [](const auto& keyword) { return is_triton_internal(keyword.first); });
   if (!arguments.keywords.empty()) fail("'{}' has no parameter '{}'", name, arguments.keywords[0].first);
   return callee;
 }
@@ -119,7 +127,8 @@ Object Evaluator::call_function(const Object& function, Arguments arguments) {
     return lowering->inline_call(*function.cell->definition, callee);
   }
   for (const auto& [name, value] : callee.variables) {
-    if (lowering != nullptr && !callee.sees_libraries && !tensors_of(*this, value).empty()) {
+    if (lowering != nullptr && !callee.sees_libraries && !function.cell->is_builtin &&
+        !tensors_of(*this, value).empty()) {
       fail("'{}' is not a @triton.jit function, so its argument '{}' must be a constant", function.text(), name);
     }
   }

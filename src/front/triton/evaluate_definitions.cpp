@@ -102,25 +102,8 @@ bool only_wraps(std::string_view decorator) {
 }
 
 Object make_named_tuple(Evaluator& evaluator, const Object& of_class, Arguments arguments) {
-  const Stmt& definition = *of_class.cell->definition;
-  Keywords fields;
-  for (const Stmt* stmt : definition.body) {
-    const bool has_default = stmt->kind == Stmt::Kind::Assign && stmt->extra != nullptr;
-    if (!has_default && (stmt->kind != Stmt::Kind::Pass || stmt->name.empty())) continue;
-    const std::string_view name = has_default ? std::string_view(stmt->targets[0]->text) : stmt->name;
-    std::optional<Object> value;
-    if (fields.size() < arguments.positional.size()) value = arguments.positional[fields.size()];
-    for (const auto& keyword : arguments.keywords) {
-      if (keyword.first == name) value = keyword.second;
-    }
-    std::erase_if(arguments.keywords, [&](const auto& keyword) { return keyword.first == name; });
-    if (!value && !has_default) evaluator.fail("the field '{}' of '{}' is missing", name, definition.name);
-    fields.emplace_back(name, value ? *value : evaluator.attribute(of_class, name));
-  }
-  if (fields.size() < arguments.positional.size() || !arguments.keywords.empty()) {
-    evaluator.fail("these are not the fields of '{}'", definition.name);
-  }
-  Object instance = evaluator.dict(fields);
+  const Objects names = annotated_names(evaluator, *of_class.cell->definition);
+  Object instance = evaluator.dict(bind_fields(evaluator, of_class, names, std::move(arguments)));
   instance.kind = Kind::Tuple;
   return instance;
 }

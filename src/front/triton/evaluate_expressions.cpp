@@ -12,11 +12,11 @@ using Kind = Expr::Kind;
 /// `suffix` is what follows the expression in the field, such as "=", "!r" or ":.3f".
 std::string format_field(Heap& heap, const Object& value, std::string_view suffix) {
   const std::size_t colon = suffix.find(':');
-  const bool has_other_meaning = suffix.substr(0, colon).find('=') != std::string_view::npos ||
-                                 (colon != std::string_view::npos && value.is(Object::Kind::Real) &&
-                                  !suffix.ends_with('f') && !suffix.ends_with('e') && !suffix.ends_with('g'));
+  const bool has_other_meaning = colon != std::string_view::npos && value.is(Object::Kind::Real) &&
+                                 !suffix.ends_with('f') && !suffix.ends_with('e') && !suffix.ends_with('g');
   if (has_other_meaning && heap.lowering == nullptr) heap.fail("the format '{}' is not supported", suffix);
-  if (colon == std::string_view::npos) return to_text(heap, value, suffix.ends_with("!r"));
+  if (colon == std::string_view::npos)
+    return to_text(heap, value, suffix.ends_with("!r") || (suffix.starts_with('=') && !suffix.ends_with("!s")));
   const std::string format = fmt::format("{{{}}}", suffix.substr(colon));
   constexpr std::size_t kLongestFormat = 8;
   try {
@@ -168,6 +168,21 @@ Object Evaluator::dispatch(const Expr& expr, Frame& frame) {
   }
 }
 
+Object Evaluator::evaluate_for_print(const Expr& expr, Frame& frame) {
+  Objects parts;
+  for (const Expr* part : expr.kind == Kind::Format ? expr.operands : Exprs{&expr}) {
+    if (part->kind != Kind::Field) {
+      parts.push_back(string(part->text));
+      continue;
+    }
+    const Object value = evaluate(*part->operands[0], frame);
+    const std::string format = part->text.substr(std::min(part->text.find(':'), part->text.size()));
+    parts.push_back(tensors_of(*this, value).empty() ? string(format_field(*this, value, part->text))
+                                                     : tuple({value, string(format)}));
+  }
+  return record("f-string", {{"parts", tuple(std::move(parts))}});
+}
+
 Objects Evaluator::evaluate_items(const Exprs& items, Frame& frame) {
   Objects values;
   for (const Expr* item : items) {
@@ -260,6 +275,7 @@ std::optional<Object> Evaluator::find_attribute(const Object& object, std::strin
   if (object.is(Object::Kind::Function)) return attribute_of_function(*this, object, name);
   if (const Object* field = object.is(Object::Kind::Dict) ? nullptr : object.find(name)) return *field;
   if (const std::optional<Object> property = find_property(*this, object, name)) return property;
+  if (const std::optional<Object> member = find_in_aggregate(*this, object, name)) return member;
   if (object.is(Object::Kind::Native)) {
     const Object member = library_object(fmt::format("{}.{}", object.text(), name));
     return is_missing(member) ? std::nullopt : std::optional(member);
@@ -274,7 +290,10 @@ std::optional<Object> Evaluator::find_attribute(const Object& object, std::strin
 
 Object Evaluator::attribute(const Object& object, std::string_view name) {
   const std::optional<Object> value = find_attribute(object, name);
-  if (!value) fail("{} has no attribute '{}'", describe(object), name);
+  if (!value) {
+    fail("{} has no attribute '{}'{}", describe(object), name,
+         object.is_tensor() ? suggestion_for(fmt::format("tl.{}", name)) : "");
+  }
   if (!is_in_try()) return *value;
   if (is_absent(*value)) raise("AttributeError", fmt::format("there is no '{}'", value->text()));
   if (is_missing(*value)) refuse_unknown(*this, *value);

@@ -1,5 +1,6 @@
 // The objects of a Host. Each is a Scope whose names the host answers for.
 #include "front/triton/kernels.hpp"
+#include "front/triton/language/tensors.hpp"
 #include "front/triton/lowering.hpp"
 #include "front/triton/natives.hpp"
 #include "support/nesting.hpp"
@@ -56,6 +57,15 @@ Object hosted(Call& call) {
       call.evaluator.host_object(call.bounded(0, 0, INT32_MAX), std::string(call.word(1)), call.detail != 0);
   if (call.has(2)) object.integer = call.bounded(2, 0, INT32_MAX);
   return object;
+}
+
+Object hosted_builtin(Call& call) { return as_builtin(call.evaluator, hosted(call)); }
+
+/// A Record whose class is the function's name between the underscores.
+Object mark(Call& call) {
+  Keywords fields;
+  for (int i = 0; i < count(call.names); ++i) fields.emplace_back(call.names[i], call[i]);
+  return call.evaluator.record(std::string(call.name.substr(2, call.name.size() - 4)), fields);
 }
 
 Object named_tuple(Call& call) {
@@ -118,17 +128,25 @@ bool Evaluator::is_constexpr_parameter(const Object& function, const Formal& for
   return given ? given->is(Kind::String) && given->text() == "constexpr" : is_constexpr(formal.annotation);
 }
 
-Object tuple_of_arguments(Heap& heap, Objects items) {
-  if (items.empty() || !items.front().is_record("fields")) return heap.tuple(std::move(items));
+Object tuple_of_arguments(Evaluator& evaluator, Objects items) {
+  if (items.size() == 4 && items[0].is_record("described")) {
+    const Objects& form = items[0].items();
+    return make_descriptor(evaluator, items[1], items[2], items[3], form[0], is_true(evaluator, form[1]),
+                           is_true(evaluator, form[2]));
+  }
+  if (items.empty() || !items.front().is_record("fields")) return evaluator.tuple(std::move(items));
   const Objects& names = items.front().find("names")->items();
-  if (names.size() + 1 != items.size()) heap.fail("a named tuple needs one name for each item");
-  return heap.make(Kind::Tuple, {.items = {items.begin() + 1, items.end()}, .keys = names});
+  if (names.size() + 1 != items.size()) evaluator.fail("a named tuple needs one name for each item");
+  return evaluator.make(Kind::Tuple, {.items = {items.begin() + 1, items.end()}, .keys = names});
 }
 
 void add_host(Natives& table) {
   table.insert({
       {"__host__", {"number, name=, equals=", hosted, 0}},
       {"__host_function__", {"number, name=, equals=", hosted, 1}},
+      {"__host_builtin__", {"number, name=, equals=", hosted_builtin, 1}},
+      {"__constexpr__", {"value", mark}},
+      {"__described__", {"block_shape, pads_with_nan, rounds_to_tf32", mark}},
       {"__named_tuple__", {"**", named_tuple}},
       {"__fields__", {"*names", field_names}},
   });

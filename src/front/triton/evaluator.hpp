@@ -177,6 +177,8 @@ class Evaluator : public Heap {
   [[noreturn]] void refuse_use(const Expr& expr, Frame& frame, const Object& value);
   Object dispatch(const Expr& expr, Frame& frame);
   Objects evaluate_items(const Exprs& items, Frame& frame);
+  /// An f-string as a Record "f-string" of its parts: strings, and pairs of a run-time value and its format.
+  Object evaluate_for_print(const Expr& expr, Frame& frame);
   Object evaluate_logical(const Expr& expr, Frame& frame);
   Object evaluate_dict(const Expr& expr, Frame& frame);
   Object evaluate_comprehension(const Expr& expr, Frame& frame);

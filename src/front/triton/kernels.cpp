@@ -84,6 +84,12 @@ ParameterInfo describe_parameter(Evaluator& evaluator, const Object& kernel, con
   return info;
 }
 
+std::optional<Object> annotation_of(Evaluator& evaluator, const Object& kernel, const Formal& parameter) {
+  const std::optional<Object> given = evaluator.annotation_in_host(kernel, parameter);
+  if (given || parameter.annotation == nullptr) return given;
+  return evaluator.attempt([&] { return evaluator.evaluate(*parameter.annotation, *kernel.cell->closure); });
+}
+
 void visit_parts(const Expr* expr, const std::function<void(const Expr&)>& visit) {
   if (expr == nullptr) return;
   const Nesting nesting(expr->loc);
@@ -128,17 +134,21 @@ Object find_kernel(Evaluator& evaluator, const std::string& name) {
 }
 
 std::optional<ir::Type> annotated_type(Evaluator& evaluator, const Object& kernel, const Formal& parameter) {
-  std::optional<Object> value = evaluator.annotation_in_host(kernel, parameter);
-  if (!value && parameter.annotation != nullptr)
-    value = evaluator.attempt([&] { return evaluator.evaluate(*parameter.annotation, *kernel.cell->closure); });
+  const std::optional<Object> value = annotation_of(evaluator, kernel, parameter);
   if (value && value->is(Kind::Type)) return value->cell->type;
   if (!value || (!value->is(Kind::String) && !value->is(Kind::Native))) return std::nullopt;
   std::string_view name = value->text();
   const int indirection = name.starts_with('*') ? 1 : 0;
-  name.remove_prefix(name.starts_with("tl.") ? 3 : indirection);
+  name.remove_prefix(name.starts_with("tl.") ? 3 : (name.starts_with("*k") ? 2 : indirection));
   std::optional<DType> dtype = name == "int" ? i32 : (name == "float" ? f32 : dtype_named(name));
   if (!dtype) dtype = parse_dtype(name);
   return dtype && !is_complex(*dtype) ? std::optional(ir::Type{*dtype, {}, indirection}) : std::nullopt;
+}
+
+bool is_annotated_const(Evaluator& evaluator, const Object& kernel, const Formal& parameter) {
+  const std::optional<Object> value = annotation_of(evaluator, kernel, parameter);
+  if (!value || !value->is(Kind::String)) return false;
+  return value->text() == "const" || value->text().ends_with(".const") || value->text().starts_with("*k");
 }
 
 KernelInfo describe_kernel(Evaluator& evaluator, const Object& kernel) {

@@ -19,6 +19,9 @@ Object find_kernel(Evaluator& evaluator, const std::string& name);
 
 std::optional<ir::Type> annotated_type(Evaluator& evaluator, const Object& kernel, const Formal& parameter);
 
+/// Whether the annotation is `tl.const`, or a signature's "*kfp32".
+bool is_annotated_const(Evaluator& evaluator, const Object& kernel, const Formal& parameter);
+
 KernelInfo describe_kernel(Evaluator& evaluator, const Object& kernel);
 
 /// Visits every expression of the statements, each before its parts.

@@ -1,6 +1,7 @@
 #include "front/triton/knobs.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "front/triton/evaluator.hpp"
 
@@ -30,6 +31,11 @@ bool flag(Evaluator& evaluator, const std::string& knob, std::string_view variab
 
 }  // namespace
 
+std::string reported_version() {
+  const char* chosen = std::getenv("TILEWRIGHT_TRITON_VERSION");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "3.9.0";
+}
+
 bool is_switched_on(std::string_view text) {
   const auto is_alike = [](char given, char lower) { return given == lower || (lower >= 'a' && given == lower - 32); };
   return std::ranges::any_of(std::to_array<std::string_view>({"1", "y", "on", "yes", "true"}),
@@ -42,7 +48,8 @@ Knobs read_knobs(Evaluator& evaluator) {
   if (flag(evaluator, "triton.knobs.runtime.interpret", "TRITON_INTERPRET")) return {true, false, "ieee"};
   const Object precision = setting(evaluator, kF32DefaultKnob, "TRITON_F32_DEFAULT");
   return {flag(evaluator, kDebugKnob, "TRITON_DEBUG"),
-          flag(evaluator, "triton.knobs.language.default_fp_fusion", "TRITON_DEFAULT_FP_FUSION", true),
+          flag(evaluator, "triton.knobs.language.default_fp_fusion", "TRITON_DEFAULT_FP_FUSION", true) &&
+              !flag(evaluator, "triton.knobs.language.force_disable_fp_fusion", "TRITON_FORCE_DISABLE_FP_FUSION"),
           precision.is_none() ? std::nullopt : std::optional(to_text(evaluator, precision))};
 }
 

@@ -12,6 +12,9 @@ class Evaluator;
 inline constexpr const char* kDebugKnob = "triton.knobs.runtime.debug";
 inline constexpr const char* kF32DefaultKnob = "triton.knobs.language.fp32_default";
 
+/// What `triton.__version__` is: the release whose dialect this is, unless TILEWRIGHT_TRITON_VERSION names another.
+std::string reported_version();
+
 /// Whether Triton takes that value of a variable for true.
 bool is_switched_on(std::string_view text);
 
@@ -19,6 +22,8 @@ struct Knobs {
   bool debug = false;
   bool may_fuse = true;
   std::optional<std::string> f32_default;
+  int num_warps = 4;
+  bool has_shown_warps = false;  ///< The kernel has asked for `num_warps`.
 };
 
 /// What the files have assigned to a knob or to its variable prevails over the process's setting.

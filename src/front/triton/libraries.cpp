@@ -1,4 +1,4 @@
-// Stand-ins for the libraries that modules consult before they define their kernels: Triton 3.6, PyTorch 2.11 and a
+// Stand-ins for the libraries that modules consult before they define their kernels: Triton 3.9, PyTorch 2.11 and a
 // little of Python's own. What they say of the device is true of the one that is compiled for.
 #include <sys/utsname.h>
 
@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "front/triton/natives.hpp"
+#include "support/spelling.hpp"
 
 namespace tw::triton {
 namespace {
@@ -102,7 +103,7 @@ constexpr Definition kDefinitions[] = {
                     "448.0 if t == tl.float8e4nv else (2 - 0.5 ** t.fp_mantissa_width) * 2.0 ** t.exponent_bias, 0.5 ** t.fp_mantissa_width, 0.5 ** (t.exponent_bias - 1))"},
     {"torch.are_deterministic_algorithms_enabled", "lambda: False"},
     {"torch.utils._triton.has_triton", "lambda: True"},
-    {"triton.__version__", "'3.6.0'"},
+    {"triton.__version__", "__triton_version__()"},
     {"triton.backends.backends", "{'nvidia': types.SimpleNamespace(driver=types.SimpleNamespace(is_active=lambda: True))}"},
     {"triton.constexpr_function", "lambda function: function"},
     {"triton.cdiv", "tl.cdiv"},
@@ -114,7 +115,25 @@ constexpr Definition kDefinitions[] = {
     {"tl.PropagateNan", "types.SimpleNamespace(NONE=False, ALL=True)"},
     {"tl.TRITON_MAX_TENSOR_NUMEL", "1 << 20"},
     {"tl.pi32_t", "tl.pointer_type(tl.int32)"},
-    {"tl.block_type", "lambda element_ty, shape: tl.zeros(shape, element_ty).type"},
+    {"tl.constexpr_type", "lambda value: __named_tuple__(value=value)"},
+    {"tl.tuple_type", "lambda types, fields=None: __named_tuple__(types=tuple(types))"},
+    {"tl.str_to_ty", "lambda name, c=None: tl.pointer_type(tl.str_to_ty(name[2 if name[1] == 'k' else 1:])) if name[0] == '*' else "
+                     "tl.int1 if name == 'u1' else tl.dtype({'i': 'int', 'u': 'uint'}.get(name[0], name[0]) + name[1:])"},
+    {"tl.extra.cuda.num_threads", "lambda **internal: 32 * tl.extra.cuda.num_warps()"},
+    {"tl.target_info.is_hip_cdna3", "tl.target_info.is_hip"},
+    {"tl.target_info.is_hip_cdna4", "tl.target_info.is_hip"},
+    {"tl.target_info.is_hip_gfx1250", "tl.target_info.is_hip"},
+    {"tl.target_info.current_target", "triton.runtime.driver.active.get_current_target"},
+    // A ragged descriptor has two more axes in front, whose steps cancel, and an axis of 2^30 that ends with the slice.
+    {"triton.tools.ragged_tma.to_ragged_indices", "lambda slice_off, slice_size, row: (1 << 30, slice_off + slice_size, (1 << 30) - slice_size + row)"},
+    {"triton.tools.ragged_tma._corner", "lambda off, size, at, axis: (lambda *own: own[:2] + tuple(at[:axis]) + own[2:] + tuple(at[axis + 1:]))("
+                                        "*triton.tools.ragged_tma.to_ragged_indices(off, size, at[axis]))"},
+    {"triton.tools.ragged_tma.load_ragged", "lambda TMA, slice_off, slice_size, coords, ragged_dim=0: "
+        "TMA.load(triton.tools.ragged_tma._corner(slice_off, slice_size, coords, ragged_dim)).reshape(TMA.block_shape[2:])"},
+    {"triton.tools.ragged_tma.store_ragged", "lambda TMA, slice_off, slice_size, coords, data, ragged_dim=0: "
+        "TMA.store(triton.tools.ragged_tma._corner(slice_off, slice_size, coords, ragged_dim), data)"},
+    {"triton.tools.ragged_tma.atomic_add_ragged", "lambda TMA, slice_off, slice_size, coords, data, ragged_dim=0: "
+        "TMA.atomic_add(triton.tools.ragged_tma._corner(slice_off, slice_size, coords, ragged_dim), data)"},
     {"tl.const", "'const'"},
     {"tl.float8e4b8", "'fp8e4b8'"},
     {"tl.float8e4b15", "'fp8e4b15'"},
@@ -136,6 +155,7 @@ constexpr Definition kDefinitions[] = {
 constexpr Definition kAliases[] = {
     {"triton.language", "tl"},
     {"tl.core", "tl"},
+    {"tl._aggregate", "triton.aggregate"},
     {"tl.standard", "tl"},
     {"tl.random", "tl"},
     {"tl.libdevice", "libdevice"},
@@ -358,6 +378,20 @@ bool is_stated(const Object& config, std::string_view hint) {
          (config.find(fmt::format("states {}", hint))->integer != 0 || value.integer != usual->second);
 }
 
+std::string suggestion_for(std::string_view path) {
+  const std::size_t start = path.rfind('.') + 1;
+  std::vector<std::string> names;
+  const auto offer = [&](std::string_view known) {
+    if (known.rfind('.') + 1 == start && known.starts_with(path.substr(0, start)))
+      names.emplace_back(known.substr(start));
+  };
+  for (const auto& [known, native] : natives()) offer(known);
+  for (const Definition& definition : kDefinitions) offer(definition.path);
+  for (const std::string_view type : kDTypeNames) offer(fmt::format("tl.{}", type));
+  const std::string_view nearest = nearest_spelling(path.substr(start), names);
+  return nearest.empty() ? "" : fmt::format("; did you mean '{}{}'?", path.substr(0, start), nearest);
+}
+
 std::string_view library_definition(std::string_view path) {
   for (const Definition& definition : kDefinitions) {
     if (definition.path == path) return definition.text;
@@ -384,6 +418,7 @@ void add_libraries(Natives& table) {
       {"packaging.version.Version", {"version", version}},
       {"types.SimpleNamespace", {"**", record_of_call, 0, true}},
       {"platform.machine", {"", machine}},
+      {"__triton_version__", {"", [](Call& call) { return call.evaluator.string(reported_version()); }}},
       {"__device__", {"", device_record, 0}},
       {"__gpu__", {"", device_record, 1}},
       {"__device_properties__", {"", device_properties}},

@@ -13,6 +13,7 @@ using Kind = Object::Kind;
 Call bind(Evaluator& evaluator, const Native& native, std::string_view name, Arguments arguments) {
   Call call{evaluator, name, native.detail};
   Keywords& keywords = arguments.keywords;
+  std::erase_if(keywords, [](const auto& keyword) { return is_triton_internal(keyword.first); });
   auto next = arguments.positional.begin();
   const auto end = arguments.positional.end();
   for (std::string_view formals = native.formals; !formals.empty();) {
@@ -101,8 +102,9 @@ ir::Value* Call::number(int index) const {
 const Natives& natives() {
   static const Natives* const all = [] {
     auto* table = new Natives;
-    for (const auto add : {add_python_builtins, add_python_methods, add_python_namespaces, add_libraries, add_types,
-                           add_shapes, add_math, add_products, add_folds, add_memory, add_debugging, add_host}) {
+    for (const auto add :
+         {add_python_builtins, add_python_methods, add_python_namespaces, add_libraries, add_types, add_shapes,
+          add_math, add_products, add_folds, add_memory, add_atomics, add_debugging, add_aggregates, add_host}) {
       add(*table);
     }
     return table;

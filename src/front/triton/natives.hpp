@@ -63,6 +63,8 @@ void add_products(Natives& table);
 void add_folds(Natives& table);
 void add_memory(Natives& table);
 void add_debugging(Natives& table);
+void add_aggregates(Natives& table);
+void add_atomics(Natives& table);
 void add_host(Natives& table);
 
 const Natives& natives();
@@ -93,15 +95,44 @@ bool is_absent(const Object& object);
 /// Whether the hint of a `triton.Config` is the author's, and not Triton's default.
 bool is_stated(const Object& config, std::string_view hint);
 
+/// "; did you mean 'tl.load'?" for a path that is close to one of the dialect, or "".
+std::string suggestion_for(std::string_view path);
+
 /// The Python expression that stands for part of a library, or "".
 std::string_view library_definition(std::string_view path);
 
 // evaluate_host.cpp
 
-/// A launch makes its tuple a named one by putting `__fields__(names...)` before the items.
-Object tuple_of_arguments(Heap& heap, Objects items);
+/// A launch makes its tuple a named one by putting `__fields__(names...)` before the items, and a descriptor by putting
+/// `__described__(...)` before a base, a shape and strides. `__constexpr__(value)` keeps an item constant.
+Object tuple_of_arguments(Evaluator& evaluator, Objects items);
+
+// language/aggregates.cpp
+
+/// The function as one that Python runs while a kernel is compiled, and that may take run-time values.
+Object as_builtin(Heap& heap, const Object& function);
+
+/// Triton gives its built-ins these keywords, which reach its own compiler.
+inline bool is_triton_internal(std::string_view keyword) {
+  return keyword == "_semantic" || keyword == "_builder" || keyword == "_generator";
+}
+
+/// The fields of a class that lists them as annotations, with a call's arguments or their defaults.
+Keywords bind_fields(Evaluator& evaluator, const Object& of_class, const Objects& names, Arguments arguments);
+/// The names that the body of a class annotates.
+Objects annotated_names(Heap& heap, const Stmt& definition);
+
+/// `of_class` is what `triton.aggregate` gives.
+Object make_aggregate(Evaluator& evaluator, const Object& of_class, Arguments arguments);
+/// What an aggregate, or its class, has beside its fields. Empty for other objects too.
+std::optional<Object> find_in_aggregate(Evaluator& evaluator, const Object& object, std::string_view name);
 
 // language/types.cpp
+
+/// In the order of DType.
+inline constexpr std::string_view kDTypeNames[] = {"int1",     "int8",    "int16",   "int32",      "int64",
+                                                   "uint8",    "uint16",  "uint32",  "uint64",     "float16",
+                                                   "bfloat16", "float32", "float64", "float8e4nv", "float8e5"};
 
 /// The attributes of tensors and types that are not methods.
 std::optional<Object> find_property(Evaluator& evaluator, const Object& object, std::string_view name);

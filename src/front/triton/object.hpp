@@ -106,6 +106,7 @@ struct Cell {
   const Stmt* definition = nullptr;
   Frame* closure = nullptr;
   bool is_jit = false;
+  bool is_builtin = false;  ///< A plain function that may take run-time values.
   /// A number has a cell only if it is a launch's argument. This then tells that a heuristic depends on its value.
   /// Of an Iterator, it tells that its items are used up.
   bool was_read = false;

@@ -137,6 +137,8 @@ bool is_instance(Call& call, const Object& object, const Object& of_class) {
     if (of_class.text() != "torch.Tensor") refuse_unknown(call.evaluator, of_class);
     return object.is_record("tensor");
   }
+  if (of_class.is_record("class of aggregates"))
+    return object.is_record("aggregate") && are_alike(call.evaluator, *object.find("__class__"), of_class);
   if (!of_class.is(Kind::Native)) call.refuse(1, "a class of Python or of Triton");
   const std::string& name = of_class.text();
   const std::pair<std::string_view, bool> answers[] = {
@@ -153,6 +155,7 @@ bool is_instance(Call& call, const Object& object, const Object& of_class) {
       {"tl.dtype", object.is(Kind::Type)},
       {"tl.pointer_type", object.is(Kind::Type) && object.cell->type.is_pointer()},
       {"tl.tensor_descriptor", object.is_record("descriptor")},
+      {"tl.block_type", object.is(Kind::Type) && !object.cell->type.is_scalar()},
       {"triton.Config", object.is_record("Config")},
   };
   for (const auto& [candidate, answer] : answers) {

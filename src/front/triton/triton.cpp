@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/provenance.hpp"
 #include "front/sweep.hpp"
 #include "front/triton/decorators.hpp"
 #include "front/triton/kernels.hpp"
@@ -20,6 +21,7 @@ using Kind = Argument::Kind;
 /// A constant for a parameter that is no constexpr has the type that it would have had at run time.
 Object typed_as_argument(Evaluator& evaluator, const Object& value, const std::optional<ir::Type>& declared) {
   const Nesting nesting(evaluator.loc());
+  if (value.is_record("constexpr")) return value.items()[0];
   if (value.is_sequence()) {
     Cell cell = *value.cell;
     for (Object& item : cell.items) item = typed_as_argument(evaluator, item, std::nullopt);
@@ -46,6 +48,24 @@ Object declare(Evaluator& evaluator, const std::string& name, const Argument& ar
   if (argument.kind == Kind::Tuple) return tuple_of_arguments(evaluator, std::move(items));
   return make_descriptor(evaluator, items[0], items[1], items[2], evaluator.from_constant(argument.value, name),
                          argument.pads_with_nan);
+}
+
+void refuse_writes_to_constants(Evaluator& evaluator, const Object& kernel, const Lowered& lowered) {
+  const std::vector<Formal>& formals = kernel.cell->definition->formals;
+  std::vector<int> constant;
+  for (int param = 0; param < count(lowered.origins); ++param) {
+    if (is_annotated_const(evaluator, kernel, formals[lowered.origins[param]])) constant.push_back(param);
+  }
+  if (constant.empty()) return;
+  const analysis::Provenance provenance(lowered.function);
+  ir::walk(lowered.function.body(), [&](const ir::Op& op) {
+    if (!ir::is_access(op) || op.kind == ir::OpKind::Load) return;
+    for (const int target : provenance.targets(op.operands[0])) {
+      if (std::ranges::count(constant, target) == 0) continue;
+      fail_at(op.loc, "this writes through '{}', which is a constant pointer (tl.const)",
+              formals[lowered.origins[target]].name);
+    }
+  });
 }
 
 }  // namespace
@@ -117,21 +137,21 @@ Completed Unit::complete(const std::string& kernel, std::vector<Argument> argume
   return complete_arguments(evaluator, find_kernel(evaluator, kernel), std::move(arguments), config);
 }
 
-Lowered Unit::lower(const std::string& name, const std::vector<Argument>& arguments) const {
+Lowered Unit::lower(const std::string& name, const std::vector<Argument>& arguments, int num_warps) const {
   Evaluator evaluator(*sources_, bindings_, device());
   const Object kernel = find_kernel(evaluator, name);
   const Stmt& definition = *kernel.cell->definition;
   evaluator.knobs = read_knobs(evaluator);
-  bool checks_asserts = evaluator.knobs.debug;
+  if (num_warps > 0) evaluator.knobs.num_warps = num_warps;
   for (const Object& jit : decorations(kernel, "jit")) {
-    checks_asserts |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
+    evaluator.knobs.debug |= jit.find("debug") != nullptr && is_true(evaluator, *jit.find("debug"));
   }
 
   Lowered lowered{.may_fuse = evaluator.knobs.may_fuse};
   ir::Function& function = lowered.function;
   function.name = name;
   function.loc = definition.loc;
-  Lowering lowering(evaluator, function, checks_asserts);
+  Lowering lowering(evaluator, function, evaluator.knobs.debug);
   Frame& frame = evaluator.frame_for(kernel);
   for (int i = 0; i < count(arguments); ++i) {
     const Formal& formal = definition.formals[i];
@@ -158,9 +178,11 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
   lowering.inline_call(definition, frame);
   lowered.printed = lowering.printed();
   lowered.asks_device = evaluator.has_asked_device;
+  if (evaluator.knobs.has_shown_warps) lowered.num_warps = evaluator.knobs.num_warps;
   function.sources = evaluator.files();
   front::sweep(function);
   ir::verify(function, "the Triton front end");
+  refuse_writes_to_constants(evaluator, kernel, lowered);
   return lowered;
 }
 

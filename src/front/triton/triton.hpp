@@ -82,6 +82,7 @@ struct Lowered {
   std::vector<std::string> printed;  ///< By `tl.static_print`.
   bool may_fuse = true;              ///< False if the files have turned the fusion of products off.
   bool asks_device = false;
+  int num_warps = 0;  ///< What the kernel has been told, if it has asked.
 };
 
 struct Finding {
@@ -125,8 +126,8 @@ class Unit {
   /// Computes the arguments that are omitted. `config` is the index of the author's configuration, if that is in use.
   Completed complete(const std::string& kernel, std::vector<Argument> arguments, std::optional<int> config) const;
 
-  /// Verified tile IR, before any pass.
-  Lowered lower(const std::string& kernel, const std::vector<Argument>& arguments) const;
+  /// Verified tile IR, before any pass. `num_warps` is the launch's hint, or 0.
+  Lowered lower(const std::string& kernel, const std::vector<Argument>& arguments, int num_warps = 0) const;
 
   /// What can be told of each kernel without knowing its arguments.
   std::vector<Finding> check() const;

@@ -2,6 +2,7 @@
 
 #include "cuda/compile.hpp"
 #include "cuda/thread/printer.hpp"
+#include "front/ptx/emulate.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/host/c_compiler.hpp"
@@ -12,7 +13,9 @@ namespace {
 
 Generated generate_here(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                         const Target& target, bool print_schedule) {
-  check_portable(optimized, target);
+  if (target.kind != Device::Kind::Cuda && front::has_inline_ptx(optimized)) {
+    return generate(passes::optimize(front::emulate_inline_ptx(optimized)), knowledge, options, target, print_schedule);
+  }
   Facts facts(knowledge.known, knowledge.are_disjoint);
   Generated generated;
   Variant& variant = generated.variant;
@@ -38,13 +41,6 @@ Generated generate_here(const ir::Function& optimized, const Knowledge& knowledg
 }
 
 }  // namespace
-
-void check_portable(const ir::Function& function, const Target& target) {
-  if (target.kind == Device::Kind::Cuda) return;
-  ir::walk(function.body(), [](const ir::Op& op) {
-    if (op.kind == ir::OpKind::InlinePtx) fail_at(op.loc, "inline PTX runs only on a CUDA GPU, not on the host");
-  });
-}
 
 Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                    const Target& target, bool print_schedule) {

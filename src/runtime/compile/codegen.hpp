@@ -15,9 +15,6 @@ struct Generated {
   std::string schedule;
 };
 
-/// Throws a KernelError if `function` has inline PTX and the target is no real GPU.
-void check_portable(const ir::Function& function, const Target& target);
-
 /// `optimized` is the output of passes::optimize. The target is not the interpreter.
 Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                    const Target& target, bool print_schedule = false);

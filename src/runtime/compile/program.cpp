@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "front/ptx/emulate.hpp"
 #include "ir/text.hpp"
 #include "passes/messages.hpp"
 #include "passes/pipeline.hpp"
@@ -155,8 +156,8 @@ Variants Program::ready_for(const Backend& backend, bool is_last_resort) const {
   Variants ready;
   for (const auto& [target, variant] : variants_) {
     const auto is_it = [&, it = variant](const Loaded& one) { return one.backend == &backend && one.variant == it; };
-    const bool is_for_this_gpu = backend.traits.kind == Device::Kind::Cuda && target == backend.target();
-    if (is_for_this_gpu || std::ranges::any_of(loaded_, is_it)) ready.push_back(variant);
+    const bool has_its_code = !variant->binary.empty() && target == backend.target();
+    if (has_its_code || std::ranges::any_of(loaded_, is_it)) ready.push_back(variant);
   }
   for (auto& variant : context_->bundles.variants(names_, lowered_, backend, is_last_resort)) {
     ready.push_back(std::move(variant));
@@ -217,29 +218,57 @@ std::optional<Draft> Program::draft_or_load(Backend& backend, const Knowledge& k
   }
 
   ++context_->compiles;
-  check_portable(lowered_, target);
-  const auto derive = [&](std::shared_ptr<const ir::Function>& kept, const auto& pass) {
-    const auto made = kept ? kept : std::make_shared<const ir::Function>(pass());
-    const BriefLock lock(this);
-    kept = made;
-  };
-  derive(reference_, [&] { return passes::finish(to_compile()); });
   if (target.kind == Device::Kind::Interpreter) {
-    adopt(backend, {.plan = {.cooperative = options_.cooperative}, .function = reference_});
+    std::shared_ptr<const ir::Function> function = reference();
+    if (front::has_inline_ptx(*function))
+      function = std::make_shared<ir::Function>(front::emulate_inline_ptx(*function));
+    adopt(backend, {.plan = {.cooperative = options_.cooperative}, .function = function});
     return std::nullopt;
   }
-  derive(optimized_, [&] { return passes::optimize(*reference_); });
-  Generated generated = generate(*optimized_, knowledge, options, target);
+  Generated generated = generate(*optimized(), knowledge, options, target);
   if (has_binary) return Draft{&backend, knowledge, options, std::move(generated)};
   generated.variant.function = optimized_;
   adopt(backend, std::move(generated.variant));
   return std::nullopt;
 }
 
-void Program::assemble(Draft& draft) const {
-  const Target target = draft.backend->target();
-  draft.generated.variant.binary = runtime::assemble(draft.generated.source, options_, target).binary;
-  DiskCache(cache_key(draft.options, target)).store(draft.generated.variant);
+std::shared_ptr<const ir::Function> Program::reference() {
+  if (reference_) return reference_;
+  auto made = std::make_shared<const ir::Function>(passes::finish(to_compile()));
+  const BriefLock lock(this);
+  return reference_ = std::move(made);
+}
+
+std::shared_ptr<const ir::Function> Program::optimized() {
+  if (optimized_) return optimized_;
+  auto made = std::make_shared<const ir::Function>(passes::optimize(*reference()));
+  const BriefLock lock(this);
+  return optimized_ = std::move(made);
+}
+
+void Program::assemble(Generated& generated, const CodegenOptions& options, const Target& target) const {
+  generated.variant.binary = runtime::assemble(generated.source, options_, target).binary;
+  DiskCache(cache_key(options, target)).store(generated.variant);
+}
+
+void Program::assemble(Draft& draft) const { assemble(draft.generated, draft.options, draft.backend->target()); }
+
+LaunchPlan Program::compile_ahead(const Target& target, const Knowledge& knowledge) {
+  const std::lock_guard lock(compiling_);
+  const auto suits = [&](const Guard& guard) { return matches(guard, knowledge); };
+  for (const auto& [its_target, variant] : variants_) {
+    if (its_target == target && suits(variant->plan.guard)) return variant->plan;
+  }
+  if (context_->is_frozen()) return {};
+  std::optional<Variant> variant = DiskCache(cache_key(options_, target)).find(suits);
+  ++(variant ? context_->disk_hits : context_->compiles);
+  if (!variant) {
+    Generated generated = generate(*optimized(), knowledge, options_, target);
+    assemble(generated, options_, target);
+    variant = std::move(generated.variant);
+  }
+  const BriefLock changing(this);
+  return variants_.emplace_back(target, std::make_shared<const Variant>(std::move(*variant))).second->plan;
 }
 
 std::optional<Draft> Program::load_assembled(Draft draft) {

@@ -66,6 +66,9 @@ class Program {
   std::optional<Draft> start(Backend& backend, const Knowledge& knowledge);
   void finish(Draft draft);
 
+  /// Makes the binary for a CPU or a GPU, and keeps it here and on disk. It loads nothing, so no GPU need be there.
+  LaunchPlan compile_ahead(const Target& target, const Knowledge& knowledge);
+
   /// The variant or a stand-in, from memory or a bundle. Null if there is neither.
   const Executable* find_ready(Backend& backend, const Knowledge& knowledge);
   /// For a message about that: "", or what the bundles have instead.
@@ -88,6 +91,8 @@ class Program {
   Variants ready_for(const Backend& backend, bool is_last_resort) const;
   const Executable* load_ready(Backend& backend, const Knowledge& knowledge, bool takes_stand_in);
   [[noreturn]] void refuse_frozen(const Backend& backend, const Knowledge& knowledge) const;
+  std::shared_ptr<const ir::Function> reference();
+  std::shared_ptr<const ir::Function> optimized();
   std::optional<Draft> draft_or_load(Backend& backend, const Knowledge& knowledge, CodegenOptions options);
   /// Returns another draft if the GPU cannot start this one's clusters.
   std::optional<Draft> load_assembled(Draft draft);
@@ -96,6 +101,7 @@ class Program {
   const Executable& load(Backend& backend, const std::shared_ptr<const Variant>& variant, const Guard& guard,
                          bool is_only_while_frozen = false);
 
+  void assemble(Generated& generated, const CodegenOptions& options, const Target& target) const;
   void assemble(Draft& draft) const;
   std::string cache_key(const CodegenOptions& options, const Target& target) const;
 

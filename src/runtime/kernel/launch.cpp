@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/kernel/interpreted.hpp"
 #include "runtime/kernel/kernel_state.hpp"
 #include "runtime/messages/unheard.hpp"
 #include "runtime/plans/recorder.hpp"
@@ -51,11 +52,15 @@ void launch(const Kernel& kernel, const Specialization& specialization, const St
   if (grid != nullptr && !size) return;
 
   const std::shared_ptr<Program>& program = specialization.program;
+  const ThreadState& thread = this_thread;
+  if (state.options.interpreted && thread.recorder == nullptr && thread.warm_up == nullptr) {
+    if (size) interpret(*program, specialization.signature, stream, *size, arguments);
+    return;
+  }
   const Executable* executable = find_loaded(specialization, backend, arguments);
   const int most = state.options.max_multiprocessors;
   const Launch queued{stream.native(), size.value_or(GridSize()), arguments.values,
                       std::min(most > 0 ? most : INT32_MAX, backend.traits.multiprocessors), arguments.extents};
-  const ThreadState& thread = this_thread;
   if (thread.used_tensors != nullptr) thread.used_tensors->insert(thread.used_tensors->end(), args.begin(), args.end());
   if (size && thread.recorder != nullptr)
     return thread.recorder->add_launch(stream, kernel, specialization, executable, queued, args);

@@ -22,6 +22,7 @@ TritonSettings TritonSettings::from_environment() {
     const char* value = *entry + name.size();
     if (name == "TRITON_DEBUG=") settings.debug = is_switched_on(value);
     if (name == "TRITON_DEFAULT_FP_FUSION=") settings.fuse_multiply_add = is_switched_on(value);
+    if (name == "TRITON_FORCE_DISABLE_FP_FUSION=") settings.never_fuses = is_switched_on(value);
     if (name == "TRITON_F32_DEFAULT=") settings.f32_default = value;
     if (name == "TRITON_INTERPRET=") interprets = is_switched_on(value);
     if (name == "TRITON_KERNEL_OVERRIDE=" && is_switched_on(value)) {
@@ -29,7 +30,8 @@ TritonSettings TritonSettings::from_environment() {
     }
   }
   // Triton's interpreter is Python and NumPy: it checks every assert, rounds every product, and has no tf32.
-  return interprets ? TritonSettings{.debug = true, .fuse_multiply_add = false, .f32_default = "ieee"} : settings;
+  if (interprets) return {.debug = true, .never_fuses = true, .interprets = true, .f32_default = "ieee"};
+  return settings;
 }
 
 void TritonSettings::apply_to(KernelOptions& options, const Constants& of_module) const {
@@ -40,7 +42,9 @@ void TritonSettings::apply_to(KernelOptions& options, const Constants& of_module
   };
   if (debug) bind(triton::kDebugKnob, true);
   if (!f32_default.empty()) bind(triton::kF32DefaultKnob, f32_default);
-  options.fuse_multiply_add &= fuse_multiply_add;
+  options.fuse_multiply_add &= fuse_multiply_add && !never_fuses;
+  options.interpreted |= interprets;
+  options.checked |= interprets;
 }
 
 }  // namespace tw::runtime

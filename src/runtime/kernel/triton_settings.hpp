@@ -8,6 +8,8 @@ namespace tw::runtime {
 struct TritonSettings {
   bool debug = false;
   bool fuse_multiply_add = true;
+  bool never_fuses = false;  ///< Whatever a launch says.
+  bool interprets = false;
   std::string f32_default;  ///< The `input_precision` of a `tl.dot` that names none. Empty for Triton's own choice.
 
   /// Quick enough for each launch. Throws a CallError for a variable that cannot be honoured.

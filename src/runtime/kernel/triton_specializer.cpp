@@ -310,7 +310,8 @@ const Specialization& TritonSpecializer::specialize(const triton::Completed& com
   }
 
   CodegenOptions codegen = codegen_options(options_, config);
-  triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments);
+  triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments, codegen.num_warps);
+  if (lowered.num_warps > 0) codegen.num_warps = lowered.num_warps;
   codegen.fuse_multiply_add &= lowered.may_fuse;
   for (const std::string& line : lowered.printed) warn(line);
   Signature signature(lowered.function, {});

@@ -23,6 +23,7 @@ struct Site {
   Loc loc;
   std::string text;
   bool hex = false;
+  bool is_template = false;
   std::vector<ir::Type> operands;
   std::shared_ptr<const Pointees> pointees;  ///< Only for the check of an access.
   int width = 0;                             ///< Of that access, in bytes.
@@ -70,6 +71,33 @@ std::string value_text(const ir::Type& type, Bits word, bool hex) {
   return format_scalar(type.dtype, canonical(type.dtype, word));
 }
 
+/// A field of the template that names a format gets the number itself. The front end has made sure that it suits.
+std::string filled_in(const Site& site, const Bits* words, std::size_t step) {
+  std::string line;
+  std::size_t operand = 1;
+  for (std::string_view rest = site.text; !rest.empty();) {
+    const bool is_doubled = rest.starts_with("{{") || rest.starts_with("}}");
+    if (is_doubled || rest.front() != '{') {
+      line += rest.front();
+      rest.remove_prefix(is_doubled ? 2 : 1);
+      continue;
+    }
+    const std::string_view field = rest.substr(0, rest.find('}') + 1);
+    rest.remove_prefix(field.size());
+    const ir::Type& type = site.operands.at(operand);
+    const Bits word = words[operand++ * step];
+    if (field == "{}") {
+      line += value_text(type, word, site.hex);
+    } else if (const Bits bits = canonical(type.storage(), word); is_float(type.storage())) {
+      line += fmt::format(fmt::runtime(field), to_double(type.dtype, bits));
+    } else {
+      line += is_signed(type.storage()) ? fmt::format(fmt::runtime(field), static_cast<std::int64_t>(bits))
+                                        : fmt::format(fmt::runtime(field), bits);
+    }
+  }
+  return line;
+}
+
 void add_lines(const Site& site, const Bits* record, std::vector<std::string>& lines) {
   const ir::Type& mask = site.operands[0];
   const std::size_t size = mask.size();
@@ -81,6 +109,10 @@ void add_lines(const Site& site, const Bits* record, std::vector<std::string>& l
     if (columns[element] == 0) continue;
     std::string line = fmt::format("pid ({})", program_of(record));
     if (!mask.is_scalar()) line += fmt::format(" idx ({})", coordinates_of(element, mask.shape));
+    if (site.is_template) {
+      lines.push_back(line + " " + filled_in(site, columns + element, size));
+      continue;
+    }
     if (!prefix.empty()) line += " " + prefix;
     for (std::size_t i = 1; i < site.operands.size(); ++i) {
       line += (i == 1 ? ": " : ", ") + value_text(site.operands[i], columns[i * size + element], site.hex);
@@ -108,7 +140,13 @@ Bits register_sites(const ir::Function& lowered) {
   std::string key = lowered.name;
   for (const Pointee& pointee : *pointees) key += fmt::format(" {} {}", pointee.name, pointee.bytes);
   for (const ir::Op* op : passes::message_sites(lowered)) {
-    Site site{lowered.name, nullptr, op->loc, op->attrs.text, op->attrs.hex, ir::types_of(op->operands)};
+    Site site{lowered.name,
+              nullptr,
+              op->loc,
+              op->attrs.text,
+              op->attrs.hex,
+              op->attrs.is_template,
+              ir::types_of(op->operands)};
     for (const auto& source : lowered.sources) {
       if (source.get() == op->loc.file) site.source = source;
     }
@@ -117,9 +155,9 @@ Bits register_sites(const ir::Function& lowered) {
       site.pointees = pointees;
       site.width = static_cast<int>(op->attrs.bits);
     }
-    key += fmt::format("\n{} {} {} {} {} {} {}", to_string(site.loc),
-                       site.source ? line_of(site.source->text, site.loc.line) : "", site.hex, site.width,
-                       site.text.size(), site.text,
+    key += fmt::format("\n{} {} {} {} {} {} {} {}", to_string(site.loc),
+                       site.source ? line_of(site.source->text, site.loc.line) : "", site.hex, site.is_template,
+                       site.width, site.text.size(), site.text,
                        join(site.operands, [](const ir::Type& type) { return ir::to_string(type); }));
     sites.push_back(std::move(site));
   }

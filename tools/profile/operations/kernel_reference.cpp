@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "front/ptx/emulate.hpp"
 #include "interp/interpreter.hpp"
 #include "measure/product.hpp"
 #include "npy.hpp"
@@ -101,7 +102,7 @@ std::vector<std::int64_t> changed_in(const HostTensor& tensor, const std::string
 Reference interpreted(const Call& call, Device device, const Grid& grid, const HostTensors& tensors) {
   const runtime::BoundProgram bound(call, device);
   const Traits traits(bound.program().lowered());
-  const ir::Function function = passes::finish(bound.program().lowered());
+  const ir::Function function = front::emulate_inline_ptx(passes::finish(bound.program().lowered()));
   std::vector<Bits> arguments(bound.arguments().values.begin(), bound.arguments().values.end());
   // Asserts and prints are the real launch's to report.
   std::vector<Bits> log(function.params.size() > arguments.size() ? passes::message_log::kWords : 0);

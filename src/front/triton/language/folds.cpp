@@ -37,9 +37,13 @@ Value* widened(front::Emitter& emit, Value* tile) {
   return emit.cast(tile, is_narrow_float(type) ? f32 : (type == boolean ? u32 : type));
 }
 
+/// A sum in one bit wraps.
+Fn in_type_of(const Value* tile, Fn fn) { return fn == Fn::Add && tile->type.dtype == boolean ? Fn::Xor : fn; }
+
 Value* total(Call& call, Value* tile) {
   front::Emitter& emit = call.emit();
-  return emit.cast(front::reduce(emit, widened(emit, tile), axis_of(call, tile), Fn::Add), tile->type.dtype);
+  return emit.cast(front::reduce(emit, widened(emit, tile), axis_of(call, tile), in_type_of(tile, Fn::Add)),
+                   tile->type.dtype);
 }
 
 Object sum(Call& call) {
@@ -87,7 +91,7 @@ Object running(Call& call) {
   Value* tile = fn == Fn::Add || call.has(3) ? as_summand(call, without_bf16(call), 3) : without_bf16(call);
   const int axis = to_axis(call.evaluator, call.has(1) ? call[1] : Object::of_int(0), tile->type.rank());
   const auto combine = [&](const Values& left, const Values& right) {
-    return Values{emit.apply(fn, {left[0], right[0]})};
+    return Values{emit.apply(in_type_of(tile, fn), {left[0], right[0]})};
   };
   return Object::of(emit.cast(emit.scan({widened(emit, tile)}, axis, call.flag(2), combine)[0], tile->type.dtype));
 }

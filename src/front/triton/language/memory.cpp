@@ -1,9 +1,10 @@
-// Loads, stores and atomics. Block pointers and tensor descriptors become plain pointers and masks, in the form that
+// Loads and stores. Block pointers and tensor descriptors become plain pointers and masks, in the form that
 // the index analysis reads, so the back ends treat all three alike.
 #include <algorithm>
 #include <cmath>
 
 #include "front/builtins/atomics.hpp"
+#include "front/builtins/libdevice.hpp"
 #include "front/triton/language/tensors.hpp"
 #include "front/triton/natives.hpp"
 
@@ -23,15 +24,6 @@ struct Access {
   ir::Shape shape;  ///< As the kernel sees it, which may have more axes of extent 1.
 };
 
-Value* pointer_of(Call& call) {
-  if (!call[0].is_tensor() || !call[0].tensor->type.is_pointer()) call.refuse(0, "a pointer");
-  return call[0].tensor;
-}
-
-Value* mask_of(Call& call, int index) {
-  return call.has(index) ? call.emit().truth(call.tensor(index)) : call.emit().integer({boolean}, 1);
-}
-
 /// From `cache_modifier` and `eviction_policy`, which follow each other.
 ir::Attrs hints_of(Call& call, int modifier) {
   using enum ir::CacheHint;
@@ -50,11 +42,6 @@ ir::Attrs hints_of(Call& call, int modifier) {
   }
   if (policy != "") attrs.cache = policy == "evict_first" ? EvictFirst : EvictLast;
   return attrs;
-}
-
-/// A constant is first typed by its value, as Triton does.
-Value* as_element(Evaluator& evaluator, const Object& value, const Value* pointer) {
-  return convert(evaluator, Object::of(to_tensor(evaluator, value)), pointer->type.pointee());
 }
 
 /// One integer scalar for each axis, in a type that is at least `least`.
@@ -156,11 +143,19 @@ bool pads_with_nan(Call& call, int option) {
   return call.word(option) == "nan";
 }
 
-Object load_window(Call& call, const Access& access, bool pads_nan, const ir::Attrs& attrs = {}) {
+/// The padding may be a run-time truth.
+Object load_window(Call& call, const Access& access, Value* pads_nan, const ir::Attrs& attrs = {}) {
+  front::Emitter& emit = call.emit();
   const ir::Type type = access.pointer->type.pointee();
-  if (pads_nan && !is_float(type.storage())) call.evaluator.fail("only floats can be padded with NaN");
-  Value* tile = call.emit().load(access.pointer, access.mask, pads_nan ? call.emit().real(type, NAN) : nullptr, attrs);
-  return Object::of(call.emit().reshape(tile, access.shape));
+  const std::optional<Bits> known = ir::constant_bits(pads_nan);
+  Value* other = nullptr;
+  if (is_float(type.storage()) && known != Bits{0}) {
+    other = emit.select(pads_nan, emit.real(type.with_shape({}), NAN), emit.real(type.with_shape({}), 0));
+    other = emit.broadcast(other, type.shape);
+  } else if (known == Bits{1}) {
+    call.evaluator.fail("only floats can be padded with NaN");
+  }
+  return Object::of(emit.reshape(emit.load(access.pointer, access.mask, other, attrs), access.shape));
 }
 
 Value* fitted_to(Call& call, const Access& access, const Object& value) {
@@ -186,7 +181,8 @@ Object load(Call& call) {
   attrs.is_volatile |= call.flag(7);
   if (call[0].is_record(kBlockPointer)) {
     if (call.has(2)) call.refuse(2, "None for a block pointer, which takes 'padding_option'");
-    return load_window(call, block_pointer_access(call, 1, 3), pads_with_nan(call, 4), attrs);
+    return load_window(call, block_pointer_access(call, 1, 3), call.emit().integer({boolean}, pads_with_nan(call, 4)),
+                       attrs);
   }
   Value* pointer = pointer_of(call);
   if (is_given(call, 3) || call.word(4) != "") {
@@ -204,19 +200,6 @@ Object store(Call& call) {
   if (call[0].is_record(kBlockPointer)) return store_to(call, block_pointer_access(call, 2, 3), call[1], attrs);
   if (is_given(call, 3)) call.evaluator.fail("'boundary_check' is for block pointers; use 'mask'");
   return store_to(call, {pointer_of(call), mask_of(call, 2), pointer_of(call)->type.shape}, call[1], attrs);
-}
-
-/// (pointer, val, mask, sem, scope), or (pointer, cmp, val, sem, scope) if `detail` is set.
-Object atomic(Call& call) {
-  front::Emitter& emit = call.emit();
-  Value* pointer = pointer_of(call);
-  const auto fitted = [&](Value* value) { return stretch(call.evaluator, value, pointer->type.shape, "an operand"); };
-  const Values operands = {pointer, fitted(as_element(call.evaluator, call[1], pointer)),
-                           fitted(call.detail != 0 ? as_element(call.evaluator, call[2], pointer) : mask_of(call, 2))};
-  const ir::MemoryOrder order = front::memory_order_named(emit, call.has(3) ? call.word(3) : "acq_rel");
-  const ir::MemoryScope scope = front::memory_scope_named(emit, call.has(4) ? call.word(4) : "gpu");
-  return Object::of(
-      front::call_atomic(emit, call.name.substr(call.name.find("atomic_")), operands, order, scope, kDialect));
 }
 
 Object make_block_pointer(Call& call) {
@@ -248,7 +231,9 @@ Object descriptor_in_kernel(Call& call) {
 }
 
 Object load_padded(Call& call, const Access& access) {
-  return load_window(call, access, call[0].find("pads_with_nan")->integer != 0);
+  const Object tile = load_window(call, access, call[0].find("pads_with_nan")->tensor);
+  return call[0].find("rounds_to_tf32")->integer != 0 ? Object::of(front::round_to_tf32(call.emit(), tile.tensor))
+                                                      : tile;
 }
 
 Object descriptor_load(Call& call) { return load_padded(call, descriptor_access(call, call[1])); }
@@ -271,19 +256,33 @@ Object barrier(Call& call) {
 
 }  // namespace
 
+Value* pointer_of(Call& call) {
+  if (!call[0].is_tensor() || !call[0].tensor->type.is_pointer()) call.refuse(0, "a pointer");
+  return call[0].tensor;
+}
+
+Value* mask_of(Call& call, int index) {
+  return call.has(index) ? call.emit().truth(call.tensor(index)) : call.emit().integer({boolean}, 1);
+}
+
+Value* as_element(Evaluator& evaluator, const Object& value, const Value* pointer) {
+  return convert(evaluator, Object::of(to_tensor(evaluator, value)), pointer->type.pointee());
+}
+
 Object make_descriptor(Evaluator& evaluator, const Object& base, const Object& shape, const Object& strides,
-                       const Object& block_shape, bool pads_with_nan) {
+                       const Object& block_shape, bool pads_with_nan, bool rounds_to_tf32) {
   Keywords fields = window_fields(evaluator, base, shape, strides, block_shape, i32);
   const ir::Type element = base.tensor->type.pointee();
   fields.emplace_back("dtype", evaluator.type(element));
   fields.emplace_back("block_type", evaluator.type(element.with_shape(to_shape(evaluator, block_shape))));
-  fields.emplace_back("pads_with_nan", Object::of_bool(pads_with_nan));
+  fields.emplace_back("pads_with_nan", Object::of(emitter_of(evaluator).integer({boolean}, pads_with_nan)));
+  if (rounds_to_tf32 && element != ir::Type{f32}) evaluator.fail("only float32 can be rounded to tf32");
+  fields.emplace_back("rounds_to_tf32", Object::of_bool(rounds_to_tf32));
   return evaluator.record(kDescriptor, fields);
 }
 
 void add_memory(Natives& table) {
   for (const char* kind : {"add", "min", "max", "and", "or", "xor"}) {
-    table[fmt::format("tl.atomic_{}", kind)] = {"pointer, val, mask=, sem=, scope=", atomic};
     table[fmt::format("descriptor:atomic_{}", kind)] = {"desc, offsets, value", descriptor_atomic};
   }
   table.insert({
@@ -291,8 +290,6 @@ void add_memory(Natives& table) {
        {"pointer, mask=, other=, boundary_check=, padding_option=, cache_modifier=, eviction_policy=, volatile=",
         load}},
       {"tl.store", {"pointer, value, mask=, boundary_check=, cache_modifier=, eviction_policy=", store}},
-      {"tl.atomic_xchg", {"pointer, val, mask=, sem=, scope=", atomic}},
-      {"tl.atomic_cas", {"pointer, cmp, val, sem=, scope=", atomic, 1}},
       {"tl.make_block_ptr", {"base, shape, strides, offsets, block_shape, order", make_block_pointer}},
       {"tl.advance", {"base, offsets", advance}},
       {"tl.make_tensor_descriptor", {"base, shape, strides, block_shape, padding_option=", descriptor_in_kernel}},

@@ -6,6 +6,8 @@
 
 namespace tw::triton {
 
+struct Call;
+
 extern const front::Dialect kDialect;
 
 /// Refuses code that is not in a kernel.
@@ -46,6 +48,13 @@ int to_axis(Evaluator& evaluator, const Object& axis, int rank);
 /// Stretches `value`, and says so in the words of `what` if its shape does not allow that.
 ir::Value* stretch(Evaluator& evaluator, ir::Value* value, const ir::Shape& shape, std::string_view what);
 
+/// The first argument, which must be a tensor of pointers.
+ir::Value* pointer_of(Call& call);
+/// True if that argument is None.
+ir::Value* mask_of(Call& call, int index);
+/// The value in the type that the pointer points at. A constant is first typed by its value, as Triton does.
+ir::Value* as_element(Evaluator& evaluator, const Object& value, const ir::Value* pointer);
+
 template <class Tensors>
 Object tuple_of(Heap& heap, const Tensors& tensors) {
   Objects items;
@@ -55,6 +64,6 @@ Object tuple_of(Heap& heap, const Tensors& tensors) {
 
 /// What `tl.make_tensor_descriptor` gives, and what a host's descriptor becomes.
 Object make_descriptor(Evaluator& evaluator, const Object& base, const Object& shape, const Object& strides,
-                       const Object& block_shape, bool pads_with_nan);
+                       const Object& block_shape, bool pads_with_nan, bool rounds_to_tf32 = false);
 
 }  // namespace tw::triton

@@ -8,10 +8,6 @@ namespace {
 
 using Kind = Object::Kind;
 
-constexpr std::string_view kLongNames[] = {"int1",     "int8",    "int16",   "int32",      "int64",
-                                           "uint8",    "uint16",  "uint32",  "uint64",     "float16",
-                                           "bfloat16", "float32", "float64", "float8e4nv", "float8e5"};
-
 constexpr int set_of(DType first, DType last) { return (2 << static_cast<int>(last)) - (1 << static_cast<int>(first)); }
 
 /// `detail` has a bit for each type that passes.
@@ -38,6 +34,14 @@ Object pointer_type(Call& call) {
 }
 
 Object with_element_type(Call& call) { return call.evaluator.type(call.type(1).with_shape(call.type(0).shape)); }
+
+Object block_type(Call& call) {
+  return call.evaluator.type(call.type(0).with_shape(to_shape(call.evaluator, call[1])));
+}
+
+Object slice(Call& call) {
+  return call.evaluator.record("slice", {{"start", call[0]}, {"stop", call[1]}, {"step", call[2]}});
+}
 
 Object type_by_name(Call& call) {
   const std::optional<DType> dtype = dtype_named(call.word(0));
@@ -92,13 +96,21 @@ std::optional<Object> property_of_type(Heap& heap, const ir::Type& type, std::st
 
 std::optional<DType> dtype_named(std::string_view name) {
   for (const DType dtype : kAllDTypes) {
-    if (name == kLongNames[static_cast<int>(dtype)] || name == spell({dtype})) return dtype;
+    if (name == kDTypeNames[static_cast<int>(dtype)] || name == spell({dtype})) return dtype;
   }
   return std::nullopt;
 }
 
 std::optional<Object> find_property(Evaluator& evaluator, const Object& object, std::string_view name) {
   if (object.is(Kind::Type)) return property_of_type(evaluator, object.cell->type, name);
+  if (name == "type" && evaluator.lowering != nullptr && object.is_sequence()) {
+    Objects types;
+    for (const Object& item : object.items()) types.push_back(evaluator.attribute(item, name));
+    return evaluator.call(evaluator.library_object("tl.tuple_type"), {{evaluator.tuple(std::move(types))}});
+  }
+  if (name == "type" && evaluator.lowering != nullptr &&
+      (object.is_number() || object.is_none() || object.is(Kind::String)))
+    return evaluator.call(evaluator.library_object("tl.constexpr_type"), {{object}});
   if (!object.is_tensor()) return std::nullopt;
   const ir::Type& type = object.tensor->type;
   if (name == "dtype") return evaluator.type(type.with_shape({}));
@@ -132,12 +144,16 @@ void add_types(Natives& table) {
       {"dtype:get_int_min_value", {"self", integer_bound, 0}},
       {"dtype:get_int_max_value", {"self", integer_bound, 1}},
       {"tl.pointer_type", {"element_ty, address_space=, const=", pointer_type}},
+      {"tl.block_type", {"element_ty, shape", block_type}},
+      {"tl.slice", {"start, stop, step", slice}},
       {"tl.dtype", {"name", type_by_name}},
       {"tl.get_int_dtype", {"bitwidth, signed", integer_type}},
       {"tl.constexpr", {"value", [](Call& call) { return call[0]; }}},
       {"tl.tuple", {"items", [](Call& call) { return call.evaluator.tuple(iterate(call.evaluator, call[0])); }}},
       {"tl.tensor", {"*any, **", only_a_class}},
       {"tl.tensor_descriptor", {"*any, **", only_a_class}},
+      {"stand-in for Triton's own compiler:to_tensor",
+       {"self, x", [](Call& call) { return Object::of(call.tensor(1)); }}},
       {"tl.to_tensor", {"x", [](Call& call) { return Object::of(call.tensor(0)); }}},
       {"tl.cast", {kCastFormals, cast}},
       {"tl.to", {kCastFormals, cast}},

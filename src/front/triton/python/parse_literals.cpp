@@ -112,7 +112,13 @@ const Expr* Parser::strings() {
       }
       Expr& field = make(Expr::Kind::Field, part.loc, {expressions()});
       if (!sees(Token::Kind::FieldEnd)) unexpected("'}'");
-      field.text = take().text;
+      const std::string_view suffix = take().text;
+      field.text = suffix;
+      // "{x = }" shows its own text first.
+      if (suffix.starts_with('=')) {
+        const std::size_t length = std::min(suffix.find_first_not_of("= "), suffix.size());
+        add_text({part.text.data() + part.text.size(), suffix.data() + length});
+      }
       joined.operands.push_back(&field);
     }
   }
