@@ -138,9 +138,7 @@ class JITFunction(JITCallable, KernelInterface):
         return self.__name__ if self._repr is None else self._repr(specialization)
 
     def get_capture_scope(self) -> dict[str, Any]:
-        """All the variables that the function can see."""
-        cells = _source.cells_of(self.function)
-        return self.function.__globals__ | {name: cell.cell_contents for name, cell in cells.items()}
+        return _source.scope_of(self.function)
 
     def bind_as(self, annotations: dict[str, object]) -> Binding:
         """A binding of its own, in which those parameters have these types, or are "constexpr"."""
@@ -158,6 +156,9 @@ class JITFunction(JITCallable, KernelInterface):
         return ABSENT if is_as_written or (self._edited and given is None) else given
 
     def file(self) -> tuple[str, str]:
+        # A kernel that is made from text starts as an empty function with another's signature.
+        if self._edited and hasattr(self.function, "__signature__"):
+            return f"<{self.__name__}>", self._edited
         line, text = self._source.definition
         return self._source.path, _source.placed_at(line, self._edited or text)
 
@@ -232,11 +233,8 @@ class JITFunction(JITCallable, KernelInterface):
         """By name where that finds it, as a function is, and else with its text and the values that it names."""
         from . import _pickling
 
-        if _pickling.is_importable(self):
-            return self.__qualname__
-        parts = _pickling.parts_of(self.function, self.src, self.get_capture_scope())
         kept = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "_annotations", "_source", "_edited")
-        return _unpickle, parts, {name: getattr(self, name) for name in kept}
+        return _pickling.reduced(self, self.function, {name: getattr(self, name) for name in kept})
 
     def __copy__(self) -> "JITFunction":
         return self
@@ -246,12 +244,6 @@ class JITFunction(JITCallable, KernelInterface):
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.__qualname__})"
-
-
-def _unpickle(*parts: Any) -> JITFunction:
-    from . import _pickling
-
-    return JITFunction(_pickling.from_parts(*parts))
 
 
 OWN_RUN = JITFunction.run

@@ -1,11 +1,14 @@
 """Pickles a function that cannot be imported, as PyTorch's compiler has them, with the values that it names."""
 
 import ast
+import functools
 import importlib
 import marshal
 import sys
 import types
 from typing import Any
+
+from ._source import scope_of
 
 
 class _Module:
@@ -16,14 +19,19 @@ class _Module:
         return importlib.import_module, (self._name,)
 
 
-def is_importable(value: Any) -> bool:
-    module = sys.modules.get(value.__module__)
-    is_found = getattr(module, "__spec__", None) is not None or value.__module__ == "__main__"
-    return is_found and getattr(module, value.__qualname__, None) is value
-
-
-def parts_of(function: types.FunctionType, text: str, scope: dict[str, object]) -> tuple[Any, ...]:
-    """For `from_parts`. `text` is the definition that counts, and `scope` all that the function can see."""
+def reduced(
+    wrapper: Any, function: types.FunctionType, state: dict[str, object] | None = None
+) -> str | tuple[Any, ...]:
+    """The `__reduce__` of what a decorator has made of a function. Its `src` is the definition that counts."""
+    module = sys.modules.get(function.__module__)
+    is_importable = getattr(module, "__spec__", None) is not None or function.__module__ == "__main__"
+    if (
+        is_importable
+        and functools.reduce(lambda owner, name: getattr(owner, name, None), wrapper.__qualname__.split("."), module)
+        is wrapper
+    ):
+        return str(wrapper.__qualname__)
+    text, scope = wrapper.src, scope_of(function)
     names = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)} - {function.__name__}
     named = {
         name: _Module(each) if isinstance(each, types.ModuleType) else each
@@ -31,13 +39,14 @@ def parts_of(function: types.FunctionType, text: str, scope: dict[str, object]) 
         if name in names
     }
     kept = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__annotations__")
-    return marshal.dumps(function.__code__), named, {name: getattr(function, name) for name in kept} | vars(function)
+    attributes = {name: getattr(function, name) for name in kept} | vars(function)
+    return _rebuild, (type(wrapper), marshal.dumps(function.__code__), named, attributes), state
 
 
-def from_parts(code: bytes, named: dict[str, object], attributes: dict[str, object]) -> types.FunctionType:
+def _rebuild(wrap: Any, code: bytes, named: dict[str, object], attributes: dict[str, object]) -> object:
     compiled = marshal.loads(code)
     closure = tuple(types.CellType(named.get(name)) for name in compiled.co_freevars)
     function = types.FunctionType(compiled, named, closure=closure)
     for name, value in attributes.items():
         setattr(function, name, value)
-    return function
+    return named.setdefault(function.__name__, wrap(function))

@@ -74,6 +74,11 @@ def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
     return dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
 
 
+def scope_of(function: types.FunctionType) -> dict[str, Any]:
+    """All the variables that it can see."""
+    return function.__globals__ | {name: cell.cell_contents for name, cell in cells_of(function).items()}
+
+
 def parameters_of(function: types.FunctionType) -> list[str]:
     if (signature := getattr(function, "__signature__", None)) is not None:
         return list(signature.parameters)

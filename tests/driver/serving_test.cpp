@@ -29,6 +29,20 @@ TEST_F(MockDriver, EachFaultSaysWhatToDoAndTheNextLaunchWorks) {
   EXPECT_NO_THROW(launch());
 }
 
+TEST_F(MockDriver, AnInterpretedKernelWorksOnCopiesOfTheGpusTensors) {
+  const Device gpu = Device::cuda();
+  const Kernel kernel =
+      Module::parse("__global__ void k(int* y, int* x) { y[0 ... 2] = 10 * x[0 ... 2]; y[2] = x[0]; }")
+          .kernel("k", {.checked = true, .interpreted = true});
+  const Tensor both = Tensor::from(gpu, std::vector{1, 2, 3, 4});
+  kernel.launch(gpu, 1, both.slice(0, 0, 3), both.slice(0, 1, 4));
+  EXPECT_THAT(both.to_vector<int>(), testing::ElementsAre(20, 30, 30, 4));
+  EXPECT_THAT(error_of([&] { kernel.launch(gpu, 1, both.slice(0, 0, 2), both); }), HasSubstr("out of bounds"));
+  EXPECT_THAT(error_of([&] { kernel.launch(gpu, 1, both, static_cast<int*>(both.data())); }),
+              HasSubstr("pass a tensor"));
+  EXPECT_EQ(mock_.launch_count, 0);
+}
+
 TEST_F(MockDriver, EventsAndPinnedMemoryReachTheDriver) {
   const Device gpu = Device::cuda();
   const Stream first = Stream::create(gpu), second = Stream::create(Device::cuda(1));

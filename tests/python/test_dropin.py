@@ -29,11 +29,11 @@ def test_the_surface_that_code_bases_use(run_python):
 
         assert sys.argv[1:] == ["--flag", "a b"] and __name__ == "__main__"
         assert triton.jit is tw.jit and tl is tw.language and Autotuner is tw.Autotuner and same is driver
-        assert triton.__version__ == importlib.metadata.version("triton") == "3.6.0"
+        assert triton.__version__ == importlib.metadata.version("triton") == "3.9.0"
         assert all(importlib.util.find_spec(name) for name in ("triton", "triton.language", "triton.runtime.jit"))
         assert importlib.util.find_spec("triton.profiler") is None and not hasattr(tl, "no_such_function")
         assert triton.runtime.jit.JITFunction is JITFunction and rsqrt is libdevice.rsqrt and core.load is tl.load
-        assert [backend.driver.is_active() for backend in backends.values()] == [True]
+        assert [backend.driver.is_active() for backend in backends.values()] == [True, False]
         has_gpu = tw.devices()[0].startswith("cuda")
         assert triton.runtime.driver.active.get_current_target().backend == ("cuda" if has_gpu else "cpu")
         assert driver.active.utils.get_device_properties(0)["multiprocessor_count"] > 0
@@ -43,6 +43,55 @@ def test_the_surface_that_code_bases_use(run_python):
         launcher=DROP_IN,
         arguments=["--flag", "a b"],
     )
+
+
+def test_a_variable_sets_the_reported_version(run_python):
+    source = """
+        import importlib.metadata, triton
+        assert triton.__version__ == importlib.metadata.version("triton") == "3.6.0"
+        triton.runtime.cache.RedisRemoteCacheBackend
+    """
+    done = run_python(source, launcher=DROP_IN, env={"TILEWRIGHT_TRITON_VERSION": "3.6.0"}, status=1)
+    assert "'RedisRemoteCacheBackend': if Triton has it, Tilewright does not support it" in done.stderr
+
+
+def test_microscaling_tensors(torch, run_python):
+    source = """
+        import torch
+        from triton.tools.mxfp import MXFP4Tensor, MXScaleTensor
+
+        values = torch.tensor([[0.25, 0.75, -1.25, 2.5, 5.0], [-0.0, 3.5, 100.0, -1.75, 0.3]])
+        elements = MXFP4Tensor(values)
+        assert elements.to(torch.float32).tolist() == [[0, 1, -1, 2, 4], [0, 4, 6, -2, 0.5]]
+        packed = elements.to_packed_tensor(1)
+        assert packed.tolist() == [[0x20, 0x4A, 0x06], [0x68, 0xC7, 0x01]]
+        assert elements.unpack_packed_tensor(packed, 1, values.shape).equal(elements.data)
+        assert MXScaleTensor(torch.tensor([1.0, 7.9, 0.5, 0.0])).data.tolist() == [127, 129, 126, 255]
+        scales = MXScaleTensor(size=(200,)).random(0.5, 4).to(torch.float32)
+        assert set(scales.tolist()) == {0.5, 1, 2, 4}
+    """
+    run_python(source, launcher=DROP_IN)
+
+
+def test_ragged_descriptors(run_python):
+    source = """
+        import numpy as np, triton, triton.language as tl
+        from triton.tools.ragged_tma import atomic_add_ragged, create_ragged_descriptor, load_ragged, store_ragged
+
+        @triton.jit
+        def kernel(x, y, seen, first, count):
+            block = load_ragged(x, first, count, [1, 0])
+            tl.store(seen + tl.arange(0, 4)[:, None] * 8 + tl.arange(0, 8), block)
+            store_ragged(y, first, count, [0, 0], block + 100)
+            atomic_add_ragged(y, first, count, [2, 0], block)
+
+        x = np.arange(80, dtype="f4").reshape(10, 8)
+        y, seen = np.zeros_like(x), np.ones((4, 8), "f4")
+        kernel[(1,)](create_ragged_descriptor(x, [4, 8]), create_ragged_descriptor(y, [4, 8]), seen, 5, 3)
+        assert (seen[:2] == x[6:8]).all() and not seen[2:].any()
+        assert (y[5:7] == x[6:8] + 100).all() and (y[7] == x[6] + 100).all() and not y[:5].any() and not y[8:].any()
+    """
+    run_python(source, launcher=DROP_IN, env={"TILEWRIGHT_CHECKED": "1"})
 
 
 def test_gluon_imports_but_does_not_launch(run_python):
@@ -121,7 +170,7 @@ def test_kernels_call_the_helpers_of_pytorchs_compiler(torch_device, run_python)
         from torch._inductor.runtime.triton_helpers import libdevice, math as tl_math
 
         triton_helpers.set_driver_to_gpu()
-        assert not triton_compat.HAS_TRITON and triton_compat.libdevice is None
+        assert triton_compat.HAS_TRITON
 
         @triton.jit
         def kernel(rows, largest, order):

@@ -91,6 +91,7 @@ EVALUATED = [
     "S = frozenset({1})\nR = S\nS |= {2}\nX = len(R) + 6",
     "L = [3, 4]\nL = filter(None, L)\nX = sum(L)",
     "class A:\n  X = 7\nclass B(A): pass\nclass C(A): pass\nclass D(B, C): pass\nX = D.X",
+    "X = len(f'{2=}') + 4",
     "from packaging.version import parse as v\nX = 7 if v('3.6rc1') < v('3.6') == v('3.6.0') < v('3.6.0.post1') else 1",
     "D = {'a': 7, 'b': json.loads('1')}\nX = D['a']",
 ]
@@ -131,7 +132,6 @@ REFUSED = [
     "import typing\nclass P(typing.NamedTuple):\n  a: int\n  def __len__(self): return 7\nX = len(P(1))",
     "X = len(str(range(3))) - 4",
     "X = len(f'{1.0:.3}') + 4",
-    "X = len(f'{2=}') + 4",
     "X = len('\\u00e9a'[::-1]) + 5",
     "if json.loads('0'): os.environ['TRITON_DEBUG'] = '1'\nX = 7",
     "def f(v=1): return v\nf.__defaults__ = (7,)\nX = f()",

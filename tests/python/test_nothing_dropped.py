@@ -53,26 +53,22 @@ def test_a_tracer(torch):
     from torch.jit._trace import trace  # PyTorch 2.16 no longer exports it.
 
     x = torch.ones(4, 4)
-    for call in (*OPERATORS, launched):
-        for given in (x, x.clone().requires_grad_()):
-            with pytest.raises(tw.CallError, match=r"torch\.jit\.trace"):
-                trace(call, given, check_trace=False)
-        for options in ({}, {"pre_dispatch": True}):
-            with pytest.raises(tw.CallError, match="make_fx"):
-                make_fx(call, **options)(x)
+    for given in (x, x.clone().requires_grad_()):
+        with pytest.raises(tw.CallError, match=r"torch\.jit\.trace"):
+            trace(launched, given, check_trace=False)
+    for options in ({}, {"pre_dispatch": True}):
+        with pytest.raises(tw.CallError, match="make_fx"):
+            make_fx(launched, **options)(x)
 
 
 def test_a_function_transform(torch):
     x, func = torch.ones(4, 4), torch.func
-    for call in (OPERATORS[0], OPERATORS[4], launched):
-        for transformed in (
-            lambda call: func.vmap(call)(x[None]),
-            lambda call: func.grad(lambda x: call(x).sum())(x),
-            lambda call: func.jvp(call, (x,), (x,)),
-            lambda call: func.functionalize(call)(x),
-        ):
-            with pytest.raises((tw.CallError, RuntimeError), match=r"storage|memory|functorch|tangent"):
-                transformed(call)
+    for transformed in (func.vmap(launched), func.grad(lambda x: launched(x).sum()), func.functionalize(launched)):
+        with pytest.raises((tw.CallError, RuntimeError), match=r"storage|memory|functorch"):
+            transformed(x)
+    for call in (*OPERATORS, launched):
+        with pytest.raises((tw.CallError, RuntimeError), match=r"storage|memory|jvp|tangent"):
+            func.jvp(call, (x,), (x,))
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

@@ -21,27 +21,33 @@ constexpr const char* kSource = R"ptx(__global__ void k(int* out, const int* in)
   out[3000 + i] = split(both, 0) * 3 + split(both, 1);
   out[4000 + i] = inline_ptx<int>("@$2 add.s32 $0, $0, $3;", "=r,0,b,n", 1, x, x % 2 == 1, 5);
   out[5000 + i] = inline_ptx<bool>("setp.gt.s32 $0, $1, 6;", "=b,r", 1, x);
-  out[6000] = inline_ptx_volatile<int>("mov.u32 $0, %nctaid.x;", "=r", 1);
 })ptx";
 
 class InlinePtx : public OnEachDevice {};
 TW_ON_EACH_DEVICE(InlinePtx);
 
-TEST_P(InlinePtx, RunsOnAGpuAndIsRefusedElsewhere) {
+TEST_P(InlinePtx, ArithmeticRunsEverywhere) {
   std::vector<int> in(kSize);
   std::iota(in.begin(), in.end(), 0);
-  std::vector<int> out(6 * kSize + 1);
-  const std::string error = error_of([&] { run(device(), kSource, 1, {out, in}); });
-  if (device().kind() != Device::Kind::Cuda) {
-    EXPECT_THAT(error, HasSubstr("kernel.tc:4:12: error: inline PTX runs only on a CUDA GPU"));
-    return;
-  }
-  ASSERT_EQ(error, "no error");
+  std::vector<int> out(6 * kSize);
+  run(device(), kSource, 1, {out, in});
   for (int x = 0; x < kSize; ++x) {
     const int expected[] = {x * x + 1, static_cast<std::int8_t>(~x), 2 * x, 2 * x, x + x % 2 * 5, x > 6 ? 1 : 0};
     for (int row = 0; row < count(expected); ++row) ASSERT_EQ(out[row * kSize + x], expected[row]) << row << ", " << x;
   }
-  EXPECT_EQ(out.back(), 1);
+}
+
+TEST_P(InlinePtx, WhatOnlyAGpuHasIsRefusedElsewhere) {
+  const char* source =
+      R"(__global__ void k(int* out) { *out = inline_ptx_volatile<int>("mov.u32 $0, %nctaid.x;", "=r", 1); })";
+  std::vector<int> out(1);
+  const std::string error = error_of([&] { run(device(), source, 1, {out}); });
+  if (device().kind() == Device::Kind::Cuda) {
+    EXPECT_EQ(out[0], 1) << error;
+  } else {
+    EXPECT_THAT(error,
+                HasSubstr("kernel.tc:1:38: error: this inline PTX runs only on a CUDA GPU, because of 'mov.u32"));
+  }
 }
 
 TEST(Nvrtc, CompilesInlinePtx) {

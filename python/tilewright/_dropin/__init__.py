@@ -19,3 +19,6 @@ def install() -> None:
     # The children that multiprocessing spawns inherit the path.
     if PATH not in sys.path:
         sys.path.insert(min(1, len(sys.path)), PATH)
+    # PyTorch would start its compile workers with its own folder first, where the real Triton may be.
+    path = os.environ.get("TORCH_CUSTOM_PYTHONPATH") or os.pathsep.join(sys.path)
+    os.environ["TORCH_CUSTOM_PYTHONPATH"] = path if path.startswith(PATH) else os.pathsep.join([PATH, path])

@@ -15,12 +15,12 @@ class ConstexprFunction:
     """A function that kernels call with constants while they are compiled. An unmarked one serves as well."""
 
     def __init__(self, fn: Callable[..., Any]) -> None:
-        self.fn = fn
+        self.fn: Any = fn
         functools.update_wrapper(self, fn)
 
     @property
     def src(self) -> str:
-        return Source(self.fn).dedented()  # type: ignore[arg-type]
+        return Source(self.fn).dedented()
 
     def __call__(self, *args: object, **named: object) -> Any:
         return self.fn(*map(unwrap, args), **{name: unwrap(value) for name, value in named.items()})
@@ -28,8 +28,10 @@ class ConstexprFunction:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self.fn, instance)
 
-    def __reduce__(self) -> str:
-        return self.fn.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from .. import _pickling
+
+        return _pickling.reduced(self, self.fn)
 
 
 def constexpr_function(fn: Callable[..., Any]) -> ConstexprFunction:

@@ -72,7 +72,6 @@ int checked_hint(const char* name, int of_config, int of_kernel, int most) {
 }  // namespace
 
 CodegenOptions codegen_options(const KernelOptions& options, const Config& config) {
-  constexpr int kMaxWarps = 32;
   constexpr int kMaxStages = 64;
   constexpr int kMaxArch = 999;
   return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),

@@ -123,6 +123,8 @@ class Program {
   std::shared_ptr<const ir::Function> optimized_;
 };
 
+inline constexpr int kMaxWarps = 32;
+
 /// What `config` and `options` say of the code, of which the first prevails. Throws for a hint that is out of range.
 CodegenOptions codegen_options(const KernelOptions& options, const Config& config);
 

@@ -5,6 +5,7 @@
 #include "runtime/kernel/specializer.hpp"
 #include "support/per_thread.hpp"
 #include "support/report.hpp"
+#include "support/resources.hpp"
 
 namespace tw::runtime {
 namespace {
@@ -309,8 +310,14 @@ const Specialization& TritonSpecializer::specialize(const triton::Completed& com
     if (const auto made = made_.find(own); made != made_.end()) return made->second;
   }
 
+  const int warps = config.num_warps != 0 ? config.num_warps : options_.num_warps;
+  triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments, warps);
+  // As in Triton, a tuner then passes over the candidate.
+  if (warps > kMaxWarps) {
+    fail_for_lack_of("threads", std::int64_t{32} * warps, std::int64_t{32} * kMaxWarps, lowered.function.loc,
+                     fmt::format("num_warps is {}, but a block has at most {}", warps, kMaxWarps));
+  }
   CodegenOptions codegen = codegen_options(options_, config);
-  triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments, codegen.num_warps);
   if (lowered.num_warps > 0) codegen.num_warps = lowered.num_warps;
   codegen.fuse_multiply_add &= lowered.may_fuse;
   for (const std::string& line : lowered.printed) warn(line);

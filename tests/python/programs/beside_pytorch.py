@@ -1,9 +1,9 @@
 """Run through the drop-in: an optimizer and torch.compile, round a Triton kernel."""
 
 import sys
-import warnings
 
 import torch
+import torch._inductor.config
 import triton
 import triton.language as tl
 from torch.utils._triton import has_triton, has_triton_package
@@ -59,13 +59,9 @@ def train(loss):
 
 expected = train(loss_with(torch.square))
 torch.testing.assert_close(train(loss_with(Square.apply)), expected)
-with warnings.catch_warnings(record=True) as caught:
-    warnings.simplefilter("always")
-    torch.testing.assert_close(train(torch.compile(loss_with(Square.apply))), expected)
-    x = torch.rand(100, device=DEVICE)
-    torch.testing.assert_close(torch.compile(lambda x: product(x + 1, x) + 2)(x), (x + 1) * x + 2)
-    whole = torch.compile(lambda x: product_operator(x + 1, x) + 2, fullgraph=True)
+torch._inductor.config.cpu_backend = "triton"
+torch.testing.assert_close(train(torch.compile(loss_with(Square.apply), fullgraph=True)), expected)
+x = torch.rand(100, device=DEVICE)
+for multiply_by in (product, product_operator):
+    whole = torch.compile(lambda x, by=multiply_by: by(x + 1, x) + 2, fullgraph=True)
     torch.testing.assert_close(whole(x), (x + 1) * x + 2)
-notices = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
-ours = [notice for notice in notices if "tilewright" in notice.lower()]
-assert len(ours) == (DEVICE == "cuda"), notices

@@ -1,0 +1,96 @@
+"""`tw.compile`: a kernel from a signature, with no arguments at hand."""
+
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+import tilewright as tw
+import tilewright.language as tl
+
+OFFSET = tl.constexpr(100)
+HOST = ("cpu", 0, 32)
+SIGNATURE = {"out": "*i64", "n": "i64", "x": "fp64", "BLOCK": "constexpr"}
+ALIGNED = {(0,): [["tt.divisibility", 16]]}
+
+
+def make_kernel():
+    @tw.jit
+    def kernel(out, n, x, BLOCK: tl.constexpr):
+        tl.store(out + tl.arange(0, BLOCK), n * n + (x * 1e12).to(tl.int64) + OFFSET)
+
+    return kernel
+
+
+def compiled(target=HOST):
+    return tw.compile(
+        tw.ASTSource(make_kernel(), SIGNATURE, {"BLOCK": 4}, ALIGNED), target, {"num_warps": 2, "other": 1}
+    )
+
+
+def test_scalars_have_the_types_of_the_signature(host_device):
+    out, kernel = np.zeros(4, "i8"), compiled()
+    kernel[(1,)](out, 70000, 0.1)
+    assert (out == 70000**2 + 10**11 + 100).all()
+    kernel.run(1, 1, 1, 0, None, None, None, None, None, out.ctypes.data, 3, 0.0, "a constant is not read")
+    assert (out == 109).all()
+
+
+def test_the_launch_compiles_nothing_more(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_CACHE_SIZE", "0")
+    with tw.Context():
+        kernel, out = compiled(), np.zeros(6, "i8")
+        kernel[(1,)](out[out.ctypes.data % 16 // 8 :], 7, 0.0)
+        assert tw.compile_count() == 1
+
+
+def test_it_crosses_to_another_process_without_its_launcher():
+    state = pickle.dumps(vars(compiled()) | {"run": None})
+    copy = tw.CompiledKernel.__new__(tw.CompiledKernel)
+    vars(copy).update(pickle.loads(state))
+    out = np.zeros(4, "i8")
+    copy[(1,)](out, 2, 0.0)
+    assert (out == 104).all() and copy.metadata.name == "kernel"
+
+
+def test_a_gpus_code_needs_no_gpu_and_only_we_can_launch_it():
+    try:
+        kernel = compiled(("cuda", 90, 32))
+        assert ".target sm_90" in kernel.asm["ptx"]
+    except tw.BackendError as error:
+        pytest.skip(str(error))
+    with pytest.raises(tw.CallError, match="AOTInductor"):
+        kernel.asm["cubin"]
+
+
+def test_constants_inside_tuples():
+    @tw.jit
+    def kernel(out, plan):
+        tl.store(out + tl.arange(0, plan[1]), plan[0])
+
+    out = np.zeros(4, "i4")
+    tw.compile(tw.ASTSource(kernel, {"out": "*i32", "plan": ("i32", "constexpr")}, {(1, 1): 2}), HOST)[(1,)](
+        out, (7, 2)
+    )
+    assert out.tolist() == [7, 7, 0, 0]
+
+
+def test_mistakes_are_named():
+    with pytest.raises(tw.CallError, match="no parameter 'y'"):
+        tw.ASTSource(make_kernel(), {"y": "i32"})
+    with pytest.raises(tw.CallError, match="'n' of kernel is neither"):
+        tw.compile(tw.ASTSource(make_kernel(), {"out": "*i64"}), HOST)
+    with pytest.raises(tw.CallError, match="'hip'"):
+        compiled(("hip", "gfx942", 64))
+    with pytest.raises(tw.CallError, match="files of Triton's IR"):
+        tw.compile("kernel.ttir")
+
+
+def test_a_kernel_that_was_launched_again_is_collected():
+    kernel, out = make_kernel(), np.zeros(4, "i8")
+    kernel[(1,)](out, 1, 0.0, 4)[(1,)](out, 2, 0.0)
+    seen = weakref.ref(kernel)
+    del kernel
+    gc.collect()
+    assert seen() is None and (out == 104).all()
