@@ -54,6 +54,7 @@ class Launcher {
         defaults_(nb::object(binding.attr("defaults"))),
         compiled_(nb::object(binding.attr("compiled"))),
         debug_(debug),
+        may_interpret_(nb::cast<bool>(binding.attr("kernel").attr("may_interpret"))),
         options_(std::move(options)),
         module_(module_of(binding.attr("translator"), name, expression)),
         first_(module_.kernel(name)),
@@ -127,6 +128,7 @@ class Launcher {
     signature.check_count(positional.size());
     Values values{std::vector<nb::handle>(names_.size())};
     values.hints.settings = runtime::TritonSettings::from_environment();
+    values.hints.settings.interprets &= may_interpret_;
     const bool always_debugs = std::exchange(values.hints.settings.debug, debug_);
     std::copy(positional.begin(), positional.end(), values.of_parameters.begin());
     for (const auto& [name, value] : named) {
@@ -194,6 +196,7 @@ class Launcher {
   nb::handle compiled_;
 
   bool debug_;  ///< For a launch that does not say.
+  bool may_interpret_;
   nb::dict options_;
   std::vector<nb::object> names_;
   nb::dict positions_;

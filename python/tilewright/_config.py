@@ -26,6 +26,8 @@ OPTIONS = {
         ],
         0,
     ),
+    # The device of the launch decides these.
+    **dict.fromkeys(["arch", "backend_name", "warp_size"], 0),
     # These permit what never happens here: starting before the last kernel's stores, and flushing in libdevice.
     **dict.fromkeys(["launch_pdl", "enable_reflect_ftz"], 0),
     # These set up what does not exist here: `extern` functions, and asserts that integers do not wrap.

@@ -83,6 +83,7 @@ class JITFunction(JITCallable, KernelInterface):
     """A kernel, or a function that kernels call."""
 
     translator_type = Translator
+    may_interpret = True
 
     def __init__(
         self,

@@ -6,6 +6,21 @@ namespace {
 class Flow : public OnDevice {};
 TW_ON_EACH_DEVICE(Flow);
 
+TEST_P(Flow, AnUnrolledLoopsIndexMayServeAgainInsideALoop) {
+  Ints out(3);
+  run(R"(
+@triton.jit
+def k(out, n):
+    for i in tl.static_range(1):
+        tl.store(out + i, 5)
+    for turn in range(n):
+        for i in tl.static_range(1, 3):
+            tl.store(out + i, turn + i)
+)",
+      1, {out, 4});
+  EXPECT_THAT(out, ElementsAre(5, 4, 5));
+}
+
 TEST_P(Flow, RangesRunWithStepsOfEitherSign) {
   const Kernel kernel = module_of(R"(
 @triton.jit

@@ -86,6 +86,20 @@ TEST_P(Ptx, EachInstructionGivesItsValue) {
   if (arch == 0 || arch >= 100) check(kMicroscalingCases);
 }
 
+TEST_P(Ptx, AFunctionThatCombinesMayHoldIt) {
+  Floats x = {1, -9, 3, 4};
+  run(R"(
+@triton.jit
+def larger(a, b):
+    return tl.inline_asm_elementwise("max.NaN.xorsign.abs.f32 $0, $1, $2;", "=r,r,r", [a, b], tl.float32, True, 1)
+@triton.jit
+def k(x):
+    tl.store(x, tl.reduce(tl.load(x + tl.arange(0, 4)), 0, larger))
+)",
+      1, {x});
+  EXPECT_EQ(x[0], -9);
+}
+
 TEST_P(Ptx, NarrowElementsShareARegister) {
   std::vector<std::uint8_t> x = counting<std::uint8_t>(8);
   run(R"(

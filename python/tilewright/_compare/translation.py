@@ -89,6 +89,8 @@ class Twin(JITFunction):
     """Our kernel for one of the real Triton's."""
 
     translator_type = _Translator
+    may_interpret = False
+    """TRITON_INTERPRET is for the real Triton, which has no other way to run on a CPU."""
 
     def __init__(self, original: Any) -> None:
         options = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")

@@ -4,6 +4,7 @@
 
 #include "front/builtins/device.hpp"
 #include "front/builtins/folds.hpp"
+#include "front/ptx/emulate.hpp"
 
 namespace tw::front {
 namespace {
@@ -61,6 +62,9 @@ class Straightener {
   }
 
   Values copy(const ir::Op& op) {
+    // A combiner holds only elementwise operations, on a GPU too.
+    if (op.kind == OpKind::InlinePtx && op.attrs.bits == 1 && op.results[0]->type.size() == 1)
+      return emulate_inline_ptx(emit_, op, mapped(op.operands), {boolean, shape_});
     const bool is_formula = op.kind == OpKind::Const || op.kind == OpKind::Elementwise || op.kind == OpKind::MultipleOf;
     const bool is_shaping = op.kind == OpKind::Broadcast || op.kind == OpKind::Reshape || op.kind == OpKind::Permute;
     // A tile of one element counts as a scalar: code in the wild makes one to ask a value for its type.

@@ -50,6 +50,8 @@ class Packs {
   int runs_;
 };
 
+int sharing(const Value* value, int pack) { return ir::elements_per_register(value->type.storage(), pack); }
+
 class Emulation : public ir::Rewriter {
  public:
   using Rewriter::Rewriter;
@@ -60,39 +62,43 @@ class Emulation : public ir::Rewriter {
     Emitter emit(function());
     emit.set_block(block());
     emit.set_loc(op.loc);
-    const int pack = static_cast<int>(op.attrs.bits);
-    const Packs packs(emit, op.results[0]->type, pack);
-    const ir::Shape shape = packs.shape();
-
-    ptx::Registers registers;
-    const auto add = [&](Num word) { registers.emplace(fmt::format("%{}", registers.size()), word); };
-    for (const Value* result : op.results) {
-      for (int i = 0; i < pack; i += sharing(result, pack)) add({emit, emit.integer({u8, shape}, 0)});
-    }
-    for (const Value* operand : op.operands) {
-      const Nums places = packs.scatter(mapped(operand));
-      for (auto first = places.begin(); first != places.end(); first += sharing(operand, pack))
-        add(ptx::packed({first, first + sharing(operand, pack)}));
-    }
-    for (const ptx::Statement& statement : ptx::statements_of(op.attrs.text)) {
-      ptx::Instruction instruction(emit, shape, registers, statement);
-      ptx::run(instruction);
-    }
-    int next = 0;
-    for (const Value* result : op.results) {
-      Nums places;
-      while (count(places) < pack) {
-        const Num word = registers.at(fmt::format("%{}", next++));
-        for (const Num& part : ptx::unpacked(word, result->type.dtype, sharing(result, pack))) places.push_back(part);
-      }
-      map(result, packs.collect(places));
-    }
+    map(op.results, emulate_inline_ptx(emit, op, mapped(op.operands), op.results[0]->type));
   }
-
-  static int sharing(const Value* value, int pack) { return ir::elements_per_register(value->type.storage(), pack); }
 };
 
 }  // namespace
+
+ir::Values emulate_inline_ptx(Emitter& emit, const ir::Op& op, const ir::Values& operands, const ir::Type& tile) {
+  const int pack = static_cast<int>(op.attrs.bits);
+  const Packs packs(emit, tile, pack);
+  const ir::Shape shape = packs.shape();
+
+  ptx::Registers registers;
+  const auto add = [&](Num word) { registers.emplace(fmt::format("%{}", registers.size()), word); };
+  for (const Value* result : op.results) {
+    for (int i = 0; i < pack; i += sharing(result, pack)) add({emit, emit.integer({u8, shape}, 0)});
+  }
+  for (Value* operand : operands) {
+    const Nums places = packs.scatter(operand);
+    for (auto first = places.begin(); first != places.end(); first += sharing(operand, pack))
+      add(ptx::packed({first, first + sharing(operand, pack)}));
+  }
+  for (const ptx::Statement& statement : ptx::statements_of(op.attrs.text)) {
+    ptx::Instruction instruction(emit, shape, registers, statement);
+    ptx::run(instruction);
+  }
+  ir::Values results;
+  int next = 0;
+  for (const Value* result : op.results) {
+    Nums places;
+    while (count(places) < pack) {
+      const Num word = registers.at(fmt::format("%{}", next++));
+      for (const Num& part : ptx::unpacked(word, result->type.dtype, sharing(result, pack))) places.push_back(part);
+    }
+    results.push_back(packs.collect(places));
+  }
+  return results;
+}
 
 bool has_inline_ptx(const ir::Function& function) {
   bool found = false;

@@ -34,6 +34,15 @@ bool has_jump(const Suite& suite) {
   });
 }
 
+/// Whether a `for` in `suite` takes the name for its index.
+bool is_inner_index(const Suite& suite, std::string_view name) {
+  return std::ranges::any_of(suite, [&](const Stmt* stmt) {
+    const Nesting nesting(stmt->loc);
+    return (stmt->kind == Stmt::Kind::For && stmt->targets[0]->text == name) || is_inner_index(stmt->body, name) ||
+           is_inner_index(stmt->orelse, name);
+  });
+}
+
 }  // namespace
 
 void Lowering::for_statement(const Stmt& stmt) {
@@ -103,7 +112,8 @@ void Lowering::while_statement(const Stmt& stmt) {
   build_loop(stmt, std::move(loop), std::nullopt, [] {});
 }
 
-/// A variable whose name the loop takes for its `index` ends there, unless it has the same type.
+/// A variable whose name the loop takes for its `index` ends there, unless it has the same type. So does a
+/// constant whose name an inner loop takes, as the index that an earlier `static_range` has left.
 std::vector<Lowering::Carried> Lowering::find_carried(const Stmt& stmt, std::optional<DType> index) {
   std::vector<Carried> all;
   for (const std::string_view name : stmt.changes) {
@@ -112,6 +122,7 @@ std::vector<Lowering::Carried> Lowering::find_carried(const Stmt& stmt, std::opt
     const Object& value = variable->second;
     const bool suits_index = index && value.is_tensor() && value.tensor->type == ir::Type{*index};
     if (stmt.kind == Stmt::Kind::For && name == stmt.targets[0]->text && !suits_index) continue;
+    if (value.is_number() && is_inner_index(stmt.body, name)) continue;
     Carried& carried = all.emplace_back(Carried{name, value});
     for (Value* tensor : tensors_of(evaluator_, carried.initial)) carried.slots.push_back(flow_.declare(tensor));
   }

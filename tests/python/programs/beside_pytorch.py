@@ -9,7 +9,7 @@ import triton.language as tl
 from torch.utils._triton import has_triton, has_triton_package
 
 DEVICE = sys.argv[1]
-assert has_triton() and has_triton_package()
+assert has_triton_package() and (has_triton() or DEVICE == "cpu")
 
 
 @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["n"])
