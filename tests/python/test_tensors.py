@@ -5,8 +5,8 @@ import ctypes
 import numpy as np
 import pytest
 import tilewright as tw
-from tilewright.ops import _autograd
 from tilewright._core.tensors import describe, empty_like
+from tilewright.ops import _autograd
 
 
 class Foreign:

@@ -8,7 +8,9 @@ function(tilewright_pytest name marks)
 endfunction()
 
 tilewright_pytest(python "not torch" tests/python)
-tilewright_pytest(python.torch torch tests/python --ignore tests/python/test_dropin.py)
-tilewright_pytest(python.torch.dropin torch tests/python/test_dropin.py)
+set(through_drop_in tests/python/test_dropin.py tests/python/test_inductor.py)
+list(TRANSFORM through_drop_in PREPEND --ignore= OUTPUT_VARIABLE others)
+tilewright_pytest(python.torch torch tests/python ${others})
+tilewright_pytest(python.torch.dropin torch ${through_drop_in})
 tilewright_test(python.installed ${CMAKE_CURRENT_LIST_DIR}/check-installed-package ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
   ${Python_EXECUTABLE})

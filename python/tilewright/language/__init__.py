@@ -12,12 +12,12 @@ from ._decorators import constexpr_function as constexpr_function
 from ._decorators import must_use_result as must_use_result
 from ._types import block_type as block_type
 from ._types import constexpr_type as constexpr_type
-from ._types import str_to_ty as str_to_ty
-from ._types import tensor_descriptor_type as tensor_descriptor_type
-from ._types import tuple_type as tuple_type
 from ._types import dtype as dtype
 from ._types import get_int_dtype as get_int_dtype
 from ._types import pointer_type as pointer_type
+from ._types import str_to_ty as str_to_ty
+from ._types import tensor_descriptor_type as tensor_descriptor_type
+from ._types import tuple_type as tuple_type
 
 void = dtype("void")
 int1 = dtype("int1")

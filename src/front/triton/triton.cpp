@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/provenance.hpp"
 #include "front/sweep.hpp"
 #include "front/triton/decorators.hpp"
 #include "front/triton/kernels.hpp"
@@ -48,24 +47,6 @@ Object declare(Evaluator& evaluator, const std::string& name, const Argument& ar
   if (argument.kind == Kind::Tuple) return tuple_of_arguments(evaluator, std::move(items));
   return make_descriptor(evaluator, items[0], items[1], items[2], evaluator.from_constant(argument.value, name),
                          argument.pads_with_nan);
-}
-
-void refuse_writes_to_constants(Evaluator& evaluator, const Object& kernel, const Lowered& lowered) {
-  const std::vector<Formal>& formals = kernel.cell->definition->formals;
-  std::vector<int> constant;
-  for (int param = 0; param < count(lowered.origins); ++param) {
-    if (is_annotated_const(evaluator, kernel, formals[lowered.origins[param]])) constant.push_back(param);
-  }
-  if (constant.empty()) return;
-  const analysis::Provenance provenance(lowered.function);
-  ir::walk(lowered.function.body(), [&](const ir::Op& op) {
-    if (!ir::is_access(op) || op.kind == ir::OpKind::Load) return;
-    for (const int target : provenance.targets(op.operands[0])) {
-      if (std::ranges::count(constant, target) == 0) continue;
-      fail_at(op.loc, "this writes through '{}', which is a constant pointer (tl.const)",
-              formals[lowered.origins[target]].name);
-    }
-  });
 }
 
 }  // namespace
@@ -161,6 +142,7 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
     if (argument.kind != Kind::Omitted && argument.kind != Kind::Constant) {
       variable = declare(evaluator, std::string(formal.name), argument);
       lowered.origins.resize(function.params.size(), i);
+      lowered.is_const.resize(function.params.size(), is_annotated_const(evaluator, kernel, formal));
       continue;
     }
     if (argument.kind == Kind::Omitted && formal.default_value == nullptr)
@@ -182,7 +164,6 @@ Lowered Unit::lower(const std::string& name, const std::vector<Argument>& argume
   function.sources = evaluator.files();
   front::sweep(function);
   ir::verify(function, "the Triton front end");
-  refuse_writes_to_constants(evaluator, kernel, lowered);
   return lowered;
 }
 

@@ -79,6 +79,7 @@ struct Completed {
 struct Lowered {
   ir::Function function;
   std::vector<int> origins;          ///< For each of them, the kernel's parameter that it comes from.
+  std::vector<bool> is_const;        ///< Likewise: whether that is annotated `tl.const`.
   std::vector<std::string> printed;  ///< By `tl.static_print`.
   bool may_fuse = true;              ///< False if the files have turned the fusion of products off.
   bool asks_device = false;

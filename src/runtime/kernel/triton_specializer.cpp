@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/provenance.hpp"
 #include "runtime/kernel/arg.hpp"
 #include "runtime/kernel/readings.hpp"
 #include "runtime/kernel/specializer.hpp"
@@ -76,6 +77,19 @@ Signature declared_signature(const triton::KernelInfo& info, const KernelOptions
     parameters.push_back(std::move(parameter));
   }
   return {info.name, std::move(parameters)};
+}
+
+void refuse_writes_to_constants(const triton::Lowered& lowered) {
+  if (std::ranges::count(lowered.is_const, true) == 0) return;
+  const analysis::Provenance provenance(lowered.function);
+  ir::walk(lowered.function.body(), [&](const ir::Op& op) {
+    if (!ir::is_access(op) || op.kind == ir::OpKind::Load) return;
+    for (const int target : provenance.targets(op.operands[0])) {
+      if (target == analysis::Provenance::kUnknown || !lowered.is_const[target]) continue;
+      fail_at(op.loc, "this writes through '{}', which is a constant pointer (tl.const)",
+              lowered.function.params[target].name);
+    }
+  });
 }
 
 class TritonSpecializer final : public Specializer {
@@ -312,6 +326,7 @@ const Specialization& TritonSpecializer::specialize(const triton::Completed& com
 
   const int warps = config.num_warps != 0 ? config.num_warps : options_.num_warps;
   triton::Lowered lowered = reading.unit.lower(info_.name, completed.arguments, warps);
+  refuse_writes_to_constants(lowered);
   // As in Triton, a tuner then passes over the candidate.
   if (warps > kMaxWarps) {
     fail_for_lack_of("threads", std::int64_t{32} * warps, std::int64_t{32} * kMaxWarps, lowered.function.loc,

@@ -40,7 +40,7 @@ def treat_the_cpu_as_a_gpu():
     lowering = importlib.import_module("torch._inductor.kernel.flex.flex_attention")
     text = inspect.getsource(lowering)
     text = text[text.index("@register_lowering(torch.ops.higher_order.flex_attention,") :]
-    exec(text[: text.index("\n\n\n")].replace('query.get_device().type == "cpu"', "False"), vars(lowering))  # noqa: S102
+    exec(text[: text.index("\n\n\n")].replace('query.get_device().type == "cpu"', "False"), vars(lowering))
 
 
 class Program(NamedTuple):

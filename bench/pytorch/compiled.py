@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""Training steps under torch.compile with its default settings, on the real Triton and on Tilewright.
+
+Each side runs in a process of its own, with empty caches. The models are those of `transformers`, with random weights.
+"""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+STEPS = 10
+TARGETS = {
+    "llama": 1.05,
+    "resnet18": 1.05,
+    "gpt2": 1.0,
+    "bert": 1.0,
+    "vit": 1.0,
+    "flex_causal": 1.2,
+    "flex_window": 1.2,
+}
+
+
+def flex_step(name: str, device: str, batch: int, tokens: int) -> tuple[Callable[[], Any], list[Any]]:
+    import torch
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+    window = tokens // 4 if name == "flex_window" else tokens
+    mask = create_block_mask(lambda b, h, i, j: (i >= j) & (i - j < window), None, None, tokens, tokens, device=device)
+    qkv = [torch.randn(batch, 16, tokens, 128, device=device, dtype=torch.bfloat16, requires_grad=True) for _ in "qkv"]
+    attend = torch.compile(flex_attention)
+    return lambda: attend(*qkv, block_mask=mask).float().square().mean(), qkv
+
+
+def model_step(name: str, device: str, is_small: bool) -> tuple[Callable[[], Any], list[Any]]:
+    import torch
+    import transformers as hf
+
+    width, images, batch, tokens = (128, 2, 2, 32) if is_small else (2048, 128, 8, 1024)
+    sizes = {"num_hidden_layers": 2, "hidden_size": width, "num_attention_heads": width // 64}
+    if name in ("resnet18", "vit"):
+        side = 64 if is_small else 224
+        stages = {"layer_type": "basic", "depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512]}
+        config = hf.ResNetConfig(**stages) if name == "resnet18" else hf.ViTConfig(image_size=side, **sizes)
+        model = hf.AutoModelForImageClassification.from_config(config).to(memory_format=torch.channels_last)
+        pixels = torch.randn(images, 3, side, side, dtype=torch.bfloat16).to(memory_format=torch.channels_last)
+        inputs = {"pixel_values": pixels, "labels": torch.randint(2, (images,))}
+    else:
+        config = hf.AutoConfig.for_model(
+            name, vocab_size=16 * width, max_position_embeddings=tokens, use_cache=False, **sizes
+        )
+        model = (hf.AutoModelForMaskedLM if name == "bert" else hf.AutoModelForCausalLM).from_config(config)
+        inputs = dict.fromkeys(("input_ids", "labels"), torch.randint(16 * width, (batch, tokens)))
+    compiled = torch.compile(model.to(device, torch.bfloat16))
+    inputs = {key: value.to(device) for key, value in inputs.items()}
+    return lambda: compiled(**inputs).loss, list(model.parameters())
+
+
+def measure(name: str, device: str) -> dict[str, Any]:
+    """In a child. The CPU takes small sizes, and only shows that the results are sane."""
+    import torch
+    import torch._inductor.config
+
+    torch._inductor.config.cpu_backend = "triton"
+    torch.manual_seed(0)
+    is_flex = name.startswith("flex")
+    loss_of, leaves = flex_step(name, device, 4, 4096) if is_flex else model_step(name, device, device == "cpu")
+
+    def step() -> float:
+        gradients = torch.autograd.grad(loss_of(), leaves, allow_unused=True)
+        return math.hypot(*(each.float().norm().item() for each in gradients if each is not None))
+
+    start = time.perf_counter()
+    norm = step()
+    first = time.perf_counter() - start
+    with torch.profiler.profile() as profile:
+        for _ in range(STEPS):
+            step()
+    events = [each for each in profile.key_averages() if each.key.startswith("triton_")]
+    kernels = {each.key: each.device_time_total / STEPS for each in events if each.device_type.name == "CUDA"}
+    return {"first": first, "norm": norm, "kernels": kernels}
+
+
+def in_child(name: str, launcher: list[str]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        caches = {f"{owner}_CACHE_DIR": f"{folder}/{owner}" for owner in ("TORCHINDUCTOR", "TRITON", "TILEWRIGHT")}
+        command = [sys.executable, *launcher, __file__, "--child", "cuda", name]
+        done = subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, text=True, check=True)
+    found: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(TARGETS))
+    parser.add_argument("--kernels", action="store_true", help="also list each kernel's time")
+    parser.add_argument("--child", metavar="DEVICE", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        print(json.dumps(measure(options.names[0], options.child)))
+        return
+    print(
+        "| Step | Triton's kernels, us | Ours, us | Ratio | Target | First step, ours over Triton's |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for name in options.names:
+        theirs, ours = in_child(name, []), in_child(name, ["-m", "tilewright"])
+        if not math.isclose(ours["norm"], theirs["norm"], rel_tol=0.05):
+            raise SystemExit(f"{name}: the gradient's norm is {ours['norm']}, and {theirs['norm']} on Triton")
+        their_time, our_time = (sum(side["kernels"].values()) for side in (theirs, ours))
+        speeds = f"{their_time:.0f} | {our_time:.0f} | {their_time / our_time:.2f} | {TARGETS[name]}"
+        print(f"| {name} | {speeds} | {ours['first'] / theirs['first']:.2f} |", flush=True)
+        for kernel, spent in ours["kernels"].items() if options.kernels else ():
+            print(f"  {theirs['kernels'].get(kernel, math.nan):9.1f} {spent:9.1f}  {kernel}")
+
+
+if __name__ == "__main__":
+    main()
