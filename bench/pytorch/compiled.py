@@ -34,7 +34,7 @@ def flex_step(name: str, device: str, batch: int, tokens: int) -> tuple[Callable
     window = tokens // 4 if name == "flex_window" else tokens
     mask = create_block_mask(lambda b, h, i, j: (i >= j) & (i - j < window), None, None, tokens, tokens, device=device)
     qkv = [torch.randn(batch, 16, tokens, 128, device=device, dtype=torch.bfloat16, requires_grad=True) for _ in "qkv"]
-    attend = torch.compile(flex_attention)
+    attend: Any = torch.compile(flex_attention)
     return lambda: attend(*qkv, block_mask=mask).float().square().mean(), qkv
 
 

@@ -187,7 +187,7 @@ class LaunchedKernel(CompiledKernel):
         return ASTSource(self.fn, {}, {(num,): value for num, value in self._constants.items()})
 
     @functools.cached_property
-    def run(self) -> Any:  # type: ignore[override]
+    def run(self) -> Any:
         # Given again, a constant may have another value.
         run = _relauncher(self._binding, self._launch, {}, {})
         run.constants = self._constants

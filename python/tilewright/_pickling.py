@@ -25,12 +25,10 @@ def reduced(
     """The `__reduce__` of what a decorator has made of a function. Its `src` is the definition that counts."""
     module = sys.modules.get(function.__module__)
     is_importable = getattr(module, "__spec__", None) is not None or function.__module__ == "__main__"
-    if (
-        is_importable
-        and functools.reduce(lambda owner, name: getattr(owner, name, None), wrapper.__qualname__.split("."), module)
-        is wrapper
-    ):
-        return str(wrapper.__qualname__)
+    path: str = wrapper.__qualname__
+    found: Any = functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), module)
+    if is_importable and found is wrapper:
+        return path
     text, scope = wrapper.src, scope_of(function)
     names = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)} - {function.__name__}
     named = {

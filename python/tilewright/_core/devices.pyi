@@ -9,7 +9,12 @@ def time(
     device: str | None, runs: int, before: Callable[[], object], work: Callable[[], object], flush_cache: bool, /
 ) -> list[float]: ...
 def bench(
-    device: str | None, warmup_seconds: float, seconds: float, before: Callable[[], object], work: Callable[[], object], /
+    device: str | None,
+    warmup_seconds: float,
+    seconds: float,
+    before: Callable[[], object],
+    work: Callable[[], object],
+    /,
 ) -> list[float]: ...
 def time_in_turns(
     makers: list[Callable[[int], Callable[[], float]]], copies: int, turns: int, seconds: float, /

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from .._core import attention as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ._autograd import no_backward
 from ._calls import Call
@@ -13,7 +14,6 @@ from ._operator import (
     Gradients,
     Operator,
     autocast,
-    concerns,
     public,
     refuse_writes,
     torch_dtype,

@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._core import conv as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from . import _inputs
 from ._calls import Call
 from ._gemm import gemm
-from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, concerns, public, torch_dtype
+from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, public, torch_dtype
 from ._products import Product
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from .._core import copy as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ._calls import Call
-from ._operator import Operator, concerns, public
+from ._operator import Operator, public
 
 
 class _Copy(Operator):

@@ -8,12 +8,13 @@ from typing import Any
 
 from .._config import Unstated
 from .._core import gemm as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ..errors import CallError
 from . import _inputs
 from ._autograd import no_backward
 from ._calls import Call
-from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, concerns, public, torch_dtype, with_rank
+from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, public, torch_dtype, with_rank
 from ._products import Product
 
 _SETTINGS = frozenset(

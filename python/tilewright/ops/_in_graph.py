@@ -12,4 +12,4 @@ def _call_operator(name: str, /, *args: object, **named: object) -> Any:
     return PUBLIC[name](*args, **named)
 
 
-call_operator: Callable[..., Any] = torch.compiler.allow_in_graph(_call_operator)  # type: ignore[no-untyped-call]
+call_operator: Callable[..., Any] = torch.compiler.allow_in_graph(_call_operator)

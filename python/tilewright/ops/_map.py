@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .._core import map as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ..errors import CallError
 from . import _inputs
 from ._calls import Call
 from ._expressions import evaluate, fold, map_operator
-from ._operator import DISPATCHER, GRADIENTS, concerns, public, refuse_writes
+from ._operator import DISPATCHER, GRADIENTS, public, refuse_writes
 
 _Wanted = tuple[tuple[Any, Any, bool, object], ...]
 """For each result: the expression, `out`, `accumulate` and `out_dtype`."""

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, ParamSpec, TypeAlias, TypeVar
 
-from .._core.pytorch import concerns as concerns
+from .._core.pytorch import concerns
 from .._dtypes import ARRAY_NAMES, short_name
 from .._frameworks import Tensor
 from ..errors import CallError

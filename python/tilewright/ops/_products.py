@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 
 from .. import _dtypes
 from .._core import gemm as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ._autograd import no_backward, without_backward
 from ._calls import Call, take_apart
 from ._expressions import Inputs, evaluate, gradients_of
-from ._operator import GRADIENTS, Gradients, Operator, concerns, refuse_writes, torch_dtype
+from ._operator import GRADIENTS, Gradients, Operator, refuse_writes, torch_dtype
 
 _REAL_TYPES = ("f16", "bf16", "f32", "f64", "e4m3", "e5m2")
 

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from .._core import rows as _native
+from .._core.pytorch import concerns
 from .._frameworks import Tensor
 from ._calls import Call
-from ._operator import Gradients, Operator, autocasts, concerns, past_batch, public, torch_dtype
+from ._operator import Gradients, Operator, autocasts, past_batch, public, torch_dtype
 
 
 def _widened_on_gpu(x: Tensor, out: Tensor | None) -> Tensor:
