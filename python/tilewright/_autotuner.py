@@ -105,6 +105,13 @@ class Autotuner(KernelInterface):
             self._check_names({})
 
     @property
+    def restore_idx(self) -> list[int]:
+        """PyTorch's compiler tunes by itself, and restores only these arguments after a candidate has run."""
+        named = [num for num, name in enumerate(self.arg_names) if name in self.restore_value]
+        kernel = _innermost(self.fn)
+        return kernel.seen_writes.to_restore(named) if isinstance(kernel, JITFunction) else named
+
+    @property
     def nargs(self) -> Named | None:
         """The positional arguments of the launch that this thread is pruning for."""
         pruning: dict[int, Named] = vars(self).get("_nargs", {})

@@ -49,7 +49,9 @@ class ASTSource:
     ) -> EffectsModule:
         """What PyTorch reads to learn which arguments the kernel writes."""
         _binding, launch, _ = self.plan({})
-        return EffectsModule(self, *launch.effects())
+        read, written = launch.effects()
+        self.fn.seen_writes.add(self, read, written)
+        return EffectsModule(self, read, written)
 
     def plan(self, options: Mapping[str, object]) -> tuple[Binding, Launch, dict[int, object]]:
         """A launch on stand-ins, and the constants by position."""

@@ -4,6 +4,25 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 
+class SeenWrites:
+    """By position, the parameters that a kernel writes, over all the calls that PyTorch has asked about."""
+
+    def __init__(self) -> None:
+        self._written: set[int] = set()
+        self._updated: set[int] = set()
+        self._not_tensors: set[int] = set()
+
+    def add(self, src: Any, read: Collection[int], written: Collection[int]) -> None:
+        tensors = {param.num for param in src.fn.params if str(src.signature.get(param.name)).startswith("*")}
+        self._not_tensors |= set(range(len(src.fn.params))) - tensors
+        self._written |= tensors.intersection(written)
+        self._updated |= tensors.intersection(written, read)
+
+    def to_restore(self, named: Collection[int]) -> list[int]:
+        """PyTorch cannot restore an argument that is None, so an optional one is listed only if it is read too."""
+        return sorted(self._updated | (self._written.union(named) - self._not_tensors))
+
+
 class _Node(NamedTuple):
     """A value, a region, or a block with its arguments. PyTorch only tells them apart."""
 

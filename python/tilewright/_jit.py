@@ -11,6 +11,7 @@ from ._compiled import CompiledKernel, LaunchedKernel
 from ._config import OPTIONS
 from ._core import jit as _native
 from ._core import warm
+from ._effects import SeenWrites
 from ._values import JITCallable, Translator
 from ._watches import ABSENT
 from ._wrappers import MockTensor
@@ -121,6 +122,10 @@ class JITFunction(JITCallable, KernelInterface):
         self.__globals__ = function.__globals__
         self._source = _source.Source(function)
         self._binding: Binding | None = None
+
+    @functools.cached_property
+    def seen_writes(self) -> SeenWrites:
+        return SeenWrites()
 
     def run(self, *args: Any, grid: Any, warmup: Any, **named: Any) -> Any:
         for hook in self.pre_run_hooks:

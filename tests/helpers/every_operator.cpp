@@ -25,11 +25,15 @@ std::vector<OperatorCase> products() {
          const GemmOptions options{.epilogue = "relu(acc + bias) * k", .inputs = {{"bias", t[3]}, {"k", 0.5}}};
          return [=](const Stream& s) { gemm(s, t[0], t[1], t[2], options); };
        }},
-      {"gemm in slices", 1, [](std::int64_t n) { return Shapes{{{3, 16}}, {{3, 8 * n}}, {{8 * n, 16}}}; },
-       [](const Tensors& t) -> Bound {
-         return [=](const Stream& s) { gemm(s, t[0], t[1], t[2], {.split_k = 2}); };
-       }},
-      {"conv2d", 1, [](std::int64_t n) { return Shapes{{{1, 4, 3, n}}, {{1, 2, 3, n}, f16}, {{4, 2, 3, 3}, f16}}; },
+      {"gemm in slices", 1,
+       [](std::int64_t n) {
+         return Shapes{{{3, 16}}, {{3, 8 * n}}, {{8 * n, 16}}};
+       },
+       [](const Tensors& t) -> Bound { return [=](const Stream& s) { gemm(s, t[0], t[1], t[2], {.split_k = 2}); }; }},
+      {"conv2d", 1,
+       [](std::int64_t n) {
+         return Shapes{{{1, 4, 3, n}}, {{1, 2, 3, n}, f16}, {{4, 2, 3, 3}, f16}};
+       },
        [](const Tensors& t) -> Bound {
          return [=](const Stream& s) { conv2d(s, t[0], t[1], t[2], {.padding = 1}); };
        }}};
@@ -63,7 +67,8 @@ std::vector<OperatorCase> attentions() {
 std::vector<OperatorCase> row_operators() {
   const auto weighted = [](std::int64_t n) { return Shapes{{{5, n}}, {{5, n}}, {{n}}}; };
   return {
-      {"softmax", 1, alike(2), [](const Tensors& t) -> Bound { return [=](const Stream& s) { softmax(s, t[0], t[1]); }; }},
+      {"softmax", 1, alike(2),
+       [](const Tensors& t) -> Bound { return [=](const Stream& s) { softmax(s, t[0], t[1]); }; }},
       {"log_softmax_backward", 1, alike(3),
        [](const Tensors& t) -> Bound { return [=](const Stream& s) { log_softmax_backward(s, t[0], t[1], t[2]); }; }},
       {"layer_norm", 1, weighted,
@@ -72,11 +77,17 @@ std::vector<OperatorCase> row_operators() {
        }},
       {"rms_norm", 1, weighted,
        [](const Tensors& t) -> Bound { return [=](const Stream& s) { rms_norm(s, t[0], t[1], {.weight = t[2]}); }; }},
-      {"rms_norm_backward", 2, [](std::int64_t n) { return Shapes{{{5, n}}, {{n}}, {{5, n}}, {{5, n}}, {{n}}}; },
+      {"rms_norm_backward", 2,
+       [](std::int64_t n) {
+         return Shapes{{{5, n}}, {{n}}, {{5, n}}, {{5, n}}, {{n}}};
+       },
        [](const Tensors& t) -> Bound {
          return [=](const Stream& s) { rms_norm_backward(s, {t[0], t[1]}, t[2], t[3], {.weight = t[4]}); };
        }},
-      {"cross_entropy", 2, [](std::int64_t n) { return Shapes{{{5}}, {{5, n}}, {{5, n}}, {{5}, i32}}; },
+      {"cross_entropy", 2,
+       [](std::int64_t n) {
+         return Shapes{{{5}}, {{5, n}}, {{5, n}}, {{5}, i32}};
+       },
        [](const Tensors& t) -> Bound {
          return [=](const Stream& s) {
            cross_entropy(s, t[0], t[2], t[3]);

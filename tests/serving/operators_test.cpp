@@ -125,7 +125,9 @@ TEST_P(RepeatedCall, AfterTheFreezeSaysWhatDiffers) {
   const Tensor x = zeros({4, 64}, f32), y = Tensor::like(x);
   softmax(device(), y, x);
   freeze();
-  EXPECT_THAT(error_of([&] { softmax(device(), zeros({4, 640}, f32), zeros({4, 640}, f32)); }),
+  EXPECT_THAT(error_of([&] {
+                softmax(device(), zeros({4, 640}, f32), zeros({4, 640}, f32));
+              }),
               AllOf(HasSubstr("softmax was not prepared"), HasSubstr("'x' is f32 [4, 640], not f32 [4, 64]")));
   EXPECT_THAT(error_of([&] { softmax(device(), y, zeros({4, 64}, f16)); }), HasSubstr("'x' is f16 [4, 64], not f32"));
   EXPECT_THAT(error_of([&] { rms_norm(device(), y, x); }), HasSubstr("'x' f32 [4, 64]"));

@@ -85,15 +85,18 @@ def squash(x):
 
 @triton.autotune([triton.Config({"B": 32}), triton.Config({"B": 64}, num_warps=2)], key=[])
 @triton.jit
-def accumulate(total, x, absent, n, step=1, B: tl.constexpr = 8):
+def accumulate(total, x, kept, n, step, B: tl.constexpr = 8):
     i = (tl.program_id(0) * twice(B) + tl.arange(0, twice(B))) * step
     tl.store(total + i, tl.load(total + i, i < n) + squash(tl.load(x + i, i < n)), i < n)
+    if kept is not None:
+        tl.store(kept + i, tl.load(x + i, i < n), i < n)
 
 
 def with_tuned_kernel(x):
-    total = x.cos()
-    accumulate[lambda chosen: (triton.cdiv(x.numel(), 2 * chosen["B"]),)](total, x, None, x.numel())
-    return total, x + 1
+    total, kept = x.cos(), torch.empty_like(x)
+    for optional in (None, kept):
+        accumulate[lambda chosen: (triton.cdiv(x.numel(), 2 * chosen["B"]),)](total, x, optional, x.numel(), 1)
+    return total, kept
 
 
 @triton.jit
