@@ -46,13 +46,12 @@ add_link_options(LINKER:--build-id=sha1)
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.tc)
 tilewright_embed_kernels(${PROJECT_BINARY_DIR}/generated/embedded_kernels.inc "${kernel_files}")
 set_source_files_properties(src/ops/sources.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
-set_source_files_properties(src/support/hash.cpp PROPERTIES INCLUDE_DIRECTORIES ${XXHASH_folder})
 set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
 # The whole library with its internals, for the tool, the tests and the benchmarks.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright_core STATIC ${sources})
-target_include_directories(tilewright_core PUBLIC include src)
+target_include_directories(tilewright_core PUBLIC include src PRIVATE ${XXHASH_folder})
 target_link_libraries(tilewright_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Parsing these is a third of the build's time.
 target_precompile_headers(tilewright_core PRIVATE <algorithm> <array> <deque> <functional> <map> <memory> <optional>

@@ -10,6 +10,9 @@
 namespace tw::runtime {
 
 struct UntypedMemo::Entry {
+  Entry(std::uint64_t owner, std::string_view bytes, std::shared_ptr<const void> kept, std::uint64_t now)
+      : memo(owner), key(bytes), value(std::move(kept)), used(now) {}
+
   std::uint64_t memo;
   std::string key;
   std::shared_ptr<const void> value;
@@ -80,7 +83,7 @@ std::shared_ptr<const void> UntypedMemo::find(const Key& key) const {
 std::shared_ptr<const void> UntypedMemo::keep(const Key& key, std::shared_ptr<const void> value) {
   // A later use of an older entry must count as more recent than this one.
   const std::uint64_t now = clock_.fetch_add(2, std::memory_order_relaxed) + 1;
-  const auto entry = std::make_shared<Entry>(id_, std::string(key.bytes()), std::move(value), now);
+  const auto entry = std::make_shared<Entry>(id_, key.bytes(), std::move(value), now);
   decltype(entries_)::node_type replaced;
   std::size_t size = 0;
   {

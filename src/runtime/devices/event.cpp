@@ -9,12 +9,14 @@ using runtime::backend_of;
 using runtime::refuse_if_recording;
 
 struct Event::State {
+  explicit State(Device owner) : device(owner), mark(backend_of(owner).create_mark()) {}
+
   Device device;
   std::unique_ptr<runtime::Mark> mark;
   std::atomic<bool> is_recorded = false;
 };
 
-Event::Event(Device device) : state_(std::make_shared<State>(device, backend_of(device).create_mark())) {}
+Event::Event(Device device) : state_(std::make_shared<State>(device)) {}
 
 void Event::record(const Stream& stream) const {
   if (stream.device() != state_->device) {

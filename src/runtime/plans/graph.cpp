@@ -16,6 +16,8 @@ bool runtime::is_capturing(const Stream& stream) {
 }
 
 struct Graph::State {
+  explicit State(Device owner) : device(owner) {}
+
   Device device;
   runtime::Recording recording;  ///< On a GPU it has only the tensors.
   std::optional<runtime::GpuGraph> on_gpu;

@@ -31,9 +31,14 @@ class Planner {
     best.takes(call_.workspace);
     if (!may_compile()) {
       const Program* missing = best.prepare_from_ready(backend_);
-      std::optional<Recording> ready = missing == nullptr ? std::move(best) : find_stand_in();
-      if (ready) ready->epoch = epoch;
-      if (ready) return std::move(*ready);
+      if (missing == nullptr) {
+        best.epoch = epoch;
+        return best;
+      }
+      if (std::optional<Recording> ready = find_stand_in()) {
+        ready->epoch = epoch;
+        return std::move(*ready);
+      }
       if (context_.is_frozen()) refuse_frozen(*missing);
     }
     best.prepare(backend_);
