@@ -23,9 +23,7 @@ bool uses_raw_addresses(const Launch& launch) {
 
 bool prints(const Launch& launch) {
   const runtime::BoundProgram bound(launch.call);
-  bool found = false;
-  ir::walk(bound.program().lowered().body(), [&](const ir::Op& op) { found |= op.kind == ir::OpKind::Print; });
-  return found;
+  return ir::contains(bound.program().lowered().body(), ir::OpKind::Print);
 }
 
 /// Makes the launch in checked mode, and waits for what that reports.

@@ -4,15 +4,6 @@
 #include "runtime/plans/capture.hpp"
 
 namespace tw::python {
-namespace {
-
-bool prints(const ir::Block& block) {
-  bool found = false;
-  ir::walk(block, [&](const ir::Op& op) { found |= op.kind == ir::OpKind::Print; });
-  return found;
-}
-
-}  // namespace
 
 const runtime::Specialization& Runner::run(const Kernel& kernel, const Arguments& arguments, const Stream& stream,
                                            const Grid* grid) {
@@ -31,7 +22,7 @@ const runtime::Specialization& Runner::run(const Kernel& kernel, const Arguments
 /// The framework's own waits would never show what a kernel has printed, or what checked mode has found.
 void Runner::deliver_messages(const runtime::Program& program, const Stream& stream) {
   const auto [entry, is_new] = is_debugged_.try_emplace(&program);
-  if (is_new) entry->second = program.options().checked || prints(program.lowered().body());
+  if (is_new) entry->second = program.options().checked || ir::contains(program.lowered().body(), ir::OpKind::Print);
   if (!entry->second) return;
   const WithoutGil released;
   if (!runtime::is_capturing(stream)) stream.synchronize();

@@ -37,6 +37,12 @@ void walk(const Block& block, const std::function<void(Op&)>& visit) {
   }
 }
 
+bool contains(const Block& block, OpKind kind) {
+  bool found = false;
+  walk(block, [&](const Op& op) { found |= op.kind == kind; });
+  return found;
+}
+
 bool is_inside(const Block* block, const Op& op) {
   for (; block != nullptr && block->parent != nullptr; block = block->parent->parent) {
     if (block->parent == &op) return true;

@@ -161,6 +161,9 @@ class Function {
 /// Visits every operation in program order, each before those in its regions.
 void walk(const Block& block, const std::function<void(Op&)>& visit);
 
+/// Whether an operation of that kind is in `block`, at any depth.
+bool contains(const Block& block, OpKind kind);
+
 /// The block in which `value` is defined.
 inline Block* block_of(const Value* value) { return value->def != nullptr ? value->def->parent : value->owner; }
 

@@ -71,5 +71,8 @@ struct Access {
 
 inline Backend& backend_of(const Stream& stream) { return Access::backend(stream.device()); }
 
+/// Throws a CallError unless the stream is on the device that `what`, such as "plan", was made for.
+void require_stream_on(Device device, const Stream& stream, std::string_view what);
+
 }  // namespace runtime
 }  // namespace tw

@@ -19,7 +19,7 @@ TensorView view(std::int64_t offset, const Dims& shape, const Dims& strides, DTy
   return {Device::cpu(), memory.data() + 512 + offset, type, shape, strides};
 }
 
-std::set<std::int64_t> bytes_of(const TensorView& tensor) {
+std::set<std::int64_t> addresses_in(const TensorView& tensor) {
   std::set<std::int64_t> bytes;
   const int size = size_of(tensor.dtype());
   for (std::int64_t i = 0; i < tensor.size() * size; ++i) {
@@ -40,8 +40,8 @@ TEST(Views, OverlapIsExact) {
   for (int trial = 0; trial < 3000; ++trial) {
     const TensorView a = any_view();
     const TensorView b = any_view();
-    std::set<std::int64_t> both = bytes_of(a);
-    std::set<std::int64_t> shared = bytes_of(b);
+    std::set<std::int64_t> both = addresses_in(a);
+    std::set<std::int64_t> shared = addresses_in(b);
     both.merge(shared);
     ASSERT_EQ(overlap(a, b), !shared.empty()) << trial;
   }

@@ -1,5 +1,4 @@
 // The built-ins that keep their arguments' type, and so are exact on integers of any size.
-#include <limits>
 
 #include "front/builtins/table.hpp"
 
@@ -7,8 +6,6 @@ namespace tw::front {
 namespace {
 
 using ir::Fn;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 bool is_real(Num x) { return is_float(x.dtype()); }
 Num never(Num x) { return x.to(boolean).like(0); }

@@ -1,5 +1,4 @@
 // Bessel functions of integer order. All are computed in f64, from recurrences and series that need no fitted table.
-#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -10,9 +9,6 @@ namespace {
 
 using ir::Fn;
 using std::numbers::pi;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// What the digits of a result take.
 struct Effort {

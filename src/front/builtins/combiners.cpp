@@ -135,8 +135,7 @@ Values fold(Emitter& emit, Values tiles, const ir::Builder::Combiner& combine,
             const std::function<Values(const Values&, const ir::Builder::Combiner&)>& build) {
   const ir::Block& draft = draft_of(emit, tiles, combine);
   const int own = count(tiles);
-  bool asserts = false;
-  ir::walk(draft, [&](const ir::Op& op) { asserts |= op.kind == OpKind::Assert; });
+  const bool asserts = ir::contains(draft, OpKind::Assert);
   if (asserts) tiles.push_back(emit.integer({i32, tiles[0]->type.shape}, 0));
 
   std::vector<Failure> failures;

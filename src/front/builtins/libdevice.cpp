@@ -1,5 +1,4 @@
 // What CUDA's libdevice has beyond C's math library.
-#include <limits>
 #include <numbers>
 
 #include "front/builtins/table.hpp"
@@ -10,8 +9,6 @@ namespace {
 using ir::Fn;
 using ir::Value;
 using std::numbers::pi;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Num as_unsigned(Num x) { return x.to(size_of(x.dtype()) == 8 ? u64 : u32); }
 

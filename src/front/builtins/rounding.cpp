@@ -1,7 +1,6 @@
 // Conversions and arithmetic with a chosen rounding. Each rounds to nearest, finds the side on which the true result
 // lies, and steps to the neighbour if need be. Rounding twice in one direction is as good as once, so f32 goes by f64.
 #include <deque>
-#include <limits>
 
 #include "front/builtins/libdevice.hpp"
 #include "front/builtins/table.hpp"
@@ -11,8 +10,6 @@ namespace {
 
 using ir::Fn;
 using ir::Value;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// The flags say whether the true result is further from zero than `nearest`, or nearer to it.
 Num step(Num nearest, Num is_further, Num is_nearer, Rounding rounding) {

@@ -10,9 +10,6 @@ namespace {
 using ir::Fn;
 using std::numbers::pi;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 Num exp(Num x) { return apply(Fn::Exp, x); }
 Num log(Num x) { return apply(Fn::LogExact, x); }
 

@@ -1,12 +1,16 @@
 // How built-ins are written. Each file of this folder adds one family to the table.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 
 #include "front/builtins/builtins.hpp"
 #include "front/builtins/num.hpp"
 
 namespace tw::front {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// What is done to the arguments before a built-in sees them. All but Raw broadcast them together.
 enum class Takes : std::uint8_t {

@@ -100,12 +100,6 @@ ir::Values emulate_inline_ptx(Emitter& emit, const ir::Op& op, const ir::Values&
   return results;
 }
 
-bool has_inline_ptx(const ir::Function& function) {
-  bool found = false;
-  ir::walk(function.body(), [&](const ir::Op& op) { found |= op.kind == ir::OpKind::InlinePtx; });
-  return found;
-}
-
 ir::Function emulate_inline_ptx(const ir::Function& function) { return Emulation(function).run(); }
 
 }  // namespace tw::front

@@ -24,7 +24,7 @@ class Checker {
  public:
   Checker(Evaluator& evaluator, std::vector<std::string>& problems) : evaluator_(evaluator), problems_(problems) {
     for (const auto& [name, value] : evaluator.root().names->variables) {
-      if (!value.is_record("class of aggregates") || value.cell->doubt != nullptr) continue;
+      if (!value.is_record(kAggregateClass) || value.cell->doubt != nullptr) continue;
       for (const auto& member : value.find("__wrapped__")->cell->scope->names->variables) methods_.insert(member.first);
     }
   }
@@ -120,7 +120,7 @@ class Checker {
       return found;
     });
     if (value && value->is(Object::Kind::Function) && value->cell->is_jit) enqueue(*value);
-    if (value && value->is_record("class of aggregates")) add_methods(*value->find("__wrapped__")->cell->scope);
+    if (value && value->is_record(kAggregateClass)) add_methods(*value->find("__wrapped__")->cell->scope);
     return value;
   }
 

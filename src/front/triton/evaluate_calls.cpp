@@ -46,7 +46,7 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
   if (callee.is(Kind::Function)) return call_function(callee, std::move(arguments));
   if (callee.is(Kind::Scope) && callee.cell->scope->hosted) return call_host(callee, arguments);
   if (callee.is(Kind::Scope) && callee.cell->definition != nullptr) return instantiate(callee, std::move(arguments));
-  if (callee.is_record("class of aggregates")) return make_aggregate(*this, callee, std::move(arguments));
+  if (callee.is_record(kAggregateClass)) return make_aggregate(*this, callee, std::move(arguments));
   if (callee.is(Kind::Native)) {
     if (callee.text() == "print" && lowering == nullptr) return {};
     arguments.positional.insert(arguments.positional.begin(), callee.items().begin(), callee.items().end());

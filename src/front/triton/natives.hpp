@@ -109,6 +109,10 @@ Object tuple_of_arguments(Evaluator& evaluator, Objects items);
 
 // language/aggregates.cpp
 
+/// The classes of the Records that stand for these.
+inline constexpr const char* kAggregateClass = "class of aggregates";
+inline constexpr const char* kAggregate = "aggregate";
+
 /// The function as one that Python runs while a kernel is compiled, and that may take run-time values.
 Object as_builtin(Heap& heap, const Object& function);
 

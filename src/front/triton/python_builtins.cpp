@@ -137,8 +137,8 @@ bool is_instance(Call& call, const Object& object, const Object& of_class) {
     if (of_class.text() != "torch.Tensor") refuse_unknown(call.evaluator, of_class);
     return object.is_record("tensor");
   }
-  if (of_class.is_record("class of aggregates"))
-    return object.is_record("aggregate") && are_alike(call.evaluator, *object.find("__class__"), of_class);
+  if (of_class.is_record(kAggregateClass))
+    return object.is_record(kAggregate) && are_alike(call.evaluator, *object.find("__class__"), of_class);
   if (!of_class.is(Kind::Native)) call.refuse(1, "a class of Python or of Triton");
   const std::string& name = of_class.text();
   const std::pair<std::string_view, bool> answers[] = {

@@ -164,9 +164,7 @@ struct GemmPlan::State {
   }
 
   void launch(const Stream& stream, const Matrices& matrices, const Workspace& workspace) const {
-    if (stream.device() != problem.device) {
-      refuse("the stream is on {}, but the plan is for {}", stream.device().name(), problem.device.name());
-    }
+    runtime::require_stream_on(problem.device, stream, "plan");
     const runtime::Override own(runtime::this_thread.context, context.get());
     run(stream, matrices, pinned, workspace.data != nullptr ? workspace : options.workspace);
   }

@@ -13,7 +13,7 @@ namespace {
 
 Generated generate_here(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                         const Target& target, bool print_schedule) {
-  if (target.kind != Device::Kind::Cuda && front::has_inline_ptx(optimized)) {
+  if (target.kind != Device::Kind::Cuda && ir::contains(optimized.body(), ir::OpKind::InlinePtx)) {
     return generate(passes::optimize(front::emulate_inline_ptx(optimized)), knowledge, options, target, print_schedule);
   }
   Facts facts(knowledge.known, knowledge.are_disjoint);

@@ -219,7 +219,7 @@ std::optional<Draft> Program::draft_or_load(Backend& backend, const Knowledge& k
   ++context_->compiles;
   if (target.kind == Device::Kind::Interpreter) {
     std::shared_ptr<const ir::Function> function = reference();
-    if (front::has_inline_ptx(*function))
+    if (ir::contains(function->body(), ir::OpKind::InlinePtx))
       function = std::make_shared<ir::Function>(front::emulate_inline_ptx(*function));
     adopt(backend, {.plan = {.cooperative = options_.cooperative}, .function = function});
     return std::nullopt;

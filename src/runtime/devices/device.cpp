@@ -88,6 +88,11 @@ Stream Stream::create(Device device) {
   return stream;
 }
 
+void runtime::require_stream_on(Device device, const Stream& stream, std::string_view what) {
+  if (stream.device() == device) return;
+  refuse("the stream is on {}, but the {} is for {}", stream.device().name(), what, device.name());
+}
+
 void Stream::synchronize() const {
   runtime::refuse_if_recording("a wait for a stream");
   Access::backend(device_).synchronize(native_);

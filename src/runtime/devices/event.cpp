@@ -19,9 +19,7 @@ struct Event::State {
 Event::Event(Device device) : state_(std::make_shared<State>(device)) {}
 
 void Event::record(const Stream& stream) const {
-  if (stream.device() != state_->device) {
-    refuse("the stream is on {}, but the event is for {}", stream.device().name(), state_->device.name());
-  }
+  runtime::require_stream_on(state_->device, stream, "event");
   // A graph on the host runs its calls in order, so it needs no events.
   if (!stream.device().uses_host_memory()) refuse_if_recording("an event");
   state_->mark->record(stream.native());

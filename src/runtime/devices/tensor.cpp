@@ -4,6 +4,7 @@
 
 #include "runtime/access.hpp"
 #include "runtime/devices/memory.hpp"
+#include "runtime/devices/views.hpp"
 #include "runtime/plans/recorder.hpp"
 #include "runtime/serving/warm_up.hpp"
 #include "support/report.hpp"
@@ -35,15 +36,13 @@ Dims row_major_strides(const Dims& shape) {
   return std::span<const std::int64_t>(strides.data(), shape.rank());
 }
 
-std::size_t bytes_of(const TensorView& tensor) { return tensor.size() * size_of(tensor.dtype()); }
-
 void copy_whole(const Stream& stream, const TensorView& tensor, void* to, const void* from, std::size_t bytes) {
   if (backend_of(stream).traits.memory != backend_of(tensor.device()).traits.memory) {
     refuse("the tensor is on {}, but the stream is on {}", tensor.device().name(), stream.device().name());
   }
   if (!tensor.is_contiguous()) {
-    refuse("only a contiguous tensor can be copied; this has shape [{}] and strides [{}]", join(tensor.shape()),
-           join(tensor.strides()));
+    refuse("only a contiguous tensor can be copied; this has shape {} and strides {}", to_string(tensor.shape()),
+           to_string(tensor.strides()));
   }
   if (bytes != bytes_of(tensor)) refuse("the tensor holds {} bytes, not {}", bytes_of(tensor), bytes);
   runtime::refuse_if_recording("reading or writing a tensor from the host");
@@ -139,8 +138,8 @@ void transfer(const Stream& stream, const TensorView& to, const TensorView& from
       refuse("'{}' is on {}, but the stream is on {}", name, tensor->device().name(), stream.device().name());
     }
     if (tensor->is_contiguous()) continue;
-    refuse("'{}' must be contiguous, but has the shape [{}] and the strides [{}]", name, join(tensor->shape()),
-           join(tensor->strides()));
+    refuse("'{}' must be contiguous, but has the shape {} and the strides {}", name, to_string(tensor->shape()),
+           to_string(tensor->strides()));
   }
   if (to.dtype() != from.dtype() || to.size() != from.size()) {
     refuse("'to' has {} elements of {}, but 'from' has {} of {}", to.size(), name_of(to.dtype()), from.size(),

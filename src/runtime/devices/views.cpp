@@ -52,6 +52,8 @@ Axes resolved(const TensorView& tensor, const Dims& shape) {
 
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", join(dims)); }
 
+std::size_t bytes_of(const TensorView& tensor) { return tensor.size() * size_of(tensor.dtype()); }
+
 int checked_axis(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) refuse("the axis {} is out of range for a tensor of {} axes", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);

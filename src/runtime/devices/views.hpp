@@ -7,6 +7,9 @@ namespace tw {
 /// "[4, 781]".
 std::string to_string(const Dims& dims);
 
+/// Of its elements, without the gaps between them.
+std::size_t bytes_of(const TensorView& tensor);
+
 /// A negative one counts from the end.
 int checked_axis(std::int64_t axis, int rank);
 

@@ -47,8 +47,7 @@ class Emulated final : public Executable {
       options.multiprocessors = static_cast<int>(programs_in(launch.grid));
     }
     // Only a While can wait for an earlier program. Without one, a random order finds more mistakes.
-    ir::walk(variant_->function->body(),
-             [&](const ir::Op& op) { options.starts_in_order |= op.kind == ir::OpKind::While; });
+    options.starts_in_order |= ir::contains(variant_->function->body(), ir::OpKind::While);
     sim::run(*variant_->threads, variant_->plan, launch.grid, launch.arguments, options);
   }
 

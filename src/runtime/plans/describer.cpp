@@ -1,5 +1,6 @@
 #include "runtime/plans/describer.hpp"
 
+#include "runtime/devices/views.hpp"
 #include "support/hash.hpp"
 
 namespace tw::runtime {
@@ -14,8 +15,8 @@ void Wording::text(std::string_view name, std::string_view value) {
 }
 
 void Wording::tensor(std::string_view name, const TensorView& view) {
-  std::string sizes = fmt::format("[{}]", join(view.shape()));
-  if (!view.is_contiguous()) sizes += fmt::format(" with the strides [{}]", join(view.strides()));
+  std::string sizes = tw::to_string(view.shape());
+  if (!view.is_contiguous()) sizes += " with the strides " + tw::to_string(view.strides());
   if (const auto excess = reinterpret_cast<std::uintptr_t>(view.data()) % 16; excess != 0) {
     sizes += fmt::format(" at {} bytes past a multiple of 16", excess);
   }

@@ -38,9 +38,7 @@ Graph::Graph(const Stream& stream, const std::function<void()>& work) {
 }
 
 void Graph::launch(const Stream& stream) const {
-  if (stream.device() != state_->device) {
-    refuse("the stream is on {}, but the graph is for {}", stream.device().name(), state_->device.name());
-  }
+  runtime::require_stream_on(state_->device, stream, "graph");
   state_->recording.queue(stream);
   if (!state_->on_gpu || runtime::is_warming_up()) return;
   runtime::refuse_if_recording("a CUDA graph");

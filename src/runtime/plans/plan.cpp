@@ -146,9 +146,7 @@ std::size_t Plan::workspace_bytes() const {
 
 void Plan::launch(const Stream& stream, std::span<const TensorView> tensors, const Workspace& workspace) const {
   State& state = *state_;
-  if (stream.device() != state.device) {
-    refuse("the stream is on {}, but the plan is for {}", stream.device().name(), state.device.name());
-  }
+  runtime::require_stream_on(state.device, stream, "plan");
   runtime::Operands operands("", stream);
   for (const TensorView& tensor : tensors) operands.tensor("", tensor);
   operands.finish();

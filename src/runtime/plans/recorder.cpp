@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/devices/views.hpp"
 #include "runtime/kernel/kernel_state.hpp"
 #include "support/report.hpp"
 
@@ -10,8 +11,6 @@ namespace {
 
 /// Far above any memory.
 constexpr ByteRange kImaginedWorkspace = {Bits{1} << 60, Bits{1} << 61};
-
-Bits bytes_of(const TensorView& tensor) { return tensor.size() * size_of(tensor.dtype()); }
 
 /// Returns false if this thread is not recording.
 bool record_transfer(const Stream& stream, Step::Kind kind, std::initializer_list<const TensorView*> tensors) {

@@ -9,14 +9,11 @@ namespace {
 
 using Kind = Object::Kind;
 
-constexpr const char* kClass = "class of aggregates";
-constexpr const char* kInstance = "aggregate";
-
 /// A base's come first.
 Objects fields_of(Evaluator& evaluator, const Scope& scope) {
   Objects names;
   for (const Object& base : scope.bases) {
-    if (base.is_record(kClass)) names = base.find("fields")->items();
+    if (base.is_record(kAggregateClass)) names = base.find("fields")->items();
   }
   for (const Object& name : annotated_names(evaluator, *scope.self.cell->definition)) {
     if (!index_of(evaluator, names, name)) names.push_back(name);
@@ -29,11 +26,11 @@ Object aggregate(Call& call) {
   Evaluator& evaluator = call.evaluator;
   if (!call[0].is(Kind::Scope) || (!call.has(1) && call[0].cell->definition == nullptr)) call.refuse(0, "a class");
   const Objects fields = call.has(1) ? iterate(evaluator, call[1]) : fields_of(evaluator, *call[0].cell->scope);
-  return evaluator.record(kClass, {{"__wrapped__", call[0]}, {"fields", evaluator.tuple(fields)}});
+  return evaluator.record(kAggregateClass, {{"__wrapped__", call[0]}, {"fields", evaluator.tuple(fields)}});
 }
 
 Object replace(Call& call) {
-  if (!call[0].is_record(kInstance)) call.refuse(0, "an aggregate");
+  if (!call[0].is_record(kAggregate)) call.refuse(0, "an aggregate");
   const Object changed = call.evaluator.make(Kind::Record, *call[0].cell);
   for (const auto& [name, value] : call.keywords) {
     if (changed.find(name) == nullptr) call.evaluator.fail("the aggregate has no field '{}'", name);
@@ -51,7 +48,7 @@ std::optional<Object> find_in_class(Evaluator& evaluator, const Object& of_class
   const Object& plain = *of_class.find("__wrapped__");
   std::optional<Object> member = evaluator.find_member(plain, name);
   for (const Object& base : plain.cell->scope->bases) {
-    if (!member && base.is_record(kClass)) member = find_in_class(evaluator, base, name);
+    if (!member && base.is_record(kAggregateClass)) member = find_in_class(evaluator, base, name);
   }
   return member && member->is(Kind::Function) && !member->cell->is_jit ? as_builtin(evaluator, *member) : member;
 }
@@ -108,12 +105,12 @@ Object make_aggregate(Evaluator& evaluator, const Object& of_class, Arguments ar
   }
   Keywords fields = bind_fields(evaluator, plain, names, std::move(arguments));
   fields.emplace_back("__class__", of_class);
-  return evaluator.record(kInstance, fields);
+  return evaluator.record(kAggregate, fields);
 }
 
 std::optional<Object> find_in_aggregate(Evaluator& evaluator, const Object& object, std::string_view name) {
-  if (object.is_record(kClass)) return find_in_class(evaluator, object, name);
-  if (!object.is_record(kInstance)) return std::nullopt;
+  if (object.is_record(kAggregateClass)) return find_in_class(evaluator, object, name);
+  if (!object.is_record(kAggregate)) return std::nullopt;
   const std::optional<Object> member = find_in_class(evaluator, *object.find("__class__"), name);
   if (!member || !member->is(Kind::Function)) return member;
   // A static method looks like any other here.
