@@ -2,9 +2,12 @@
 """Training steps under torch.compile with its default settings, on the real Triton and on Tilewright.
 
 Each side runs in a process of its own, with empty caches. The models are those of `transformers`, with random weights.
+With --jobs, processes compile side by side and take turns at timing; their first steps then share the host's cores.
 """
 
 import argparse
+import contextlib
+import fcntl
 import json
 import math
 import os
@@ -12,10 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 STEPS = 10
+LAUNCHERS = {"triton": [], "tilewright": ["-m", "tilewright"]}
 TARGETS = {
     "llama": 1.05,
     "resnet18": 1.05,
@@ -62,11 +68,29 @@ def model_step(name: str, device: str, is_small: bool) -> tuple[Callable[[], Any
     return lambda: compiled(**inputs).loss, list(model.parameters())
 
 
-def measure(name: str, device: str) -> dict[str, Any]:
+class Card:
+    """Gives the processes their turns at timing."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "turn"
+        self.waited = 0.0
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._path.open("w") as file:
+            start = time.perf_counter()
+            fcntl.flock(file, fcntl.LOCK_EX)
+            self.waited += time.perf_counter() - start
+            yield
+
+
+def measure(name: str, device: str, card: Card) -> dict[str, Any]:
     """In a child. The CPU takes small sizes, and only shows that the results are sane."""
     import torch
     import torch._inductor.config
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
+    CachingAutotuner.benchmark_all_configs = card.turn()(CachingAutotuner.benchmark_all_configs)  # type: ignore[method-assign]
     torch._inductor.config.cpu_backend = "triton"
     torch.manual_seed(0)
     is_flex = name.startswith("flex")
@@ -78,8 +102,8 @@ def measure(name: str, device: str) -> dict[str, Any]:
 
     start = time.perf_counter()
     norm = step()
-    first = time.perf_counter() - start
-    with torch.profiler.profile() as profile:
+    first = time.perf_counter() - start - card.waited
+    with card.turn(), torch.profiler.profile() as profile:
         for _ in range(STEPS):
             step()
     events = [each for each in profile.key_averages() if each.key.startswith("triton_")]
@@ -87,39 +111,51 @@ def measure(name: str, device: str) -> dict[str, Any]:
     return {"first": first, "norm": norm, "kernels": kernels}
 
 
-def in_child(name: str, launcher: list[str]) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        caches = {f"{owner}_CACHE_DIR": f"{folder}/{owner}" for owner in ("TORCHINDUCTOR", "TRITON", "TILEWRIGHT")}
-        command = [sys.executable, *launcher, __file__, "--child", "cuda", name]
-        done = subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, text=True, check=True)
+def in_child(name: str, side: str, folder: Path) -> dict[str, Any]:
+    owners = ("TORCHINDUCTOR", "TRITON", "TILEWRIGHT")
+    caches = {f"{owner}_CACHE_DIR": str(folder / name / side / owner.lower()) for owner in owners}
+    command = [sys.executable, *LAUNCHERS[side], __file__, "--child", "cuda", "--caches", str(folder), name]
+    done = subprocess.run(command, env=os.environ | caches, stdout=subprocess.PIPE, text=True, check=True)
     found: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     return found
 
 
-def main() -> None:
+def show(name: str, theirs: dict[str, Any], ours: dict[str, Any], lists_kernels: bool) -> None:
+    if not math.isclose(ours["norm"], theirs["norm"], rel_tol=0.05):
+        raise ValueError(f"the gradient's norm is {ours['norm']}, and {theirs['norm']} on Triton")
+    their_time, our_time = (sum(side["kernels"].values()) for side in (theirs, ours))
+    speeds = f"{their_time:.0f} | {our_time:.0f} | {their_time / our_time:.2f} | {TARGETS[name]}"
+    print(f"| {name} | {speeds} | {theirs['first']:.1f} | {ours['first']:.1f} |", flush=True)
+    for kernel, spent in ours["kernels"].items() if lists_kernels else ():
+        print(f"  {theirs['kernels'].get(kernel, math.nan):9.1f} {spent:9.1f}  {kernel}")
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(TARGETS))
     parser.add_argument("--kernels", action="store_true", help="also list each kernel's time")
+    parser.add_argument("--jobs", type=int, default=1, help="how many processes compile side by side")
+    parser.add_argument("--caches", type=Path, help="keeps the caches, with Inductor's kernels, in this new folder")
     parser.add_argument("--child", metavar="DEVICE", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
-        print(json.dumps(measure(options.names[0], options.child)))
-        return
-    print(
-        "| Step | Triton's kernels, us | Ours, us | Ratio | Target | First step, ours over Triton's |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for name in options.names:
-        theirs, ours = in_child(name, []), in_child(name, ["-m", "tilewright"])
-        if not math.isclose(ours["norm"], theirs["norm"], rel_tol=0.05):
-            raise SystemExit(f"{name}: the gradient's norm is {ours['norm']}, and {theirs['norm']} on Triton")
-        their_time, our_time = (sum(side["kernels"].values()) for side in (theirs, ours))
-        speeds = f"{their_time:.0f} | {our_time:.0f} | {their_time / our_time:.2f} | {TARGETS[name]}"
-        print(f"| {name} | {speeds} | {ours['first'] / theirs['first']:.2f} |", flush=True)
-        for kernel, spent in ours["kernels"].items() if options.kernels else ():
-            print(f"  {theirs['kernels'].get(kernel, math.nan):9.1f} {spent:9.1f}  {kernel}")
+        print(json.dumps(measure(options.names[0], options.child, Card(options.caches))))
+        return 0
+    print("| Step | Triton's kernels, us | Ours, us | Ratio | Target | Triton's first step, s | Ours, s |")
+    print("|---" * 7 + "|")
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
+        folder = options.caches or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        runs = {name: [pool.submit(in_child, name, side, folder) for side in LAUNCHERS] for name in options.names}
+        for name, (theirs, ours) in runs.items():
+            try:
+                show(name, theirs.result(), ours.result(), options.kernels)
+            except (subprocess.CalledProcessError, ValueError) as error:
+                print(f"{name} failed: {error}", file=sys.stderr)
+                failures += 1
+    return int(failures > 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

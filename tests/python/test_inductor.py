@@ -29,7 +29,7 @@ def test_the_workers_compile_and_a_second_process_finds_it_all(torch_device, run
 def test_pytorch_learns_what_a_kernel_writes_and_keeps_its_own_cpu_back_end(torch, run_python, caches):
     source = """
         import tilewright as tw, torch, triton, triton.language as tl
-        from torch._higher_order_ops.triton_kernel_wrap import identify_accessed_tensors
+        from torch._higher_order_ops import triton_kernel_wrap as wrap
 
         @triton.jit
         def kernel(read, absent, written, N: tl.constexpr, counted, unused, either, flag):
@@ -38,9 +38,14 @@ def test_pytorch_learns_what_a_kernel_writes_and_keeps_its_own_cpu_back_end(torc
             tl.store(either if flag else written, 0)
 
         tensors = {name: torch.zeros(1) for name in ("read", "written", "counted", "unused", "either")}
-        found = identify_accessed_tensors(kernel, tensors | {"absent": None, "N": 3, "flag": 2}, {}).read_writes
-        assert [each.name for each in found.writes] == ["written", "counted", "either"]
-        assert [each.name for each in found.reads] == ["read", "counted"]
+        call = kernel, tensors | {"absent": None, "N": 3, "flag": 2}, {}
+        if hasattr(wrap, "identify_accessed_tensors"):
+            found = wrap.identify_accessed_tensors(*call).read_writes
+            written = [each.name for each in found.writes]
+            assert [each.name for each in found.reads] == ["read", "counted"]
+        else:  # PyTorch 2.11 asks only about writes.
+            written = wrap.identify_mutated_tensors(*call)
+        assert written == ["written", "counted", "either"]
         assert torch._inductor.config.cpu_backend == "cpp" and tw.compile_count() == 0
     """
     run_python(source, launcher=DROP_IN, env=caches)
