@@ -86,7 +86,7 @@ TEST_F(Choose, TunesAgainIfTheWinnerNoLongerFits) {
 }
 
 TEST_F(Choose, CompilesSideBySide) {
-  if (runtime::parallel_jobs() < 2) GTEST_SKIP() << "there is one CPU thread";
+  if (runtime::parallel_jobs() < 2) GTEST_SKIP() << "there is one core";
   Problem problem = problem_of({"slow", "quick"});
   std::atomic<int> arrived = 0;
   for (Candidate& candidate : problem.candidates) {

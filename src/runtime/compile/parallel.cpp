@@ -1,11 +1,12 @@
 #include "runtime/compile/parallel.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
-#include "runtime/devices/backend.hpp"
 #include "support/interrupts.hpp"
 
 namespace tw::runtime {
@@ -58,7 +59,7 @@ class Jobs {
 
 }  // namespace
 
-std::size_t parallel_jobs() { return cpu_backend().traits.multiprocessors; }
+std::size_t parallel_jobs() { return omp_get_num_procs(); }
 
 void in_parallel(std::size_t size, const std::function<void(std::size_t)>& job,
                  const std::function<void(std::size_t)>& finished) {

@@ -5,7 +5,7 @@
 
 namespace tw::runtime {
 
-/// How many jobs `in_parallel` runs at a time.
+/// How many jobs `in_parallel` runs at a time: one for each core, also where OMP_NUM_THREADS gives kernels fewer.
 std::size_t parallel_jobs();
 
 /// Calls `job` with each index below `size`, on threads of its own, and `finished` on the calling thread as each job
