@@ -98,6 +98,8 @@ void add_kernel_options(CLI::App& command, KernelRequest& request) {
   command.add_flag("--force-sm80-path", options.force_sm80_path, "Uses cp.async and mma.sync on Hopper too");
   command.add_option("--path-of-arch", options.path_of_arch, "Uses only what that GPU has too, as 120 for sm_120")
       ->check(CLI::Range(80, 999));
+  command.add_option("--schedule", options.schedule, "The number of a candidate that --explain lists: a hint")
+      ->check(CLI::Range(1, 12));
   command.add_flag_callback(
       "--no-fma", [&options] { options.fuse_multiply_add = false; }, "Rounds every multiplication");
   command.add_option("--max-multiprocessors", options.max_multiprocessors, "The most that a persistent kernel takes")

@@ -36,7 +36,7 @@ std::vector<Config> configs_for(Path path) {
     return {tile(128, 256, 64, 8, 3), tile(256, 128, 64, 8, 3), tile(128, 128, 64, 4, 3)};
   }
   if (path == Path::Sm120)
-    return {tile(128, 128, 32), tile(128, 128, 64), tile(128, 256, 32, 8), tile(128, 256, 64, 8)};
+    return {tile(128, 128, 64), tile(128, 128, 64, 4, 3), tile(256, 128, 64, 8), tile(128, 256, 64, 8)};
   return {tile(128, 256, 64), tile(256, 128, 64), tile(128, 208, 64), tile(128, 192, 64), tile(128, 128, 64)};
 }
 

@@ -74,6 +74,8 @@ struct KernelOptions {
   bool cooperative = false;
   /// Uses only the instructions and the shared memory that another GPU has too: 89 for sm_89, 120 for sm_120.
   int path_of_arch = 0;
+  /// A hint, up to 12: the number of one of the candidate schedules that `--explain` lists. 0 lets the compiler choose.
+  int schedule = 0;
   /// A launch on any stream runs on the interpreter, and waits. A GPU's tensors are copied to the host and back.
   bool interpreted = false;
 };

@@ -20,6 +20,7 @@ using runtime::Access;
 struct Hints {
   int num_warps = 0;
   int num_stages = 0;
+  int schedule = 0;
   bool cooperative = false;
   runtime::TritonSettings settings;
   const runtime::ContextState* context = &runtime::current_context();
@@ -28,7 +29,7 @@ struct Hints {
 };
 
 /// The values of `OPTIONS` in _config.py.
-enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd, Cooperative, Debug, PtxOptions };
+enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd, Cooperative, Debug, PtxOptions, Schedule };
 
 int hint_of(nb::handle value, nb::handle name) {
   static constinit FromPackage unstated("_config", "Unstated");
@@ -115,7 +116,7 @@ class Launcher {
       PyDict_Clear(compiled_.ptr());
     }
     KernelOptions options{
-        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .cooperative = hints.cooperative};
+        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .cooperative = hints.cooperative, .schedule = hints.schedule};
     hints.settings.apply_to(options);
     // Making it runs Python, and so other threads.
     const Kernel made = module_.kernel(first_.name(), options);
@@ -165,6 +166,7 @@ class Launcher {
       case Option::Cooperative: take_flag(hints.cooperative); break;
       case Option::Debug: take_flag(hints.settings.debug); break;
       case Option::PtxOptions: check_ptx_options(value); break;
+      case Option::Schedule: hints.schedule = hint_of(value, name); break;
       case Option::Ignored: break;
     }
     return true;

@@ -66,13 +66,14 @@ nb::dict inspect(const Launch& launch, std::optional<int> arch) {
     const ir::Function optimized = passes::optimize(passes::finish(program.to_compile()));
     ir_text = ir::print(optimized);
     if (target.kind != Device::Kind::Interpreter)
-      generated = runtime::generate(optimized, bound.knowledge(), program.options(), target);
+      generated = runtime::generate(optimized, bound.knowledge(), program.options(), target, true);
     if (target.kind == Device::Kind::Cuda) assembled = runtime::assemble(generated.source, program.options(), target);
     explanation = runtime::explain(generated, assembled, target);
   }
   const runtime::Resources used = runtime::parse_resources(assembled.log);
   nb::dict found;
   found["ir"] = to_str(ir_text);
+  found["schedule"] = to_str(generated.schedule);
   found["source"] = to_str(generated.source);
   found["ptx"] = to_str(assembled.ptx);
   found["cubin"] = nb::bytes(assembled.binary.data(), assembled.binary.size());

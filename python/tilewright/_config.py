@@ -11,6 +11,7 @@ OPTIONS = {
     "launch_cooperative_grid": 4,
     "debug": 5,
     "ptx_options": 6,
+    "schedule": 7,
     # Hints for NVIDIA's and AMD's GPUs.
     **dict.fromkeys(
         [

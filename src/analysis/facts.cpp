@@ -30,4 +30,11 @@ bool Facts::are_disjoint(int first, int second) {
   return guard_.pairs.back().disjoint;
 }
 
+bool Facts::is_grid_within(std::int32_t programs) {
+  auto& asked = guard_.grid_limits;
+  if (std::ranges::find(asked, programs, &Guard::GridLimit::programs) == asked.end())
+    asked.push_back({programs, longest_side_ <= programs});
+  return longest_side_ <= programs;
+}
+
 }  // namespace tw

@@ -1,4 +1,4 @@
-// What a compile may know of the launch's arguments. Passes learn it by asking, and the questions with their answers
+// What a compile may know of the launch's arguments and grid. Passes learn it by asking, and the questions and answers
 // become the guard of the compiled variant, so an argument that no pass asks about never causes another compile.
 // A "yes" may be relied on. A "no" means only "not known": code compiled under it must be right either way.
 #pragma once
@@ -42,8 +42,14 @@ struct Guard {
     int second;
     bool disjoint;
   };
+  /// Whether no side of the grid is longer than that.
+  struct GridLimit {
+    std::int32_t programs;
+    bool holds;
+  };
   std::vector<Argument> arguments;
   std::vector<Pair> pairs;
+  std::vector<GridLimit> grid_limits;
 };
 
 class Facts {
@@ -51,8 +57,8 @@ class Facts {
   /// Nothing is known.
   Facts() = default;
   /// `known` has an entry for each parameter. `disjoint` tells whether two pointer arguments' buffers do not overlap.
-  Facts(std::vector<FactSet> known, std::function<bool(int, int)> disjoint)
-      : known_(std::move(known)), disjoint_(std::move(disjoint)) {}
+  Facts(std::vector<FactSet> known, std::function<bool(int, int)> disjoint, std::int32_t longest_side = INT32_MAX)
+      : known_(std::move(known)), disjoint_(std::move(disjoint)), longest_side_(longest_side) {}
 
   bool ask(int param, Fact fact);
 
@@ -61,11 +67,15 @@ class Facts {
 
   bool are_disjoint(int first, int second);
 
+  /// Whether no side of the grid has more programs than that.
+  bool is_grid_within(std::int32_t programs);
+
   const Guard& guard() const { return guard_; }
 
  private:
   std::vector<FactSet> known_;
   std::function<bool(int, int)> disjoint_;
+  std::int32_t longest_side_ = INT32_MAX;
   Guard guard_;
 };
 

@@ -2,9 +2,11 @@
 // offsets are 64 bits wide and what a loop advances is a function of its iteration.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "analysis/facts.hpp"
+#include "analysis/intervals.hpp"
 #include "analysis/poly.hpp"
 #include "analysis/provenance.hpp"
 
@@ -73,6 +75,8 @@ class IndexAnalysis {
   /// An integer value as a polynomial that equals it, without wrapping unless its type has 64 bits.
   Poly exact_form(const ir::Value* value);
 
+  Interval interval(const ir::Value* value) { return intervals_.of(value); }
+
   MaskForm mask(const ir::Value* mask);
 
   /// The form of an operation whose operands are these. Strides that are 1 in this launch appear as 1.
@@ -118,6 +122,9 @@ class IndexAnalysis {
   std::unordered_map<const ir::Value*, Poly> forms_;
   std::unordered_map<const ir::Value*, Access> pointers_;  ///< Bases and offsets, which a later pointer may build on.
   std::optional<Provenance> provenance_;
+  Intervals intervals_;
+  /// By value, axis and length: whether its runs are constant with no proviso and no hint.
+  std::map<std::tuple<const ir::Value*, int, int>, bool> constant_runs_;
 };
 
 }  // namespace tw::analysis

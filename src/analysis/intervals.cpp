@@ -1,21 +1,13 @@
-// The least and the greatest that an integer can be, whatever the arguments.
+#include "analysis/intervals.hpp"
+
 #include <algorithm>
 
-#include "analysis/intervals.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::analysis {
 namespace {
 
 using namespace ir;
-
-/// Products of two ends fit in 128 bits, and u64 is left out.
-__extension__ using Wide = __int128;
-
-struct Interval {
-  Wide least;
-  Wide greatest;
-};
 
 Interval all_of_type(DType type) {
   const Wide values = Wide{1} << (type == boolean ? 1 : bits_of(type));
@@ -29,62 +21,86 @@ Interval over_ends(const Interval& a, const Interval& b, Function function) {
   return {least, greatest};
 }
 
-class Intervals {
- public:
-  Interval of(const Value* value) {
-    const Interval all = all_of_type(value->type.storage());
-    if (--fuel_ < 0 || !is_integer(value->type.storage()) || value->type.storage() == u64) return all;
-    const Interval own = unwrapped(value).value_or(all);
-    if (own.least >= all.least && own.greatest <= all.greatest) return own;
-    if (!value->def->attrs.exact) return all;
-    return {std::clamp(own.least, all.least, all.greatest), std::clamp(own.greatest, all.least, all.greatest)};
-  }
+/// Of a bool.
+Interval outcome(bool is_always, bool is_never) { return {is_always ? 1 : 0, is_never ? 0 : 1}; }
 
- private:
-  std::optional<Interval> unwrapped(const Value* value) {
-    constexpr Wide kMostPrograms = (Wide{1} << 31) - 1;
-    const Op* op = value->def;
-    if (op == nullptr) {
-      const Op* loop = value->owner->parent;
-      if (loop == nullptr || loop->kind != OpKind::For || value->position != 0) return std::nullopt;
-      return Interval{0, std::max<Wide>(of(loop->operands[0]).greatest - 1, 0)};
-    }
-    if (const std::optional<Bits> bits = constant_bits(value))
-      return Interval{static_cast<std::int64_t>(*bits), static_cast<std::int64_t>(*bits)};
-    if (op->kind == OpKind::Iota) return Interval{0, value->type.shape[0] - 1};
-    if (op->kind == OpKind::ProgramId) return Interval{0, kMostPrograms - 1};
-    if (op->kind == OpKind::NumPrograms) return Interval{1, kMostPrograms};
-    if (is_shape_op(*op) || op->kind == OpKind::MultipleOf) return of(op->operands[0]);
-    return op->kind == OpKind::Elementwise ? computed(*op) : std::nullopt;
+std::optional<Interval> compared(Fn fn, const Interval& a, const Interval& b) {
+  const bool are_apart = a.greatest < b.least || b.greatest < a.least;
+  switch (fn) {
+    case Fn::Lt: return outcome(a.greatest < b.least, a.least >= b.greatest);
+    case Fn::Le: return outcome(a.greatest <= b.least, a.least > b.greatest);
+    case Fn::Gt: return compared(Fn::Lt, b, a);
+    case Fn::Ge: return compared(Fn::Le, b, a);
+    case Fn::Eq: return outcome(false, are_apart);
+    case Fn::Ne: return outcome(are_apart, false);
+    default: return std::nullopt;
   }
-
-  std::optional<Interval> computed(const Op& op) {
-    const Values& in = op.operands;
-    if (op.is(Fn::Cast)) return is_float(in[0]->type.storage()) ? std::nullopt : std::optional(of(in[0]));
-    if (count(in) < 2) return std::nullopt;
-    const Interval a = of(in[count(in) - 2]);
-    const Interval b = of(in.back());
-    switch (op.attrs.fn) {
-      case Fn::Add: return over_ends(a, b, std::plus());
-      case Fn::Sub: return over_ends(a, b, std::minus());
-      case Fn::Mul: return over_ends(a, b, std::multiplies());
-      case Fn::Min: return Interval{std::min(a.least, b.least), std::min(a.greatest, b.greatest)};
-      case Fn::Max: return Interval{std::max(a.least, b.least), std::max(a.greatest, b.greatest)};
-      case Fn::Select: return Interval{std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
-      case Fn::Div: return b.least > 0 ? std::optional(over_ends(a, b, std::divides())) : std::nullopt;
-      case Fn::Rem:
-        if (a.least < 0) return std::nullopt;
-        return Interval{0, b.least > 0 ? std::min(a.greatest, b.greatest - 1) : a.greatest};
-      case Fn::And: return b.least >= 0 ? std::optional(Interval{0, b.greatest}) : std::nullopt;
-      default: return std::nullopt;
-    }
-  }
-
-  int fuel_ = 128;
-};
+}
 
 }  // namespace
 
-bool is_never_below(const Value* value, int least) { return Intervals().of(value).least >= least; }
+bool Interval::lies_in(DType type) const {
+  const Interval all = all_of_type(type);
+  return least >= all.least && greatest <= all.greatest;
+}
+
+Interval Intervals::of(const Value* value) {
+  const DType type = value->type.storage();
+  const Interval all = all_of_type(type);
+  if (is_float(type) || type == u64) return all;
+  if (const auto found = known_.find(value); found != known_.end()) return found->second;
+  Interval own = unwrapped(value).value_or(all);
+  if (!own.lies_in(type)) {
+    const auto clamped = [&](Wide end) { return std::clamp(end, all.least, all.greatest); };
+    own = value->def->attrs.exact ? Interval{clamped(own.least), clamped(own.greatest)} : all;
+  }
+  return known_[value] = own;
+}
+
+std::optional<Interval> Intervals::unwrapped(const Value* value) {
+  const Op* op = value->def;
+  if (op == nullptr) {
+    const Op* loop = value->owner->parent;
+    if (loop == nullptr || loop->kind != OpKind::For || value->position != 0) return std::nullopt;
+    return Interval{0, std::max<Wide>(of(loop->operands[0]).greatest - 1, 0)};
+  }
+  if (const std::optional<Bits> bits = constant_bits(value))
+    return Interval{static_cast<std::int64_t>(*bits), static_cast<std::int64_t>(*bits)};
+  if (op->kind == OpKind::Iota) return Interval{0, value->type.shape[0] - 1};
+  if (op->kind == OpKind::ProgramId) return Interval{0, (op->attrs.bits > 0 ? Wide{op->attrs.bits} : most_programs_) - 1};
+  if (op->kind == OpKind::NumPrograms) return Interval{1, most_programs_};
+  if (is_shape_op(*op) || op->kind == OpKind::MultipleOf) return of(op->operands[0]);
+  return op->kind == OpKind::Elementwise ? computed(*op) : std::nullopt;
+}
+
+std::optional<Interval> Intervals::computed(const Op& op) {
+  const Values& in = op.operands;
+  const DType type = in.back()->type.storage();
+  if (is_float(type)) return std::nullopt;
+  if (op.is(Fn::Cast)) return op.result()->type.dtype == boolean ? std::nullopt : std::optional(of(in[0]));
+  if (count(in) < 2 || type == u64) return std::nullopt;
+  const Interval a = of(in[count(in) - 2]);
+  const Interval b = of(in.back());
+  const bool shifts_within = b.least >= 0 && b.greatest < bits_of(type);
+  switch (op.attrs.fn) {
+    case Fn::Add: return over_ends(a, b, std::plus());
+    case Fn::Sub: return over_ends(a, b, std::minus());
+    case Fn::Mul: return over_ends(a, b, std::multiplies());
+    case Fn::Min: return Interval{std::min(a.least, b.least), std::min(a.greatest, b.greatest)};
+    case Fn::Max: return Interval{std::max(a.least, b.least), std::max(a.greatest, b.greatest)};
+    case Fn::Select: return Interval{std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
+    case Fn::Div:
+      if (b.least > 0) return over_ends(a, b, std::divides());
+      return a.least >= 0 && b.least == 0 ? std::optional(Interval{0, a.greatest}) : std::nullopt;
+    case Fn::Rem:
+      if (a.least < 0) return std::nullopt;
+      return Interval{0, b.least > 0 ? std::min(a.greatest, b.greatest - 1) : a.greatest};
+    case Fn::And: return b.least >= 0 ? std::optional(Interval{0, b.greatest}) : std::nullopt;
+    case Fn::Shr:
+      if (!shifts_within) return std::nullopt;
+      return over_ends(a, b, [](Wide x, Wide by) { return x >> by; });
+    default: return compared(op.attrs.fn, a, b);
+  }
+}
 
 }  // namespace tw::analysis

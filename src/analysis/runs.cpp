@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "analysis/index_analysis.hpp"
-#include "analysis/intervals.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::analysis {
@@ -110,7 +109,14 @@ class Runs {
     return constant(form(value), axis) && multiple(form(value), axis, length_);
   }
 
+  /// Long formulas share their parts, so the answers that rest on nothing are kept.
   bool constant(const Value* value, int axis) {
+    const auto [plain, is_new] = analysis_.constant_runs_.try_emplace({value, axis, length_});
+    if (is_new) plain->second = Runs(analysis_, length_, nullptr).derive_constant(value, axis);
+    return plain->second || ((provisos_ != nullptr || trust_ == Trust::Hints) && derive_constant(value, axis));
+  }
+
+  bool derive_constant(const Value* value, int axis) {
     if (!is_atom(value)) return constant(form(value), axis);
     const Op* op = value->def;
     // Neighbours that read one entry of a table get one value.
@@ -154,7 +160,7 @@ class Runs {
   /// `least` is 0 or 1.
   bool is_at_least(const Value* value, int least) {
     const DType type = value->type.dtype;
-    if (is_never_below(value, least)) return true;
+    if (analysis_.interval(value).least >= least) return true;
     const Poly poly = form(value);
     if (const Atom* atom = poly.as_atom(); atom != nullptr && !atom->is_coordinate() && --fuel_ > 0) {
       const Op* op = atom->value->def;

@@ -17,7 +17,7 @@ namespace tw::ir {
 
 enum class OpKind : std::uint8_t {
   Const,        ///< A scalar: `bits`.
-  ProgramId,    ///< The i32 coordinate on grid `axis`.
+  ProgramId,    ///< The i32 coordinate on grid `axis`. It is below `bits`, unless that is 0.
   NumPrograms,  ///< The i32 extent of grid `axis`.
   Iota,         ///< The i32 tile 0, 1, ..., of rank 1.
   Elementwise,  ///< `fn` over operands of one shape.

@@ -55,11 +55,13 @@ std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
   gather(wanted.file, wanted.generated, module.files_in_memory);
   module.source = std::move(module.files_in_memory.front());
   module.files_in_memory.erase(module.files_in_memory.begin());
+  // The operators choose their tiles for the usual schedule.
   const Kernel kernel = Access::module(std::make_shared<const Access::ModuleState>(std::move(module)))
                             .kernel(wanted.name, {.num_warps = wanted.num_warps,
                                                   .num_stages = wanted.num_stages,
                                                   .fuse_multiply_add = wanted.fuse_multiply_add,
-                                                  .num_blocks = wanted.num_blocks});
+                                                  .num_blocks = wanted.num_blocks,
+ .schedule = kUsualSchedule});
   auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
   state->assumes_nothing = wanted.assumes_nothing;
   return state;

@@ -99,6 +99,14 @@ Value* fold_power(Builder& builder, Value* x, const Value* exponent) {
   return builder.apply(power > 0 ? Fn::Sqrt : Fn::Rsqrt, {base});
 }
 
+/// A costly function of `c ? x : constant` is taken of x itself, which other uses may share.
+Value* fold_function_of_select(Builder& builder, Fn fn, const Value* operand) {
+  const Op* select = defined_by(operand, Fn::Select);
+  if (select == nullptr || (fn != Fn::Sin && fn != Fn::Cos) || !constant_bits(select->operands[2])) return nullptr;
+  const Values& in = select->operands;
+  return builder.select(in[0], builder.apply(fn, {in[1]}), builder.apply(fn, {in[2]}));
+}
+
 /// Does the work on the operands as they were before broadcasting, where that leaves less of it.
 Value* delay_broadcast(Builder& builder, const Attrs& attrs, Values operands, const Type& result) {
   if (result.is_scalar()) return nullptr;
@@ -124,6 +132,7 @@ Value* fold_elementwise(Builder& builder, const Attrs& attrs, const Values& oper
   if (folded == nullptr && fn == Fn::Rem && is_integer_constant(operands[1], 1)) folded = builder.constant(result, 0);
   if (folded == nullptr && fn == Fn::Pow) folded = fold_power(builder, operands[0], operands[1]);
   if (folded == nullptr && fn == Fn::Select) folded = fold_select(operands);
+  if (folded == nullptr) folded = fold_function_of_select(builder, fn, operands[0]);
   if (folded == nullptr && count(operands) == 2) folded = fold_identity(fn, operands[0], operands[1]);
   const bool commutes = fn == Fn::Add || fn == Fn::Mul || fn == Fn::And || fn == Fn::Or || fn == Fn::Xor;
   if (folded == nullptr && commutes) folded = fold_identity(fn, operands[1], operands[0]);

@@ -1,5 +1,8 @@
 #include "passes/messages.hpp"
 
+#include <algorithm>
+#include <span>
+
 #include "passes/failures.hpp"
 
 namespace tw::passes {
@@ -8,7 +11,18 @@ namespace {
 using namespace ir;
 using namespace message_log;
 
+constexpr int kMostInOneTest = 16;
+
 bool is_message(const Op& op) { return op.kind == OpKind::Assert || op.kind == OpKind::Print; }
+
+/// Testing a tile takes all of a GPU's threads to a barrier, so asserts with nothing but arithmetic between share one.
+bool shares_test_with_next(const Op& message) {
+  const std::vector<Op*>& ops = message.parent->ops;
+  const auto next = std::find_if_not(std::ranges::find(ops, &message) + 1, ops.end(), [](const Op* op) { return is_pure(*op); });
+  const Type& mask = message.operands[0]->type;
+  return ends_program(message) && !mask.is_scalar() && next != ops.end() && ends_program(**next) &&
+         (*next)->operands[0]->type == mask;
+}
 
 class MessageLowering : public FailureRewriter {
  public:
@@ -21,19 +35,31 @@ class MessageLowering : public FailureRewriter {
  private:
   void rewrite(const Op& op) override {
     if (!is_message(op)) return FailureRewriter::rewrite(op);
+    untested_.push_back(&op);
+    if (count(untested_) < kMostInOneTest && shares_test_with_next(op)) return;
+    Value* mask = mapped(op.operands[0]);
+    for (const Op* other : untested_) mask = other == &op ? mask : apply(Fn::Or, {mask, mapped(other->operands[0])});
+    mask = unless_failed(mask);
+    // A GPU's producer warps can follow a scalar, but not a reduction, so later loops stay pipelined.
+    Value* is_any =
+        mask->type.is_scalar() ? mask : apply(Fn::Ne, {reduce(cast(flat(mask), i32), 0, Fn::Max), integer({i32}, 0)});
     // One program writes one record, whose place is a scalar, so only this much is paid when nothing is to be said.
-    Value* mask = unless_failed(mapped(op.operands[0]));
-    Value* chosen = flat(mask);
+    when(is_any, [&] { record_first_of(untested_); });
+    if (ends_program(op)) fail_if(is_any);
+    untested_.clear();
+  }
+
+  /// One of the messages is known to be due.
+  void record_first_of(std::span<const Op* const> messages) {
+    const Op& op = *messages.front();
+    set_loc(op.loc);
+    if (op.kind == OpKind::Print) return record_print(mapped(op.operands));
+    Value* chosen = flat(mapped(op.operands[0]));
     const int size = chosen->type.size();
     Value* first = reduce(select(chosen, iota(size), integer({i32, {size}}, size)), 0, Fn::Min);
-    // A GPU's producer warps can follow a scalar, but not a reduction, so later loops stay pipelined.
-    Value* is_any = mask->type.is_scalar() ? mask : apply(Fn::Lt, {first, integer({i32}, size)});
-    when(is_any, [&] {
-      if (op.kind == OpKind::Assert) return record_failure(first, mapped(op.operands));
-      record_print(mapped(op.operands));
-    });
-    if (ends_program(op)) fail_if(is_any);
-    ++sites_;
+    const auto record = [&] { record_failure(first, mapped(op.operands)); };
+    if (messages.size() == 1) return record();
+    when(apply(Fn::Lt, {first, integer({i32}, size)}), record, [&] { record_first_of(messages.subspan(1)); });
   }
 
   Value* has_any_failed() override {
@@ -74,7 +100,7 @@ class MessageLowering : public FailureRewriter {
 
   void write_header(Value* record) {
     for (int axis = 0; axis < 3; ++axis) store(advanced(record, kProgram + axis), cast(program_id(axis), i64));
-    store(advanced(record, kSite), apply(Fn::Add, {first_site_, word(sites_)}));
+    store(advanced(record, kSite), apply(Fn::Add, {first_site_, word(sites_++)}));
   }
 
   void when(
@@ -104,6 +130,7 @@ class MessageLowering : public FailureRewriter {
   Value* log_ = nullptr;
   Value* first_site_ = nullptr;
   int sites_ = 0;
+  std::vector<const Op*> untested_;
 };
 
 }  // namespace

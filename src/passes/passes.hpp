@@ -1,6 +1,7 @@
 // Each pass returns a new function. pipeline.cpp puts them in order.
 #pragma once
 
+#include "analysis/facts.hpp"
 #include "ir/ir.hpp"
 
 namespace tw::passes {
@@ -15,6 +16,13 @@ ir::Function promote_narrow_floats(const ir::Function& function);
 
 /// Folds constants and identities, delays broadcasts, merges equal operations and hoists invariant ones.
 ir::Function simplify(const ir::Function& function);
+
+/// Folds the comparisons and divisions whose outcome the ranges of their operands decide.
+ir::Function fold_by_ranges(const ir::Function& function);
+
+/// Where an index such as `program_id * 1024 + iota` is divided, it matters that it cannot wrap and turn negative. This
+/// asks whether the grid is short enough for that, and bounds the ProgramIds. Empty if it changes nothing.
+std::optional<ir::Function> bound_program_ids(const ir::Function& function, Facts& facts);
 
 /// Drops the operations and carried values that no store, atomic or other effect depends on.
 ir::Function remove_dead_code(const ir::Function& function);

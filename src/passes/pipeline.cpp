@@ -31,6 +31,7 @@ constexpr Pass kOptimizing[] = {
     {"solve-inductions", solve_inductions},
     {"remove-dead-code", remove_dead_code},
     {"undo-prefetches", undo_prefetches},
+    {"fold-by-ranges", fold_by_ranges},
     {"simplify", simplify},
     {"remove-dead-code", remove_dead_code},
 };

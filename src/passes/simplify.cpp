@@ -88,9 +88,22 @@ class Simplifier : public Rewriter {
     for (auto [known, end] = loads.equal_range(hash); known != end; ++known) {
       if (known->second->attrs == attrs && known->second->operands == operands) return known->second->results;
     }
+    if (const Op* whole = unmasked_load(attrs, operands[0])) return {select(operands[1], whole->result(), operands[2])};
+    const bool is_unmasked = constant_bits(operands[1]) == Bits{1};
     Values created = Builder::create(OpKind::Load, std::move(attrs), std::move(operands), results, {});
     loads.emplace(hash, created[0]->def);
+    if (is_unmasked) loads.emplace(hash_of(OpKind::Load, {}, {created[0]->def->operands[0]}), created[0]->def);
     return created;
+  }
+
+  /// An earlier one of the same elements.
+  const Op* unmasked_load(const Attrs& attrs, Value* pointer) const {
+    const auto [first, end] = scopes_.back().loads.equal_range(hash_of(OpKind::Load, {}, {pointer}));
+    const auto found = std::find_if(first, end, [&](const auto& known) {
+      const Op& load = *known.second;
+      return load.operands[0] == pointer && load.attrs.hint == attrs.hint && constant_bits(mask_of(load)) == Bits{1};
+    });
+    return found != end ? found->second : nullptr;
   }
 
   Scope& outermost_scope(OpKind kind, const Values& operands, const Type& result) {

@@ -20,6 +20,18 @@ bool has_later_access(const Role& role, const Op& atomic) {
   return found;
 }
 
+/// Whether a release would order anything: an access may come before it that is more than a read of constants.
+bool has_earlier_access(RoleLowering& lowering, const Op& atomic) {
+  bool is_earlier = true;
+  bool found = loop_depth(atomic) > 0 || !lowering.context.schedule.rings.empty();
+  walk(lowering.role.function.body(), [&](const Op& op) {
+    is_earlier = is_earlier && &op != &atomic;
+    const bool accesses = op.kind == OpKind::Load ? !lowering.reads_constants(op) : is_access(op);
+    found = found || (is_earlier && (accesses || op.kind == OpKind::InlinePtx));
+  });
+  return found;
+}
+
 class AtomicLowering {
  public:
   AtomicLowering(RoleLowering& lowering, const Op& atomic)
@@ -39,7 +51,8 @@ class AtomicLowering {
 
   void run() {
     const MemoryOrder order = atomic_.attrs.memory_order;
-    const bool releases = order == MemoryOrder::Release || order == MemoryOrder::AcquireRelease;
+    const bool releases = (order == MemoryOrder::Release || order == MemoryOrder::AcquireRelease) &&
+                          (atomic_.attrs.scope == MemoryScope::System || has_earlier_access(lowering_, atomic_));
     const bool acquires = order == MemoryOrder::Acquire || order == MemoryOrder::AcquireRelease;
     const bool has_fences = count(layout_.registers()) > 1;
     const bool orders_later = acquires && has_later_access(lowering_.role, atomic_);
@@ -50,7 +63,7 @@ class AtomicLowering {
     reads_ = is_read_ || orders_later;
 
     const Tile values = lowering_.tile(atomic_.operands[1], layout_);
-    emitter_.touch({.kind = releases || acquires ? Effect::Kind::Ordering : Effect::Kind::Global,
+    emitter_.touch({.kind = releases || orders_later ? Effect::Kind::Ordering : Effect::Kind::Global,
                     .writes = true,
                     .access = &atomic_});
     if (has_fences && releases) fence();

@@ -1,4 +1,4 @@
-// Comparisons of indices, in fewer instructions than an addition and a test for each element.
+// Comparisons and divisions of indices, in fewer instructions than it takes to work out each element on its own.
 #include "cuda/lower/lowering.hpp"
 
 namespace tw::cuda {
@@ -19,20 +19,44 @@ std::optional<Comparison::Match> find_match(analysis::IndexAnalysis& analysis, c
   return std::nullopt;
 }
 
-/// The bits of a register's index that make no difference to the value.
-Index find_idle_bits(analysis::IndexAnalysis& analysis, const Value* value, const Layout& layout) {
+/// The bits of a register's index that lie within the longest runs of which `holds` is true, along any axis.
+Index find_runs(const Layout& layout, const std::function<bool(int axis, int length)>& holds) {
   constexpr int kLongestRun = 16;
-  Index idle = 0;
+  Index bits = 0;
   for (int axis = 0; axis < layout.space.rank(); ++axis) {
     const int held = 1 << std::countr_one(static_cast<Index>(layout.space.coordinate(layout.register_bits(), axis)));
     int run = std::min(held, kLongestRun);
-    while (!analysis.is_constant(analysis.form(value), axis, run, nullptr)) run /= 2;
-    idle |= layout.space.at(axis, run - 1);
+    while (!holds(axis, run)) run /= 2;
+    bits |= layout.space.at(axis, run - 1);
   }
-  return idle;
+  return bits;
 }
 
 }  // namespace
+
+const RegisterRuns& RoleLowering::runs_of(const Value* value, const Layout& layout) {
+  const auto [entry, is_new] = runs_.try_emplace({value, layout.register_bits()});
+  if (!is_new) return entry->second;
+  const Poly form = role.analysis.form(value);
+  entry->second.constant =
+      find_runs(layout, [&](int axis, int run) { return role.analysis.is_constant(form, axis, run, nullptr); });
+  if (value->def->is(Fn::Rem)) {
+    entry->second.counting =
+        find_runs(layout, [&](int axis, int run) { return role.analysis.is_contiguous(form, axis, run, nullptr); });
+  }
+  return entry->second;
+}
+
+Operand RoleLowering::divide_element(const Op& op, const Layout& layout, Index at) {
+  const RegisterRuns runs = runs_of(op.result(), layout);
+  if ((at & runs.constant) != 0) return element(op.result(), layout, at & ~runs.constant);
+  for (int axis = 0; axis < layout.space.rank(); ++axis) {
+    const Index step = at & runs.counting & layout.space.mask(axis);
+    if (step != 0)
+      return emitter.apply(Fn::Add, element(op.result(), layout, at & ~step), layout.space.coordinate(step, axis));
+  }
+  return compute_element(op, layout, at);
+}
 
 Operand RoleLowering::compare_element(const Op& op, const Layout& layout, Index at) {
   const Value* value = op.result();
@@ -43,9 +67,7 @@ Operand RoleLowering::compare_element(const Op& op, const Layout& layout, Index 
     if (!form.bounds.empty()) comparison.bound = form.bounds[0];
     comparison.match = find_match(role.analysis, op);
   }
-  const auto [idle, is_new_layout] = comparison.idle_bits.try_emplace(layout.register_bits());
-  if (is_new_layout) idle->second = find_idle_bits(role.analysis, value, layout);
-  if ((at & idle->second) != 0) return element(value, layout, at & ~idle->second);
+  if (const Index idle = runs_of(value, layout).constant; (at & idle) != 0) return element(value, layout, at & ~idle);
 
   // One subtraction for the tile leaves a comparison with a constant for each element.
   if (const std::optional<analysis::Bound>& bound = comparison.bound) {

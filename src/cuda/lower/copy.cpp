@@ -47,6 +47,7 @@ class CopyLowering {
 
  private:
   void by_threads() {
+    if (feed_.vectors.is_shifted) return shifted();
     if (!feed_.is_async) return through_registers(usual_layout());
     const analysis::Access access = lowering_.role.analysis.access(in_.pointer, in_.mask, analysis::Reach::Certain);
     // Gathered rows are unrolled so that their indices are loaded once. A producer has no registers for more.
@@ -60,6 +61,20 @@ class CopyLowering {
         [&] { through_registers(rolled(whole_layout(feed_.vectors.length), shared_.inner_axis, 0)); });
   }
 
+  /// Masking the bytes of each vector takes more instructions than all the rest, and few tiles need it.
+  void shifted() {
+    const int extent = shared_.space.shape()[shared_.inner_axis];
+    Operand is_uncut = kTrue;
+    for (const analysis::Bound& bound : lowering_.role.analysis.mask(in_.mask).bounds) {
+      if (bound.axis != shared_.inner_axis) continue;
+      const Operand limit = lowering_.clamped_limit(bound, extent);
+      is_uncut = emitter_.both(is_uncut, emitter_.apply(Fn::Eq, limit, bound.is_upper ? extent : 0));
+    }
+    emitter_.branch(
+        is_uncut, [&] { through_registers(usual_layout(), load_uncut_tile); },
+        [&] { through_registers(layout_for(feed_.vectors.length, 4)); });
+  }
+
   Operand is_as_planned(const analysis::Access& access, const Layout& layout) {
     if (!feed_.vectors.is_tested) return lowering_.holds(feed_.vectors.provisos);
     const Operand all = emitter_.variable(kTrue);
@@ -71,7 +86,16 @@ class CopyLowering {
   }
 
   Layout whole_layout(int run) const {
-    return blocked_layout(shared_.space.shape(), shared_.inner_axis, run, lowering_.role.warps);
+    Layout layout = blocked_layout(shared_.space.shape(), shared_.inner_axis, run, lowering_.role.warps);
+    if (!feed_.vectors.is_shifted) return layout;
+    // Rows that are a vector's length apart have one skew, so warps take neighbouring rows and lanes distant ones.
+    const Index rows = layout.space.mask(1 - shared_.inner_axis);
+    const BitMap bits = bits_in(span(layout.threads()) & rows);
+    auto next = bits.begin();
+    for (BitMap* part : {&layout.warp, &layout.lane}) {
+      for (Index& entry : *part) entry = (entry & rows) != 0 ? *next++ : entry;
+    }
+    return layout;
   }
 
   Layout layout_for(int run, int vectors_unrolled) const {
@@ -102,9 +126,9 @@ class CopyLowering {
     }
   }
 
-  void through_registers(const Layout& layout) {
+  void through_registers(const Layout& layout, decltype(&load_tile) load = load_tile) {
     const auto move_part = [&] {
-      const Tile loaded = load_tile(lowering_, copy_, layout);
+      const Tile loaded = load(lowering_, copy_, layout);
       SharedAccess to(emitter_, layout, shared_.offset, loaded.type(), destination_, SharedAccess::Purpose::Write,
                       emitter_.thread_lacks(layout.copy_bits()));
       to.write_all([&](Index at) { return loaded[at]; });

@@ -48,6 +48,8 @@ class Tiles {
 
   void move_to(Emitter& emitter, const Layout& other) {
     if (other == layout()) return;
+    const auto is_word = [](const Tile& tile) { return tile.type() != boolean && size_of(tile.type()) == 4; };
+    if (count(tiles_) > 1 && std::ranges::all_of(tiles_, is_word)) return move_stacked(emitter, other);
     for (Tile& tile : tiles_) tile = exchange(emitter, tile, other);
   }
 
@@ -58,8 +60,39 @@ class Tiles {
  private:
   Tiles() = default;
 
+  /// As one tile with a further axis in front, which costs one barrier in place of one for each.
+  void move_stacked(Emitter& emitter, const Layout& other) {
+    const auto stacked = [&](Layout one) {
+      Shape shape = one.shape();
+      shape.insert(shape.begin(), count(tiles_));
+      one.space = IndexSpace(shape);
+      return one;
+    };
+    const Layout from = stacked(layout());
+    const Tile all(from, u32, [&](Index at) {
+      return emitter.bitcast(tiles_[from.space.coordinate(at, 0)][at & other.space.all()], u32);
+    });
+    const Tile moved = exchange(emitter, all, stacked(other));
+    for (int i = 0; i < count(tiles_); ++i) {
+      const DType type = tiles_[i].type();
+      tiles_[i] = Tile(other, type, [&](Index at) { return emitter.bitcast(moved[at | from.space.at(0, i)], type); });
+    }
+  }
+
   std::vector<Tile> tiles_;
 };
+
+/// Both lanes of a shuffle must end with the same bits, which only the plain operations give.
+bool is_same_in_either_order(const Block& combiner) {
+  constexpr std::array kSymmetric = {Fn::Add, Fn::Mul, Fn::Min, Fn::Max, Fn::And, Fn::Or, Fn::Xor};
+  const int tiles = count(combiner.yields);
+  for (int i = 0; i < tiles; ++i) {
+    const Op* op = combiner.yields[i]->def;
+    if (op == nullptr || op->operands != Values{combiner.args[i], combiner.args[tiles + i]}) return false;
+    if (std::ranges::none_of(kSymmetric, [&](Fn fn) { return op->is(fn); })) return false;
+  }
+  return true;
+}
 
 class Fold {
  public:
@@ -232,15 +265,12 @@ class Fold {
     const Index along = layout.space.mask(axis_);
     const int extent = layout.shape()[axis_];
     const bool is_dense = this->is_dense(layout);
-    // Both lanes must end with the same bits, which only the plain operations give in either order.
     const Block& combiner = *op_.regions[0];
-    const Op* only = count(combiner.ops) == 1 && count(op_.operands) == 1 ? combiner.ops[0] : nullptr;
-    constexpr std::array kSymmetric = {Fn::Add, Fn::Mul, Fn::Min, Fn::Max, Fn::And, Fn::Or, Fn::Xor};
-    const bool is_symmetric = only != nullptr && only->operands == combiner.args &&
-                              std::any_of(kSymmetric.begin(), kSymmetric.end(), [&](Fn fn) { return only->is(fn); });
+    const bool is_symmetric = is_same_in_either_order(combiner);
+    const Op* only = is_symmetric && count(op_.operands) == 1 ? combiner.yields[0]->def : nullptr;
     const DType type = op_.result()->type.storage();
     const bool has_instruction =
-        is_symmetric && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
+        only != nullptr && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
     if (has_instruction && is_dense && std::popcount(span(layout.lane) & along) == kLaneBits)
       return fold_whole_warp(tiles, only->attrs.fn);
     int folded = 0;

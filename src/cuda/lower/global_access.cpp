@@ -68,7 +68,9 @@ Operand GlobalAccess::are_vectors() {
   Operand low_bits = imm_u32(0);
   const auto note = [&](Operand bytes) { low_bits = emitter_.apply(Fn::Or, low_bits, emitter_.cast(bytes, u32)); };
   if (access_.base.is_scalar() && irregular_.is_zero()) {
-    note(own_);
+    // Leaving out what is known to be aligned often leaves a test that a loop does not change.
+    const Poly doubtful = access_.offset.uniform_part().filter([&](const Term& term) { return term.coefficient % length_ != 0; });
+    note(emitter_.apply(Fn::Add, lowering_.scalar(access_.base.value), lowering_.evaluate(doubtful * bytes_)));
     for (int axis = 0; axis < count(strides_); ++axis) note(axis == axis_ ? imm64(0) : strides_[axis]);
   } else {
     for (const Index first : vectors()) {
@@ -204,6 +206,13 @@ Operand GlobalAccess::is_cut_at(Operand limit) {
   const Operand is_inside_vector = emitter_.apply(Fn::Ne, emitter_.apply(Fn::And, limit, length_ - 1), 0);
   const Operand differing = emitter_.apply(Fn::Xor, limit, emitter_.coordinate(layout_, axis_, 0));
   return emitter_.both(is_inside_vector, emitter_.apply(Fn::Eq, emitter_.apply(Fn::And, differing, own_bits), 0));
+}
+
+bool GlobalAccess::has_one_skew() const {
+  Index within_vector = 0;
+  for (int axis = 0; axis < layout_.space.rank(); ++axis) within_vector |= layout_.space.at(axis, length_ - 1);
+  return access_.base.is_scalar() && irregular_.is_zero() &&
+         std::ranges::all_of(vectors(), [&](Index first) { return (first & within_vector) == 0; });
 }
 
 bool GlobalAccess::has_plain_rows() const {

@@ -58,6 +58,8 @@ class GlobalAccess {
   std::pair<Operand, Operand> bounds() const { return {lower_[axis_], upper_[axis_]}; }
   /// Whether each row is one run in memory, which only its bounds mask in part.
   bool has_plain_rows() const;
+  /// Whether a thread's vectors all start equally far past an aligned one.
+  bool has_one_skew() const;
 
  private:
   Operand is_within(int axis, Index at);

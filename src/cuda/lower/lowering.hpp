@@ -40,7 +40,12 @@ struct Comparison {
 
   std::optional<analysis::Bound> bound;
   std::optional<Match> match;
-  std::map<Index, Index> idle_bits;  ///< By a layout's register bits: those among them that do not change the result.
+};
+
+/// The bits of a register's index along which an integer or a bool stays the same, and counts up by one.
+struct RegisterRuns {
+  Index constant = 0;
+  Index counting = 0;
 };
 
 class RoleLowering {
@@ -131,6 +136,8 @@ class RoleLowering {
   Operand compute(const ir::Op& op, Operands operands);
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
   Operand compare_element(const ir::Op& op, const Layout& layout, Index at);
+  Operand divide_element(const ir::Op& op, const Layout& layout, Index at);
+  const RegisterRuns& runs_of(const ir::Value* value, const Layout& layout);
   Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
   /// An element of a tile that is being broadcast.
   Operand spread_element(const ir::Value* value, const Layout& layout, Index at);
@@ -157,12 +164,15 @@ class RoleLowering {
   std::map<const ir::Op*, bool> constant_loads_;
   std::map<Layout, int> layout_numbers_;
   std::map<const ir::Value*, Comparison> comparisons_;
+  std::map<std::pair<const ir::Value*, Index>, RegisterRuns> runs_;  ///< By value and a layout's register bits.
   ProgramIds ids_;
   std::optional<ProgramIds> partner_ids_;
 };
 
 // memory.cpp. `load` is a Load, or a Copy, whose first three operands are the same.
 Tile load_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
+/// The same where no bound along its rows is known to reach into the tile.
+Tile load_uncut_tile(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 /// Announces the load, makes it, and remarks on it.
 Tile lower_load(RoleLowering& lowering, const ir::Op& load, const Layout& layout);
 void store_tile(RoleLowering& lowering, const ir::Op& store, const Layout& layout, const Tile::Source& source);

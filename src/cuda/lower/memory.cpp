@@ -126,6 +126,8 @@ std::vector<Operands> load_misaligned(RoleLowering& lowering, const Op& load, Gl
   Emitter& emitter = lowering.emitter;
   CutVectors cuts(emitter, vectors, form);
   const std::optional<Bits> uniform_fill = constant_bits(load.operands[2]);
+  if (load.kind != OpKind::Load && uniform_fill == Bits{0} && vectors.has_one_skew() && !vectors.is_ever_cut())
+    return load_shifted_alike(emitter, vectors, form.number, load.attrs.cache);
   const bool seeks_cuts = uniform_fill && cuts.is_suitable() && count(vectors.vectors()) >= kVectorsWorthABranch;
   std::vector<Operands> words;
   for (const Index first : vectors.vectors()) {
@@ -198,6 +200,12 @@ bool try_ordering_runs(RoleLowering& lowering, const PlannedAccess& store) {
 
 Tile load_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
   return load_planned(lowering, {lowering, load, layout});
+}
+
+Tile load_uncut_tile(RoleLowering& lowering, const Op& load, const Layout& layout) {
+  PlannedAccess planned(lowering, load, layout);
+  std::erase_if(planned.access.mask.bounds, [&](const auto& bound) { return bound.axis == planned.plan.axis; });
+  return load_planned(lowering, planned);
 }
 
 Tile lower_load(RoleLowering& lowering, const Op& load, const Layout& layout) {

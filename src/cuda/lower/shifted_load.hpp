@@ -12,4 +12,7 @@ Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, cons
 Operands load_shifted_if_whole(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill,
                                ir::CacheHint cache);
 
+/// All the vectors, likewise, for a fill of zero. They must have one skew, and the lanes of a warp had better too.
+std::vector<Operands> load_shifted_alike(Emitter& emitter, GlobalAccess& vectors, int words, ir::CacheHint cache);
+
 }  // namespace tw::cuda

@@ -15,6 +15,15 @@ using analysis::Atom;
 /// The most registers that a tile may keep through a loop, in place of being worked out in each iteration.
 constexpr int kMaxKeptElements = 8;
 
+/// One instruction gives both halves, as random numbers need them.
+static bool is_half_of_wide_product(const Op& op, const Uses& uses) {
+  if ((!op.is(Fn::Mul) && !op.is(Fn::MulHi)) || op.result()->type.dtype != u32) return false;
+  const Value* factor = op.operands[constant_bits(op.operands[0]) ? 1 : 0];
+  return std::ranges::any_of(uses.users(factor), [&](const Op* other) {
+    return other->is(op.is(Fn::Mul) ? Fn::MulHi : Fn::Mul) && other->operands == op.operands;
+  });
+}
+
 RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
     : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
 
@@ -153,18 +162,27 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
   const bool compares = op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare;
   if (compares && !op.operands[0]->type.is_pointer() && is_integer(op.operands[0]->type.dtype))
     return compare_element(op, layout, at);
+  if ((op.is(Fn::Div) || op.is(Fn::Rem) || op.is(Fn::Shr)) && is_integer(value->type.dtype))
+    return divide_element(op, layout, at);
   return compute_element(op, layout, at);
 }
 
 Operand RoleLowering::compute_element(const Op& op, const Layout& layout, Index at) {
   Operands operands;
   for (const Value* operand : op.operands) operands.push_back(element(operand, layout, at));
+  if (is_half_of_wide_product(op, role.uses)) return emitter.unpack(emitter.apply(Fn::Mul, emitter.cast(operands[0], u64), operands[1]), u32)[op.is(Fn::MulHi) ? 1 : 0];
   const bool divides = op.is(Fn::Div) || op.is(Fn::Rem);
-  if (divides && defined_by(op.operands[1], OpKind::Broadcast) != nullptr) {
-    if (const std::optional<Operand> result = divide_by_shared(emitter, op.attrs.fn, operands[0], operands[1]))
-      return *result;
+  if (!divides) return compute(op, std::move(operands));
+  const DType type = op.result()->type.dtype;
+  // Signs, and 64 bits, take most of a division's instructions.
+  const auto fits = [&](const Value* operand) { return role.analysis.interval(operand).lies_in(u32); };
+  if (is_integer(type) && size_of(type) >= 4 && std::ranges::all_of(op.operands, fits)) {
+    for (Operand& operand : operands) operand = emitter.cast(operand, u32);
   }
-  return compute(op, std::move(operands));
+  std::optional<Operand> result;
+  if (defined_by(op.operands[1], OpKind::Broadcast) != nullptr)
+    result = divide_by_shared(emitter, op.attrs.fn, operands[0], operands[1]);
+  return emitter.cast(result ? *result : emitter.compute(op.attrs.fn, operands, operands[0].type), type);
 }
 
 Operand RoleLowering::compute(const Op& op, Operands operands) {

@@ -14,6 +14,8 @@ using namespace ir;
 
 /// Tiles without a home are evaluated by recursion, so a long chain of them gets one now and then.
 constexpr int kMaxFormulaDepth = 96;
+constexpr int kCheapFormulaDepth = 16;
+constexpr int kLineBytes = 128;
 
 Values lazy_operands(const Value& value) {
   const Op* op = value.def;
@@ -110,6 +112,16 @@ class LayoutAssigner {
   bool is_repeatable(const Op& load) const {
     const int id = load.result()->id;
     return !load.attrs.is_volatile && (follows_users_[id] || in_copy_address_[id] || is_few(load.result()->type));
+  }
+
+  /// In the layout of a dot's sums such a matrix would come 4 bytes a thread, in half sectors, while the loop waits.
+  bool is_awaited_in_loop(const Op& load) {
+    constexpr int kLeastElements = 64 * 64;
+    const Type& type = load.result()->type;
+    const auto is_stashed = [](const Op* user) { return is<action::Stash>(user); };
+    return schedule_.has_dots && !schedule_.has_producer() && loop_depth(load) > 0 && type.rank() == 2 &&
+           type.size() >= kLeastElements && size_of(type.storage()) == 2 && !in_copy_address_[load.result()->id] &&
+           std::ranges::none_of(role_.uses.users(load.result()), is_stashed) && vectors_of(load).length == kVectorBytes / 2;
   }
 
   /// Its addresses are data, so no layout makes it coalesce.
@@ -249,6 +261,7 @@ class LayoutAssigner {
       case OpKind::Load:
         if (is_few(result->type) && !op.attrs.is_volatile && !in_copy_address_[result->id] && best_home(op.operands))
           return best_home(op.operands);
+        if (is_awaited_in_loop(op)) return coalesced(shape, vectors_of(op).axis);
         if (is_lookup(op)) return role_.homes[op.operands[0]->id];
         if (is_repeatable(op) && (depth < kMaxFormulaDepth || in_copy_address_[result->id])) return std::nullopt;
         return coalesced(shape, vectors_of(op).axis);
@@ -275,12 +288,16 @@ class LayoutAssigner {
     const Shape& shape = op.operands[0]->type.shape;
     const VectorPlan plan = vectors_of(op);
     const std::optional<Layout> home = best_home({op.operands[1], op.operands[0], op.operands[2]});
+    // Other users of a long formula, such as random numbers, must not need it in another layout.
+    if (!home && depths_[op.operands[1]->id] > kCheapFormulaDepth) return coalesced(shape, plan.axis);
     if (!home) return blocked(shape, plan.axis, plan.length);
     const IndexSpace& space = home->space;
     const int bytes = size_of(op.operands[1]->type.storage());
     const int run = std::min(home->run_length(plan.axis), plan.length);
     const Index together = span(home->lane) | space.at(plan.axis, run - 1);
-    const Index sector = space.at(plan.axis, kSectorBytes / bytes - 1);
+    // Where a tile is transposed, each sector of a line would come from another instruction.
+    const bool is_transposed = !from_dot_[op.operands[1]->id] && op.kind == OpKind::Store && home->run_length(plan.axis) == 1 && (home->lane[0] & space.mask(plan.axis)) == 0 && home->lane[0] != 0;
+    const Index sector = space.at(plan.axis, (is_transposed ? kLineBytes : kSectorBytes) / bytes - 1);
     const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
     const bool splits_words = op.kind == OpKind::Atomic && run * bytes < 4 && plan.length > run;

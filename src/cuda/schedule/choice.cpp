@@ -36,6 +36,8 @@ bool suits_two_warpgroups(const Census& census, const CodegenOptions& options) {
   return has_rows_for_two && (census.sums > kMediumSums || census.chains_dots || options.num_warps != kWarpgroupWarps);
 }
 
+}  // namespace
+
 int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fetcher, int blocks) {
   const int tile = ceil_div(census.largest_tile, blocks);
   int warps = std::max(std::min(4, warps_for(tile, 8)), warps_for(tile, 64));
@@ -57,18 +59,13 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   return std::min(warps, 32);
 }
 
-/// One warpgroup must hold a program's sums, and keep the tensor cores busy on its own until its epilogue.
-bool suits_two_crews(const Function& function, const Pipelines& pipelines, const Census& census,
-                     const CodegenOptions& options, const Target& target) {
+bool allows_two_crews(const Function& function, const Pipelines& pipelines, const Census& census, const Target& target) {
   const Pipeline& pipeline = pipelines.loops[0];
-  const bool is_wanted = options.num_warps == kWarpgroupWarps && census.sums > kMediumSums;
   const bool is_plain = count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0;
-  if (!is_wanted || !is_plain || census.largest_tile > kLargeSums) return false;
+  if (!is_plain || census.largest_tile > kLargeSums) return false;
   const int dots = count(background_sums(pipeline, Uses(function), target));
   return dots > 0 && census.sums * dots <= kMaxSumsInThread * kWarpgroupWarps * kLanes;
 }
-
-}  // namespace
 
 // wgmma takes four warps, and a fence and a barrier for each operand that the threads compute.
 Target choose_instructions(const Census& census, const CodegenOptions& options, Target target) {
@@ -100,7 +97,8 @@ Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const
   }
   choice.stays_in_flight = stay_in_flight(function, choice.pipelines, target);
   choice.warps = choose_warps(census, options, choice.fetcher, choice.blocks);
-  if (choice.fetcher == Fetcher::Producer && suits_two_crews(function, choice.pipelines, census, options, target)) {
+  const bool wants_crews = options.num_warps == kWarpgroupWarps && census.sums > kMediumSums;
+  if (choice.fetcher == Fetcher::Producer && wants_crews && allows_two_crews(function, choice.pipelines, census, target)) {
     choice.warps = kWarpgroupWarps;
     choice.crews = 2;
   }

@@ -10,28 +10,6 @@ namespace {
 
 using namespace ir;
 
-/// The slowest way in which an operand of the loops would be fetched.
-enum class Way : std::uint8_t { Tma, CopyAsync, Tested, Registers };
-
-Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
-  Way slowest = Way::Tma;
-  for (const Pipeline& pipeline : pipelines.loops) {
-    for (const Stream& stream : pipeline.streams) {
-      const Values& in = stream.load->operands;
-      std::string refusal;
-      if (constant_bits(in[2]) == Bits{0} &&
-          raise_to_tensor_map(analysis, in[0], in[1], stream.layout.inner_axis, false, refusal))
-        continue;
-      const analysis::Access access = analysis.access(*stream.load, analysis::Reach::Certain);
-      const VectorPlan plan = plan_vectors(analysis, access, in[0]->type.shape, kVectorBytes);
-      const bool is_async =
-          plan.length * element_bytes(access) >= 4 && explain_no_async(analysis, access, plan, in[2]).empty();
-      slowest = std::max(slowest, is_async ? (plan.is_tested ? Way::Tested : Way::CopyAsync) : Way::Registers);
-    }
-  }
-  return slowest;
-}
-
 /// mma.sync holds its operands in registers too, so only one size of tile both needs a producer and leaves room for it.
 bool has_room_beside_mma(const Pipelines& pipelines, const Census& census, const Target& target) {
   constexpr int kLeastStages = 3;
@@ -63,6 +41,25 @@ bool gains_nothing_from_neighbours(const Pipelines& pipelines, const Census& cen
 }
 
 }  // namespace
+
+Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
+  Way slowest = Way::Tma;
+  for (const Pipeline& pipeline : pipelines.loops) {
+    for (const Stream& stream : pipeline.streams) {
+      const Values& in = stream.load->operands;
+      std::string refusal;
+      if (constant_bits(in[2]) == Bits{0} &&
+          raise_to_tensor_map(analysis, in[0], in[1], stream.layout.inner_axis, false, refusal))
+        continue;
+      const analysis::Access access = analysis.access(*stream.load, analysis::Reach::Certain);
+      const VectorPlan plan = plan_vectors(analysis, access, in[0]->type.shape, kVectorBytes);
+      const bool is_async =
+          plan.length * element_bytes(access) >= 4 && explain_no_async(analysis, access, plan, in[2]).empty();
+      slowest = std::max(slowest, is_async ? (plan.is_tested ? Way::Tested : Way::CopyAsync) : Way::Registers);
+    }
+  }
+  return slowest;
+}
 
 std::string argue_against_producer(const Function& function, analysis::IndexAnalysis& analysis,
                                    const Pipelines& pipelines, const Census& census, const CodegenOptions& options,

@@ -45,6 +45,33 @@ bool try_sharing(const Schedule& schedule, int ring, const std::vector<Stream*>&
   return true;
 }
 
+/// Whether the two stand in different arms of a branch.
+bool exclude_each_other(const Op& a, const Op& b) {
+  for (const Block* arm = a.parent; arm->parent != nullptr; arm = arm->parent->parent) {
+    const Op& branch = *arm->parent;
+    if (!is_inside(b.parent, branch)) continue;
+    const Block* other = b.parent;
+    while (other->parent != &branch) other = other->parent->parent;
+    return branch.kind == OpKind::If && other != arm;
+  }
+  return false;
+}
+
+/// Tiles that no program loads both of share a ring, if they are alike.
+void add_resident_rings(std::vector<Stream>& residents, Schedule& schedule) {
+  const int first = count(schedule.rings);
+  for (Stream& stream : residents) {
+    const auto is_free = [&](int ring) {
+      return std::all_of(residents.data(), &stream, [&](const Stream& other) {
+        return schedule.buffers[other.buffer].ring != ring || exclude_each_other(*other.load, *stream.load);
+      });
+    };
+    int ring = first;
+    while (ring < count(schedule.rings) && !(is_free(ring) && try_sharing(schedule, ring, {&stream}))) ++ring;
+    if (ring == count(schedule.rings)) add_ring(schedule, {.is_resident = true}, {&stream});
+  }
+}
+
 /// The fewest stages for which two blocks on a multiprocessor beat one.
 int fewest_shared_stages(const Choice& choice, const Census& census, int hint) {
   // Dots that stay in flight hold a stage longer.
@@ -62,7 +89,7 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
       if (ring++ == count(schedule.rings)) add_ring(schedule, {}, group);
     }
   }
-  for (Stream& stream : choice.pipelines.residents) add_ring(schedule, {.is_resident = true}, {&stream});
+  add_resident_rings(choice.pipelines.residents, schedule);
 
   int stage_bytes = 0;
   int resident_bytes = 0;
@@ -87,9 +114,9 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
 
 /// Each loop has one ring, which lives as long as the loop. Other blocks on the multiprocessor hide a block's barriers
 /// and its start, which further stages would not.
-int depth_in_place(const Pipeline& pipeline, const Census& census, int warps, int hint, const Target& target) {
+int depth_in_place(const Pipeline& pipeline, const Census& census, const Choice& choice, int hint, const Target& target) {
   constexpr int kRegistersBesideSums = 48;
-  const int registers = census.sums * (census.chains_dots ? 2 : 1) + kRegistersBesideSums * warps * kLanes;
+  const int registers = census.sums * (census.chains_dots ? 2 : 1) + kRegistersBesideSums * choice.warps * kLanes;
   const int bytes = pipeline.stage_bytes();
   const int beside = census.chains_dots ? census.operand_bytes / 2 : 0;
   const auto blocks = [&](int stages) {
@@ -99,6 +126,7 @@ int depth_in_place(const Pipeline& pipeline, const Census& census, int warps, in
   for (int fewer = stages - 1; fewer >= 2; --fewer) {
     if (blocks(stages) < 2 && blocks(fewer) > blocks(stages)) stages = fewer;
   }
+  if (choice.has_other_depth) stages = stages == 2 ? 3 : stages - 1;
   return static_cast<int>(std::clamp<std::int64_t>(pipeline.trips().value_or(stages), 2, stages));
 }
 
@@ -108,7 +136,7 @@ void plan_rings_in_place(Choice& choice, const Census& census, int hint, int max
     std::vector<Stream*> streams;
     for (Stream& stream : pipeline.streams) streams.push_back(&stream);
     add_ring(schedule,
-             {std::min({depth_in_place(pipeline, census, choice.warps, hint, schedule.target), max_stages, fitting})},
+             {std::min({depth_in_place(pipeline, census, choice, hint, schedule.target), max_stages, fitting})},
              streams);
     // A tensor map takes longer to fetch than a short loop or a small tile gains by it.
     for (Stream* stream : streams)

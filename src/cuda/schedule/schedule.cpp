@@ -1,5 +1,6 @@
 #include "cuda/schedule/schedule.hpp"
 
+#include "cuda/schedule/candidates.hpp"
 #include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/text.hpp"
@@ -12,17 +13,29 @@ using namespace ir;
 
 /// Sums take most of a thread's registers, and with a producer the rest are counted.
 thread::LoadBudget load_budget(const Census& census, Fetcher fetcher) {
-  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = 8};
+  if (fetcher == Fetcher::Producer) return {.together = 0, .ahead = 8, .warms_cache = census.is_recurrent};
   if (census.sums > 0) return {.together = 32, .ahead = 16};
   return {.together = 32, .ahead = 8, .may_cost_blocks = true};
 }
 
-std::string describe(const Choice& choice) {
-  if (choice.fetcher == Fetcher::Producer)
-    return fmt::format("schedule: persistent, with {}{} warps that compute and {} that fetch",
-                       choice.crews > 1 ? "two crews, which take turns, of " : "", choice.warps, kWarpgroupWarps);
-  return fmt::format("schedule: {} warps that fetch for themselves{}", choice.warps,
-                     choice.reason.empty() ? "" : "; no producer, because " + choice.reason);
+std::string describe(const Candidate& candidate) {
+  const Choice& choice = candidate.choice;
+  if (choice.fetcher == Fetcher::Self) return fmt::format("{} warps that fetch for themselves", choice.warps);
+  return fmt::format("persistent, with {}{} warps that compute and {} that fetch{}",
+                     choice.crews > 1 ? "two crews, which take turns, of " : "", choice.warps, kWarpgroupWarps,
+                     choice.pairs_dots ? ", and dots in pairs" : "");
+}
+
+void remark_on(const std::vector<Candidate>& candidates, const Loc& loc, Schedule& schedule) {
+  const std::string& reason = candidates[0].choice.reason;
+  schedule.remarks.push_back(
+      {loc, "schedule: " + describe(candidates[0]) + (reason.empty() ? "" : "; no producer, because " + reason)});
+  for (const Candidate& one : count(candidates) > 1 ? candidates : std::vector<Candidate>{}) {
+    schedule.remarks.push_back({loc, fmt::format("candidate {}, at a cost of {:.2f}: {}; {}; {} stages", one.number,
+                                                 one.cost, describe(one),
+                                                 one.arrangement->census.wgmma_rows > 0 ? "wgmma" : "no wgmma", one.stages)});
+    schedule.candidates += fmt::format("// candidate {}: {}\n", one.number, one.traits);
+  }
 }
 
 }  // namespace
@@ -39,13 +52,9 @@ Role::Role(std::string role_name, Function code, Facts& facts, int first, int wa
 
 Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions& options, const Target& gpu,
                        int max_stages) {
-  const Census as_written = take_census(input, gpu);
-  const Target target = choose_instructions(as_written, options, gpu);
-  Function oriented = orient_dots(thin_loads(input, facts), target);
-  if (target.has_tma && as_written.sums > 0) oriented = mask_wrapped_edges(oriented, facts);
-  const Census census = take_census(oriented, target);
-  analysis::IndexAnalysis analysis(oriented, facts);
-  Choice choice = choose(oriented, analysis, census, options, target, max_stages);
+  const std::vector<Candidate> candidates = rank_candidates(thin_loads(input, facts), facts, options, gpu, max_stages);
+  auto& [target, oriented, census, analysis] = *candidates[0].arrangement;
+  Choice choice = candidates[0].choice;
   const bool has_producer = choice.fetcher == Fetcher::Producer;
   Schedule schedule{.target = target,
                     .blocks = choice.blocks,
@@ -55,7 +64,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
                     .chains_dots = census.chains_dots,
                     .load_budget = load_budget(census, choice.fetcher),
                     .remarks = choice.pipelines.refusals};
-  if (census.sums > 0) schedule.remarks.push_back({input.loc, describe(choice)});
+  if (census.sums > 0) remark_on(candidates, input.loc, schedule);
   plan_rings(choice, census, options.num_stages, max_stages, schedule);
   if (has_producer && schedule.stages == 0) return make_schedule(input, facts, options, gpu, 0);
 
@@ -68,10 +77,12 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   } else {
     function = fetch_in_place(oriented, analysis, choice.pipelines, schedule);
   }
-  if (census.sums > 0) function = stash_operands(function, facts, schedule, choice.warps);
+  if (census.sums > 0) function = stash_operands(function, facts, schedule, choice);
   if (has_producer && census.chains_dots) function = defer_last_dots(function, schedule, choice.warps);
+  if (choice.pairs_dots) function = pair_scaled_dots(function, target);
   if (census.wgmma_rows > 0) function = launch_dots(function, schedule, choice.fetcher, choice.warps);
   if (census.sums > 0) function = warm_epilogues(function);
+  if (census.sums == 0) function = merge_reductions(function);
   if (target.has_sm90_basics && census.sums == 0) function = warm_next_iterations(function);
   if (choice.crews > 1) function = alternate_crews(function, schedule);
 
@@ -87,7 +98,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
 }
 
 std::string print(const Schedule& schedule) {
-  std::string text;
+  std::string text = schedule.candidates;
   for (int i = 0; i < count(schedule.buffers); ++i) {
     const SharedTile& buffer = schedule.buffers[i];
     text +=

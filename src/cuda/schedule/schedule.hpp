@@ -84,6 +84,7 @@ struct Schedule {
   bool chains_dots = false;
   thread::LoadBudget load_budget;
   Remarks remarks;
+  std::string candidates;  ///< A line for each, with its traits.
 
   bool has_producer() const { return roles.size() > 1; }
   int threads() const { return (roles.back()->first_warp + roles.back()->warps) * kLanes / blocks; }

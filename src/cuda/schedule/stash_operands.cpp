@@ -14,11 +14,29 @@ using namespace ir;
 struct Sources {
   bool has_dot = false;
   bool has_upright_dot = false;  ///< One that is not transposed on the way.
+  bool has_state = false;        ///< Such a dot's result in an earlier iteration.
   bool has_function = false;     ///< Such as exp, which costs more than a trip through shared memory.
   bool has_other = false;        ///< Neither a dot's result nor in shared memory.
   const Op* load = nullptr;      ///< Or a View.
   std::vector<int> load_axes;    ///< The operand's axis for each axis of that.
 };
+
+/// Whether a loop carries, as that tile, the sums of a dot with the axes of `operand`.
+bool carries_upright_dot(const analysis::Atom& start, const Value* operand) {
+  std::set<const Value*> seen;
+  for (std::vector<analysis::Atom> pending = {start}; !pending.empty();) {
+    const analysis::Atom atom = pending.back().before_shape_ops();
+    pending.pop_back();
+    if (atom.value->type.size() < operand->type.size() || !seen.insert(atom.value).second) continue;
+    if (defined_by(atom.value, OpKind::Dot) != nullptr && atom.axes == analysis::Atom::of(operand).axes) return true;
+    if (const std::optional<Slot> slot = slot_of(atom.value)) {
+      for (const Value* input : slot->inputs()) pending.push_back({input, atom.axes});
+    } else if (const Op* op = defined_by(atom.value, OpKind::Elementwise)) {
+      for (const Value* input : op->operands) pending.push_back({input, atom.axes});
+    }
+  }
+  return false;
+}
 
 Sources find_sources(const Value* operand) {
   Sources sources;
@@ -39,6 +57,7 @@ Sources find_sources(const Value* operand) {
       sources.has_dot = true;
       sources.has_upright_dot = sources.has_upright_dot || atom.axes == analysis::Atom::of(operand).axes;
     } else {
+      sources.has_state = sources.has_state || (op == nullptr && carries_upright_dot(atom, operand));
       sources.has_other = sources.has_other || !is<action::View>(op);
       if (op == nullptr || (op->kind != OpKind::Load && !is<action::View>(op))) continue;
       sources.load = op;
@@ -50,8 +69,8 @@ Sources find_sources(const Value* operand) {
 
 class OperandStasher : public Rewriter {
  public:
-  OperandStasher(const Function& function, Facts& facts, Schedule& schedule, int warps)
-      : Rewriter(function), analysis_(function, facts), schedule_(schedule), warps_(warps) {
+  OperandStasher(const Function& function, Facts& facts, Schedule& schedule, const Choice& choice)
+      : Rewriter(function), analysis_(function, facts), schedule_(schedule), warps_(choice.warps), has_producer_(choice.fetcher == Fetcher::Producer) {
     walk(function.body(), [&](const Op& op) {
       for (int side = 0; side < 2 && op.kind == OpKind::Dot; ++side) {
         const std::optional<int> inner_axis = stash_axis(op, side);
@@ -74,7 +93,7 @@ class OperandStasher : public Rewriter {
     // The assembler of CUDA 13.0 can crash on Hopper's f64 mma when an operand is the same in every lane.
     const bool takes_registers = (unit == DotUnit::Mma && type != f64) || (unit == DotUnit::Wgmma && side == 0);
     // The layout of a dot's sums is that of the next one's a, and whatever meets the sums takes it too.
-    const bool follows_sums = side == 0 && sources.has_upright_dot;
+    const bool follows_sums = side == 0 && (sources.has_upright_dot || (sources.has_state && has_producer_));
     const bool is_in_place = !sources.has_other && !sources.has_dot;
     const bool is_repeated =
         !shared && loop_depth(dot) > 0 && operand->def != nullptr && loop_depth(*operand->def) < loop_depth(dot);
@@ -134,6 +153,7 @@ class OperandStasher : public Rewriter {
   analysis::IndexAnalysis analysis_;
   Schedule& schedule_;
   int warps_;
+  bool has_producer_;
   std::map<Use, Form> wanted_;
   std::map<Use, Value*> stashes_;
   std::map<std::pair<const Block*, Form>, Value*> in_block_;
@@ -141,8 +161,8 @@ class OperandStasher : public Rewriter {
 
 }  // namespace
 
-Function stash_operands(const Function& function, Facts& facts, Schedule& schedule, int warps) {
-  return OperandStasher(function, facts, schedule, warps).run();
+Function stash_operands(const Function& function, Facts& facts, Schedule& schedule, const Choice& choice) {
+  return OperandStasher(function, facts, schedule, choice).run();
 }
 
 }  // namespace tw::cuda

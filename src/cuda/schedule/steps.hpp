@@ -7,6 +7,8 @@ namespace tw::cuda {
 
 /// Loads once what neighbouring elements of a tile would each load.
 ir::Function thin_loads(const ir::Function& function, Facts& facts);
+/// Makes one reduction of several sums that do not depend on each other.
+ir::Function merge_reductions(const ir::Function& function);
 /// Masks the loads of matrices where their indices wrap or are clamped, if nothing that is stored comes from there.
 ir::Function mask_wrapped_edges(const ir::Function& function, Facts& facts);
 /// Transposes the dots that suit wgmma better that way, and widens fp8 where there is no instruction for it.
@@ -24,15 +26,18 @@ ir::Function fetch_in_place(const ir::Function& function, analysis::IndexAnalysi
                             const Schedule& schedule);
 
 /// Sends through shared memory the operands of dots that are neither there already nor fit for registers.
-ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule, int warps);
+ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule& schedule, const Choice& choice);
 
 /// Whether the dot can run beside other work. It must not be one that already does.
 bool can_be_launched(const ir::Op& dot, const Target& target);
+/// Whether the loop's only dot starts from zero, on operands that it takes straight from the stages.
+bool has_scaled_dot(const Pipeline& pipeline, const Target& target);
 /// Whether an operand is computed from another dot of its block.
 bool follows_another_dot(const ir::Op& dot);
 
-// These two overlap the products with the work between them. The first is for a producer's consumers.
+// These overlap the products with the work between them. The first two are for a producer's consumers.
 ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
+ir::Function pair_scaled_dots(const ir::Function& consumer, const Target& target);
 ir::Function launch_dots(const ir::Function& function, Schedule& schedule, Fetcher fetcher, int warps);
 /// Has each of two crews wait for its turn at the rings, and pass it on.
 ir::Function alternate_crews(const ir::Function& consumer, Schedule& schedule);

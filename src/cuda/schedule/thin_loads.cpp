@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "analysis/intervals.hpp"
 #include "cuda/schedule/early_values.hpp"
 #include "cuda/schedule/steps.hpp"
 #include "ir/rewriter.hpp"
@@ -117,7 +116,7 @@ class LoadThinner : public Rewriter {
     if (constant_bits(op.operands[1]) != static_cast<Bits>(op.is(Fn::Div) ? run : ceil_log2(run)) ||
         !first.is_uniform())
       return nullptr;
-    if (!analysis::is_never_below(op.operands[0], 0) || !analysis_.is_multiple(first, run)) return nullptr;
+    if (analysis_.interval(op.operands[0]).least < 0 || !analysis_.is_multiple(first, run)) return nullptr;
     Value* dividend = cast(build_sum(*this, first, [&](const Value* v) { return mapped(v); }), type.dtype);
     Value* start = apply(Fn::Shr, {dividend, integer({type.dtype}, ceil_log2(run))});
     Shape line(type.rank(), 1);

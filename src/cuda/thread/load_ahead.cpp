@@ -35,6 +35,15 @@ class Fetch {
     code_.push_back(std::move(load));
   }
 
+  /// Only asks L2 for the load's bytes.
+  void warm(int position, const EarlyLoad& early) {
+    Renaming names = {{loop_.out[0].reg, iteration_}};
+    for (const int step : early.formula) formulas_.copy(kernel_, step, names, code_);
+    const Instr load = renamed(loop_.body[position], names);
+    const Operand guard = load.guard == kTrue ? is_wanted_ : appender_.apply(Fn::And, load.guard, is_wanted_);
+    code_.push_back({.opcode = Opcode::PrefetchL2, .in = {load.in[0]}, .guard = guard, .offset = load.offset, .loc = load.loc});
+  }
+
  private:
   Kernel& kernel_;
   const Instr& loop_;
@@ -64,7 +73,8 @@ std::map<int, EarlyLoad> choose_loads(Kernel& kernel, const Instr& loop, const F
 
 }  // namespace
 
-Code load_ahead(Kernel& kernel, Instr& loop, int load_registers) {
+Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool warms_cache) {
+  constexpr int kWarmingIterations = 3;
   const Formulas formulas(loop);
   const std::map<int, EarlyLoad> chosen = choose_loads(kernel, loop, formulas, load_registers);
   if (chosen.empty()) return {};
@@ -85,9 +95,19 @@ Code load_ahead(Kernel& kernel, Instr& loop, int load_registers) {
   for (const auto& [position, early] : chosen) {
     for (const Operand& carried : early.carried)
       appender.assign(arrived[position].emplace_back(fresh(kernel, carried.type)), carried);
-    next.add(position, early);
   }
-  for (int at = 0; at < count(loop.body); ++at) {
+  const auto fence = std::ranges::find(loop.body.rbegin(), loop.body.rend(), Opcode::ProxyFence, &Instr::opcode);
+  // A proxy fence waits for them too. Behind the last one they have time enough, if they come from L2.
+  const int start = warms_cache ? static_cast<int>(loop.body.rend() - fence) : 0;
+  for (int at = 0; at <= count(loop.body); ++at) {
+    if (at == start) {
+      for (const auto& [position, early] : chosen) next.add(position, early);
+      if (warms_cache) {
+        Fetch later(kernel, loop, formulas, body, appender.apply(Fn::Add, loop.out[0], imm64(kWarmingIterations)));
+        for (const auto& [position, early] : chosen) later.warm(position, early);
+      }
+    }
+    if (at == count(loop.body)) break;
     const auto values = arrived.find(at);
     if (values == arrived.end()) {
       body.push_back(loop.body[at]);

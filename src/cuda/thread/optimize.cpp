@@ -48,6 +48,18 @@ bool needs_its_registers(const Instr& loop, int threads) {
   return registers >= kManyRegisters && length_of(loop) <= kLittleWork * registers;
 }
 
+/// A loop that loads a row, reduces it and stores it has only other blocks to hide behind. Left to itself, the assembler
+/// takes twice the registers that it needs.
+bool fits_few_registers(const Instr& loop) {
+  constexpr int kMostOfTiles = 44;
+  int registers = 0;
+  for (const Instr& instr : loop.body) {
+    const bool holds = instr.opcode == Opcode::LoadGlobal || (instr.opcode == Opcode::Move && instr.out[0].type == f32);
+    registers += holds ? registers_in(instr.out) : 0;
+  }
+  return has(loop, Opcode::Barrier) && has(loop, Opcode::StoreGlobal) && has(loop, Opcode::PrefetchL2) && registers <= kMostOfTiles;
+}
+
 /// Such a loop has few addresses to compute, and no register to spare for running ones.
 bool is_consumers(const Instr& loop) { return has(loop, Opcode::Wgmma) && !has(loop, Opcode::CopyAsync); }
 
@@ -58,7 +70,7 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
   for_each_loop(kernel.code, [&](Instr& loop) {
     Code unrolled = unroll(kernel, loop, budget.together);
     const bool has_large_loads = budget.may_cost_blocks && loads_in_branch(loop);
-    if (unrolled.empty()) return load_ahead(kernel, loop, has_large_loads ? budget.ahead / 2 : budget.ahead);
+    if (unrolled.empty()) return load_ahead(kernel, loop, has_large_loads ? budget.ahead / 2 : budget.ahead, budget.warms_cache);
     loop.body.clear();
     return unrolled;
   });

@@ -9,6 +9,7 @@ namespace tw::cuda::thread {
 struct LoadBudget {
   int together = 0;              ///< In straight code, and in the iterations of an unrolled loop.
   int ahead = 0;                 ///< From one iteration to the next.
+  bool warms_cache = false;      ///< Those loads are also asked of L2, some iterations sooner.
   bool may_cost_blocks = false;  ///< Fewer blocks may then fit a multiprocessor.
 };
 
@@ -25,7 +26,7 @@ Code hoist_divisions(Instr& loop);
 /// Runs several iterations of a short loop at a time. Empty, with nothing changed, if that would not pay.
 Code unroll(Kernel& kernel, const Instr& loop, int load_registers);
 /// Has each iteration make the small loads of the next.
-Code load_ahead(Kernel& kernel, Instr& loop, int load_registers);
+Code load_ahead(Kernel& kernel, Instr& loop, int load_registers, bool warms_cache);
 /// Turns products of the counter into sums that the loop carries.
 Code reduce_strength(Kernel& kernel, Instr& loop);
 

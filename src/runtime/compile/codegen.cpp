@@ -3,6 +3,7 @@
 #include "cuda/compile.hpp"
 #include "cuda/thread/printer.hpp"
 #include "front/ptx/emulate.hpp"
+#include "passes/passes.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/host/c_compiler.hpp"
@@ -16,16 +17,18 @@ Generated generate_here(const ir::Function& optimized, const Knowledge& knowledg
   if (target.kind != Device::Kind::Cuda && ir::contains(optimized.body(), ir::OpKind::InlinePtx)) {
     return generate(passes::optimize(front::emulate_inline_ptx(optimized)), knowledge, options, target, print_schedule);
   }
-  Facts facts(knowledge.known, knowledge.are_disjoint);
+  Facts facts(knowledge.known, knowledge.are_disjoint, knowledge.longest_side);
+  const std::optional<ir::Function> bounded = passes::bound_program_ids(optimized, facts);
+  const ir::Function& function = bounded ? *bounded : optimized;
   Generated generated;
   Variant& variant = generated.variant;
   if (target.kind == Device::Kind::Cpu) {
-    cpu::Compiled compiled = cpu::compile(optimized, facts, options, target.isa);
+    cpu::Compiled compiled = cpu::compile(function, facts, options, target.isa);
     variant = {std::move(compiled.plan), cpu::kEntryName};
     generated.source = std::move(compiled.source);
     generated.remarks = std::move(compiled.remarks);
   } else {
-    cuda::Compiled compiled = cuda::compile(optimized, facts, options, target.arch, print_schedule);
+    cuda::Compiled compiled = cuda::compile(function, facts, options, target.arch, print_schedule);
     variant = {std::move(compiled.plan), cuda::thread::entry_name(compiled.kernel.name)};
     generated.remarks = std::move(compiled.remarks);
     generated.schedule = std::move(compiled.schedule);

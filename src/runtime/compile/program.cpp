@@ -24,17 +24,19 @@ std::string later_options(const CodegenOptions& options) {
 std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch] = options;
-  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
+               path_of_arch, schedule] = options;
+  return fmt::format("schedule {}\nwarps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", schedule, num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function));
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
-ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
+ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& whole_identity,
                               const Origin& origin) {
+  // A binary is right whichever schedule it has.
+  const std::string identity = whole_identity.substr(whole_identity.find('\n') + 1);
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch] = options;
+               path_of_arch, schedule] = options;
   const auto checksum = [](const std::string& text) { return fmt::format("{:016x}", checksum_of_version_1(text)); };
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty())
@@ -81,7 +83,8 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           checked_hint("num_blocks", 0, options.num_blocks, kMaxClusterBlocks),
           options.checked || checks_every_kernel(),
           options.cooperative,
-          checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch)};
+          checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch),
+          checked_hint("schedule", 0, options.schedule, kLastSchedule)};
 }
 
 std::shared_ptr<Program> Program::intern(ContextState& context, ir::Function lowered, const CodegenOptions& options,

@@ -28,7 +28,7 @@ Knowledge knowledge_of(const Arguments& arguments) {
                           int first, int second) {
     return Arguments{values, extents.data()}.are_disjoint(first, second);
   };
-  Knowledge knowledge{{}, std::move(are_disjoint)};
+  Knowledge knowledge{{}, std::move(are_disjoint), arguments.longest_side};
   for (int param = 0; param < count(arguments.values); ++param) knowledge.known.push_back(arguments.facts(param));
   return knowledge;
 }

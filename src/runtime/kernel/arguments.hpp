@@ -22,6 +22,7 @@ struct Extent {
 struct Arguments {
   std::span<const Bits> values;
   const Extent* extents;
+  std::int32_t longest_side = 1;  ///< Of the grid. What is prepared without one is for the usual, short ones.
 
   bool are_disjoint(int first, int second) const {
     const Extent& a = extents[first];
@@ -39,6 +40,7 @@ struct Arguments {
 struct Knowledge {
   std::vector<FactSet> known;
   std::function<bool(int, int)> are_disjoint;
+  std::int32_t longest_side = INT32_MAX;
 
   FactSet facts(int param) const { return known[param]; }
 };
@@ -53,6 +55,9 @@ bool matches(const Guard& guard, const Source& source) {
   }
   for (const Guard::Pair& pair : guard.pairs) {
     if (source.are_disjoint(pair.first, pair.second) != pair.disjoint) return false;
+  }
+  for (const Guard::GridLimit& limit : guard.grid_limits) {
+    if ((source.longest_side <= limit.programs) != limit.holds) return false;
   }
   return true;
 }

@@ -46,10 +46,11 @@ void launch(const Kernel& kernel, const Specialization& specialization, const St
   Backend& backend = backend_of(stream);
   std::array<Bits, kMaxParameters> values;
   std::array<Extent, kMaxParameters> extents;
-  const Arguments arguments = state.specializer->bind(specialization, args, values.data(), extents.data());
+  Arguments arguments = state.specializer->bind(specialization, args, values.data(), extents.data());
   specialization.signature.check_complete(arguments, backend);
   const std::optional<GridSize> size = grid != nullptr ? checked_grid(*grid) : std::nullopt;
   if (grid != nullptr && !size) return;
+  if (size) arguments.longest_side = std::ranges::max(*size);
 
   const std::shared_ptr<Program>& program = specialization.program;
   const ThreadState& thread = this_thread;

@@ -16,7 +16,8 @@ using Json = nlohmann::json;
 using Step = HostExpr::Step;
 
 constexpr std::string_view kTag = "tilewright bundle ";
-/// Version 2 has 128-bit hashes, each variant's revision, cooperative launches, machines' sizes and prepared calls.
+/// Version 2 has 128-bit hashes, each variant's revision, cooperative launches, limits of grids, machines' sizes and
+/// prepared calls.
 constexpr int kVersion = 2;
 
 static_assert(kMultipleOf2 == 1 && kMultipleOf4 == 2 && kMultipleOf8 == 4 && kMultipleOf16 == 8 && kIsOne == 16 &&
@@ -76,6 +77,7 @@ TensorMapPlan read_map(const Json& map) {
 
 Json write_facts(const Guard::Argument& one) { return {one.param, one.asked, one.answers}; }
 Json write_pair(const Guard::Pair& one) { return {one.first, one.second, one.disjoint}; }
+Json write_limit(const Guard::GridLimit& one) { return {one.programs, one.holds}; }
 
 Json write_plan(const LaunchPlan& plan) {
   // Naming every member makes a new one a compile error here.
@@ -83,6 +85,7 @@ Json write_plan(const LaunchPlan& plan) {
                may_start_early, cooperative] = plan;
   return {{"facts", list_of(guard.arguments, write_facts)},
           {"disjoint", list_of(guard.pairs, write_pair)},
+          {"grid_limits", list_of(guard.grid_limits, write_limit)},
           {"scratch_bytes", scratch_bytes},
           {"threads", threads},
           {"shared_bytes", shared_bytes},
@@ -97,7 +100,9 @@ Json write_plan(const LaunchPlan& plan) {
 LaunchPlan read_plan(const Json& plan) {
   const auto read_facts = [](const Json& one) { return Guard::Argument{one.at(0), one.at(1), one.at(2)}; };
   const auto read_pair = [](const Json& one) { return Guard::Pair{one.at(0), one.at(1), one.at(2)}; };
-  return {.guard = {items_of(plan.at("facts"), read_facts), items_of(plan.at("disjoint"), read_pair)},
+  const auto read_limit = [](const Json& one) { return Guard::GridLimit{one.at(0), one.at(1)}; };
+  return {.guard = {items_of(plan.at("facts"), read_facts), items_of(plan.at("disjoint"), read_pair),
+                    items_of(plan.value("grid_limits", Json::array()), read_limit)},
           .scratch_bytes = plan.at("scratch_bytes"),
           .threads = plan.at("threads"),
           .shared_bytes = plan.at("shared_bytes"),
@@ -149,7 +154,8 @@ std::string name_of(const Target& target) {
 }
 
 std::string name_of(const Guard& guard) {
-  return list_of(guard.arguments, write_facts).dump() + list_of(guard.pairs, write_pair).dump();
+  return list_of(guard.arguments, write_facts).dump() + list_of(guard.pairs, write_pair).dump() +
+         list_of(guard.grid_limits, write_limit).dump();
 }
 
 std::string encode_bundle(const Bundle& bundle) {

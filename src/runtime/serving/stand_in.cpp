@@ -18,6 +18,9 @@ Guard unmet(const Guard& guard, const Knowledge& knowledge) {
   for (const Guard::Pair& pair : guard.pairs) {
     if (pair.disjoint && !knowledge.are_disjoint(pair.first, pair.second)) missing.pairs.push_back(pair);
   }
+  for (const Guard::GridLimit& limit : guard.grid_limits) {
+    if (limit.holds && knowledge.longest_side > limit.programs) missing.grid_limits.push_back(limit);
+  }
   return missing;
 }
 
@@ -27,6 +30,7 @@ int assumptions_of(const Guard& guard) {
   int assumptions = 0;
   for (const Guard::Argument& argument : guard.arguments) assumptions += std::popcount(argument.answers);
   for (const Guard::Pair& pair : guard.pairs) assumptions += pair.disjoint ? 1 : 0;
+  for (const Guard::GridLimit& limit : guard.grid_limits) assumptions += limit.holds ? 1 : 0;
   return assumptions;
 }
 
@@ -37,12 +41,13 @@ Variants stand_ins(Variants variants, const Knowledge& knowledge) {
 }
 
 Guard guard_for_all(const Variants& variants, const Knowledge& knowledge) {
-  Facts facts(knowledge.known, knowledge.are_disjoint);
+  Facts facts(knowledge.known, knowledge.are_disjoint, knowledge.longest_side);
   for (const auto& variant : variants) {
     for (const Guard::Argument& argument : variant->plan.guard.arguments) {
       facts.ask(argument.param, static_cast<Fact>(argument.asked));
     }
     for (const Guard::Pair& pair : variant->plan.guard.pairs) facts.are_disjoint(pair.first, pair.second);
+    for (const Guard::GridLimit& limit : variant->plan.guard.grid_limits) facts.is_grid_within(limit.programs);
   }
   return facts.guard();
 }
@@ -54,6 +59,10 @@ std::string why_none_stands_in(const Variants& variants, const Knowledge& knowle
     return fmt::format("argument '{}' of {}: compiling is frozen, and the closest variant needs it {}",
                        kernel.params[param].name, kernel.name, need);
   };
+  if (!missing.grid_limits.empty()) {
+    return fmt::format("compiling is frozen, and the closest variant of {} needs a grid with no side above {}",
+                       kernel.name, missing.grid_limits.front().programs);
+  }
   if (missing.arguments.empty()) {
     const Guard::Pair& pair = missing.pairs.front();
     return blame(pair.first, fmt::format("to be a tensor that does not overlap '{}'", kernel.params[pair.second].name));
