@@ -136,8 +136,9 @@ class CompiledKernel:
 
     @property
     def asm(self) -> dict[str, Any]:
-        """By stage: "ir" is tile IR, "source" is C or CUDA C++, and a GPU has "ptx", and after a launch "cubin"."""
-        stages = {name: self._report[name] for name in ("ir", "source", "ptx", "cubin") if self._report[name]}
+        """By stage: "ir" is tile IR and "source" is C or CUDA C++. A GPU has "schedule", "ptx" and, once launched, "cubin"."""
+        names = ("ir", "schedule", "source", "ptx", "cubin")
+        stages = {name: self._report[name] for name in names if self._report[name]}
         return (_Stages if "ptx" in stages else dict)(stages, ttir=stages["ir"], ttgir=stages["ir"])
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:

@@ -74,7 +74,7 @@ std::vector<float> run_on(Device device, const Chain& chain) {
   };
   const Tensor out = Tensor::zeros(device, f32, {rows, 64});
   Module::parse(source_of(chain))
-      .kernel({}, {.num_stages = chain.stages, .max_multiprocessors = 2})
+      .kernel({}, {.num_stages = chain.stages, .max_multiprocessors = 2, .schedule = kUsualSchedule})
       .launch(device, 5, out, whole(1), whole(2), whole(3), rows, 270, 40);
   return out.to_vector<float>();
 }
@@ -85,7 +85,7 @@ INSTANTIATE_TEST_SUITE_P(, ChainedDots, testing::ValuesIn(kChains), [](const aut
 TEST_P(ChainedDots, TakeTheExpectedForm) {
   const ir::Function function = test::optimized(source_of(GetParam()));
   Facts facts = test::facts_for(function, {});
-  const cuda::Compiled compiled = cuda::compile(function, facts, {.num_stages = GetParam().stages}, 90, true);
+  const cuda::Compiled compiled = cuda::compile(function, facts, {.num_stages = GetParam().stages, .schedule = kUsualSchedule}, 90, true);
   std::string remarks;
   for (const Remark& remark : compiled.remarks) remarks += remark.text + '\n';
   EXPECT_THAT(remarks, HasSubstr(GetParam().remark));

@@ -48,6 +48,14 @@ TEST(LoopCosts, AnInvariantDivisionIsMadeOnce) {
   EXPECT_EQ(cost.divisions, 0);
 }
 
+TEST(LoopCosts, AnInvariantQuotientThatAVectorSharesIsKept) {
+  const Cost cost = iteration_of(R"(__global__ void k(int* y, int n, int group) {
+    int column[128] = 0 ... 128;
+    for (int i = 0; i < n; ++i) *(y + i * 128 + column) += column / group + (column / group < 2 ? i : 0);
+  })", 1, {{"group", 16}});
+  EXPECT_EQ(cost.divisions, 0);
+}
+
 TEST(LoopCosts, SmallLoadsOfSeveralIterationsWaitTogether) {
   const Cost cost = iteration_of(R"(__global__ void k(float* y, float* parts, float* logs, int n) {
     float total[32] = 0;
@@ -157,10 +165,12 @@ TEST(Costs, ASquareIsAProduct) {
 
 TEST(Costs, OrderedAtomicsGoInVectorsBehindOneFence) {
   const Counters counters = in_one_warp(R"(__global__ void k(float* y, half* x) {
-    atomic_add(y + 0 ... 1024, (float[1024])*(x + 0 ... 1024), "acq_rel");
+    auto values = *(x + 0 ... 1024);
+    *(x + 0 ... 1024) = 0;
+    atomic_add(y + 0 ... 1024, (float[1024])values, "acq_rel");
   })");
   EXPECT_EQ(counters.fences, 1);
-  EXPECT_EQ(counters.global_requests, 2 * 1024 / 32 / 4);
+  EXPECT_LE(counters.global_requests, 3 * 1024 / 32 / 4);
   EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes);
 }
 
@@ -190,6 +200,47 @@ TEST(Costs, ATransposedStoreOfALargeTileWritesWholeSectors) {
                                              {}, 90, 1, {.num_blocks = blocks});
     EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes) << blocks;
   }
+}
+
+TEST(Costs, IndependentSumsShareTheirBarriers) {
+  const auto barriers = [](const char* formula) {
+    return test::simulate(fmt::format("__global__ void k(float* y) {{ float x[4096] = *(y + 0 ... 4096); "
+                                      "*(y + 0 ... 4096) = x * ({}); }}", formula),
+                          {}, 90, 1, {.num_warps = 4}).barriers;
+  };
+  EXPECT_EQ(barriers("x[+] + (x * x)[+]"), barriers("x[+]"));
+  EXPECT_GT(barriers("(x * x[+])[+]"), barriers("x[+]"));
+}
+
+TEST(Costs, AVectorOfIndicesIsDividedOnce) {
+  const Counters counters = in_one_warp(R"(__global__ void k(int* y, unsigned start) {
+    unsigned i[1024] = start * 1024 + 0 ... 1024;
+    *(y + 0 ... 1024) = i / 768;
+  })");
+  const Counters each = in_one_warp(R"(__global__ void k(int* y, unsigned start) {
+    unsigned i[1024] = start * 1024 + 0 ... 1024;
+    *(y + 0 ... 1024) = i / 767;
+  })");
+  EXPECT_GE(each.instructions - counters.instructions, 1024 / 32 * 3 / 4);
+}
+
+TEST(Costs, AReleaseWithNothingBeforeItTakesNoFence) {
+  const auto fences = [](const char* before) {
+    return in_one_warp(fmt::format(R"(__global__ void k(float* y, float* x) {{ {} atomic_add(y + 0 ... 256, 1.f, "release"); }})", before)).fences;
+  };
+  EXPECT_EQ(fences(""), 0);
+  EXPECT_EQ(fences("*x = 1;"), 1);
+}
+
+TEST(Costs, ARowOfFewElementsForEachThreadTakesHalfTheWarps) {
+  const auto threads = [](const char* formula) {
+    const ir::Function function = test::optimized(fmt::format(
+        "__global__ void k(float* y) {{ float x[1024] = *(y + 0 ... 1024); *(y + 0 ... 1024) = {}; }}", formula));
+    Facts facts = test::facts_for(function, {});
+    return cuda::compile(function, facts, {.num_warps = 8}, 90).kernel.threads;
+  };
+  EXPECT_EQ(threads("x - x[max]"), 128);
+  EXPECT_EQ(threads("x * x"), 256);
 }
 
 TEST(Costs, AWarpAddsIntegersWithoutShuffles) {

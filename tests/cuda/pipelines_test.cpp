@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "cuda/compile.hpp"
@@ -22,6 +23,7 @@ struct Kind {
   const char* on_ampere = "cp.async";
   int warps = 0;
   int path_of_arch = 0;
+  int schedule = kUsualSchedule;
 };
 
 constexpr const char* kProduct = R"(
@@ -167,6 +169,10 @@ const Kind kKinds[] = {
      "T e4m3;TK 128;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)",
      {"runs beside other work"},
      "mma.sync"},
+    {"scaled_steps_in_pairs",
+     "T e4m3;TK 64;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)",
+     {"schedule: persistent, with 8 warps that compute and 4 that fetch, and dots in pairs"},
+     "mma.sync", 8, 0, 12},
     {"added_up_beside_a_chain",
      "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ "
      "*?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]",
@@ -198,7 +204,7 @@ std::string source_of(const Kind& kind) {
   return source + kProduct;
 }
 
-CodegenOptions options_of(const Kind& kind) { return {.num_warps = kind.warps, .path_of_arch = kind.path_of_arch}; }
+CodegenOptions options_of(const Kind& kind) { return {.num_warps = kind.warps, .path_of_arch = kind.path_of_arch, .schedule = kind.schedule}; }
 
 cuda::Compiled compile(const ir::Function& function, int arch, const test::Arguments& arguments = {},
                        const CodegenOptions& options = {}) {
@@ -227,7 +233,7 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   constexpr int kK = 208;
   const Kernel kernel =
       Module::parse(source_of(kind))
-          .kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch});
+          .kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch, .schedule = kind.schedule});
   const auto whole = [&](const char* name, double least, double greatest) {
     const Slot slot = kernel.slot(name);
     return Tensor::filled(device, *kernel.parameters()[slot.index].dtype, {(kN + 16) * kK},
@@ -262,6 +268,38 @@ TEST_P(Pipelines, NeitherSpillNorSerializeOnHopper) {
   TW_SKIP_IF(test::why_no_nvrtc());
   const ir::Function function = test::optimized(source_of(GetParam()));
   expect_no_lost_speed(compile(function, 90, {}, options_of(GetParam())));
+}
+
+TEST(Candidates, EachGivesTheResultOfTheInterpreter) {
+  std::set<int> seen;
+  for (Kind kind : {Kind{"plain", "TN 64"}, Kind{"chained", "TN 64;STEP sum += (half[TM, 64])(A @ B > 0) @ B"},
+                    Kind{"scaled", "TM 64;TN 64;T e4m3;TK 128;STEP sum += (A @ B) * (float)(picks[done] % 2)"}}) {
+    const ir::Function function = test::optimized(source_of(kind));
+    const std::vector<float> expected = run_on(Device::named("interp"), kind);
+    for (kind.schedule = kUsualSchedule + 1; kind.schedule <= kLastSchedule; ++kind.schedule) {
+      const std::string remarks = remarks_of(compile(function, 90, {}, options_of(kind)));
+      const std::size_t own = remarks.find(fmt::format("candidate {},", kind.schedule));
+      if (own == std::string::npos) continue;
+      EXPECT_EQ(own, remarks.find("candidate ")) << "the one that is taken comes first";
+      seen.insert(kind.schedule);
+      for (const std::string& device : test::present_devices()) {
+        if (device != "sim:sm_90" && device != "cuda") continue;
+        EXPECT_TRUE(run_on(Device::named(device), kind) == expected) << kind.name << kind.schedule << device;
+      }
+    }
+  }
+  EXPECT_EQ(count(seen), kLastSchedule - kUsualSchedule) << testing::PrintToString(seen);
+}
+
+TEST(Candidates, TheCheapestIsTakenAndALargeProductKeepsItsProducer) {
+  const std::string remarks = remarks_of(compile(test::optimized(source_of({"", "TN 256"})), 90));
+  EXPECT_THAT(remarks, HasSubstr("schedule: persistent"));
+  std::vector<double> costs;
+  constexpr std::string_view kLead = "at a cost of ";
+  for (auto at = remarks.find(kLead); at != std::string::npos; at = remarks.find(kLead, at + 1))
+    costs.push_back(std::stod(remarks.substr(at + kLead.size())));
+  EXPECT_GT(count(costs), 1);
+  EXPECT_TRUE(std::ranges::is_sorted(costs));
 }
 
 TEST(StoresInALoop, GoByTmaAndLandInOrder) {
@@ -322,7 +360,7 @@ TEST(Pairs, NeedTwoWarpgroups) {
 
 TEST(Edges, TakeAMapOnlyForTilesThatNoThreadReads) {
   const auto maps = [](const char* defines) {
-    return compile(test::optimized(source_of({"", defines})), 90).plan.tensor_maps.size();
+    return compile(test::optimized(source_of({"", defines})), 90, {}, {.schedule = kUsualSchedule}).plan.tensor_maps.size();
   };
   // A, B and the result have one each.
   EXPECT_EQ(maps(""), 5);

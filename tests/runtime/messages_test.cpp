@@ -36,6 +36,24 @@ class Messages : public OnEachDevice {
 };
 TW_ON_EACH_DEVICE(Messages);
 
+TEST_P(Messages, OfAssertsInARowTheFirstThatFailsIsReported) {
+  const char* source = R"(__global__ void k(int* x, int a, int b, int c) {
+    auto i = 0 ... 256;
+    assert(i != a, "first");
+    assert(i != b, "second");
+    assert(i != c, "third");
+    x[i] = 1;
+  })";
+  std::vector<int> x(256);
+  const auto failure = [&](int a, int b, int c) { return error_of([&] { run(device(), source, 1, {x, a, b, c}); }); };
+  EXPECT_THAT(failure(200, 3, 2), HasSubstr("(200): first"));
+  EXPECT_THAT(failure(-1, 130, 2), HasSubstr("(130): second"));
+  EXPECT_THAT(failure(-1, -1, 255), HasSubstr("(255): third"));
+  EXPECT_THAT(x, Each(0));
+  run(device(), source, 1, {x, -1, -1, -1});
+  EXPECT_THAT(x, Each(1));
+}
+
 TEST_P(Messages, AFailedAssertNamesItsPlaceAndTheDeviceLivesOn) {
   std::vector<int> x(600);
   EXPECT_THAT(error_of([&] {

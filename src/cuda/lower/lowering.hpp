@@ -138,6 +138,8 @@ class RoleLowering {
   Operand compare_element(const ir::Op& op, const Layout& layout, Index at);
   Operand divide_element(const ir::Op& op, const Layout& layout, Index at);
   const RegisterRuns& runs_of(const ir::Value* value, const Layout& layout);
+  /// Worked out once. Unlike `element`, it may be asked for while the same tile is being put into registers.
+  Operand formula_element(const ir::Value* value, const Layout& layout, Index at);
   Operand derive_element(const ir::Value* value, const Layout& layout, Index at);
   /// An element of a tile that is being broadcast.
   Operand spread_element(const ir::Value* value, const Layout& layout, Index at);

@@ -15,14 +15,18 @@ using analysis::Atom;
 /// The most registers that a tile may keep through a loop, in place of being worked out in each iteration.
 constexpr int kMaxKeptElements = 8;
 
+namespace {
+
 /// One instruction gives both halves, as random numbers need them.
-static bool is_half_of_wide_product(const Op& op, const Uses& uses) {
+bool is_half_of_wide_product(const Op& op, const Uses& uses) {
   if ((!op.is(Fn::Mul) && !op.is(Fn::MulHi)) || op.result()->type.dtype != u32) return false;
   const Value* factor = op.operands[constant_bits(op.operands[0]) ? 1 : 0];
   return std::ranges::any_of(uses.users(factor), [&](const Op* other) {
     return other->is(op.is(Fn::Mul) ? Fn::MulHi : Fn::Mul) && other->operands == op.operands;
   });
 }
+
+}  // namespace
 
 RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
     : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
@@ -90,11 +94,14 @@ Operand RoleLowering::element(const Value* value, const Layout& layout, Index at
   const bool is_kept = states_[value->id].divides && is_invariant(value) && layout.step.empty() &&
                        std::popcount(layout.register_bits()) <= ceil_log2(kMaxKeptElements);
   if (role.homes[value->id] || is_loaded_once || is_kept) return held(value, layout)[at];
+  return formula_element(value, layout, at);
+}
 
+Operand RoleLowering::formula_element(const Value* value, const Layout& layout, Index at) {
   const thread::Builder::Key key = key_of(value, layout, at);
   if (const Operand* known = emitter.recall(key)) return *known;
   const Loc user = emitter.loc();
-  emitter.set_loc(op->loc);
+  emitter.set_loc(value->def->loc);
   const Operand result = derive_element(value, layout, at);
   emitter.set_loc(user);
   emitter.remember(key, result);
@@ -132,7 +139,7 @@ const Tile& RoleLowering::held(const Value* value, const Layout& layout) {
     if (value->def != nullptr) emitter.set_loc(value->def->loc);
     if (state.divides) {
       state.tiles.emplace_back(layout, value->type.storage(),
-                               [&](Index at) { return derive_element(value, layout, at); });
+                               [&](Index at) { return formula_element(value, layout, at); });
     } else {
       state.tiles.push_back(role.homes[value->id] ? exchange(emitter, state.tiles.front(), layout)
                                                   : lower_load(*this, *value->def, layout));

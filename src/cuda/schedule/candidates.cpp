@@ -123,7 +123,7 @@ Arrangement::Arrangement(Function arranged, Facts& facts, const Target& gpu)
 std::vector<Candidate> rank_candidates(const Function& function, Facts& facts, const CodegenOptions& options,
                                        const Target& gpu, int max_stages) {
   std::vector<Candidate> candidates = Lister(function, facts, options, gpu, max_stages).list();
-  if (count(candidates) > 1) estimate_costs(candidates, options);
+  if (count(candidates) > 1) std::ranges::for_each(candidates, estimate_cost);
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& one) {
     return std::tuple(one.number != options.schedule, options.schedule != 0 && one.number != kUsualSchedule, one.cost);
   });

@@ -24,14 +24,14 @@ struct Candidate {
   int stages = 0;
   int persistent_blocks = 0;  ///< On a multiprocessor.
   double cost = 0;
-  std::string traits;  ///< What the cost was worked out from, as `name=value` words.
+  std::string traits;  ///< What the cost was worked out from, as ` name=value` for each that is not 0.
 };
 
 /// The one to take comes first.
 std::vector<Candidate> rank_candidates(const ir::Function& function, Facts& facts, const CodegenOptions& options,
                                        const Target& gpu, int max_stages);
 
-/// Sets each candidate's cost and traits.
-void estimate_costs(std::vector<Candidate>& candidates, const CodegenOptions& options);
+/// Sets its cost and traits.
+void estimate_cost(Candidate& candidate);
 
 }  // namespace tw::cuda

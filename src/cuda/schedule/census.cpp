@@ -9,6 +9,12 @@ namespace tw::cuda {
 
 using namespace ir;
 
+int sums_in(const Op& loop) {
+  int sums = 0;
+  walk(*loop.regions.back(), [&](const Op& op) { sums += op.kind == OpKind::Dot ? op.result()->type.size() : 0; });
+  return sums;
+}
+
 Census take_census(const Function& function, const Target& target) {
   Census census;
   Values row_users;
@@ -20,6 +26,7 @@ Census take_census(const Function& function, const Target& target) {
   walk(function.body(), [&](const Op& op) {
     for (const Value* result : op.results) note(result->type);
     census.knows_its_threads = census.knows_its_threads || (op.kind == OpKind::InlinePtx && op.attrs.is_volatile);
+    census.reduces = census.reduces || op.kind == OpKind::Reduce;
     if (op.kind == OpKind::Reduce && op.attrs.axis > 0) row_users.push_back(op.operands[0]);
     if (op.kind != OpKind::Dot) return;
     census.chains_dots = census.chains_dots || follows_another_dot(op);

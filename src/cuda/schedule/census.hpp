@@ -19,6 +19,7 @@ struct Census {
   int operand_bytes = 0;           ///< The most that one dot multiplies.
   int depth_bytes = 0;             ///< The most along k.
   int work = 0;                    ///< The most sums times bytes of k.
+  bool reduces = false;
   bool adds_in_registers = false;  ///< A dot's products pass through registers of their own on the way to its sums.
   bool rows_stay_in_warps = false;
   bool chains_dots = false;
@@ -28,6 +29,9 @@ struct Census {
   /// It has PTX of its own with effects, which may count the block's threads, as a bar.sync does.
   bool knows_its_threads = false;
 };
+
+/// The elements of the results of all dots in an iteration.
+int sums_in(const ir::Op& loop);
 
 Census take_census(const ir::Function& function, const Target& target);
 

@@ -50,6 +50,9 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   if (options.num_warps > 0) warps = static_cast<int>(std::bit_floor(static_cast<unsigned>(options.num_warps)));
   // Two such blocks share a multiprocessor, and one loads while the other waits for its cluster.
   if (blocks > 1 && options.num_blocks == 0) warps = std::min(warps, warps_for(tile, 32));
+  // With few elements in each thread, a reduction spends more on shuffles and barriers than on them.
+  const bool is_thin = census.reduces && census.sums == 0 && blocks == 1 && warps_for(tile, 16) < warps;
+  if (is_thin && warps > 4 && !census.knows_its_threads) warps /= 2;
   // Warps beyond these would only hold copies.
   if (!census.knows_its_threads) warps = std::min(warps, warps_for(tile, 1));
   warps = std::max({warps, warps_for(census.sums, kMaxSumsInThread), warps_for(tile, 256)});

@@ -33,7 +33,7 @@ class DotLauncher : public Rewriter {
     if (op.parent->parent != nullptr && !is_control_flow(*op.parent->parent)) return copy(op);
     const std::vector<Op*>& ops = op.parent->ops;
     if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
-      settle_for(op);
+      is_crowded(*op.parent) ? settle(count(under_way_)) : settle_for(op);
       copy(op);
       set_mode(*mapped(op.result())->def, DotMode::Launched);
       batch_.push_back(&op);
@@ -53,8 +53,15 @@ class DotLauncher : public Rewriter {
     if (&op == ops.back()) settle(count(under_way_));
   }
 
+  /// With so many sums, the operands of two dots under way would be spilled.
+  bool is_crowded(const Block& block) const {
+    constexpr int kMostSums = 192;
+    return block.parent != nullptr && is_loop(*block.parent) && sums_in(*block.parent) >= kMostSums * kLanes * warps_;
+  }
+
   /// Whether another dot follows before anything waits for a dot.
   bool batch_goes_on(Position next, Position end) const {
+    if (is_crowded(*batch_[0]->parent) && follows_another_dot(*batch_[0])) return false;
     for (; next != end; ++next) {
       const auto is_needed = [&](const Op* dot) { return uses_result(**next, dot); };
       if (std::any_of(batch_.begin(), batch_.end(), is_needed)) return false;

@@ -34,7 +34,7 @@ void remark_on(const std::vector<Candidate>& candidates, const Loc& loc, Schedul
     schedule.remarks.push_back({loc, fmt::format("candidate {}, at a cost of {:.2f}: {}; {}; {} stages", one.number,
                                                  one.cost, describe(one),
                                                  one.arrangement->census.wgmma_rows > 0 ? "wgmma" : "no wgmma", one.stages)});
-    schedule.candidates += fmt::format("// candidate {}: {}\n", one.number, one.traits);
+    schedule.candidates += fmt::format("// candidate {}:{}\n", one.number, one.traits);
   }
 }
 

@@ -48,18 +48,6 @@ bool needs_its_registers(const Instr& loop, int threads) {
   return registers >= kManyRegisters && length_of(loop) <= kLittleWork * registers;
 }
 
-/// A loop that loads a row, reduces it and stores it has only other blocks to hide behind. Left to itself, the assembler
-/// takes twice the registers that it needs.
-bool fits_few_registers(const Instr& loop) {
-  constexpr int kMostOfTiles = 44;
-  int registers = 0;
-  for (const Instr& instr : loop.body) {
-    const bool holds = instr.opcode == Opcode::LoadGlobal || (instr.opcode == Opcode::Move && instr.out[0].type == f32);
-    registers += holds ? registers_in(instr.out) : 0;
-  }
-  return has(loop, Opcode::Barrier) && has(loop, Opcode::StoreGlobal) && has(loop, Opcode::PrefetchL2) && registers <= kMostOfTiles;
-}
-
 /// Such a loop has few addresses to compute, and no register to spare for running ones.
 bool is_consumers(const Instr& loop) { return has(loop, Opcode::Wgmma) && !has(loop, Opcode::CopyAsync); }
 

@@ -1,7 +1,6 @@
 #include "runtime/gpu/gpu_kernel.hpp"
 
 #include "runtime/devices/cooperative.hpp"
-#include "runtime/gpu/tensor_maps.hpp"
 #include "support/diagnostics.hpp"
 
 namespace tw::runtime {
@@ -28,6 +27,7 @@ GpuKernel::GpuKernel(cu::Handle context, const Variant& variant)
     : plan_(variant.plan),
       module_(context, variant.binary),
       function_(module_.function(variant.entry)),
+      map_encoder_(context, plan_.tensor_maps),
       may_start_early_(may_start_early(api_, plan_)) {
   ensure(count(plan_.tensor_maps) <= kMaxTensorMaps, "a launch plan has too many tensor maps");
   constexpr int kSharedBytesWithoutAsking = 48 << 10;
@@ -63,16 +63,11 @@ void GpuKernel::run(const Launch& launch) const {
   GridParams grid_params;
   *next++ = &grid_params;
 
-  std::array<cu::EncodedMap, kMaxTensorMaps> maps;
   std::uint32_t valid_maps = 0;
-  for (int i = 0; i < count(plan_.tensor_maps); ++i) {
-    const std::optional<TensorMap> map = plan_.tensor_maps[i].evaluate(launch.arguments);
-    if (map && encode_tensor_map(module_.context(), *map, maps[i])) {
-      valid_maps |= 1U << i;
-    } else {
-      maps[i] = {};
-    }
-    *next++ = &maps[i];
+  if (!plan_.tensor_maps.empty()) {
+    EncodedMaps& encoded = map_encoder_.encode(launch.arguments);
+    for (int i = 0; i < count(plan_.tensor_maps); ++i) *next++ = &encoded.maps[i];
+    valid_maps = encoded.valid;
   }
 
   for (std::int64_t number = 0; const auto grid = plan_.block_grid(launch.grid, launch.multiprocessors, number);

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/backend.hpp"
 #include "runtime/gpu/gpu_module.hpp"
+#include "runtime/gpu/tensor_maps.hpp"
 
 namespace tw::runtime {
 
@@ -23,6 +24,7 @@ class GpuKernel final : public Executable {
   LaunchPlan plan_;
   GpuModule module_;
   cu::Handle function_;
+  MapEncoder map_encoder_;
   bool may_start_early_;
 };
 

@@ -1,7 +1,9 @@
 #include "runtime/gpu/tensor_maps.hpp"
 
+#include <algorithm>
 #include <atomic>
 
+#include "runtime/devices/backend.hpp"
 #include "support/report.hpp"
 
 namespace tw::runtime {
@@ -40,8 +42,6 @@ int l2_promotion(const TensorMap& map) {
   return (map.base | map.strides[1]) % 128 == 0 ? cu::kMapL2Promotion256 : cu::kMapNoL2Promotion;
 }
 
-}  // namespace
-
 bool encode_tensor_map(cu::Handle context, const TensorMap& map, cu::EncodedMap& encoded) {
   Set& set = set_for(map);
   for (const Remembered& remembered : set) {
@@ -72,6 +72,38 @@ bool encode_tensor_map(cu::Handle context, const TensorMap& map, cu::EncodedMap&
   set[1] = set[0];
   set[0] = {context, map, encoded.opaque};
   return true;
+}
+
+struct LastLaunch {
+  EncodedMaps encoded;
+  std::uint64_t encoder = 0;
+  std::array<Bits, kMaxParameters> arguments;
+};
+
+std::atomic<std::uint64_t> encoder_count = 0;
+
+}  // namespace
+
+MapEncoder::MapEncoder(cu::Handle context, std::span<const TensorMapPlan> plans)
+    : context_(context), plans_(plans), serial_(++encoder_count) {}
+
+EncodedMaps& MapEncoder::encode(std::span<const Bits> arguments) const {
+  thread_local LastLaunch last;
+  EncodedMaps& encoded = last.encoded;
+  if (last.encoder == serial_ && std::equal(arguments.begin(), arguments.end(), last.arguments.begin())) return encoded;
+  last.encoder = 0;
+  encoded.valid = 0;
+  for (int i = 0; i < count(plans_); ++i) {
+    const std::optional<TensorMap> map = plans_[i].evaluate(arguments);
+    if (map && encode_tensor_map(context_, *map, encoded.maps[i])) {
+      encoded.valid |= 1U << i;
+    } else {
+      encoded.maps[i] = {};
+    }
+  }
+  std::ranges::copy(arguments, last.arguments.begin());
+  last.encoder = serial_;
+  return encoded;
 }
 
 }  // namespace tw::runtime

@@ -21,6 +21,7 @@ class Product {
     options.num_stages = choices_.pick({0, 0, 0, 1, 2, 3, 4, 6});
     options.force_sm80_path = choices_.chance(10);
     options.path_of_arch = choices_.pick({0, 0, 0, 0, 0, 0, 0, 89, 100, 120});
+    if (choices_.chance(60)) options.schedule = choices_.between(kUsualSchedule, kLastSchedule);
     draft_.sample.has_open_zeros = true;
     if (choices_.chance(6)) return write_flat_loop();
     for_each_tile([&] { write_tile(); });

@@ -43,6 +43,7 @@ bool read_launch(std::istream& words, Sample& sample) {
   if (words >> label) words >> options.num_blocks;
   if (words >> label) words >> options.checked;
   if (words >> label) words >> options.path_of_arch;
+  if (words >> label) words >> options.schedule;
   return is_whole;
 }
 
@@ -78,10 +79,10 @@ std::string to_text(const Sample& sample) {
   const CodegenOptions& options = sample.options;
   std::string text = fmt::format(
       "{}grid {} {} {} warps {} stages {} sm80_path {:d} multiprocessors {} seed {} hides_facts {:d} open_zeros {:d} "
-      "blocks {} checked {:d} path {}\n",
+      "blocks {} checked {:d} path {} schedule {}\n",
       kMarker, sample.grid[0], sample.grid[1], sample.grid[2], options.num_warps, options.num_stages,
       options.force_sm80_path, sample.multiprocessors, sample.seed, sample.hides_facts, sample.has_open_zeros,
-      options.num_blocks, options.checked, options.path_of_arch);
+      options.num_blocks, options.checked, options.path_of_arch, options.schedule);
   for (int i = 0; i < count(sample.arguments); ++i) {
     const Argument& argument = sample.arguments[i];
     text += fmt::format("{}{} {} {}\n", kMarker, name_of(argument.type), argument.name, value_text(sample, i));
