@@ -34,6 +34,15 @@ bool holds_all(DType to, DType from) {
   return false;
 }
 
+/// Whether the f32 `wide` is plainly a value of `narrow`, which is f16 or bf16.
+bool fits_in(const Value* wide, DType narrow) {
+  while (defined_by(wide, Fn::Abs) != nullptr || defined_by(wide, Fn::Neg) != nullptr) wide = wide->def->operands[0];
+  const Op* cast = defined_by(wide, Fn::Cast);
+  if (cast == nullptr) return false;
+  const DType from = cast->operands[0]->type.dtype;
+  return from == narrow || (size_of(from) == 1 && !is_float(from));
+}
+
 Value* fold_cast(Builder& builder, const Value* operand, DType to) {
   const Op* inner = defined_by(operand, Fn::Cast);
   if (inner == nullptr) return nullptr;
@@ -42,11 +51,7 @@ Value* fold_cast(Builder& builder, const Value* operand, DType to) {
   const DType middle = operand->type.dtype;
   // Not e5m2, whose infinities saturate on the way back.
   if (middle == f32 && from == to && is_narrow_float(from) && from != e5m2) return original;
-  // Any 8-bit integer is exact in f16 and bf16.
-  const Op* earlier = defined_by(original, Fn::Cast);
-  const bool is_small_whole = earlier != nullptr && size_of(earlier->operands[0]->type.dtype) == 1 &&
-                              !is_float(earlier->operands[0]->type.dtype);
-  if (from == f32 && to == f32 && (middle == f16 || middle == bf16) && is_small_whole) return original;
+  if (from == f32 && to == f32 && (middle == f16 || middle == bf16) && fits_in(original, middle)) return original;
   if (holds_all(middle, from) && !is_float(middle)) return builder.cast(original, to);
   return inner->attrs.exact && !is_float(to) && !is_float(middle) ? builder.cast(original, to) : nullptr;
 }

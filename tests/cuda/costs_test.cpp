@@ -67,6 +67,16 @@ TEST(LoopCosts, SmallLoadsOfSeveralIterationsWaitTogether) {
   EXPECT_LE(cost.waits, 0.125);
 }
 
+TEST(LoopCosts, FourIterationsWaitTogetherToo) {
+  const Counters counters = in_one_warp(R"(__global__ void k(float* y, float* x, int n) {
+    float total[32] = 0;
+    for (int i = 0; i < n; ++i) total += *(x + i * 32 + 0 ... 32);
+    *(y + 0 ... 32) = total;
+  })",
+                                        {{"n", 4}});
+  EXPECT_EQ(counters.memory_waits, 1);
+}
+
 TEST(LoopCosts, ABroadcastVectorIsLoadedOnce) {
   const Cost cost = iteration_of(R"(__global__ void k(float* y, float* keys, float* values, int n) {
     int r[32] = 0 ... 32;
@@ -200,6 +210,33 @@ TEST(Costs, ATransposedStoreOfALargeTileWritesWholeSectors) {
                                              {}, 90, 1, {.num_blocks = blocks});
     EXPECT_EQ(counters.global_sectors * 32, counters.global_bytes) << blocks;
   }
+}
+
+TEST(Costs, ATransposedTileOfBytesPassesThroughSharedMemoryInWords) {
+  const Counters counters = test::simulate(R"(__global__ void k(char* y, char* x) {
+    int r[128] = 0 ... 128;
+    *(y + r[:, newaxis] + r * 128) = *(x + r[:, newaxis] * 128 + r);
+  })",
+                                           {}, 90, 1, {.num_warps = 8});
+  EXPECT_LE(counters.shared_requests, 2 * 128 * 128 / (32 * 4));
+  EXPECT_EQ(counters.bank_conflicts, 0);
+}
+
+TEST(Costs, ARunningSumAddsWhatCameBeforeOnceForAVector) {
+  const auto instructions = [](const std::string& scan) {
+    return in_one_warp("__global__ void k(float* y) { float x[128] = *(y + 0 ... 128); *(y + 0 ... 128) = " + scan + "; }")
+        .instructions;
+  };
+  // Each of five shuffles takes a test, a selection and two additions, whatever the length of the vector.
+  EXPECT_LE(instructions("cumsum(x, 0)") - instructions("x"), 5 * 6 + 3 * 4);
+}
+
+TEST(Costs, TheSizeOfAHalfIsNotRoundedAgain) {
+  const auto instructions = [](const std::string& value) {
+    return in_one_warp("__global__ void k(float* y, half* x) { int i[32] = 0 ... 32; *(y + i) = " + value + "; }")
+        .instructions;
+  };
+  EXPECT_EQ(instructions("abs(*(x + i))"), instructions("abs((float)*(x + i))"));
 }
 
 TEST(Costs, IndependentSumsShareTheirBarriers) {

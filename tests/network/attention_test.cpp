@@ -90,7 +90,12 @@ TEST_P(Attention, CausalLinesUpTheEnds) {
   check(device(), {.queries = 330, .keys = 140, .causal = true, .dtype = bf16, .splits = 1, .has_backward = true});
 }
 
+TEST_P(Attention, ManyQueriesOfFewFeatures) {
+  check(device(), {.queries = 270, .keys = 200, .features = 48, .batches = 2, .group = 2, .lengths = {200, 131}});
+}
+
 TEST_P(Attention, ManyCausalTilesArePaired) {
+  if (is_thorough()) check(device(), {.queries = 600, .keys = 600, .causal = true, .features = 80, .heads = 2});
   check(device(),
         {.queries = 600, .keys = 600, .causal = true, .features = 32, .heads = 2, .has_backward = is_thorough()});
 }

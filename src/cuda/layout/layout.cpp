@@ -153,11 +153,12 @@ std::optional<BitMap> operand_index_map(const ir::Op& shape_op) {
   return bits_in(to.all());
 }
 
-Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps, int warps_avoid) {
+Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps, int warps_avoid, Index kept) {
   Layout layout = Layout::replicated(shape, warps);
   if (shape.empty()) return layout;
   const IndexSpace& space = layout.space;
   BitMap free = fastest_first(space, space.all() & ~space.at(fast_axis, run - 1), fast_axis);
+  std::stable_partition(free.begin(), free.end(), [&](Index bit) { return (bit & kept) == 0; });
   const auto take = [&](BitMap& map) {
     const int taken = std::min(count(map), count(free));
     std::copy_n(free.begin(), taken, map.begin());

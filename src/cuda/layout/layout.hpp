@@ -106,8 +106,8 @@ std::optional<BitMap> operand_index_map(const ir::Op& shape_op);
 BitMap invert(const BitMap& permutation);
 
 /// Threads hold runs of `run` along `fast_axis`; lanes, then warps, take the next bits of that axis and then of the
-/// others from last to first. Warps take `warps_avoid` last of all.
-Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps, int warps_avoid = -1);
+/// others from last to first, but the bits of `kept` at the end. Warps take `warps_avoid` last of all.
+Layout blocked_layout(const ir::Shape& shape, int fast_axis, int run, int warps, int warps_avoid = -1, Index kept = 0);
 
 /// Lanes that hold copies take register bits instead, the highest first, so that a warp holds each element once.
 Layout compact(Layout layout);

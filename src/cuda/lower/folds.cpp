@@ -94,6 +94,14 @@ bool is_same_in_either_order(const Block& combiner) {
   return true;
 }
 
+/// The value whose addition changes nothing, if the combiner only adds.
+std::optional<Operand> zero_of_sum(const Block& combiner) {
+  if (count(combiner.yields) != 1 || !is_same_in_either_order(combiner) || !combiner.yields[0]->def->is(Fn::Add))
+    return std::nullopt;
+  const DType type = combiner.yields[0]->type.storage();
+  return Operand::immediate(type, is_float(type) ? Bits{1} << (bits_of(type) - 1) : 0);
+}
+
 class Fold {
  public:
   Fold(RoleLowering& lowering, const Op& op)
@@ -120,6 +128,10 @@ class Fold {
     Tiles totals = prefixes;
     const Layout layout = prefixes.layout();
     const bool reverse = op_.attrs.reverse;
+    // In a sum, a thread's run of neighbours collects those totals once, in a carry.
+    const std::optional<Operand> zero = zero_of_sum(*op_.regions[0]);
+    const Index run = zero ? layout.space.at(axis_, layout.run_length(axis_) - 1) : 0;
+    std::map<Index, Operands> carries;
     BitMap to_block = bits_in(layout.space.all());
     for (const Index bit : bits_in(layout.space.mask(axis_))) {
       const IndexSpace halves = totals.layout().space;
@@ -130,8 +142,14 @@ class Fold {
       to_block = compose(map, to_block);
 
       std::map<Index, std::pair<Operands, Operands>> pairs;
+      // The order of a sum's halves does not matter, and the only lane that takes one in takes the other lane's.
+      const bool is_unordered = zero && extent % 2 == 0 && (half_bit & span(totals.layout().lane)) != 0;
       for (const Index at : totals.layout().registers()) {
-        if ((at & half_bit) == 0) pairs[map_bits(map, at)] = both_halves(totals, at, half_bit);
+        if ((at & half_bit) != 0) continue;
+        auto& pair = pairs[map_bits(map, at)];
+        pair = is_unordered ? std::pair(from_other_lane(totals.layout(), totals[at], half_bit), totals[at])
+                            : both_halves(totals, at, half_bit);
+        if (is_unordered && reverse) std::swap(pair.first, pair.second);
       }
       const auto has_upper = [&, &blocks = blocks](Index block) {
         return emitter_.is_below(blocks, axis_, block, imm32(extent / 2));
@@ -141,13 +159,22 @@ class Fold {
         const Operand is_upper = has_bit(layout, at, bit);
         const Operand takes = reverse ? emitter_.both(emitter_.negation(is_upper), has_upper(block)) : is_upper;
         const Operands& earlier = reverse ? pairs[block].second : pairs[block].first;
-        prefixes.set(at, combine_if(takes, earlier, prefixes[at], prefixes[at]));
+        if (run == 0 || bit <= run) {
+          prefixes.set(at, combine_if(takes, earlier, prefixes[at], prefixes[at]));
+        } else if ((at & run) == 0 && takes != kFalse) {
+          const auto [carry, is_first] = carries.try_emplace(at, select(takes, earlier, {*zero}));
+          if (!is_first) carry->second = combine_if(takes, earlier, carry->second, carry->second);
+        }
       }
       totals = totals.like(blocks, [&](Index block) {
         const auto& [lower, upper] = pairs[block];
         return reverse ? combine_if(has_upper(block), upper, lower, lower)
                        : combine_if(has_upper(block), lower, upper, lower);
       });
+    }
+    for (const Index at : layout.registers()) {
+      const auto carry = carries.find(at & ~run);
+      if (carry != carries.end()) prefixes.set(at, combine_if(kTrue, carry->second, prefixes[at], prefixes[at]));
     }
     prefixes.define(lowering_, op_);
   }

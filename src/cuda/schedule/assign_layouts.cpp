@@ -302,7 +302,16 @@ class LayoutAssigner {
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;
     const bool splits_words = op.kind == OpKind::Atomic && run * bytes < 4 && plan.length > run;
     if ((is_small || is_efficient) && !splits_words) return *home;
-    return schedule_.blocks > 1 ? blocked_within_blocks(*home, plan) : blocked(shape, plan.axis, plan.length);
+    if (schedule_.blocks > 1) return blocked_within_blocks(*home, plan);
+    const bool fills_sectors = shape[plan.axis] * bytes >= kSectorBytes;
+    return is_transposed && fills_sectors ? transposed(*home, plan, bytes) : blocked(shape, plan.axis, plan.length);
+  }
+
+  /// Neighbours that a thread holds before and after a transposition pass through shared memory as one vector.
+  Layout transposed(const Layout& home, const VectorPlan& plan, int bytes) const {
+    const int axis = home.space.axis_of(home.lane[0]);
+    const Index neighbours = home.space.at(axis, std::min(home.run_length(axis), kVectorBytes / bytes) - 1);
+    return blocked_layout(home.shape(), plan.axis, plan.length, role_.warps, -1, neighbours);
   }
 
   /// Each block of the cluster keeps the part that it has, since a tile cannot be dealt out among them anew.

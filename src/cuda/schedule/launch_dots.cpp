@@ -21,6 +21,15 @@ bool is_preparation(const Op& op) {
   return is_formula_step(op) || is<action::Await, action::View, action::Release>(&op);
 }
 
+/// Such as a mask of two indices, or a subtraction of each row's top.
+bool spreads_vector(const Op* op) {
+  const auto is_spread = [](const Value* value) {
+    const Op* broadcast = defined_by(value, OpKind::Broadcast);
+    return broadcast != nullptr && broadcast->operands[0]->type.size() > 1;
+  };
+  return op->kind == OpKind::Elementwise && std::ranges::any_of(op->operands, is_spread);
+}
+
 class DotLauncher : public Rewriter {
  public:
   DotLauncher(const Function& function, Schedule& schedule, Fetcher fetcher, int warps)
@@ -53,10 +62,11 @@ class DotLauncher : public Rewriter {
     if (&op == ops.back()) settle(count(under_way_));
   }
 
-  /// With so many sums, the operands of two dots under way would be spilled.
+  /// With so many sums, and vectors beside them, the operands of two dots under way would be spilled.
   bool is_crowded(const Block& block) const {
     constexpr int kMostSums = 192;
-    return block.parent != nullptr && is_loop(*block.parent) && sums_in(*block.parent) >= kMostSums * kLanes * warps_;
+    return block.parent != nullptr && is_loop(*block.parent) && sums_in(*block.parent) >= kMostSums * kLanes * warps_ &&
+           std::ranges::any_of(block.ops, spreads_vector);
   }
 
   /// Whether another dot follows before anything waits for a dot.

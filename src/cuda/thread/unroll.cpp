@@ -85,10 +85,21 @@ Code unroll(Kernel& kernel, const Instr& loop, int load_registers) {
   const Operand first = Appender(kernel, whole.body, loop.loc).apply(Fn::Mul, whole.out[0], imm64(copies));
   for (int i = 0; i < copies; ++i) add_iteration(whole.body, first, imm64(i));
   code.push_back(std::move(whole));
-  if (given.is_immediate() && given.bits % copies == 0) return code;
 
-  Instr rest = new_loop(before.apply(Fn::And, trips, imm64(copies - 1)));
-  add_iteration(rest.body, before.apply(Fn::And, trips, imm64(-copies)), rest.out[0]);
+  // A short loop is nothing but its remainder, so half as many iterations still run together.
+  int together = copies;
+  const auto may_leave = [&](int mask) { return !given.is_immediate() || (given.bits & mask) != 0; };
+  if (copies > 2 && may_leave(copies / 2)) {
+    together /= 2;
+    Instr half = new_loop(before.apply(Fn::And, before.apply(Fn::Shr, trips, imm64(ceil_log2(together))), imm64(1)));
+    const Operand done = before.apply(Fn::And, trips, imm64(-copies));
+    for (int i = 0; i < together; ++i) add_iteration(half.body, done, imm64(i));
+    code.push_back(std::move(half));
+  }
+  if (!may_leave(together - 1)) return code;
+
+  Instr rest = new_loop(before.apply(Fn::And, trips, imm64(together - 1)));
+  add_iteration(rest.body, before.apply(Fn::And, trips, imm64(-together)), rest.out[0]);
   code.push_back(std::move(rest));
   return code;
 }

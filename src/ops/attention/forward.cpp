@@ -11,6 +11,8 @@ using namespace ops::attn;
 
 constexpr int kMaxSplits = 256;
 constexpr int kCpuKeys = 128;
+/// With few features the softmax takes as long as the products, and a third warpgroup hides more of it.
+constexpr Tiling kThreeOnMultiprocessor = {.queries = 64, .keys = 128, .warps = 4, .stages = 2};
 
 struct ForwardPlan {
   ForwardPlan(const Problem& problem, int asked_splits);
@@ -33,6 +35,7 @@ Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
   if (arch == 0) return {rows <= 8 ? 8 : (rows <= 64 ? 64 : 256), kCpuKeys};
   if (problem.dtype == f32) return {rows <= 16 ? 16 : 32, 32, 4};
   if (arch != 90) return {rows <= 64 || is_wide ? 64 : 128, is_wide ? 32 : 64, rows <= 64 || is_wide ? 4 : 8};
+  if (problem.padded_features() <= 64 && rows > 256) return kThreeOnMultiprocessor;
   return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
 }
 
@@ -76,7 +79,9 @@ ForwardPlan::ForwardPlan(const Problem& problem, int asked_splits)
 void attend(const Stream& stream, const Problem& problem, const ForwardPlan& plan, const TensorView& o,
             const std::optional<TensorView>& lse, const std::array<TensorView, 3>& qkv,
             const AttentionOptions& options) {
-  const bool takes_pairs = plan.splits == 1 && problem.takes_pairs(plan.tiles, plan.grid_heads);
+  // The loop over a pair would take the third program's registers.
+  const bool takes_pairs =
+      plan.splits == 1 && plan.tiling != kThreeOnMultiprocessor && problem.takes_pairs(plan.tiles, plan.grid_heads);
   const Kernel kernel = kernel_for(problem, "attention.tc", "attend", plan.tiling,
                                    {{"OUT", o.dtype()},
                                     {"PAGE", problem.page_size},

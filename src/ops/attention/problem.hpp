@@ -59,6 +59,8 @@ struct Tiling {
   int keys;
   int warps = 0;
   int stages = 0;
+
+  bool operator==(const Tiling&) const = default;
 };
 
 /// `constants` are those that only this kernel has.
