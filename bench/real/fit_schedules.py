@@ -100,10 +100,14 @@ def main() -> None:
     weights = fit(cases)
     without = [fit([case for case in cases if fold_of[case.kernel] != fold]) for fold in range(FOLDS)]
     print(f"{len(cases)} configurations of {len(kernels)} kernels. The choice's time over the best candidate's:\n")
-    print("| Choice | Geometric mean | 90th percentile | Worst | Worst over the usual schedule |\n|---|---|---|---|---|")
+    print(
+        "| Choice | Geometric mean | 90th percentile | Worst | Worst over the usual schedule |\n|---|---|---|---|---|"
+    )
     show("The usual schedule", [(case, case.log_times[0]) for case in cases])
     show("The model, on the kernels of its fit", [(case, case.log_time_with(weights)) for case in cases])
-    show("The model, on kernels left out", [(case, case.log_time_with(without[fold_of[case.kernel]])) for case in cases])
+    show(
+        "The model, on kernels left out", [(case, case.log_time_with(without[fold_of[case.kernel]])) for case in cases]
+    )
     if options.write:
         fitted = dict(zip(names, weights + 0.0, strict=True))
         MODEL.write_text(TRAIT.sub(lambda match: f'{{"{match[1]}", {fitted[match[1]]:.2f},', MODEL.read_text()))

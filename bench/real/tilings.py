@@ -44,7 +44,9 @@ def tilings(sides: tuple[int, int, int], dtype: torch.dtype, precision: str, til
     def step() -> list[torch.Tensor]:
         for BM, BN, BK, warps, stages in tiles:
             grid = (triton.cdiv(M, BM) * triton.cdiv(N, BN),)
-            product[grid](a, b, c, M, N, K, BM=BM, BN=BN, BK=BK, PRECISION=precision, num_warps=warps, num_stages=stages)
+            product[grid](
+                a, b, c, M, N, K, BM=BM, BN=BN, BK=BK, PRECISION=precision, num_warps=warps, num_stages=stages
+            )
         return [c]
 
     return step
@@ -57,7 +59,9 @@ def scaled_product(a, b, a_scales, b_scales, c, n, BM: tl.constexpr, BN: tl.cons
     for step in range(n // 128):
         k = step * 128 + tl.arange(0, 128)
         scales = tl.load(a_scales + step * n + i) * tl.load(b_scales + tl.program_id(1) * BN // 128 * (n // 128) + step)
-        acc += tl.dot(tl.load(a + i[:, None] * n + k[None, :]), tl.load(b + j[None, :] * n + k[:, None])) * scales[:, None]
+        acc += (
+            tl.dot(tl.load(a + i[:, None] * n + k[None, :]), tl.load(b + j[None, :] * n + k[:, None])) * scales[:, None]
+        )
     tl.store(c + i[:, None] * n + j[None, :], acc)
 
 
@@ -69,7 +73,9 @@ def tilings_scaled() -> Step:
 
     def step() -> list[torch.Tensor]:
         for BM, BN, warps in [(128, 128, 8), (64, 128, 4), (256, 128, 8), (128, 64, 4), (64, 64, 4)]:
-            scaled_product[n // BM, n // BN](a, b, a_scales, b_scales, c, n, BM=BM, BN=BN, num_warps=warps, num_stages=4)
+            scaled_product[n // BM, n // BN](
+                a, b, a_scales, b_scales, c, n, BM=BM, BN=BN, num_warps=warps, num_stages=4
+            )
         return [c]
 
     return step

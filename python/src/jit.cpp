@@ -115,8 +115,10 @@ class Launcher {
       runner_ = {};
       PyDict_Clear(compiled_.ptr());
     }
-    KernelOptions options{
-        .num_warps = hints.num_warps, .num_stages = hints.num_stages, .cooperative = hints.cooperative, .schedule = hints.schedule};
+    KernelOptions options{.num_warps = hints.num_warps,
+                          .num_stages = hints.num_stages,
+                          .cooperative = hints.cooperative,
+                          .schedule = hints.schedule};
     hints.settings.apply_to(options);
     // Making it runs Python, and so other threads.
     const Kernel made = module_.kernel(first_.name(), options);

@@ -67,7 +67,8 @@ std::optional<Interval> Intervals::unwrapped(const Value* value) {
   if (const std::optional<Bits> bits = constant_bits(value))
     return Interval{static_cast<std::int64_t>(*bits), static_cast<std::int64_t>(*bits)};
   if (op->kind == OpKind::Iota) return Interval{0, value->type.shape[0] - 1};
-  if (op->kind == OpKind::ProgramId) return Interval{0, (op->attrs.bits > 0 ? Wide{op->attrs.bits} : most_programs_) - 1};
+  if (op->kind == OpKind::ProgramId)
+    return Interval{0, (op->attrs.bits > 0 ? Wide{op->attrs.bits} : most_programs_) - 1};
   if (op->kind == OpKind::NumPrograms) return Interval{1, most_programs_};
   if (is_shape_op(*op) || op->kind == OpKind::MultipleOf) return of(op->operands[0]);
   return op->kind == OpKind::Elementwise ? computed(*op) : std::nullopt;

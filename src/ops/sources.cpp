@@ -61,7 +61,7 @@ std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
                                                   .num_stages = wanted.num_stages,
                                                   .fuse_multiply_add = wanted.fuse_multiply_add,
                                                   .num_blocks = wanted.num_blocks,
- .schedule = kUsualSchedule});
+                                                  .schedule = kUsualSchedule});
   auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
   state->assumes_nothing = wanted.assumes_nothing;
   return state;

@@ -18,7 +18,8 @@ bool is_message(const Op& op) { return op.kind == OpKind::Assert || op.kind == O
 /// Testing a tile takes all of a GPU's threads to a barrier, so asserts with nothing but arithmetic between share one.
 bool shares_test_with_next(const Op& message) {
   const std::vector<Op*>& ops = message.parent->ops;
-  const auto next = std::find_if_not(std::ranges::find(ops, &message) + 1, ops.end(), [](const Op* op) { return is_pure(*op); });
+  const auto next =
+      std::find_if_not(std::ranges::find(ops, &message) + 1, ops.end(), [](const Op* op) { return is_pure(*op); });
   const Type& mask = message.operands[0]->type;
   return ends_program(message) && !mask.is_scalar() && next != ops.end() && ends_program(**next) &&
          (*next)->operands[0]->type == mask;

@@ -21,7 +21,7 @@ struct CodegenOptions {
   bool checked = false;          ///< The kernel goes through passes::check_accesses.
   bool cooperative = false;      ///< All programs of a launch run at once, so no block may take several in turn.
   int path_of_arch = 0;          ///< Uses only what that GPU has too, as 120 for sm_120. 0 for all that the target has.
-  int schedule = 0;  ///< A hint: the number of a GPU's candidate schedule. 0 leaves it to the cost model.
+  int schedule = 0;              ///< A hint: the number of a GPU's candidate schedule. 0 leaves it to the cost model.
 
   bool operator==(const CodegenOptions&) const = default;
 };

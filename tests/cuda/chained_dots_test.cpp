@@ -85,7 +85,8 @@ INSTANTIATE_TEST_SUITE_P(, ChainedDots, testing::ValuesIn(kChains), [](const aut
 TEST_P(ChainedDots, TakeTheExpectedForm) {
   const ir::Function function = test::optimized(source_of(GetParam()));
   Facts facts = test::facts_for(function, {});
-  const cuda::Compiled compiled = cuda::compile(function, facts, {.num_stages = GetParam().stages, .schedule = kUsualSchedule}, 90, true);
+  const cuda::Compiled compiled =
+      cuda::compile(function, facts, {.num_stages = GetParam().stages, .schedule = kUsualSchedule}, 90, true);
   std::string remarks;
   for (const Remark& remark : compiled.remarks) remarks += remark.text + '\n';
   EXPECT_THAT(remarks, HasSubstr(GetParam().remark));

@@ -52,7 +52,8 @@ TEST(LoopCosts, AnInvariantQuotientThatAVectorSharesIsKept) {
   const Cost cost = iteration_of(R"(__global__ void k(int* y, int n, int group) {
     int column[128] = 0 ... 128;
     for (int i = 0; i < n; ++i) *(y + i * 128 + column) += column / group + (column / group < 2 ? i : 0);
-  })", 1, {{"group", 16}});
+  })",
+                                 1, {{"group", 16}});
   EXPECT_EQ(cost.divisions, 0);
 }
 
@@ -224,7 +225,8 @@ TEST(Costs, ATransposedTileOfBytesPassesThroughSharedMemoryInWords) {
 
 TEST(Costs, ARunningSumAddsWhatCameBeforeOnceForAVector) {
   const auto instructions = [](const std::string& scan) {
-    return in_one_warp("__global__ void k(float* y) { float x[128] = *(y + 0 ... 128); *(y + 0 ... 128) = " + scan + "; }")
+    return in_one_warp("__global__ void k(float* y) { float x[128] = *(y + 0 ... 128); *(y + 0 ... 128) = " + scan +
+                       "; }")
         .instructions;
   };
   // Each of five shuffles takes a test, a selection and two additions, whatever the length of the vector.
@@ -242,8 +244,10 @@ TEST(Costs, TheSizeOfAHalfIsNotRoundedAgain) {
 TEST(Costs, IndependentSumsShareTheirBarriers) {
   const auto barriers = [](const char* formula) {
     return test::simulate(fmt::format("__global__ void k(float* y) {{ float x[4096] = *(y + 0 ... 4096); "
-                                      "*(y + 0 ... 4096) = x * ({}); }}", formula),
-                          {}, 90, 1, {.num_warps = 4}).barriers;
+                                      "*(y + 0 ... 4096) = x * ({}); }}",
+                                      formula),
+                          {}, 90, 1, {.num_warps = 4})
+        .barriers;
   };
   EXPECT_EQ(barriers("x[+] + (x * x)[+]"), barriers("x[+]"));
   EXPECT_GT(barriers("(x * x[+])[+]"), barriers("x[+]"));
@@ -263,7 +267,11 @@ TEST(Costs, AVectorOfIndicesIsDividedOnce) {
 
 TEST(Costs, AReleaseWithNothingBeforeItTakesNoFence) {
   const auto fences = [](const char* before) {
-    return in_one_warp(fmt::format(R"(__global__ void k(float* y, float* x) {{ {} atomic_add(y + 0 ... 256, 1.f, "release"); }})", before)).fences;
+    return in_one_warp(
+               fmt::format(
+                   R"(__global__ void k(float* y, float* x) {{ {} atomic_add(y + 0 ... 256, 1.f, "release"); }})",
+                   before))
+        .fences;
   };
   EXPECT_EQ(fences(""), 0);
   EXPECT_EQ(fences("*x = 1;"), 1);

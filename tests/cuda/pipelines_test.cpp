@@ -172,7 +172,10 @@ const Kind kKinds[] = {
     {"scaled_steps_in_pairs",
      "T e4m3;TK 64;STEP sum += (A @ B) * (float[TN])(*?(n < N)(picks + n + done) % 2)",
      {"schedule: persistent, with 8 warps that compute and 4 that fetch, and dots in pairs"},
-     "mma.sync", 8, 0, 12},
+     "mma.sync",
+     8,
+     0,
+     12},
     {"added_up_beside_a_chain",
      "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ "
      "*?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]",
@@ -204,7 +207,9 @@ std::string source_of(const Kind& kind) {
   return source + kProduct;
 }
 
-CodegenOptions options_of(const Kind& kind) { return {.num_warps = kind.warps, .path_of_arch = kind.path_of_arch, .schedule = kind.schedule}; }
+CodegenOptions options_of(const Kind& kind) {
+  return {.num_warps = kind.warps, .path_of_arch = kind.path_of_arch, .schedule = kind.schedule};
+}
 
 cuda::Compiled compile(const ir::Function& function, int arch, const test::Arguments& arguments = {},
                        const CodegenOptions& options = {}) {
@@ -231,9 +236,11 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   constexpr int kM = 144;
   constexpr int kN = 272;
   constexpr int kK = 208;
-  const Kernel kernel =
-      Module::parse(source_of(kind))
-          .kernel({}, {.num_warps = kind.warps, .max_multiprocessors = 2, .path_of_arch = kind.path_of_arch, .schedule = kind.schedule});
+  const Kernel kernel = Module::parse(source_of(kind))
+                            .kernel({}, {.num_warps = kind.warps,
+                                         .max_multiprocessors = 2,
+                                         .path_of_arch = kind.path_of_arch,
+                                         .schedule = kind.schedule});
   const auto whole = [&](const char* name, double least, double greatest) {
     const Slot slot = kernel.slot(name);
     return Tensor::filled(device, *kernel.parameters()[slot.index].dtype, {(kN + 16) * kK},
@@ -360,7 +367,8 @@ TEST(Pairs, NeedTwoWarpgroups) {
 
 TEST(Edges, TakeAMapOnlyForTilesThatNoThreadReads) {
   const auto maps = [](const char* defines) {
-    return compile(test::optimized(source_of({"", defines})), 90, {}, {.schedule = kUsualSchedule}).plan.tensor_maps.size();
+    return compile(test::optimized(source_of({"", defines})), 90, {}, {.schedule = kUsualSchedule})
+        .plan.tensor_maps.size();
   };
   // A, B and the result have one each.
   EXPECT_EQ(maps(""), 5);

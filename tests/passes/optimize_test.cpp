@@ -46,15 +46,19 @@ TEST(Loops, CountAsTheirConditionsSay) {
 
 TEST(Loads, AMaskedOneReusesAnUnmaskedOneUntilAStore) {
   const auto loads = [](const char* between) {
-    return count_ops(optimized(fmt::format("__global__ void k(int* x, int* y, int n) {{ int i[8] = 0 ... 8; auto a = x[i]; {} "
-                                           "y[i] = a + *?(i < n)(x + i); }}", between)), OpKind::Load);
+    return count_ops(
+        optimized(fmt::format("__global__ void k(int* x, int* y, int n) {{ int i[8] = 0 ... 8; auto a = x[i]; {} "
+                              "y[i] = a + *?(i < n)(x + i); }}",
+                              between)),
+        OpKind::Load);
   };
   EXPECT_EQ(loads(""), 1);
   EXPECT_EQ(loads("y[0] = 1;"), 2);
 }
 
 TEST(Ranges, SettleComparisonsAndRemainders) {
-  const ir::Function function = optimized("__global__ void k(int* y) { int i[8] = 0 ... 8; y[i] = i < 8 ? i % 9 + i / 8 : 5; }");
+  const ir::Function function =
+      optimized("__global__ void k(int* y) { int i[8] = 0 ... 8; y[i] = i < 8 ? i % 9 + i / 8 : 5; }");
   ir::walk(function.body(), [](const ir::Op& op) {
     EXPECT_FALSE(op.is(ir::Fn::Lt) || op.is(ir::Fn::Rem) || op.is(ir::Fn::Div) || op.is(ir::Fn::Select));
   });

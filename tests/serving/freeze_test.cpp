@@ -122,13 +122,15 @@ TEST_P(Freeze, AMissRunsAMoreGeneralVariantUntilTheThaw) {
 TEST_P(Freeze, AGridThatOverflowsAFlatIndexTakesAVariantOfItsOwn) {
   const Kernel kernel = Module::parse(R"(__global__ void wrap(int* y) {
     if (get_program_id(0) == get_num_programs(0) - 1) y[0 ... 4] = (get_program_id(0) * 32768 + 0 ... 4) % 7;
-  })").kernel({}, {.num_warps = 1});
+  })")
+                            .kernel({}, {.num_warps = 1});
   const Tensor y = zeros({4});
   constexpr int kLongest = 65536;
   kernel.launch(device(), 2, y);
   EXPECT_THAT(y.to_vector<int>(), testing::ElementsAre(1, 2, 3, 4));
   freeze();
-  EXPECT_THAT(error_of([&] { kernel.launch(device(), kLongest + 1, y); }), HasSubstr("a grid with no side above 65536"));
+  EXPECT_THAT(error_of([&] { kernel.launch(device(), kLongest + 1, y); }),
+              HasSubstr("a grid with no side above 65536"));
   thaw();
   kernel.launch(device(), kLongest + 1, y);
   EXPECT_THAT(y.to_vector<int>(), testing::ElementsAre(-2, -1, 0, -6));

@@ -53,7 +53,8 @@ Operand RoleLowering::divide_element(const Op& op, const Layout& layout, Index a
   for (int axis = 0; axis < layout.space.rank(); ++axis) {
     const Index step = at & runs.counting & layout.space.mask(axis);
     if (step != 0)
-      return emitter.apply(Fn::Add, formula_element(op.result(), layout, at & ~step), layout.space.coordinate(step, axis));
+      return emitter.apply(Fn::Add, formula_element(op.result(), layout, at & ~step),
+                           layout.space.coordinate(step, axis));
   }
   return compute_element(op, layout, at);
 }
@@ -67,7 +68,8 @@ Operand RoleLowering::compare_element(const Op& op, const Layout& layout, Index 
     if (!form.bounds.empty()) comparison.bound = form.bounds[0];
     comparison.match = find_match(role.analysis, op);
   }
-  if (const Index idle = runs_of(value, layout).constant; (at & idle) != 0) return formula_element(value, layout, at & ~idle);
+  if (const Index idle = runs_of(value, layout).constant; (at & idle) != 0)
+    return formula_element(value, layout, at & ~idle);
 
   // One subtraction for the tile leaves a comparison with a constant for each element.
   if (const std::optional<analysis::Bound>& bound = comparison.bound) {

@@ -296,8 +296,8 @@ class Fold {
     const bool is_symmetric = is_same_in_either_order(combiner);
     const Op* only = is_symmetric && count(op_.operands) == 1 ? combiner.yields[0]->def : nullptr;
     const DType type = op_.result()->type.storage();
-    const bool has_instruction =
-        only != nullptr && (type == i32 || type == u32) && (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
+    const bool has_instruction = only != nullptr && (type == i32 || type == u32) &&
+                                 (only->is(Fn::Add) || only->is(Fn::Min) || only->is(Fn::Max));
     if (has_instruction && is_dense && std::popcount(span(layout.lane) & along) == kLaneBits)
       return fold_whole_warp(tiles, only->attrs.fn);
     int folded = 0;

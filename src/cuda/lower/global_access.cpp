@@ -69,7 +69,8 @@ Operand GlobalAccess::are_vectors() {
   const auto note = [&](Operand bytes) { low_bits = emitter_.apply(Fn::Or, low_bits, emitter_.cast(bytes, u32)); };
   if (access_.base.is_scalar() && irregular_.is_zero()) {
     // Leaving out what is known to be aligned often leaves a test that a loop does not change.
-    const Poly doubtful = access_.offset.uniform_part().filter([&](const Term& term) { return term.coefficient % length_ != 0; });
+    const Poly doubtful =
+        access_.offset.uniform_part().filter([&](const Term& term) { return term.coefficient % length_ != 0; });
     note(emitter_.apply(Fn::Add, lowering_.scalar(access_.base.value), lowering_.evaluate(doubtful * bytes_)));
     for (int axis = 0; axis < count(strides_); ++axis) note(axis == axis_ ? imm64(0) : strides_[axis]);
   } else {

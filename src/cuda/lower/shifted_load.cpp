@@ -59,7 +59,7 @@ Operand byte_mask(Emitter& emitter, Operand live_bytes, int word) {
 
 /// `live_bytes` has a bit for each byte of the vector that is wanted. What is not read is 0.
 Halves load_halves(Emitter& emitter, const Address& where, int bytes, Operand is_live, Operand live_bytes,
-                     ir::CacheHint cache, std::optional<Operand> known_skew = {}) {
+                   ir::CacheHint cache, std::optional<Operand> known_skew = {}) {
   // Vectors a multiple of their size apart share this arithmetic.
   const int odd_offset = where.offset & (bytes - 1);
   const Operand start = emitter.apply(Fn::Add, where.base, odd_offset);
@@ -88,7 +88,8 @@ Operands load_shifted_if_whole(Emitter& emitter, GlobalAccess& vectors, Index fi
                                ir::CacheHint cache) {
   const int bytes = count(fill) * kWordBytes;
   const Operand is_whole = vectors.is_whole(first);
-  Operands words = shifted(emitter, load_halves(emitter, vectors.address(first), bytes, is_whole, imm_u32((1 << bytes) - 1), cache));
+  Operands words =
+      shifted(emitter, load_halves(emitter, vectors.address(first), bytes, is_whole, imm_u32((1 << bytes) - 1), cache));
   for (int i = 0; i < count(words); ++i) {
     words[i] = emitter.variable(fill[i] == imm_u32(0) ? words[i] : emitter.select(is_whole, words[i], fill[i]));
   }
@@ -102,7 +103,7 @@ std::vector<Operands> load_shifted_alike(Emitter& emitter, GlobalAccess& vectors
   for (const Index first : vectors.vectors()) {
     const Operand every_byte = imm_u32((1 << bytes) - 1);
     all.push_back(load_halves(emitter, vectors.address(first), bytes, vectors.is_whole(first), every_byte, cache,
- all.empty() ? std::nullopt : std::optional(all[0].skew)));
+                              all.empty() ? std::nullopt : std::optional(all[0].skew)));
     results.push_back(emitter.fresh(u32, words));
   }
   shift_alike(emitter, all, results, 0, words);
@@ -112,7 +113,8 @@ std::vector<Operands> load_shifted_alike(Emitter& emitter, GlobalAccess& vectors
 Operands load_shifted(Emitter& emitter, GlobalAccess& vectors, Index first, const Operands& fill, ir::CacheHint cache) {
   const Operand live_bytes = vectors.bytes_within_bounds(first);
   const Operand is_live = vectors.is_live_across(first);
-  Operands words = shifted(emitter, load_halves(emitter, vectors.address(first), count(fill) * kWordBytes, is_live, live_bytes, cache));
+  Operands words = shifted(
+      emitter, load_halves(emitter, vectors.address(first), count(fill) * kWordBytes, is_live, live_bytes, cache));
   for (int i = 0; i < count(words); ++i) {
     const Operand kept = vectors.is_ever_cut() ? byte_mask(emitter, live_bytes, i) : imm_u32(-1);
     const Operand filled = emitter.apply(Fn::And, fill[i], emitter.negation(kept));

@@ -177,7 +177,9 @@ Operand RoleLowering::derive_element(const Value* value, const Layout& layout, I
 Operand RoleLowering::compute_element(const Op& op, const Layout& layout, Index at) {
   Operands operands;
   for (const Value* operand : op.operands) operands.push_back(element(operand, layout, at));
-  if (is_half_of_wide_product(op, role.uses)) return emitter.unpack(emitter.apply(Fn::Mul, emitter.cast(operands[0], u64), operands[1]), u32)[op.is(Fn::MulHi) ? 1 : 0];
+  if (is_half_of_wide_product(op, role.uses))
+    return emitter.unpack(emitter.apply(Fn::Mul, emitter.cast(operands[0], u64), operands[1]),
+                          u32)[op.is(Fn::MulHi) ? 1 : 0];
   const bool divides = op.is(Fn::Div) || op.is(Fn::Rem);
   if (!divides) return compute(op, std::move(operands));
   const DType type = op.result()->type.dtype;

@@ -121,7 +121,8 @@ class LayoutAssigner {
     const auto is_stashed = [](const Op* user) { return is<action::Stash>(user); };
     return schedule_.has_dots && !schedule_.has_producer() && loop_depth(load) > 0 && type.rank() == 2 &&
            type.size() >= kLeastElements && size_of(type.storage()) == 2 && !in_copy_address_[load.result()->id] &&
-           std::ranges::none_of(role_.uses.users(load.result()), is_stashed) && vectors_of(load).length == kVectorBytes / 2;
+           std::ranges::none_of(role_.uses.users(load.result()), is_stashed) &&
+           vectors_of(load).length == kVectorBytes / 2;
   }
 
   /// Its addresses are data, so no layout makes it coalesce.
@@ -296,7 +297,9 @@ class LayoutAssigner {
     const int run = std::min(home->run_length(plan.axis), plan.length);
     const Index together = span(home->lane) | space.at(plan.axis, run - 1);
     // Where a tile is transposed, each sector of a line would come from another instruction.
-    const bool is_transposed = !from_dot_[op.operands[1]->id] && op.kind == OpKind::Store && home->run_length(plan.axis) == 1 && (home->lane[0] & space.mask(plan.axis)) == 0 && home->lane[0] != 0;
+    const bool is_transposed = !from_dot_[op.operands[1]->id] && op.kind == OpKind::Store &&
+                               home->run_length(plan.axis) == 1 && (home->lane[0] & space.mask(plan.axis)) == 0 &&
+                               home->lane[0] != 0;
     const Index sector = space.at(plan.axis, (is_transposed ? kLineBytes : kSectorBytes) / bytes - 1);
     const bool is_small = op.operands[1]->type.size() <= role_.warps * kLanes;
     const bool is_efficient = (together & sector) == sector || run * bytes == kVectorBytes;

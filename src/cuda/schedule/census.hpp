@@ -16,9 +16,9 @@ struct Census {
   int sums = 0;          ///< The most words in a dot's result.
   int shorter_side = 0;  ///< The longest such side of a dot's result.
   int wgmma_rows = 0;
-  int operand_bytes = 0;           ///< The most that one dot multiplies.
-  int depth_bytes = 0;             ///< The most along k.
-  int work = 0;                    ///< The most sums times bytes of k.
+  int operand_bytes = 0;  ///< The most that one dot multiplies.
+  int depth_bytes = 0;    ///< The most along k.
+  int work = 0;           ///< The most sums times bytes of k.
   bool reduces = false;
   bool adds_in_registers = false;  ///< A dot's products pass through registers of their own on the way to its sums.
   bool rows_stay_in_warps = false;

@@ -62,7 +62,8 @@ int choose_warps(const Census& census, const CodegenOptions& options, Fetcher fe
   return std::min(warps, 32);
 }
 
-bool allows_two_crews(const Function& function, const Pipelines& pipelines, const Census& census, const Target& target) {
+bool allows_two_crews(const Function& function, const Pipelines& pipelines, const Census& census,
+                      const Target& target) {
   const Pipeline& pipeline = pipelines.loops[0];
   const bool is_plain = count(pipelines.loops) == 1 && pipelines.late_writes.empty() && loop_depth(*pipeline.loop) == 0;
   if (!is_plain || census.largest_tile > kLargeSums) return false;
@@ -101,7 +102,8 @@ Choice choose(const Function& function, analysis::IndexAnalysis& analysis, const
   choice.stays_in_flight = stay_in_flight(function, choice.pipelines, target);
   choice.warps = choose_warps(census, options, choice.fetcher, choice.blocks);
   const bool wants_crews = options.num_warps == kWarpgroupWarps && census.sums > kMediumSums;
-  if (choice.fetcher == Fetcher::Producer && wants_crews && allows_two_crews(function, choice.pipelines, census, target)) {
+  if (choice.fetcher == Fetcher::Producer && wants_crews &&
+      allows_two_crews(function, choice.pipelines, census, target)) {
     choice.warps = kWarpgroupWarps;
     choice.crews = 2;
   }

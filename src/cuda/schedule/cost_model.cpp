@@ -30,12 +30,14 @@ struct Loops {
       stage_bytes = std::max(stage_bytes, pipeline.stage_bytes());
       sums = std::max(sums, sums_in(*pipeline.loop));
     }
-    are_direct = !loops.empty() &&
-                 std::ranges::all_of(loops, [&](const Pipeline& one) { return multiplies_stages(one, unit, on.target); });
+    are_direct = !loops.empty() && std::ranges::all_of(loops, [&](const Pipeline& one) {
+      return multiplies_stages(one, unit, on.target);
+    });
     walk(on.function.body(), [&](const Op& op) {
       if (op.kind != OpKind::Dot) return;
       const Type& left = op.operands[0]->type;
-      const bool is_in = std::ranges::any_of(loops, [&](const Pipeline& one) { return is_inside(op.parent, *one.loop); });
+      const bool is_in =
+          std::ranges::any_of(loops, [&](const Pipeline& one) { return is_inside(op.parent, *one.loop); });
       (is_in ? work : work_outside) += 1.0 * op.result()->type.size() * left.shape.back() * size_of(left.dtype);
       dots += is_in ? 1 : 0;
     });
@@ -54,7 +56,8 @@ double above(double bound, double value) { return std::max(value - bound, 0.0); 
 
 /// The sums and products that are alive at once, in each thread.
 double tile_registers(const Choice& choice, const Census& census, const Loops& loops) {
-  const bool keeps_product = census.adds_in_registers || (!choice.stays_in_flight && loops.dots == 1 && loops.are_direct);
+  const bool keeps_product =
+      census.adds_in_registers || (!choice.stays_in_flight && loops.dots == 1 && loops.are_direct);
   const int words = std::max(loops.sums, census.sums * (keeps_product ? 2 : 1)) + (choice.pairs_dots ? census.sums : 0);
   return 1.0 * words / (kLanes * choice.warps);
 }
@@ -83,7 +86,8 @@ std::vector<Trait> traits_of(const Candidate& candidate) {
   const bool has_wgmma = census.wgmma_rows > 0;
   const bool only_computes = census.computes_operands && !census.chains_dots;
   const bool is_short = loops.trips > 0 && loops.trips < Pipeline::kLongTrips;
-  const bool is_shallow = candidate.stages == 2 && !choice.pipelines.loops.empty() && loops.trips != 1 && loops.trips != 2;
+  const bool is_shallow =
+      candidate.stages == 2 && !choice.pipelines.loops.empty() && loops.trips != 1 && loops.trips != 2;
   const bool takes_turns = choice.warps == kMaxConsumerWarps && census.chains_dots && census.wgmma_rows > kWgmmaRows;
   const bool is_crowded = candidate.persistent_blocks > 1 && census.sums >= kMediumSums;
   const bool is_tested = slowest_way(candidate.arrangement->analysis, choice.pipelines) >= Way::Tested;

@@ -46,7 +46,8 @@ class ReductionMerger : public Rewriter {
     for (auto at = start; at != ops.end() && at - start < kFarthest && count(sums) < kMostMerged; ++at) {
       const Op& op = **at;
       const bool depends = std::ranges::any_of(op.operands, [&](const Value* in) { return later.contains(in->def); });
-      const bool is_alike = is_float_sum(op) && op.attrs == first.attrs && op.operands[0]->type == first.operands[0]->type;
+      const bool is_alike =
+          is_float_sum(op) && op.attrs == first.attrs && op.operands[0]->type == first.operands[0]->type;
       if (is_alike && !depends) {
         sums.push_back(&op);
         dependents_ = later;

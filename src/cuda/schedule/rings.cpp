@@ -114,7 +114,8 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
 
 /// Each loop has one ring, which lives as long as the loop. Other blocks on the multiprocessor hide a block's barriers
 /// and its start, which further stages would not.
-int depth_in_place(const Pipeline& pipeline, const Census& census, const Choice& choice, int hint, const Target& target) {
+int depth_in_place(const Pipeline& pipeline, const Census& census, const Choice& choice, int hint,
+                   const Target& target) {
   constexpr int kRegistersBesideSums = 48;
   const int registers = census.sums * (census.chains_dots ? 2 : 1) + kRegistersBesideSums * choice.warps * kLanes;
   const int bytes = pipeline.stage_bytes();

@@ -31,9 +31,9 @@ void remark_on(const std::vector<Candidate>& candidates, const Loc& loc, Schedul
   schedule.remarks.push_back(
       {loc, "schedule: " + describe(candidates[0]) + (reason.empty() ? "" : "; no producer, because " + reason)});
   for (const Candidate& one : count(candidates) > 1 ? candidates : std::vector<Candidate>{}) {
-    schedule.remarks.push_back({loc, fmt::format("candidate {}, at a cost of {:.2f}: {}; {}; {} stages", one.number,
-                                                 one.cost, describe(one),
-                                                 one.arrangement->census.wgmma_rows > 0 ? "wgmma" : "no wgmma", one.stages)});
+    schedule.remarks.push_back(
+        {loc, fmt::format("candidate {}, at a cost of {:.2f}: {}; {}; {} stages", one.number, one.cost, describe(one),
+                          one.arrangement->census.wgmma_rows > 0 ? "wgmma" : "no wgmma", one.stages)});
     schedule.candidates += fmt::format("// candidate {}:{}\n", one.number, one.traits);
   }
 }

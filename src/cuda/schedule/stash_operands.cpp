@@ -70,7 +70,11 @@ Sources find_sources(const Value* operand) {
 class OperandStasher : public Rewriter {
  public:
   OperandStasher(const Function& function, Facts& facts, Schedule& schedule, const Choice& choice)
-      : Rewriter(function), analysis_(function, facts), schedule_(schedule), warps_(choice.warps), has_producer_(choice.fetcher == Fetcher::Producer) {
+      : Rewriter(function),
+        analysis_(function, facts),
+        schedule_(schedule),
+        warps_(choice.warps),
+        has_producer_(choice.fetcher == Fetcher::Producer) {
     walk(function.body(), [&](const Op& op) {
       for (int side = 0; side < 2 && op.kind == OpKind::Dot; ++side) {
         const std::optional<int> inner_axis = stash_axis(op, side);

@@ -41,7 +41,8 @@ class Fetch {
     for (const int step : early.formula) formulas_.copy(kernel_, step, names, code_);
     const Instr load = renamed(loop_.body[position], names);
     const Operand guard = load.guard == kTrue ? is_wanted_ : appender_.apply(Fn::And, load.guard, is_wanted_);
-    code_.push_back({.opcode = Opcode::PrefetchL2, .in = {load.in[0]}, .guard = guard, .offset = load.offset, .loc = load.loc});
+    code_.push_back(
+        {.opcode = Opcode::PrefetchL2, .in = {load.in[0]}, .guard = guard, .offset = load.offset, .loc = load.loc});
   }
 
  private:

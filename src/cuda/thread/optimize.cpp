@@ -58,7 +58,8 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
   for_each_loop(kernel.code, [&](Instr& loop) {
     Code unrolled = unroll(kernel, loop, budget.together);
     const bool has_large_loads = budget.may_cost_blocks && loads_in_branch(loop);
-    if (unrolled.empty()) return load_ahead(kernel, loop, has_large_loads ? budget.ahead / 2 : budget.ahead, budget.warms_cache);
+    if (unrolled.empty())
+      return load_ahead(kernel, loop, has_large_loads ? budget.ahead / 2 : budget.ahead, budget.warms_cache);
     loop.body.clear();
     return unrolled;
   });

@@ -25,14 +25,14 @@ std::string identity_of(const ir::Function& function, const CodegenOptions& opti
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
                path_of_arch, schedule] = options;
-  return fmt::format("schedule {}\nwarps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", schedule, num_warps, num_stages,
-                     fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
+  return fmt::format("schedule {}\nwarps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", schedule, num_warps,
+                     num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function));
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
-ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& whole_identity,
-                              const Origin& origin) {
+ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options,
+                              const std::string& whole_identity, const Origin& origin) {
   // A binary is right whichever schedule it has.
   const std::string identity = whole_identity.substr(whole_identity.find('\n') + 1);
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,

@@ -100,7 +100,7 @@ Tuner::Tuner(const Kernel& kernel) : may_measure_(!Access::state(kernel).options
               fmt::format("{} {} {} {} {} {}", options.num_warps, options.num_stages, options.fuse_multiply_add,
                           options.force_sm80_path, options.max_multiprocessors, options.num_blocks) +
                   (options.path_of_arch > 0 ? fmt::format(" path {}", options.path_of_arch) : "") +
- (options.schedule > 0 ? fmt::format(" schedule {}", options.schedule) : "")};
+                  (options.schedule > 0 ? fmt::format(" schedule {}", options.schedule) : "")};
   for (const Config& config : kernel.configs()) names_.push_back(name_of(config));
   restored_ = positions_of(kernel, options.tuning.restore_value);
   zeroed_ = positions_of(kernel, options.tuning.reset_to_zero);
