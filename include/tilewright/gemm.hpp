@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilewright/epilogue.hpp"
+#include "tilewright/weights.hpp"
 
 namespace tw {
 
@@ -95,6 +96,9 @@ struct GemmOptions {
   /// Tile-C with `__device__` functions that the expressions may call.
   std::string functions;
   std::vector<EpilogueOutput> outputs;
+  /// D has half of B's columns. In place of `acc` the expressions have `gate`, from the first half, and `up`, from the
+  /// second. An empty epilogue means "silu(gate) * up".
+  bool gated = false;
 
   /// A's elements count for so much: the scale broadcasts to [..., m, 1].
   std::optional<TensorView> a_scale;
@@ -104,6 +108,9 @@ struct GemmOptions {
   std::optional<TensorView> b_zero;
   /// 0 means k divided by the rows of `b_scale`.
   std::int64_t b_group = 0;
+  /// For two factors of fp8: 32, 64 or 128. `a_scale` is then [..., m, blocks along k], and `b_scale` is
+  /// [..., blocks along k, blocks along n] or [..., blocks along k, n].
+  int scale_block = 0;
   GemmPacking a_packing = GemmPacking::None;
   GemmPacking b_packing = GemmPacking::None;
   BitProduct bit_product = BitProduct::And;
@@ -133,6 +140,9 @@ struct GemmOptions {
 /// tensors may have any strides and alignment.
 TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                  const GemmOptions& options = {});
+/// A is f16, bf16 or f32. The weights are widened in registers, to A's type.
+TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
+                 const GemmOptions& options = {});
 
 /// The type that D has by custom: A's, or i32 for a product of integers.
 TW_API DType gemm_result_type(DType a, DType b);
@@ -143,6 +153,8 @@ class TW_API GemmPlan {
  public:
   /// Compiles nothing, unless it tunes, which it does on `stream`. It launches on any stream of that device.
   GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+           const GemmOptions& options = {});
+  GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
            const GemmOptions& options = {});
 
   const GemmConfig& config() const;
@@ -160,6 +172,8 @@ class TW_API GemmPlan {
   void launch(const Stream& stream, const Workspace& workspace = {}) const;
   /// On other matrices, of the same types, shapes and strides. If C was D, it is the new D.
   void launch(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+              const Workspace& workspace = {}) const;
+  void launch(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
               const Workspace& workspace = {}) const;
 
  private:

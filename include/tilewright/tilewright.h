@@ -252,11 +252,56 @@ typedef struct tw_gemm_options {
   int32_t conjugate_a;
   int32_t conjugate_b;
   int32_t serial_split_k;
+  int32_t gated;
+  int32_t scale_block;
 } tw_gemm_options;
 
 /* Queues d = epilogue(alpha * a * b + beta * c). `c` may be NULL if beta is 0. */
 TW_C_API tw_status tw_gemm(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a,
                            const tw_tensor* b, double beta, const tw_tensor* c, const tw_gemm_options* options);
+
+/* Quantized weights, in the form that the kernels read. They own their memory. */
+typedef struct tw_weights tw_weights;
+
+/* A format's arrays, under their published names. Those that it lacks are NULL. */
+typedef struct tw_weight_arrays {
+  size_t size;
+  const tw_tensor* qweight;
+  const tw_tensor* qzeros;
+  const tw_tensor* scales;
+  const tw_tensor* g_idx;
+  const tw_tensor* blocks;
+} tw_weight_arrays;
+
+/* `format` is "gptq", "awq", "q8_0", "q4_0", "q4_k", "q6_k" or "mxfp4". */
+TW_C_API tw_status tw_pack_weights(const tw_stream* stream, const char* format, const tw_weight_arrays* arrays,
+                                   tw_weights** weights);
+TW_C_API void tw_weights_destroy(tw_weights* weights);
+TW_C_API tw_status tw_gemm_packed(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a,
+                                  const tw_weights* b, double beta, const tw_tensor* c, const tw_gemm_options* options);
+
+/* Queues x = codes * scales, with codes of e4m3 and an f32 scale for each block of a row. */
+TW_C_API tw_status tw_quantize_fp8(const tw_stream* stream, const tw_tensor* codes, const tw_tensor* scales,
+                                   const tw_tensor* x, int scale_block);
+
+typedef struct tw_expert_options {
+  size_t size;
+  const char* activation; /* NULL means "silu". */
+  const tw_tensor* w_in_scale;
+  const tw_tensor* w_out_scale;
+  void* workspace;
+  size_t workspace_bytes;
+  int32_t scale_block;
+  int32_t reserved; /* Leaves no padding, in which a later member could hide. */
+} tw_expert_options;
+
+/* Queues a layer of experts, as experts.hpp describes it. */
+TW_C_API tw_status tw_experts(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w_in,
+                              const tw_tensor* w_out, const tw_tensor* chosen, const tw_tensor* shares,
+                              const tw_expert_options* options);
+TW_C_API tw_status tw_experts_packed(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x,
+                                     const tw_weights* w_in, const tw_weights* w_out, const tw_tensor* chosen,
+                                     const tw_tensor* shares, const tw_expert_options* options);
 
 typedef struct tw_map_options {
   size_t size;

@@ -10,6 +10,7 @@
 #include "tilewright/distribution.hpp"
 #include "tilewright/error.hpp"
 #include "tilewright/event.hpp"
+#include "tilewright/experts.hpp"
 #include "tilewright/gemm.hpp"
 #include "tilewright/kernel.hpp"
 #include "tilewright/layout.hpp"
@@ -24,3 +25,4 @@
 #include "tilewright/timing.hpp"
 #include "tilewright/tuning.hpp"
 #include "tilewright/warnings.hpp"
+#include "tilewright/weights.hpp"

@@ -6,6 +6,7 @@
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "options.hpp"
+#include "packed_weights.hpp"
 #include "support/report.hpp"
 #include "tilewright/gemm.hpp"
 
@@ -39,6 +40,8 @@ void set_option(OperatorCall& call, GemmOptions& options, const std::string& nam
   if (name == "b_scale") options.b_scale = call.input(value, name);
   if (name == "b_zero") options.b_zero = call.input(value, name);
   if (name == "b_group") options.b_group = option_as<std::int64_t>(value, name, "an integer");
+  if (name == "scale_block") options.scale_block = option_as<int>(value, name, "an integer");
+  if (name == "gated") options.gated = flag();
   if (name == "a_packing") options.a_packing = to_packing(value, name);
   if (name == "b_packing") options.b_packing = to_packing(value, name);
   if (name == "bit_product") {
@@ -60,7 +63,7 @@ Dims result_shape(const TensorView& a, const TensorView& b, const GemmOptions& o
   ops::require_matrices(a, "a");
   ops::require_matrices(b, "b");
   const Dims batch = options.group_sizes ? Dims{} : ops::broadcast_batch(a, b);
-  return ops::with_matrix(batch, ops::rows_of(a), ops::columns_of(b));
+  return ops::with_matrix(batch, ops::rows_of(a), ops::columns_of(b) / (options.gated ? 2 : 1));
 }
 
 bool is_list(nb::handle value) { return nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value); }
@@ -126,13 +129,17 @@ nb::object multiply(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, 
   }
 
   const TensorView left = call.input(a, "a");
-  const TensorView right = call.input(b, "b");
+  const std::optional<PackedWeights> packed = to_packed(call, b, "b");
+  if (packed) ops::require_matrices(packed->codes, "b.codes");
+  const TensorView right = packed ? ops::transposed(packed->codes) : call.input(b, "b");
   GemmOptions options = read_options();
   options.c = call.optional_input(c, "c");
   const Result d = call.output_or_new(out, type.value_or(gemm_result_type(left.dtype(), right.dtype())),
                                       result_shape(left, right, options));
   if (type) ops::require_dtype(d.view, *type, "out");
-  call.run([&](const Stream& stream) { gemm(stream, d.view, left, right, options); });
+  call.run([&](const Stream& stream) {
+    packed ? gemm(stream, d.view, left, *packed, options) : gemm(stream, d.view, left, right, options);
+  });
   return d.object;
 }
 

@@ -5,9 +5,14 @@
 #include "tilewright/kernel.hpp"
 #include "tilewright/operand.hpp"
 #include "tilewright/tilewright.h"
+#include "tilewright/weights.hpp"
 
 struct tw_stream {
   tw::Stream stream;
+};
+
+struct tw_weights {
+  tw::PackedWeights packed;
 };
 
 namespace tw::c_api {

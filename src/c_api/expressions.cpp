@@ -3,6 +3,7 @@
 #include "c_api/boundary.hpp"
 #include "support/per_thread.hpp"
 #include "tilewright/conv.hpp"
+#include "tilewright/experts.hpp"
 #include "tilewright/gemm.hpp"
 
 using namespace tw;
@@ -52,6 +53,67 @@ std::optional<GemmArrays> arrays_of(const tw_gemm_arrays* arrays, const Stream& 
                     std::max(static_cast<int>(given.alignment), 1)};
 }
 
+template <class ReadB>
+tw_status run_gemm(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a, double beta,
+                   const tw_tensor* c, const tw_gemm_options* options, const ReadB& read_b) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_gemm_options given = read_sized(options, "options");
+    const Data data = given.arrays != nullptr ? Data::Optional : Data::Needed;
+    const Spare<Reused<GemmOptions>> spare;
+    GemmOptions& known = spare->value;
+    read_epilogue(given, queue, known);
+    known.alpha = {alpha, given.alpha_imaginary};
+    known.beta = {beta, given.beta_imaginary};
+    known.c = c != nullptr ? std::optional(view_of(c, queue, "c", data)) : std::nullopt;
+    known.a_scale = optional_view_of(given.a_scale, queue, "a_scale");
+    known.b_scale = optional_view_of(given.b_scale, queue, "b_scale");
+    known.b_zero = optional_view_of(given.b_zero, queue, "b_zero");
+    known.b_group = given.b_group;
+    known.scale_block = given.scale_block;
+    known.gated = given.gated != 0;
+    known.a_packing = packing_of(given.a_packing, "a_packing");
+    known.b_packing = packing_of(given.b_packing, "b_packing");
+    known.bit_product = given.xor_bits != 0 ? BitProduct::Xor : BitProduct::And;
+    known.conjugate_a = given.conjugate_a != 0;
+    known.conjugate_b = given.conjugate_b != 0;
+    known.group_sizes = optional_view_of(given.group_sizes, queue, "group_sizes");
+    known.arrays = arrays_of(given.arrays, queue);
+    known.split_k = given.split_k;
+    known.split_k_mode = given.serial_split_k != 0 ? SplitKMode::Serial : SplitKMode::Parallel;
+    known.row_invariant = given.row_invariant != 0;
+    known.tune = given.tune != 0;
+    gemm(queue, view_of(d, queue, "d", data), view_of(a, queue, "a", data), read_b(queue, data), known);
+  });
+}
+
+TensorView weights_of(const tw_tensor* weights, const Stream& stream, std::string_view name) {
+  return view_of(weights, stream, name);
+}
+
+const PackedWeights& weights_of(const tw_weights* weights, const Stream& /*stream*/, std::string_view name) {
+  return non_null(weights, name)->packed;
+}
+
+template <class Weights>
+tw_status run_experts(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const Weights* w_in,
+                      const Weights* w_out, const tw_tensor* chosen, const tw_tensor* shares,
+                      const tw_expert_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_expert_options given = read_sized(options, "options");
+    const Spare<Reused<ExpertOptions>> spare;
+    ExpertOptions& known = spare->value;
+    known.activation = given.activation != nullptr ? given.activation : "silu";
+    known.w_in_scale = optional_view_of(given.w_in_scale, queue, "w_in_scale");
+    known.w_out_scale = optional_view_of(given.w_out_scale, queue, "w_out_scale");
+    known.scale_block = given.scale_block;
+    known.workspace = {given.workspace, given.workspace_bytes};
+    experts(queue, view_of(y, queue, "y"), view_of(x, queue, "x"), weights_of(w_in, queue, "w_in"),
+            weights_of(w_out, queue, "w_out"), view_of(chosen, queue, "chosen"), view_of(shares, queue, "shares"), known);
+  });
+}
+
 struct MapCall {
   std::vector<MapOutput> outputs;
   std::vector<NamedOperand> inputs;
@@ -67,33 +129,26 @@ struct ReduceCall {
 
 tw_status tw_gemm(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a, const tw_tensor* b,
                   double beta, const tw_tensor* c, const tw_gemm_options* options) {
-  return guarded([&] {
-    const Stream& queue = stream_of(stream);
-    const tw_gemm_options given = read_sized(options, "options");
-    const Data data = given.arrays != nullptr ? Data::Optional : Data::Needed;
-    const Spare<Reused<GemmOptions>> spare;
-    GemmOptions& known = spare->value;
-    read_epilogue(given, queue, known);
-    known.alpha = {alpha, given.alpha_imaginary};
-    known.beta = {beta, given.beta_imaginary};
-    known.c = c != nullptr ? std::optional(view_of(c, queue, "c", data)) : std::nullopt;
-    known.a_scale = optional_view_of(given.a_scale, queue, "a_scale");
-    known.b_scale = optional_view_of(given.b_scale, queue, "b_scale");
-    known.b_zero = optional_view_of(given.b_zero, queue, "b_zero");
-    known.b_group = given.b_group;
-    known.a_packing = packing_of(given.a_packing, "a_packing");
-    known.b_packing = packing_of(given.b_packing, "b_packing");
-    known.bit_product = given.xor_bits != 0 ? BitProduct::Xor : BitProduct::And;
-    known.conjugate_a = given.conjugate_a != 0;
-    known.conjugate_b = given.conjugate_b != 0;
-    known.group_sizes = optional_view_of(given.group_sizes, queue, "group_sizes");
-    known.arrays = arrays_of(given.arrays, queue);
-    known.split_k = given.split_k;
-    known.split_k_mode = given.serial_split_k != 0 ? SplitKMode::Serial : SplitKMode::Parallel;
-    known.row_invariant = given.row_invariant != 0;
-    known.tune = given.tune != 0;
-    gemm(queue, view_of(d, queue, "d", data), view_of(a, queue, "a", data), view_of(b, queue, "b", data), known);
-  });
+  return run_gemm(stream, d, alpha, a, beta, c, options,
+                  [&](const Stream& queue, Data data) { return view_of(b, queue, "b", data); });
+}
+
+tw_status tw_gemm_packed(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a,
+                         const tw_weights* b, double beta, const tw_tensor* c, const tw_gemm_options* options) {
+  return run_gemm(stream, d, alpha, a, beta, c, options,
+                  [&](const Stream&, Data) -> const PackedWeights& { return non_null(b, "b")->packed; });
+}
+
+tw_status tw_experts(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w_in,
+                     const tw_tensor* w_out, const tw_tensor* chosen, const tw_tensor* shares,
+                     const tw_expert_options* options) {
+  return run_experts(stream, y, x, w_in, w_out, chosen, shares, options);
+}
+
+tw_status tw_experts_packed(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_weights* w_in,
+                            const tw_weights* w_out, const tw_tensor* chosen, const tw_tensor* shares,
+                            const tw_expert_options* options) {
+  return run_experts(stream, y, x, w_in, w_out, chosen, shares, options);
 }
 
 tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,

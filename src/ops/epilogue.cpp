@@ -44,7 +44,8 @@ void check_types(const Epilogue& epilogue) {
     refuse("the epilogue has {} inputs and outputs, and the most is {}", operands, kMostOperands);
   }
   for (const NamedOperand& input : epilogue.inputs) {
-    if (input.name == "acc") refuse("an input is called 'acc', which is the name of the product");
+    if (epilogue.is_gated ? input.name == "gate" || input.name == "up" : input.name == "acc")
+      refuse("an input is called '{}', which is the name of the product", input.name);
     if (input.value.tensor() != nullptr) check_complex(*input.value.tensor(), input.name);
   }
 }

@@ -29,10 +29,11 @@ struct Epilogue {
   DType sum_type = f32;
   double greatest_sum = 0;        ///< A bound on the size of an integer sum.
   bool has_complex_sums = false;  ///< The kernel's sums are their parts, side by side. `alpha` is real all the same.
+  bool is_gated = false;          ///< The kernel has two sums for each element, `gate` and `up`, and no `acc`.
   double alpha = 1;
   Number beta;
   std::optional<TensorView> c;
-  std::vector<TensorView> scales;  ///< These must have d's shape already.
+  std::vector<TensorView> scales;  ///< These must have d's shape already. If it is gated, each comes for both sums.
   std::string expression;
   std::string functions;
   std::vector<NamedOperand> inputs;

@@ -79,11 +79,16 @@ class EpilogueWriter {
         "  auto rows = top + 0 ... extent(sum, 0);\n"
         "  auto columns = left + 0 ... extent(sum, 1);\n{}}}\n{}",
         epilogue_.functions, functions_, parameters_.substr(2), arguments_.substr(2),
-        takes_parts_ ? "run_on_parts(auto sum, auto sum_imaginary" : "run_epilogue(auto sum", body_,
+        function_head(), body_,
         takes_parts_ ? "DEFINE_RUN_ON_PAIRS\n" : "");
   }
 
  private:
+  std::string_view function_head() const {
+    if (takes_parts_) return "run_on_parts(auto sum, auto sum_imaginary";
+    return epilogue_.is_gated ? "run_epilogue(auto sum, auto sum_up" : "run_epilogue(auto sum";
+  }
+
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     body_.append("  ").append(fmt::format(format, std::forward<Args>(args)...)) += '\n';
@@ -120,16 +125,18 @@ class EpilogueWriter {
 
     // Vectors are multiplied by alpha before they are broadcast.
     std::string factor = "alpha";
+    std::string up_factor = "alpha";
     for (int i = 0; i < count(epilogue_.scales); ++i) {
       const std::string name = fmt::format("scale{}", i);
       add_matrices(name, epilogue_.scales[i].dtype());
-      factor += fmt::format(" * ({}){}", type, load_of(name, epilogue_.scales[i]));
+      (epilogue_.is_gated && i % 2 == 1 ? up_factor : factor) += fmt::format(" * ({}){}", type, load_of(name, epilogue_.scales[i]));
     }
     const std::string_view sum = epilogue_.has_estimates() ? "real_sums(sum)" : "sum";
     // As for an expression's own products.
     const bool is_read = !epilogue_.expression.empty() || !epilogue_.outputs.empty();
     const std::string_view rounding = is_read && is_float(acc_type_) ? " + minus_zero" : "";
     line("auto acc = {} * ({}){}{};", factor, type, sum, rounding);
+    if (epilogue_.is_gated) line("auto acc_up = {} * ({})sum_up{};", up_factor, type, rounding);
     if (takes_parts_) line("auto acc_imaginary = {} * ({})sum_imaginary{};", factor, type, rounding);
     if (!epilogue_.c) return;
     if (takes_parts_) {
@@ -157,8 +164,13 @@ class EpilogueWriter {
   }
 
   void write_inputs() {
-    inputs_.push_back({"acc", takes_parts_ ? (acc_type_ == f64 ? cf64 : cf32) : acc_type_});
-    if (takes_parts_) input_values_ = ", acc_imaginary";
+    if (epilogue_.is_gated) {
+      inputs_ = {{"gate", acc_type_}, {"up", acc_type_}};
+      input_values_ = ", acc_up";
+    } else {
+      inputs_.push_back({"acc", takes_parts_ ? (acc_type_ == f64 ? cf64 : cf32) : acc_type_});
+      if (takes_parts_) input_values_ = ", acc_imaginary";
+    }
     for (const NamedOperand& input : epilogue_.inputs) {
       const std::string name = fmt::format("input{}", inputs_.size());
       inputs_.push_back(expression_input(input));

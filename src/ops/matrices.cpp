@@ -73,6 +73,14 @@ TensorView transposed(const TensorView& matrices) {
                   row_stride_of(matrices));
 }
 
+TensorView reinterpreted(const TensorView& view, DType type) {
+  const auto scaled = [&](std::int64_t elements) { return elements * size_of(view.dtype()) / size_of(type); };
+  std::vector<std::int64_t> strides(view.strides().begin(), view.strides().end());
+  std::transform(strides.begin(), strides.end() - 1, strides.begin(), scaled);
+  return {view.device(), view.data(), type,
+          with_matrix(batch_of(view.shape()), rows_of(view), scaled(columns_of(view))), strides};
+}
+
 TensorView with_usual_strides(const TensorView& matrices) {
   const std::int64_t rows = rows_of(matrices);
   const std::int64_t columns = columns_of(matrices);

@@ -5,6 +5,9 @@
 
 namespace tw::ops {
 
+/// Kernels count rows and columns in 32 bits, up to the end of the last tile.
+inline constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - (1 << 16);
+
 inline std::int64_t rows_of(const TensorView& matrices) { return matrices.shape()[matrices.shape().rank() - 2]; }
 inline std::int64_t columns_of(const TensorView& matrices) { return matrices.shape()[matrices.shape().rank() - 1]; }
 inline std::int64_t row_stride_of(const TensorView& matrices) {
@@ -28,6 +31,8 @@ std::int64_t product_of(const Dims& dims);
 TensorView reshaped(const TensorView& matrices, std::int64_t rows, std::int64_t columns, std::int64_t row_stride,
                     std::int64_t column_stride);
 TensorView transposed(const TensorView& matrices);
+/// The same bytes as elements of another size. The columns are contiguous.
+TensorView reinterpreted(const TensorView& view, DType type);
 /// Gives an axis of one element the stride that it would have in a well aligned matrix, so that it meets the kernels
 /// of one.
 TensorView with_usual_strides(const TensorView& matrices);

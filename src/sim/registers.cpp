@@ -101,6 +101,10 @@ void run_register_instruction(Warp& warp, Mask lanes) {
     case Opcode::ComputePair: compute_pair(warp, {instr.fn, instr.type, instr.type}, result); break;
     case Opcode::CastPair: compute_pair(warp, {ir::Fn::Cast, f32, instr.type}, result); break;
     case Opcode::WidenPair: compute_pair(warp, {ir::Fn::Cast, instr.type, f16}, result); break;
+    case Opcode::MaskAndSet:
+      for (int lane = 0; lane < kLanes; ++lane)
+        result[lane] = ir::evaluate({instr.fn, u32, u32}, warp.in(0)[lane] & warp.in(1)[lane], warp.in(2)[lane]);
+      break;
     case Opcode::Elect:
       // Any lane may be chosen, so code that counts on the first one should fail here.
       for (int lane = 0; lane < kLanes; ++lane) result[lane] = lane == 5 ? 1 : 0;

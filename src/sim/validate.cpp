@@ -130,6 +130,8 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& targ
     case Opcode::CastPair:
       return are(in, {f32, f32}) && is_narrow_float(instr.type) &&
              (is_fp8(instr.type) ? target.has_fp8 && are(out, {u16}) : are(out, {u32}));
+    case Opcode::MaskAndSet:
+      return are(out, {u32}) && are(in, {u32, u32, u32}) && (instr.fn == ir::Fn::Or || instr.fn == ir::Fn::Xor);
     case Opcode::WidenPair:
       return are(out, {u32}) && are(in, {u16}) && (instr.type == e5m2 || (instr.type == e4m3 && target.has_fp8));
     case Opcode::Param: return below(count(kernel.params)) && are(out, {kernel.params[instr.index]});

@@ -241,6 +241,16 @@ TEST(Costs, TheSizeOfAHalfIsNotRoundedAgain) {
   EXPECT_EQ(instructions("abs(*(x + i))"), instructions("abs((float)*(x + i))"));
 }
 
+TEST(Costs, HalvesThatAreBuiltInAWordAreUsedInPairs) {
+  const auto instructions = [](const std::string& value) {
+    return in_one_warp(R"(__global__ void k(half* y, unsigned* x) {
+      auto words = *(x + 0 ... 128);
+      auto bits = (words & 0x000F000F | 0x64006400)[:, newaxis] >> (0 ... 2) * 16;
+      *(y + 0 ... 256) = reshape()" + value + ", 256); }").instructions;
+  };
+  EXPECT_EQ(instructions("bitcast<half>((u16)bits) - (half)1032") - instructions("bitcast<half>((u16)bits)"), 4);
+}
+
 TEST(Costs, IndependentSumsShareTheirBarriers) {
   const auto barriers = [](const char* formula) {
     return test::simulate(fmt::format("__global__ void k(float* y) {{ float x[4096] = *(y + 0 ... 4096); "

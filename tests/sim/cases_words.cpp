@@ -62,6 +62,15 @@ Writer words_case() {
     expect_pair(w, "rounded pair", rounded, type, narrow);
     expect_pair(w, "widened pair", widened, f16, [&](int i) { return from_double(f16, to_double(type, narrow(i))); });
   }
+  for (const Fn fn : {Fn::Or, Fn::Xor}) {
+    const auto word = [](int seed) -> Values { return [=](int t) { return canonical(u32, scramble(seed, t)); }; };
+    const Operand result = w.reg(u32);
+    w.emit(Opcode::MaskAndSet, {result}, {w.input(u32, word(5)), w.input(u32, word(6)), w.input(u32, word(7))}).fn = fn;
+    w.expect(fmt::format("and, then {}", ir::info(fn).name), result, [&](int t) {
+      const Bits masked = word(5)(t) & word(6)(t);
+      return fn == Fn::Or ? masked | word(7)(t) : masked ^ word(7)(t);
+    });
+  }
   for (const DType type : {f16, bf16, f32}) {
     for (const int words : {1, 2, 4}) expect_vector_atomic(w, type, words);
   }

@@ -22,6 +22,15 @@ Argument type_argument(std::string name, std::string help) {
   return {.name = std::move(name), .kind = Argument::Kind::Tensor, .help = std::move(help), .is_essential = true};
 }
 
+Argument inert(std::string name, Argument::Kind kind, std::string fallback, std::vector<std::string> choices) {
+  return {.name = std::move(name),
+          .kind = kind,
+          .fallback = std::move(fallback),
+          .choices = std::move(choices),
+          .least = 0,
+          .is_inert = true};
+}
+
 const Argument* find_argument(const std::vector<Argument>& arguments, std::string_view name) {
   const auto is_meant = [&](const std::string& spelling) { return same_flag(spelling, name); };
   for (const Argument& argument : arguments) {

@@ -19,6 +19,7 @@ struct Argument {
     Boolean,
     Tensor,  ///< TYPE[:LAYOUT].
     Text,    ///< Taken whole, commas and all.
+    Texts,   ///< A list, whose commas stand outside brackets.
     Any,     ///< As Integer, but what is no integer stays as it is written.
   };
 
@@ -36,6 +37,10 @@ struct Argument {
 /// An extent, and the type of a tensor. Both are essential.
 Argument size_argument(std::string name, std::int64_t fallback, std::string help);
 Argument type_argument(std::string name, std::string help);
+
+/// One that changes nothing.
+Argument inert(std::string name, Argument::Kind kind = Argument::Kind::Integer, std::string fallback = "",
+               std::vector<std::string> choices = {});
 
 /// Case counts, as between `k` and `K`, but `-` and `_` are alike. Null if there is none.
 const Argument* find_argument(const std::vector<Argument>& arguments, std::string_view name);

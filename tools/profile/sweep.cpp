@@ -131,6 +131,7 @@ std::string checked_value(const Argument& argument, std::string_view text) {
       if (std::ranges::count(argument.choices, text) > 0) break;
       reject(argument.name, fmt::format("'{}' is none of {}", text, join(argument.choices)));
     case Kind::Text:
+    case Kind::Texts:
     case Kind::Any: break;
   }
   return std::string(text);

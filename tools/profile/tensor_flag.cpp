@@ -32,10 +32,11 @@ std::string parse_layout(std::string_view flag, std::string_view word) {
   if (word == "*") return "";
   if (word == "column" || word == "col" || word == "n") return "column";
   if (word == "row" || word == "t") return "row";
+  if (word == "nhwc" || word == "nchw") return std::string(word);
   for (const int group : {2, 4, 16, 32, 64}) {
     if (word == fmt::format("nk{}", group) || word == fmt::format("tk{}", group)) return std::string(word);
   }
-  reject(flag, fmt::format("unknown layout '{}'; the layouts are row (t) and column (col, n)", word));
+  reject(flag, fmt::format("unknown layout '{}'; the layouts are row (t) and column (col, n), or nhwc and nchw", word));
 }
 
 }  // namespace

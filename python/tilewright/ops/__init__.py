@@ -5,6 +5,7 @@ from ._attention import attention as attention
 from ._conv import conv2d as conv2d
 from ._copy import copy as copy
 from ._copy import fill as fill
+from ._experts import experts as experts
 from ._gemm import gemm as gemm
 from ._map import map as map
 from ._map import reduce as reduce
@@ -16,3 +17,6 @@ from ._rows import log_softmax as log_softmax
 from ._rows import rms_norm as rms_norm
 from ._rows import softmax as softmax
 from ._rows import softmin as softmin
+from ._weights import PackedWeights as PackedWeights
+from ._weights import pack_weights as pack_weights
+from ._weights import quantize_fp8 as quantize_fp8

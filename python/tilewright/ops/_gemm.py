@@ -16,6 +16,7 @@ from ._autograd import no_backward
 from ._calls import Call
 from ._operator import AUTOCAST, DISPATCHER, GRADIENTS, Gradients, autocast, public, torch_dtype, with_rank
 from ._products import Product
+from ._weights import PackedWeights
 
 _SETTINGS = frozenset(
     [
@@ -25,6 +26,8 @@ _SETTINGS = frozenset(
         "b_scale",
         "b_zero",
         "b_group",
+        "scale_block",
+        "gated",
         "a_packing",
         "b_packing",
         "bit_product",
@@ -48,7 +51,7 @@ _VARIABLE = re.compile(r"/\*.*?\*/|//[^\n]*|\b([A-Za-z_]\w*)\b(?!\s*\()", re.DOT
 @public
 def gemm(
     a: Tensor,
-    b: Tensor,
+    b: Tensor | PackedWeights,
     c: Tensor | None = None,
     *,
     alpha: complex = _ONE,
@@ -66,13 +69,15 @@ def gemm(
     the result. An input is an item of `inputs`, or else a keyword, even `alpha`, `beta` or `c`. The result has the type
     of `a`, or is int32 for narrow integers. `c` needs a `beta`, and `out` may be `c`.
 
-    `a` and `b` may be lists of matrices, each product with its own sizes. So are `c`, `out` and the result then.
+    `b` may be a result of `pack_weights`. Or `a` and `b` may be lists of matrices, each product with its own sizes. So are `c`, `out` and the result then.
 
     These keywords are settings, unless the epilogue uses the name; docs/gemm.md describes them.
 
     - `functions`: Tile-C that the expressions may call
     - `outputs`: tuples `(expression, tensor)` or `(expression, tensor, reduction)`
     - `a_scale`, `b_scale`, `b_zero`, `b_group`: scales for rows, columns or groups of weights
+    - `scale_block`: with two factors of fp8, the scales are those of blocks so long
+    - `gated`: the halves of the product are `gate` and `up`, and the epilogue is `silu(gate) * up` by default
     - `a_packing`, `b_packing`: "nibbles" or "bits"; `bit_product`: "and" or "xor"
     - `group_sizes`: the rows of `a` that each matrix of `b` multiplies
     - `split_k_mode`: "parallel" or "serial"
@@ -113,7 +118,7 @@ def _variables_of(expression: str) -> frozenset[str]:
 
 def _take_settings(keywords: dict[str, Any], named: frozenset[str]) -> dict[str, Any]:
     given = {name: keywords.pop(name) for name in _SETTINGS.intersection(keywords) - named}
-    return {name: value for name, value in given.items() if value is not None}
+    return {name: value for name, value in given.items() if value is not None and (name != "gated" or value)}
 
 
 class _Gemm(Product):
@@ -134,7 +139,7 @@ class _Gemm(Product):
         ]
 
     def factors(self, call: Call) -> tuple[Tensor, Tensor]:
-        return (call.a[0], call.b[0]) if _is_list(call.a) else (call.a, call.b)
+        return call.a[0] if _is_list(call.a) else call.a, call.b[0] if _is_list(call.b) else call.b
 
     def has_fractions(self, call: Call) -> bool:
         return (
@@ -145,7 +150,7 @@ class _Gemm(Product):
 
     def can_split(self, call: Call) -> bool:
         is_one_real = isinstance(call.a, sys.modules["torch"].Tensor) and not call.a.is_complex()
-        return is_one_real and "group_sizes" not in call.settings and super().can_split(call)
+        return is_one_real and {"group_sizes", "gated"}.isdisjoint(call.settings) and super().can_split(call)
 
     def keep(self, call: Call, results: Sequence[Tensor]) -> Call:
         if call.epilogue or call.c is None or _is_list(call.c):
@@ -156,6 +161,8 @@ class _Gemm(Product):
     def product_backward(self, kept: Call, wanted: Collection[str], slope: Tensor) -> Gradients:
         if _is_list(kept.a):
             raise no_backward("gemm of lists")
+        if _is_list(kept.b):
+            raise no_backward("gemm of packed weights")
         hindrances = [f"'{name}'" for name in kept.settings if name not in _SETTINGS_WITH_BACKWARD]
         if hindrances := hindrances + ["factors of two types"] * (kept.a.dtype != kept.b.dtype):
             raise no_backward(f"gemm with {' and '.join(hindrances)}")
@@ -177,18 +184,19 @@ class _Gemm(Product):
         return found
 
     def over_batch(self, call: Call, batched: Collection[str], size: int) -> Call | None:
-        if not {"a", "b"}.issuperset(batched) or not _SETTINGS_WITH_BACKWARD.issuperset(call.settings):
+        if _is_list(call.b) or not {"a", "b"}.issuperset(batched) or not _SETTINGS_WITH_BACKWARD.issuperset(call.settings):
             return None
         rank = max(getattr(call, name).ndim - (name in batched) for name in "ab")
         return Call(**vars(call) | {name: with_rank(getattr(call, name), rank) for name in batched})
 
 
 def _result_shape(a: Tensor, b: Tensor, settings: Mapping[str, Any]) -> Sequence[int]:
+    left, right = a.shape, (PackedWeights(*b) if _is_list(b) else b).shape
     is_packed = "a_packing" in settings or "b_packing" in settings
-    if min(a.ndim, b.ndim) < 2 or not (is_packed or a.shape[-1] == b.shape[-2]):
-        raise CallError(f"'a' has the shape {list(a.shape)} and 'b' {list(b.shape)}, which are no matrices to multiply")
-    batch = () if "group_sizes" in settings else sys.modules["torch"].broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return *batch, a.shape[-2], b.shape[-1]
+    if min(len(left), len(right)) < 2 or not (is_packed or left[-1] == right[-2]):
+        raise CallError(f"'a' has the shape {list(left)} and 'b' {list(right)}, which are no matrices to multiply")
+    batch = () if "group_sizes" in settings else sys.modules["torch"].broadcast_shapes(left[:-2], right[:-2])
+    return *batch, left[-2], right[-1] // (2 if settings.get("gated") else 1)
 
 
 _gemm = _Gemm("gemm")

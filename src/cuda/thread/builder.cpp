@@ -132,7 +132,10 @@ Operand Builder::compute(Fn fn, Operands operands, DType result) {
   if (fn == Fn::Cast && is_narrow_float(first.type) && result == f32) return widen(first);
   if (fn == Fn::Cast && first.type == f32 && is_narrow_float(result)) return round(first, result);
   if (fn == Fn::Rem && is_integer(result) && !last.is_immediate()) return remainder(first, last);
+  if (fn == Fn::Bitcast && is_float(result) && (origin_of(first, Origin::Kind::Truncated) != nullptr || origin_of(first, Origin::Kind::Set) != nullptr))
+    return as_floats(first, result);
   const Operand out = numbered({.opcode = Opcode::Compute, .in = std::move(operands), .fn = fn}, result);
+  note_bits_of_word(fn, first, last, out);
   const auto may_be_narrow = [&](Operand x) { return x.is_immediate() || origin_of(x, Origin::Kind::Widened); };
   if ((fn == Fn::Add || fn == Fn::Sub || fn == Fn::Mul) && result == f32 && may_be_narrow(first) && may_be_narrow(last))
     origins_[out.reg] = {Origin::Kind::Arithmetic, first, last, fn};

@@ -91,6 +91,10 @@ class Builder {
   struct Origin {
     enum class Kind : std::uint8_t {
       Part,        ///< At `position` in the word `a`.
+      Masked,      ///< The word `a` and the constant `b`.
+      Set,         ///< `fn` of the Masked `a` and the constant `b`.
+      Shifted,     ///< The word `a`, `position` bits down.
+      Truncated,   ///< An integer that is the bits at `position` in the word `a`.
       Rounded,     ///< From the f32 `a`.
       Widened,     ///< From the narrow `a`.
       Arithmetic,  ///< `fn` of `a` and `b`.
@@ -109,6 +113,8 @@ class Builder {
   // builder_words.cpp
   const Origin* origin_of(Operand value, Origin::Kind kind) const;
   std::optional<Operand> narrow_form(Operand wide, DType type) const;
+  void note_bits_of_word(ir::Fn fn, Operand first, Operand last, Operand result);
+  Operand as_floats(Operand bits, DType type);
   Operand widen(Operand value);
   Operand round(Operand wide, DType type);
   Operand compute_halves(ir::Fn fn, Operand a, Operand b);

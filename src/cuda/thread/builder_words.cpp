@@ -30,6 +30,36 @@ std::optional<Operand> Builder::narrow_form(Operand wide, DType type) const {
   return widened != nullptr && widened->a.type == type ? std::optional(widened->a) : std::nullopt;
 }
 
+/// A kernel that builds floats in a word masks a field, sets an exponent, and takes them out by a shift and a cast.
+void Builder::note_bits_of_word(Fn fn, Operand first, Operand last, Operand result) {
+  if (!is_integer(first.type) || size_of(first.type) != 4 || !is_integer(result.type)) return;
+  if (fn == Fn::And && last.is_immediate()) origins_[result.reg] = {Origin::Kind::Masked, first, last};
+  if ((fn == Fn::Or || fn == Fn::Xor) && last.is_immediate() && origin_of(first, Origin::Kind::Masked) != nullptr)
+    origins_[result.reg] = {Origin::Kind::Set, first, last, fn};
+  if (fn == Fn::Shr && last.is_immediate() && last.bits < 32)
+    origins_[result.reg] = {.kind = Origin::Kind::Shifted, .a = first, .position = static_cast<int>(last.bits)};
+  if (fn != Fn::Cast || size_of(result.type) >= 4) return;
+  const Origin* shifted = origin_of(first, Origin::Kind::Shifted);
+  const bool is_whole_part = shifted != nullptr && shifted->position % bits_of(result.type) == 0;
+  origins_[result.reg] = {.kind = Origin::Kind::Truncated,
+                          .a = is_whole_part ? shifted->a : first,
+                          .position = is_whole_part ? shifted->position / bits_of(result.type) : 0};
+}
+
+/// Of bits that are Truncated or Set. Left to itself, the assembler spends an instruction on each constant.
+Operand Builder::as_floats(Operand bits, DType type) {
+  const Origin origin = origins_.at(bits.reg);
+  const bool is_part = origin.kind == Origin::Kind::Truncated;
+  Operand word = is_part ? origin.a : bits;
+  if (const Origin* found = origin_of(word, Origin::Kind::Set)) {
+    const Origin set = *found;
+    const Origin masked = origins_.at(set.a.reg);
+    const Operands in = {bitcast(masked.a, u32), bitcast(masked.b, u32), bitcast(set.b, u32)};
+    word = numbered({.opcode = Opcode::MaskAndSet, .in = in, .fn = set.fn}, u32);
+  }
+  return is_part ? part_of(bitcast(word, u32), type, origin.position) : bitcast(word, type);
+}
+
 Operand Builder::widen(Operand value) {
   const Origin* part = origin_of(value, Origin::Kind::Part);
   if (is_fp8(value.type) && part != nullptr && (value.type == e5m2 || target_.has_fp8)) {

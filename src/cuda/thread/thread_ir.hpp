@@ -57,6 +57,7 @@ enum class Opcode : std::uint8_t {
   Unpack,         ///< The reverse of Pack.
   CastPair,       ///< u32 <- low f32, high f32: both rounded to `type` and packed. For fp8, from sm_89, a u16.
   WidenPair,      ///< u32 <- u16: two values of the fp8 `type` as f16. For e4m3, from sm_89.
+  MaskAndSet,     ///< u32 <- three u32s: (first & second) `fn` third, where `fn` is Or or Xor
   Param,          ///< value <- argument number `index`
   Special,        ///< u32 <- `special`
   BufferAddress,  ///< u32 <- the shared address of buffer `index`

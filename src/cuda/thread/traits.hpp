@@ -26,6 +26,7 @@ constexpr Traits traits_of(Opcode opcode) {
     case Opcode::Unpack:
     case Opcode::CastPair:
     case Opcode::WidenPair:
+    case Opcode::MaskAndSet:
     case Opcode::Param:
     case Opcode::Special:
     case Opcode::BufferAddress: return {.is_pure = true};

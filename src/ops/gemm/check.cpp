@@ -10,9 +10,6 @@
 namespace tw::ops {
 namespace {
 
-/// Kernels count rows and columns in 32 bits, up to the end of the last tile.
-constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - (1 << 16);
-
 using NamedTensors = std::vector<std::pair<std::string_view, TensorView>>;
 
 int elements_in_byte(GemmPacking packing) {
@@ -49,7 +46,7 @@ bool agree_on_types(Device device, Factor& a, Factor& b) {
   } else if (is_byte(a_type) && is_byte(b_type)) {
     // A CPU's dots see through the casts that widen each tile.
     if (a.multiplied_as != b.multiplied_as && device.compute_capability() > 0) a.multiplied_as = b.multiplied_as = i16;
-  } else if (a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type))) {
+  } else if (a_type != b_type && !(is_fp8(a_type) && is_fp8(b_type)) && !(a_type == f32 && is_narrow_float(b_type))) {
     refuse("'b' has the type {}, but 'a' has {}", name_of(b_type), name_of(a_type));
   }
   return are_weights;
@@ -109,45 +106,6 @@ std::int64_t check_group_sizes(const Stream& stream, const GemmProblem& problem,
   return sizes.size();
 }
 
-std::int64_t groups_in(const TensorView& scale) { return scale.shape().rank() < 2 ? 1 : rows_of(scale); }
-
-TensorView take_scale(const Stream& stream, const TensorView& scale, const Dims& shape, std::string_view name) {
-  require_device(stream, scale, name);
-  if (is_complex(scale.dtype())) refuse("'{}' is complex, but must be real", name);
-  return broadcast_to(scale, shape, name);
-}
-
-Quantization quantization_of(const Stream& stream, const GemmProblem& problem, const Dims& batch,
-                             const GemmOptions& options) {
-  if (!options.b_scale) refuse("'b_zero' needs a 'b_scale'");
-  if (options.b_group < 0) refuse("'b_group' is {}, which is negative", options.b_group);
-  const std::int64_t groups = groups_in(*options.b_scale);
-  if (problem.k == 0) return {};
-  if (options.b_group == 0 && (groups == 0 || problem.k % groups != 0)) {
-    refuse("'b_scale' has {} rows, which do not divide k = {}; say how long a group is in 'b_group'", groups,
-           problem.k);
-  }
-  const std::int64_t group = options.b_group > 0 ? std::min(options.b_group, problem.k) : problem.k / groups;
-  const Dims shape = with_matrix(batch, cdiv(problem.k, group), problem.n);
-  Quantization result{transposed(take_scale(stream, *options.b_scale, shape, "b_scale")), std::nullopt, group};
-  if (options.b_zero) result.zero = transposed(take_scale(stream, *options.b_zero, shape, "b_zero"));
-  return result;
-}
-
-void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, const GemmOptions& options) {
-  const auto add_scale = [&](const TensorView& scale, std::int64_t rows, std::int64_t columns, std::string_view name) {
-    const TensorView vectors = take_scale(stream, scale, with_matrix(batch, rows, columns), name);
-    problem.epilogue.scales.push_back(broadcast_to(vectors, with_matrix(batch, problem.m, problem.n), name));
-  };
-  if (options.a_scale) add_scale(*options.a_scale, problem.m, 1, "a_scale");
-  if (options.b_zero || (options.b_scale && groups_in(*options.b_scale) != 1)) {
-    if (!problem.weights) refuse("'b_zero', and a 'b_scale' of several rows, are for a 'b' of bytes and a float 'a'");
-    problem.weights = quantization_of(stream, problem, batch, options);
-  } else if (options.b_scale) {
-    add_scale(*options.b_scale, 1, problem.n, "b_scale");
-  }
-}
-
 void take_alpha(GemmProblem& problem, const GemmOptions& options) {
   if (!problem.is_complex() && (options.alpha.imaginary != 0 || options.beta.imaginary != 0)) {
     refuse("'{}' is complex, but the product is real", options.alpha.imaginary != 0 ? "alpha" : "beta");
@@ -158,9 +116,11 @@ void take_alpha(GemmProblem& problem, const GemmOptions& options) {
 }
 
 /// What no output may overlap.
-NamedTensors factors_of(const TensorView& a, const TensorView& b, const GemmOptions& options) {
+NamedTensors inputs_of(const Factors& given, const GemmOptions& options) {
   NamedTensors factors;
-  if (!options.arrays) factors = {{"a", a}, {"b", b}};
+  if (!options.arrays) factors = {{"a", given.a}, {"b", given.b}};
+  if (given.packed != nullptr) factors.emplace_back("b.scales", given.packed->scales);
+  if (given.packed != nullptr && given.packed->order) factors.emplace_back("b.order", *given.packed->order);
   if (options.a_scale) factors.emplace_back("a_scale", *options.a_scale);
   if (options.b_scale) factors.emplace_back("b_scale", *options.b_scale);
   if (options.b_zero) factors.emplace_back("b_zero", *options.b_zero);
@@ -172,10 +132,11 @@ Epilogue epilogue_of(const TensorView& d, const Factor& a, const GemmOptions& op
   return {.d = d,
           .sum_type = ir::dot_result(a.multiplied_as),
           .has_complex_sums = is_complex(a.view.dtype()),
+          .is_gated = options.gated,
           .alpha = options.alpha.real,
           .beta = {options.beta.real, options.beta.imaginary},
           .c = options.c,
-          .expression = options.epilogue,
+          .expression = options.gated && options.epilogue.empty() ? "silu(gate) * up" : options.epilogue,
           .functions = options.functions,
           .inputs = options.inputs,
           .outputs = options.outputs,
@@ -183,7 +144,7 @@ Epilogue epilogue_of(const TensorView& d, const Factor& a, const GemmOptions& op
 }
 
 /// Checks the shapes of the whole, and gives every tensor the batch.
-void take_batch(const Stream& stream, GemmProblem& problem, const GemmOptions& options) {
+void take_batch(const Stream& stream, GemmProblem& problem, const Factors& factors, const GemmOptions& options) {
   const TensorView a = problem.a.view;
   const TensorView b = problem.b.view;
   std::optional<std::int64_t> groups;
@@ -193,35 +154,61 @@ void take_batch(const Stream& stream, GemmProblem& problem, const GemmOptions& o
     groups = check_group_sizes(stream, problem, *options.group_sizes);
   }
   const Dims batch = groups ? Dims{*groups} : broadcast_batch(a, transposed(b));
-  require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n), "out");
-  problem.a.view = broadcast_to(a, with_matrix(batch, rows_of(a), columns_of(a)), "a");
-  problem.b.view = broadcast_to(b, with_matrix(batch, rows_of(b), columns_of(b)), "b");
+  require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n / problem.halves()), "out");
+  const auto batched = [&](const TensorView& matrices, std::string_view name) {
+    return broadcast_to(matrices, with_matrix(batch, rows_of(matrices), columns_of(matrices)), name);
+  };
+  problem.a.view = batched(a, "a");
+  problem.b.view = batched(b, "b");
+  if (const PackedWeights* weights = factors.packed) {
+    problem.packed = {WeightForm::of(*weights), batched(weights->scales, "b")};
+    if (weights->order) problem.packed->order = batched(*weights->order, "b");
+  }
   take_scales(stream, problem, batch, options);
   if (groups) problem.epilogue.groups = {*groups, !options.arrays};
-  problem.epilogue.check_and_broadcast(stream, factors_of(a, b, options));
+  problem.epilogue.check_and_broadcast(stream, inputs_of(factors, options));
+}
+
+Factor packed_factor(const Stream& stream, const TensorView& a, const PackedWeights& b, const GemmOptions& options) {
+  check_packed(stream, b, "b");
+  if (a.dtype() != f16 && a.dtype() != bf16 && a.dtype() != f32)
+    refuse("'a' has the type {}, but packed weights need f16, bf16 or f32", name_of(a.dtype()));
+  if (columns_of(a) != b.k) refuse("'b' has {} rows, but needs {} to meet 'a', whose shape is {}", b.k, columns_of(a), to_string(a.shape()));
+  if (options.arrays || options.b_packing != GemmPacking::None) refuse("packed weights exclude 'arrays' and 'b_packing'");
+  if (options.gated && b.n % (2 * kColumnsTogether) != 0)
+    refuse("'b' has {} columns, but packed weights that are gated need a multiple of {}", b.n, 2 * kColumnsTogether);
+  return {b.codes, b.bits == 4 ? GemmPacking::Nibbles : GemmPacking::None};
+}
+
+void check_gate(const GemmProblem& problem, const GemmOptions& options) {
+  if (problem.n % 2 != 0) refuse("'b' has {} columns, but a gated product needs two equal halves", problem.n);
+  if (options.c || options.arrays) refuse("'gated' excludes 'c' and 'arrays'");
+  if (problem.is_complex() || problem.epilogue.may_overflow())
+    refuse("'gated' takes no complex product, and none of integers that may pass 64 bits");
 }
 
 }  // namespace
 
-GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
-                       const GemmOptions& options) {
+GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors& factors, const GemmOptions& options) {
+  const auto& [a, b, packed, a_rows] = factors;
   check_matrices(stream, a, "a");
-  check_matrices(stream, b, "b");
+  if (packed == nullptr) check_matrices(stream, b, "b");
   if ((options.c || (options.arrays && options.arrays->c)) && !options.beta.is_given()) {
     refuse("'c' is given without 'beta', so it would count for nothing: give beta=1 to add it, or beta=0 to ignore it");
   }
   Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
-  Factor right = factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
+  Factor right = packed != nullptr ? packed_factor(stream, a, *packed, options) : factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
   const bool has_weights = agree_on_types(stream.device(), left, right);
   GemmProblem problem{
       .device = stream.device(),
-      .m = rows_of(a),
-      .n = columns_of(b),
-      .k = depth_of(left, right),
+      .m = a_rows != nullptr ? a_rows->size() : rows_of(a),
+      .n = rows_of(right.view),
+      .k = packed != nullptr ? packed->k : depth_of(left, right),
       .a = left,
       .b = right,
       .epilogue = epilogue_of(d, left, options),
       .weights = has_weights ? std::optional(Quantization{}) : std::nullopt,
+      .a_rows = a_rows != nullptr ? std::optional(*a_rows) : std::nullopt,
       .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
       .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
       .is_row_invariant = options.row_invariant,
@@ -230,7 +217,8 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorVi
   if (is_integer(left.multiplied_as))
     problem.epilogue.sum_integers(problem.k, greatest_element(left), greatest_element(right));
   take_alpha(problem, options);
-  take_batch(stream, problem, options);
+  if (options.gated) check_gate(problem, options);
+  take_batch(stream, problem, factors, options);
   if (problem.is_complex()) {
     problem.n *= 2;
     problem.k *= 2;

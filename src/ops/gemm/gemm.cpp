@@ -23,8 +23,7 @@ GemmConfig config_for(const Stream& stream, const ops::GemmProblem& problem, con
 /// A call's matrices. `c` stands in for that of its options.
 struct Matrices {
   const TensorView& d;
-  const TensorView& a;
-  const TensorView& b;
+  ops::Factors factors;
   const TensorView* c;
 };
 
@@ -51,13 +50,15 @@ void describe_arrays(const GemmArrays& arrays, const Add& add) {
 template <class Add>
 void describe(const Matrices& matrices, const GemmOptions& options, const Add& add) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, a_scale, b_scale, b_zero, b_group, a_packing,
+  const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, gated, a_scale, b_scale, b_zero, b_group, scale_block, a_packing,
                b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes, arrays, split_k, split_k_mode,
                row_invariant, tune, config, workspace] = options;
   add("out", matrices.d);
-  add("a", matrices.a);
-  add("b", matrices.b);
-  add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0));
+  const PackedWeights* packed = matrices.factors.packed;
+  add("a", matrices.factors.a);
+  add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0) |
+            (packed != nullptr ? 16 : 0));
+  packed != nullptr ? ops::describe_packed(*packed, "b", add) : add("b", matrices.factors.b);
   if (matrices.c != nullptr) add("c", *matrices.c);
   if (arrays) describe_arrays(*arrays, add);
   if (config) describe_config(*config, add);
@@ -66,10 +67,12 @@ void describe(const Matrices& matrices, const GemmOptions& options, const Add& a
   add("beta", beta.real);
   add("beta's imaginary part", beta.imaginary);
   ops::describe_epilogue(options, add);
+  add("gated", gated);
   add("a_scale", a_scale);
   add("b_scale", b_scale);
   add("b_zero", b_zero);
   add("b_group", b_group);
+  add("scale_block", scale_block);
   add("a_packing", a_packing);
   add("b_packing", b_packing);
   add("bit_product", bit_product);
@@ -86,7 +89,7 @@ void describe(const Matrices& matrices, const GemmOptions& options, const Add& a
 ops::GemmProblem problem_of(const Stream& stream, const Matrices& matrices, const GemmOptions& options) {
   GemmOptions with_c = options;
   if (matrices.c != nullptr) with_c.c = *matrices.c;
-  ops::GemmProblem problem = ops::make_problem(stream, matrices.d, matrices.a, matrices.b, with_c);
+  ops::GemmProblem problem = ops::make_problem(stream, matrices.d, matrices.factors, with_c);
   problem.epilogue.given_inputs = options.inputs;
   return problem;
 }
@@ -129,18 +132,23 @@ DType gemm_result_type(DType a, DType b) { return is_integer(a) && is_integer(b)
 
 void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
           const GemmOptions& options) {
-  run(stream, {d, a, b, options.c ? &*options.c : nullptr}, options, options.workspace);
+  run(stream, {d, {a, b}, options.c ? &*options.c : nullptr}, options, options.workspace);
+}
+
+void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
+          const GemmOptions& options) {
+  run(stream, {d, {a, b}, options.c ? &*options.c : nullptr}, options, options.workspace);
 }
 
 struct GemmPlan::State {
-  State(const Stream& stream, const TensorView& d_view, const TensorView& a_view, const TensorView& b_view,
-        const GemmOptions& given)
+  State(const Stream& stream, const TensorView& d_view, const ops::Factors& factors, const GemmOptions& given)
       : d(d_view),
-        a(a_view),
-        b(b_view),
+        a(factors.a),
+        b(factors.b),
+        packed(factors.packed != nullptr ? std::optional(*factors.packed) : std::nullopt),
         options(given),
         pinned(given),
-        problem(ops::make_problem(stream, d, a, b, options)) {
+        problem(ops::make_problem(stream, d, factors, options)) {
     workspace_bytes = record(stream, problem, options, config).workspace_bytes;
     // After the freeze another configuration may have to stand in.
     if (!context->is_frozen()) pinned.config = config;
@@ -163,8 +171,15 @@ struct GemmPlan::State {
     return recording.workspace_bytes;
   }
 
-  void launch(const Stream& stream, const Matrices& matrices, const Workspace& workspace) const {
+  void launch(const Stream& stream, const TensorView& result, const ops::Factors& factors, const Workspace& workspace) const {
     runtime::require_stream_on(problem.device, stream, "plan");
+    if ((factors.packed != nullptr) != packed.has_value())
+      refuse("the plan is for a 'b' that is {}", packed ? "packed" : "a tensor");
+    require_like(result, d, "out");
+    require_like(factors.a, a, "a");
+    require_like(factors.b, b, "b");
+    const std::optional<TensorView>& c = options.c;
+    const Matrices matrices{result, factors, !c ? nullptr : (ops::same_view(*c, d) ? &result : &*c)};
     const runtime::Override own(runtime::this_thread.context, context.get());
     run(stream, matrices, pinned, workspace.data != nullptr ? workspace : options.workspace);
   }
@@ -173,6 +188,7 @@ struct GemmPlan::State {
   TensorView d;
   TensorView a;
   TensorView b;
+  std::optional<PackedWeights> packed;
   GemmOptions options;
   GemmOptions pinned;  ///< With the configuration.
   ops::GemmProblem problem;
@@ -182,7 +198,11 @@ struct GemmPlan::State {
 
 GemmPlan::GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                    const GemmOptions& options)
-    : state_(std::make_shared<const State>(stream, d, a, b, options)) {}
+    : state_(std::make_shared<const State>(stream, d, ops::Factors(a, b), options)) {}
+
+GemmPlan::GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
+                   const GemmOptions& options)
+    : state_(std::make_shared<const State>(stream, d, ops::Factors(a, b), options)) {}
 
 const GemmConfig& GemmPlan::config() const { return state_->config; }
 
@@ -217,16 +237,18 @@ std::size_t GemmPlan::prepare_fewer_rows() const {
 }
 
 void GemmPlan::launch(const Stream& stream, const Workspace& workspace) const {
-  launch(stream, state_->d, state_->a, state_->b, workspace);
+  const State& own = *state_;
+  own.launch(stream, own.d, own.packed ? ops::Factors(own.a, *own.packed) : ops::Factors(own.a, own.b), workspace);
 }
 
 void GemmPlan::launch(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                       const Workspace& workspace) const {
-  require_like(d, state_->d, "out");
-  require_like(a, state_->a, "a");
-  require_like(b, state_->b, "b");
-  const std::optional<TensorView>& c = state_->options.c;
-  state_->launch(stream, {d, a, b, !c ? nullptr : (ops::same_view(*c, state_->d) ? &d : &*c)}, workspace);
+  state_->launch(stream, d, {a, b}, workspace);
+}
+
+void GemmPlan::launch(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
+                      const Workspace& workspace) const {
+  state_->launch(stream, d, {a, b}, workspace);
 }
 
 }  // namespace tw

@@ -28,6 +28,7 @@ constexpr double kPartSeconds = 1.9e-12;
 constexpr double kStageSeconds = 0.83e-6;
 /// Where threads load the operands of tensor cores.
 constexpr double kStepSeconds = 51e-9;
+/// For each weight. Packed ones take half the instructions.
 constexpr double kUnpackSeconds = 30e-12;
 /// How much longer wgmma takes when every multiprocessor runs it than when one does.
 constexpr double kCrowding = 0.33;
@@ -144,7 +145,8 @@ class Estimator {
     const std::int64_t alignment = alignment_of(problem_, factor);
     if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 1.22 : 0.28);
     // With two warpgroups, one unpacks while the other multiplies.
-    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * kUnpackSeconds / stages_.warpgroups;
+    const double unpack_seconds = problem_.packed ? kUnpackSeconds / 2 : kUnpackSeconds;
+    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * unpack_seconds / stages_.warpgroups;
     step_seconds_ += side * tile_.k * copy_seconds(factor);
   }
 
@@ -207,7 +209,7 @@ class GpuModel final : public CostModel {
     constexpr std::int64_t kLargeElements = 1 << 18;
     const auto is_slow = [&](const Factor& factor) { return feed_of(problem, factor) != Feed::Best; };
     if (problem.n * problem.k < kLargeElements || multiplier_of(problem) != Multiplier::TensorCores) return true;
-    return (config.repacks_a || !is_slow(problem.a)) && (config.repacks_b || problem.weights || !is_slow(problem.b));
+    return (config.repacks_a || problem.a_rows || !is_slow(problem.a)) && (config.repacks_b || problem.weights || !is_slow(problem.b));
   }
 
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {

@@ -66,12 +66,22 @@ Tiles tensor_core_tiles(const GemmProblem& problem, bool is_tuning) {
   return tiles;
 }
 
-Tiles weight_tiles(const GemmProblem& problem) {
+Tiles weight_tiles(const GemmProblem& problem, bool is_tuning) {
   if (multiplier_of(problem) != Multiplier::TensorCores || problem.allows_tf32) return {{16, 64, 128}};
   if (problem.is_row_invariant || !is_for_hopper(problem))
     return {{16, 64, 128}, {32, 128, 128}, {64, 128, 128}, {128, 128, 128}};
+  // Each half of a gated tile needs the 64 columns of a wgmma.
+  if (problem.epilogue.is_gated) return {{16, 128, 256}, {32, 128, 128}, {64, 256, 128}, {128, 256, 64}};
   const int deep = problem.b.packing == GemmPacking::Nibbles ? 256 : 128;
-  return {{16, 64, deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
+  Tiles tiles = {{16, 64, problem.packed ? 256 : deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
+  if (is_tuning && problem.packed) add(tiles, {{16, 64, 128}, {16, 128, 128}, {16, 128, 256}, {32, 128, deep}, {256, 128, 128}});
+  return tiles;
+}
+
+/// A step's product needs registers beside the sums, and a tile should not meet two scales of B.
+Tiles block_scaled_tiles(const GemmProblem& problem) {
+  const int narrow = 64 * problem.halves();
+  return {{16, narrow, 128}, {32, narrow, 128}, {64, 64, 128}, {64, 128, 128}, {128, 128, 128}};
 }
 
 }  // namespace
@@ -84,7 +94,8 @@ Multiplier multiplier_of(const GemmProblem& problem) {
 }
 
 Tiles gpu_tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) {
-  if (unpacks_in_loop) return weight_tiles(problem);
+  if (unpacks_in_loop) return weight_tiles(problem, is_tuning);
+  if (problem.block_scales) return block_scaled_tiles(problem);
   const Multiplier multiplier = multiplier_of(problem);
   if (problem.epilogue.sum_type == i64 || problem.epilogue.sum_type == u64) {
     // Such sums leave registers for no larger tile.
@@ -93,6 +104,10 @@ Tiles gpu_tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning
   }
   if (multiplier == Multiplier::TensorCores) {
     Tiles tiles = tensor_core_tiles(problem, is_tuning);
+    // Each half of a gated tile needs the 64 columns of a wgmma.
+    for (GemmTile& tile : tiles) {
+      if (problem.epilogue.is_gated && tile.m <= 64 && tile.n < 128) tile = {tile.m, 128, problem.is_row_invariant ? tile.k : tile.k / 2};
+    }
     // With few rows, weights are better unpacked in the loop.
     if (problem.can_unpack_in_loop())
       std::erase_if(tiles, [](const GemmTile& tile) { return tile.m * tile.n < 128 * 192 && tile.n != 128; });

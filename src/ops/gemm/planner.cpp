@@ -21,6 +21,20 @@ std::int64_t pitch_of(const TensorView& view) {
   return column_stride_of(view) == 1 ? row_stride_of(view) : column_stride_of(view);
 }
 
+bool may_repack(const GemmProblem& problem, const Factor& factor) {
+  return &factor == &problem.b ? !problem.packed : !problem.a_rows;
+}
+
+/// Those of the model that the kernels can take.
+std::vector<GemmTile> tiles_for(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning) {
+  std::vector<GemmTile> tiles;
+  for (GemmTile tile : model_for(problem).tiles(problem, unpacks_in_loop, is_tuning)) {
+    if (problem.block_scales) tile.k = problem.block_scales->block;
+    if (tile.n % (16 * problem.halves()) == 0 && std::ranges::count(tiles, tile) == 0) tiles.push_back(tile);
+  }
+  return tiles;
+}
+
 class Search {
  public:
   Search(const GemmProblem& problem, const GemmOptions& options, bool is_tuning)
@@ -31,7 +45,7 @@ class Search {
   template <class Visit>
   void run(Visit visit) const {
     for (const bool repacks_b : repackings(problem_.b)) {
-      for (const GemmTile& tile : model_.tiles(problem_, problem_.weights && !repacks_b, is_tuning_)) {
+      for (const GemmTile& tile : tiles_for(problem_, problem_.weights && !repacks_b, is_tuning_)) {
         for (const bool repacks_a : repackings(problem_.a)) {
           for_each_split({.tile = tile, .repacks_a = repacks_a, .repacks_b = repacks_b}, [&](const GemmConfig& config) {
             if (model_.is_worth_weighing(problem_, config)) visit(Estimate{config, model_.seconds(problem_, config)});
@@ -45,6 +59,7 @@ class Search {
   std::span<const bool> repackings(const Factor& factor) const {
     static constexpr bool kChoices[] = {false, true};
     if (must_repack(problem_, factor)) return std::span(kChoices).last(1);
+    if (!may_repack(problem_, factor)) return std::span(kChoices).first(1);
     // Weights that were widened first would meet other tiles, whose slices of k end elsewhere.
     if (problem_.is_row_invariant && problem_.weights && &factor == &problem_.b) return std::span(kChoices).first(1);
     const bool may_gain = !problem_.is_for_gpu() || feed_of(problem_, factor) != Feed::Best ||
@@ -85,7 +100,7 @@ class Search {
 };
 
 GemmConfig general_config(const GemmProblem& problem) {
-  const std::vector<GemmTile> tiles = model_for(problem).tiles(problem, false, false);
+  const std::vector<GemmTile> tiles = tiles_for(problem, problem.packed.has_value(), false);
   const auto middling = std::ranges::find_if(tiles, [](const GemmTile& tile) { return tile.m >= 64; });
   return fit_config(problem, {middling != tiles.end() ? *middling : tiles.front()});
 }
@@ -125,6 +140,7 @@ std::int64_t alignment_of(const GemmProblem& problem, const Factor& factor) {
 bool must_repack(const GemmProblem& problem, const Factor& factor) {
   const bool is_b = &factor == &problem.b;
   if (problem.is_complex()) return is_b || column_stride_of(factor.view) != 1 || problem.attempt.is_general;
+  if (!is_b && problem.reorders_a()) return true;
   return factor.needs_conversion() && !(is_b && problem.can_unpack_in_loop());
 }
 
@@ -151,9 +167,14 @@ GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
     refuse("'config' is {}, but a tile's sides are from 1 to {}, with n a multiple of 16 and k of 8",
            config.to_string(), kLongestTileSide);
   }
+  if (config.tile.n % (16 * problem.halves()) != 0)
+    refuse("'config' is {}, but a gated tile's n must be a multiple of 32", config.to_string());
+  if (problem.packed && (config.tile.k < 32 || !is_power_of_two(config.tile.k)))
+    refuse("'config' is {}, but with packed weights its k must be a power of two from 32 on", config.to_string());
+  if (problem.block_scales) config.tile.k = problem.block_scales->block;
   if (config.split_k < 1) refuse("'config' has {} slices of k, but needs at least one", config.split_k);
   config.repacks_a = config.repacks_a || must_repack(problem, problem.a);
-  config.repacks_b = config.repacks_b || must_repack(problem, problem.b);
+  config.repacks_b = (config.repacks_b && may_repack(problem, problem.b)) || must_repack(problem, problem.b);
   if (problem.epilogue.has_reductions()) config.split_k_mode = SplitKMode::Serial;
   config.split_k = problem.can_split() ? static_cast<int>(Division(problem, config).slices) : 1;
   config.splits_last_wave =

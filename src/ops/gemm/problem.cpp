@@ -14,11 +14,17 @@ using Change = std::function<TensorView(const TensorView&)>;
 /// The tensors whose rows are the result's rows.
 void for_each_by_row(GemmProblem& problem, const Change& change) {
   problem.a.view = change(problem.a.view);
+  if (problem.block_scales) problem.block_scales->a = change(problem.block_scales->a);
   problem.epilogue.for_each_tensor(change);
 }
 
 void for_each_of_b(GemmProblem& problem, const Change& change) {
   problem.b.view = change(problem.b.view);
+  if (problem.block_scales) problem.block_scales->b = change(problem.block_scales->b);
+  if (problem.packed) {
+    problem.packed->scales = change(problem.packed->scales);
+    if (problem.packed->order) problem.packed->order = change(*problem.packed->order);
+  }
   if (!problem.weights) return;
   for (std::optional<TensorView>* tensor : {&problem.weights->scale, &problem.weights->zero}) {
     if (*tensor) *tensor = change(**tensor);
@@ -82,10 +88,12 @@ void orient(GemmProblem& problem) {
   const TensorView& d = problem.epilogue.d;
   const bool is_by_columns = row_stride_of(d) != 0 && std::abs(row_stride_of(d)) < std::abs(column_stride_of(d));
   // The parts of a complex product are added in another order if it is transposed.
-  const bool is_fixed = problem.is_grouped() || problem.weights || (problem.is_row_invariant && problem.is_complex());
+  const bool treats_sides_alike = !problem.weights && !problem.block_scales && !problem.epilogue.is_gated &&
+                                  size_of(problem.a.multiplied_as) == size_of(problem.b.multiplied_as);
+  const bool is_fixed = problem.is_grouped() || !treats_sides_alike || (problem.is_row_invariant && problem.is_complex());
   if (is_by_columns && !is_fixed && !problem.attempt.is_general) transpose(problem);
   problem.a.view = with_usual_strides(problem.a.view);
-  problem.b.view = with_usual_strides(problem.b.view);
+  if (!problem.packed) problem.b.view = with_usual_strides(problem.b.view);
 }
 
 }  // namespace
@@ -97,9 +105,8 @@ int GemmProblem::elements_in_word() const {
 bool GemmProblem::is_complex() const { return tw::is_complex(a.view.dtype()); }
 
 bool GemmProblem::can_unpack_in_loop() const {
-  constexpr int kShortestGroup = 16;
-  if (!weights || arrays || attempt.is_general || !is_integer(b.view.dtype()) || column_stride_of(b.view) != 1)
-    return false;
+  if (packed) return true;
+  if (!weights || arrays || attempt.is_general || column_stride_of(b.view) != 1) return false;
   const Dims& strides = b.view.strides();
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(b.view.data()) % 16 == 0 &&
                           std::all_of(strides.begin(), strides.end() - 1, [](std::int64_t s) { return s % 16 == 0; });
@@ -117,9 +124,9 @@ GemmProblem GemmProblem::with_rows(std::int64_t rows) const {
   return shorter;
 }
 
-GemmProblem make_problem(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+GemmProblem make_problem(const Stream& stream, const TensorView& d, const Factors& factors,
                          const GemmOptions& options) {
-  GemmProblem problem = check_call(stream, d, a, b, options);
+  GemmProblem problem = check_call(stream, d, factors, options);
   merge_batch_axes(problem);
   if (!problem.is_grouped()) stack_batch(problem);
   orient(problem);

@@ -3,6 +3,7 @@
 
 #include "ops/epilogue.hpp"
 #include "ops/matrices.hpp"
+#include "ops/weights/form.hpp"
 #include "tilewright/gemm.hpp"
 
 namespace tw::ops {
@@ -25,9 +26,37 @@ struct Quantization {
   std::int64_t group = 1;
 };
 
+/// What packed weights have beside their codes, which are B's bytes.
+struct Packed {
+  WeightForm form;
+  TensorView scales;
+  std::optional<TensorView> order;
+};
+
+/// For each step of k, whose length is `block`: `a` is [..., rows of A, steps], and `b` is [..., n / columns, steps].
+struct BlockScales {
+  TensorView a;
+  TensorView b;
+  int block;
+  int columns;
+};
+
+/// The factors of a call.
+struct Factors {
+  Factors(const TensorView& left, const TensorView& right) : a(left), b(right) {}
+  Factors(const TensorView& left, const PackedWeights& right) : a(left), b(right.codes), packed(&right) {}
+
+  const TensorView& a;
+  const TensorView& b;
+  const PackedWeights* packed = nullptr;
+  /// Contiguous i32 [m], within A: the row of A for each of the product's. Only with `group_sizes`.
+  const TensorView* a_rows = nullptr;
+};
+
 struct GemmProblem {
   Device device;
-  /// Of the real product that the kernels compute: a complex one has twice the n and k.
+  /// Of the real product that the kernels compute: a complex one has twice the n and k. A gated one counts all of
+  /// B's columns, and so do its tiles.
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
@@ -35,6 +64,9 @@ struct GemmProblem {
   Factor b;
   Epilogue epilogue;
   std::optional<Quantization> weights;  ///< If B is of a narrower type than A.
+  std::optional<Packed> packed;         ///< Then `weights` is there too, and empty.
+  std::optional<BlockScales> block_scales;
+  std::optional<TensorView> a_rows;
   Epilogue::Number b_factor{1, 0};      ///< A complex alpha, which B takes on as it is repacked.
   bool allows_tf32 = false;
   bool counts_different_bits = false;
@@ -47,7 +79,11 @@ struct GemmProblem {
 
   std::int64_t batches() const { return product_of(batch_of(epilogue.d.shape())); }
   bool is_grouped() const { return group_sizes || arrays; }
-  bool can_split() const { return !is_grouped() && !epilogue.has_estimates(); }
+  bool can_split() const { return !is_grouped() && !epilogue.has_estimates() && !epilogue.is_gated; }
+  /// How many of B's columns make one of the result's.
+  int halves() const { return epilogue.is_gated ? 2 : 1; }
+  /// Whether A's columns are put in the order of packed weights by a copy. Groups do that in the loop.
+  bool reorders_a() const { return packed && packed->order && !group_sizes; }
   bool is_complex() const;
   bool is_for_gpu() const { return device.compute_capability() > 0; }
   /// How many of them a CPU multiplies in each lane at once. It is 1 on any other device.
@@ -59,11 +95,14 @@ struct GemmProblem {
 };
 
 /// Throws a CallError that names the operand which is wrong.
-GemmProblem make_problem(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+GemmProblem make_problem(const Stream& stream, const TensorView& d, const Factors& factors,
                          const GemmOptions& options);
 
 /// Its part that checks the call, and leaves the tensors as they are given but for broadcasts.
-GemmProblem check_call(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
+GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors& factors,
                        const GemmOptions& options);
+
+/// Its part that checks the scales, and gives them that batch.
+void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, const GemmOptions& options);
 
 }  // namespace tw::ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/gemm/lookups.hpp"
 #include "ops/sources.hpp"
 #include "support/dtype.hpp"
 
@@ -23,17 +24,8 @@ void append(Constants& constants, const Constants& more) {
   constants.insert(constants.end(), more.begin(), more.end());
 }
 
-Constants tile_constants(const GemmTile& tile) {
-  return {{"TM", tile.m}, {"TN", tile.n}, {"TK", tile.k}, {"TILES_IN_BAND", kTilesInBand}};
-}
-
-/// The same bytes as elements of another size. The columns are contiguous.
-TensorView reinterpreted(const TensorView& view, DType type) {
-  const auto scaled = [&](std::int64_t elements) { return elements * size_of(view.dtype()) / size_of(type); };
-  std::vector<std::int64_t> strides(view.strides().begin(), view.strides().end());
-  std::transform(strides.begin(), strides.end() - 1, strides.begin(), scaled);
-  return {view.device(), view.data(), type,
-          with_matrix(batch_of(view.shape()), rows_of(view), scaled(columns_of(view))), strides};
+Constants tile_constants(const GemmTile& tile, int halves = 1) {
+  return {{"TM", tile.m}, {"TN", tile.n / halves}, {"TK", tile.k}, {"TILES_IN_BAND", kTilesInBand}};
 }
 
 }  // namespace
@@ -69,6 +61,7 @@ Constants Product::type_constants() const {
                          {"SUM", problem_.epilogue.sum_type},
                          {"TF32", problem_.allows_tf32},
                          {"XOR_BITS", problem_.counts_different_bits},
+                         {"GATED", problem_.epilogue.is_gated},
                          {"BATCHED", problem_.batches() > 1 || problem_.attempt.is_general}};
   // One step's sum of bytes fits 32 bits, however long k is.
   const bool are_wide_integers = is_integer(problem_.a.view.dtype()) && size_of(problem_.a.view.dtype()) > 1;
@@ -96,8 +89,13 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
   wanted.fuse_multiply_add = problem_.epilogue.may_fuse();
-  append(wanted.constants, tile_constants(config_.tile));
-  if (unpacks_in_loop()) {
+  append(wanted.constants, tile_constants(config_.tile, problem_.halves()));
+  append(wanted.constants, lookup_constants(problem_, config_.tile.n / problem_.halves()));
+  if (problem_.packed) {
+    append(wanted.constants, problem_.packed->form.constants());
+    append(wanted.constants, {{"FOR_GPU", problem_.is_for_gpu()}, {"GROUP", problem_.packed->form.group}});
+  } else if (unpacks_in_loop()) {
+    if (is_fp8(problem_.b.view.dtype())) wanted.constants.push_back({"FP8_TYPE", problem_.b.view.dtype()});
     append(wanted.constants,
            {{"WEIGHT_BITS", problem_.b.packing == GemmPacking::Nibbles ? 4 : 8},
             {"IS_SIGNED", problem_.b.view.dtype() == i8},
@@ -163,7 +161,12 @@ std::vector<Arg> Product::operand_arguments(const Operands& operands, std::int64
   args.reserve(48);
   append_matrices(args, operands.a, number, repacked_a_ ? repacked_a_->form().run() : 1);
   append_matrices(args, operands.b, number, repacked_b_ ? repacked_b_->form().run() : 1);
-  if (unpacks_in_loop()) append_scale_arguments(args, *problem_.weights, number);
+  if (const std::optional<Packed>& packed = problem_.packed) {
+    append_matrices(args, reinterpreted(packed->scales, packed->form.scale_word()), number);
+  } else if (unpacks_in_loop()) {
+    append_scale_arguments(args, *problem_.weights, number);
+  }
+  append_lookups(args, problem_, number);
   return args;
 }
 
@@ -174,7 +177,7 @@ void Product::run_tiles(const Stream& stream, const Operands& operands, std::int
   const Arg parts = parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
   const Arg arrivals = arrivals_ > 0 ? Arg(scratch.tensor(arrivals_offset_, i32, {arrivals_})) : nullptr;
   const auto append_tiles = [&](std::vector<Arg>& args, std::int64_t first, std::int64_t tiles, std::int64_t slices) {
-    args.insert(args.end(), {problem_.m, problem_.n, problem_.k, at.tiles_down, at.tiles_across,
+    args.insert(args.end(), {problem_.m, problem_.n / problem_.halves(), problem_.k, at.tiles_down, at.tiles_across,
                              reciprocal_of(kTilesInBand * at.tiles_across), reciprocal_of(at.tiles_down % kTilesInBand),
                              first, tiles, slices});
   };
@@ -201,7 +204,7 @@ void Product::run_tiles(const Stream& stream, const Operands& operands, std::int
 void Product::run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const {
   const std::int64_t groups = problem_.batches();
   std::vector<Arg> args = operand_arguments(operands, 0);
-  args.insert(args.end(), {problem_.m, problem_.n, problem_.k});
+  args.insert(args.end(), {problem_.m, problem_.n / problem_.halves(), problem_.k});
   std::int64_t tiles_down = division_.tiles_down * groups;
   if (const auto& arrays = problem_.arrays) {
     args.insert(args.end(), {arrays->a, arrays->b, pointer_to(arrays->c), arrays->d, pointer_to(arrays->sizes),

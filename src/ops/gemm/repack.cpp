@@ -33,7 +33,8 @@ Dims distinct_batch(const GemmProblem& problem, const Factor& factor) {
   for (int axis = 0; axis < count(batch) && !problem.arrays; ++axis) {
     const bool scales_vary =
         has_scales && (varies(problem.weights->scale, axis) || varies(problem.weights->zero, axis));
-    if (factor.view.strides()[axis] == 0 && !scales_vary) batch[axis] = 1;
+    const bool order_varies = &factor == &problem.a && problem.reorders_a() && varies(problem.packed->order, axis);
+    if (factor.view.strides()[axis] == 0 && !scales_vary && !order_varies) batch[axis] = 1;
   }
   return batch;
 }
@@ -74,8 +75,8 @@ PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const G
       tile_rows(&factor == &problem.b ? tile.n : tile.m),
       tile_columns(tile.k),
       batch(distinct_batch(problem, factor)) {
-  // A group's tiles start at any row.
-  const bool has_fixed_tiles = !problem.group_sizes || &factor == &problem.b;
+  // A group's tiles start at any row, and those of a gated product's second half at any column.
+  const bool has_fixed_tiles = &factor == &problem.b ? !problem.epilogue.is_gated : !problem.group_sizes;
   // No dot reads words where they lie.
   is_in_tiles = !problem.is_for_gpu() && !problem.attempt.is_general && problem.elements_in_word() == 1 &&
                 has_fixed_tiles && 2 * rows >= tile_rows && 2 * problem.k >= tile_columns;
@@ -121,6 +122,7 @@ Kernel Repacking::make_kernel() const {
   if (factor_.packing == GemmPacking::Bits) {
     constants.insert(constants.end(), {{"BITS", true}, {"XOR_BITS", problem_.counts_different_bits}});
   }
+  if (problem_.reorders_a()) constants.push_back({"ORDERS_K", true});
   if (problem_.is_complex() && !is_b_) constants.push_back({"PAIRS", true});
   if (problem_.is_complex() && is_b_) {
     constants.insert(
@@ -152,6 +154,7 @@ TensorView Repacking::run(const Stream& stream, const Scratch& scratch) const {
     if (const auto& arrays = problem_.arrays) {
       args.insert(args.end(), {is_b_ ? arrays->b : arrays->a, pointer_to(arrays->sizes), pointer_to(arrays->pitches)});
     }
+    if (problem_.reorders_a()) append_matrices(args, distinct(*problem_.packed->order), number);
     if (problem_.is_complex() && is_b_) args.insert(args.end(), {problem_.b_factor.real, problem_.b_factor.imaginary});
     if (problem_.weights && is_b_) {
       Quantization weights = *problem_.weights;

@@ -8,7 +8,7 @@
 #define CHECK(call) check(call, __LINE__)
 #define EXPECT(tensor, ...) expect(tensor, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / 4, __LINE__)
 
-enum { kMostTensors = 64, kMostElements = 64, kBytes = 4 * kMostElements };
+enum { kMostTensors = 96, kMostElements = 64, kBytes = 4 * kMostElements };
 
 static const tw_device* device;
 static tw_stream* stream;
@@ -65,6 +65,26 @@ static void products(void) {
   const tw_conv2d_options padded = {sizeof padded, .stride = {2, 2}, .padding = {1, 1}};
   CHECK(tw_conv2d(stream, out, image, image, &padded));
   EXPECT(out, 4, 6, 6, 4);
+}
+
+static void quantized(void) {
+  /* The nibbles of 0x42 are 1 and 2, and the exponent 128 doubles them. */
+  const tw_weight_arrays arrays = {sizeof arrays, .blocks = make(TW_U8, 0x42, 0, SHAPE(2, 1, 16)),
+                                   .scales = make(TW_U8, 127, 1, SHAPE(2, 1))};
+  const tw_tensor *x = all(1, SHAPE(1, 32)), *y = all(0, SHAPE(1, 2)), *scale = all(0, SHAPE(1, 1));
+  tw_weights* weights;
+  CHECK(tw_pack_weights(stream, "mxfp4", &arrays, &weights));
+  CHECK(tw_gemm_packed(stream, y, 1, x, weights, 0, NULL, NULL));
+  EXPECT(y, 48, 96);
+  tw_weights_destroy(weights);
+
+  CHECK(tw_quantize_fp8(stream, make(TW_E4M3, 0, 0, SHAPE(1, 32)), scale, all(896, SHAPE(1, 32)), 32));
+  EXPECT(scale, 2);
+
+  const tw_expert_options options = {sizeof options, .activation = "relu"};
+  CHECK(tw_experts(stream, y, all(1, SHAPE(1, 2)), make(TW_F32, 0, 1, SHAPE(2, 2, 2)), make(TW_F32, 0, 1, SHAPE(2, 2, 1)),
+                   make(TW_I32, 1, 0, SHAPE(1, 1)), all(0.5, SHAPE(1, 1)), &options));
+  EXPECT(y, 117, 175.5F);
 }
 
 static void expressions(void) {
@@ -174,6 +194,7 @@ int main(int argc, char** argv) {
   CHECK(tw_stream_create(device, &stream));
   CHECK(tw_buffer_create(stream, (size_t)kMostTensors * kBytes, &memory));
   products();
+  quantized();
   expressions();
   rows();
   attention();

@@ -15,16 +15,6 @@ using Kind = Argument::Kind;
 
 constexpr std::size_t kMaxGroups = 4096;
 
-Argument inert(std::string name, Kind kind = Kind::Integer, std::string fallback = "",
-               std::vector<std::string> choices = {}) {
-  return {.name = std::move(name),
-          .kind = kind,
-          .fallback = std::move(fallback),
-          .choices = std::move(choices),
-          .least = 0,
-          .is_inert = true};
-}
-
 Argument inert_integer(std::string name, std::string alias) {
   Argument argument = inert(std::move(name));
   argument.aliases = {std::move(alias)};
@@ -121,6 +111,17 @@ std::vector<GemmSpec::Size> parse_sizes(std::string text, std::string_view flag)
 }
 
 std::vector<GemmSpec::Size> sizes_of_group(const Problem& problem) {
+  const bool is_uniform = problem.has("m") || problem.has("n") || problem.has("k") || problem.has("num_groups");
+  if (int{is_uniform} + int{problem.has("problem-sizes")} + int{problem.has("problem-sizes-file")} > 1)
+    reject("problem-sizes", "give only one of it, --problem-sizes-file, and --m, --n and --k with --num_groups");
+  if (is_uniform) {
+    for (const char* name : {"m", "n", "k", "num_groups"}) {
+      if (!problem.has(name)) reject(name, "equal groups need all of --m, --n, --k and --num_groups");
+    }
+    const auto groups = static_cast<std::size_t>(problem.integer("num_groups"));
+    if (groups > kMaxGroups) reject("num_groups", fmt::format("the most is {}", kMaxGroups));
+    return {groups, {problem.integer("m"), problem.integer("n"), problem.integer("k")}};
+  }
   if (!problem.has("problem-sizes-file")) return parse_sizes(problem.text("problem-sizes"), "problem-sizes");
   const std::optional<std::string> text = read_file(problem.text("problem-sizes-file"));
   if (!text) refuse("cannot read {}: {}", problem.text("problem-sizes-file"), last_system_error());
@@ -147,17 +148,27 @@ Workload make_grouped(const Problem& problem, const Setting& setting) {
 }  // namespace
 
 std::vector<Operation> gemm_operations() {
-  const Argument kind = inert("gemm_kind", Kind::Choice, "universal", {"universal", "gemm"});
+  const Argument kind = inert("gemm_kind", Kind::Choice, "universal", {"universal", "gemm", "batched", "array", "grouped"});
   const Argument epilogue{"epilogue", Kind::Text, "",
                           "Such as 'gelu(acc + bias) + skip'. Names that start with bias are [n], others [m, n]"};
   const std::vector<Argument> sizes = {kind, extent("m", "Rows of A and D"), extent("n", "Columns of B and D"),
                                        extent("k", "Columns of A")};
-  const std::vector<Argument> groups = {{"problem-sizes", Kind::Text, "", "'[MxNxK][MxNxK]...'"},
+  const std::vector<Argument> groups = {{"problem-sizes", Kind::Texts, "", "'[MxNxK][MxNxK]...'"},
                                         {"problem-sizes-file", Kind::Text, "", "A file with an MxNxK to a line"}};
+  const std::vector<Argument> equal_groups = {{"m", Kind::Integer, "", "Of each product", {}, {"problem-size::m"}},
+                                              {"n", Kind::Integer, "", "Likewise", {}, {"problem-size::n"}},
+                                              {"k", Kind::Integer, "", "Likewise", {}, {"problem-size::k"}},
+                                              {"num_groups", Kind::Integer, "", "Products of that size"},
+                                              kind};
+  const std::vector<Argument> blocks = {{"scale_vec_size_m", Kind::Integer, "1", "The rows of A that share a scale"},
+                                        {"scale_vec_size_n", Kind::Integer, "", "The columns of B: 1, or as along k"},
+                                        {"scale_vec_size_k", Kind::Integer, "128", "The elements along k"}};
   return {{"gemm", "D = epilogue(alpha A B + beta C)",
            joined({sizes, operand_arguments(), schedule_arguments(), tile_arguments(), {epilogue}}), make_gemm, true},
           {"grouped_gemm", "Products of different sizes, in one launch",
-           joined({groups, operand_arguments(), tile_arguments()}), make_grouped, true}};
+           joined({groups, operand_arguments(), tile_arguments(), equal_groups}), make_grouped, true},
+          {"blockwise_gemm", "A product of fp8 with a scale for each block",
+           joined({sizes, blocks, operand_arguments(), schedule_arguments(), tile_arguments()}), make_gemm}};
 }
 
 }  // namespace tw::profile

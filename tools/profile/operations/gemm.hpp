@@ -4,8 +4,8 @@
 
 namespace tw::profile {
 
-/// Each size of a product has these four buffers. The epilogue's inputs follow those of the last.
-enum GemmRole { kA, kB, kC, kD, kRoles };
+/// Each size of a product has these four buffers. The epilogue's inputs follow those of the last, or else the scales of blocks.
+enum GemmRole { kA, kB, kC, kD, kRoles, kAScale = kRoles, kBScale };
 
 /// The products of one problem: a batch of one size, or a group of several.
 struct GemmSpec {
@@ -33,6 +33,8 @@ struct GemmSpec {
   std::string epilogue;
   std::vector<std::string> inputs;  ///< Of the epilogue.
   bool is_on_gpu;
+  std::int64_t scale_block;  ///< Along k, or 0.
+  std::int64_t scaled_columns;
 
   bool uses_tf32() const { return a.type.is_tf32() || b.type.is_tf32(); }
   ElementType multiplied_as() const;

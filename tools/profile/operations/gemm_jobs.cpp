@@ -40,6 +40,11 @@ GemmCall single_call(const GemmSpec& spec, const Problem& problem, const Views& 
       .split_k = small_integer(problem, "split_k_slices", 0),
       .split_k_mode = problem.text("split_k_mode") == "serial" ? SplitKMode::Serial : SplitKMode::Parallel};
   if (spec.beta != 0) options.c = views[kC];
+  if (spec.scale_block > 0) {
+    options.a_scale = views[kAScale];
+    options.b_scale = views[kBScale];
+    options.scale_block = small_integer(problem, "scale_vec_size_k", 0);
+  }
   for (std::size_t input = 0; input < spec.inputs.size(); ++input)
     options.inputs.push_back({spec.inputs[input], views[kRoles + input]});
   return {views[kD], views[kA], views[kB], std::move(options)};

@@ -96,6 +96,15 @@ class Referee {
       const Line line = line_of(b.tensor, spec_.b.type, b.offset(batch, 0, column), b.stride(2), k);
       for (int part = 0; part < parts_; ++part) right.push_back(parts_ > 1 ? factor_for_part(line, part) : line);
     }
+    if (spec_.scale_block > 0) {
+      const Matrices of_a{tensors_[kAScale]}, of_b{tensors_[kBScale]};
+      for (std::int64_t at = 0; at < k; ++at) {
+        const std::int64_t block = at / spec_.scale_block;
+        for (std::size_t i = 0; i < rows.size(); ++i) left[i][at] *= of_a.tensor[of_a.offset(batch, rows[i], block)];
+        for (std::size_t i = 0; i < columns.size(); ++i)
+          right[i][at] *= of_b.tensor[of_b.offset(batch, block, columns[i] / spec_.scaled_columns)];
+      }
+    }
     const bool has_whole_factors = are_exact(left) && are_exact(right);
     std::vector<Sum> sums(left.size() * right.size());
 #pragma omp parallel for if (static_cast <double>(sums.size() * k) > 1e6)

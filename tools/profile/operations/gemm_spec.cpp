@@ -18,7 +18,7 @@ Matrix matrix_of(const char* name, const TensorFlag& flag, const ElementType& us
   if (type.bits == 2) throw Unsupported(fmt::format("{} is {}, which the library does not multiply", name, type.word));
   if (flag.layout.empty()) return {type, usually_by_rows};
   if (flag.layout != "row" && flag.layout != "column")
-    throw Unsupported(fmt::format("{} is interleaved, which gemm does not take", name));
+    throw Unsupported(fmt::format("{} is interleaved or an image, which gemm does not take", name));
   return {type, flag.layout == "row"};
 }
 
@@ -31,6 +31,7 @@ ElementType result_type(const ElementType& a, const ElementType& b) {
 /// That of A and B where neither is given: the device's favourite, unless the sum or the class rules it out.
 ElementType usual_factor(const Problem& problem, const Setting& setting) {
   const std::optional<ElementType> sum = TensorFlag::parse("accum", problem.text("accum")).type;
+  if (problem.has("scale_vec_size_k")) return ElementType::of(e4m3);
   if (sum && sum->dtype == i32) return ElementType::of(i8);
   if (sum && sum->bits > 32) return *sum;
   return ElementType::of(problem.text("op_class") == "simt" ? f32 : setting.dtype({}, "A"));
@@ -127,6 +128,9 @@ void check(const GemmSpec& spec, const Problem& problem) {
         refuse("k is {}, which is no whole number of bytes of {}", size.k, factor->type.word);
     }
   }
+  if (problem.integer("scale_vec_size_m", 1) != 1) throw Unsupported("each row of A has scales of its own");
+  if (spec.scaled_columns != spec.scale_block && spec.scaled_columns != 1)
+    throw Unsupported("a scale of B is for one column, or for a square block");
   const std::optional<ElementType> accumulator = TensorFlag::parse("accum", problem.text("accum")).type;
   if (accumulator && accumulator->dtype != spec.accumulator()) {
     throw Unsupported(fmt::format("these types are summed in {}, not in {}", ElementType::of(spec.accumulator()).word,
@@ -146,11 +150,13 @@ GemmSpec::GemmSpec(const Problem& problem, const Setting& setting, std::vector<S
       beta(problem.real("beta")),
       epilogue(problem.text("epilogue")),
       inputs(free_names(epilogue)),
-      is_on_gpu(setting.device.compute_capability() > 0) {
+      is_on_gpu(setting.device.compute_capability() > 0),
+      scale_block(problem.integer("scale_vec_size_k")),
+      scaled_columns(problem.integer("scale_vec_size_n", scale_block)) {
   std::erase(inputs, "acc");
   const auto flag = [&](const char* name) { return TensorFlag::parse(name, problem.text(name)); };
   const ElementType usual = flag("B").type.value_or(usual_factor(problem, setting));
-  a = matrix_of("A", flag("A"), usual, flag("A").type.value_or(usual).is_packed());
+  a = matrix_of("A", flag("A"), usual, scale_block > 0 || flag("A").type.value_or(usual).is_packed());
   b = matrix_of("B", flag("B"), a.type, false);
   c = matrix_of("C", flag("C"), flag("D").type.value_or(result_type(a.type, b.type)), false);
   d = matrix_of("D", flag("D"), c.type.bits > 0 ? c.type : result_type(a.type, b.type), c.by_rows);
@@ -191,6 +197,13 @@ Workload GemmSpec::workload(const Setting& setting) const {
     const std::int64_t rows = is_per_column(name) ? 1 : sizes[0].m;
     made.buffers.push_back(layouter.input(name, d, rows, sizes[0].n));
     made.bytes += count(rows, sizes[0].n) * d.type.bits / 8;
+  }
+  if (scale_block > 0) {
+    const auto [m, n, k] = sizes[0];
+    const std::int64_t blocks = cdiv(k, scale_block);
+    made.buffers.push_back(layouter.input("SFA", {ElementType::of(f32)}, m, blocks));
+    made.buffers.push_back(layouter.input("SFB", {ElementType::of(f32)}, blocks, cdiv(n, scaled_columns)));
+    made.choices.emplace_back("scale_vec_size_n", std::to_string(scaled_columns));
   }
   for (const auto& [name, matrix] : {std::pair("A", &a), {"B", &b}, {"C", &c}, {"D", &d}}) {
     made.choices.emplace_back(name, TensorFlag{matrix->type, matrix->by_rows ? "row" : "column"}.to_string());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 namespace tw::profile {
 
@@ -12,6 +13,12 @@ struct Sum {
   double sizes = 0;
   double terms = 0;
   bool is_whole = true;  ///< Every term that `add` was given is.
+
+  static Sum of_products(const std::vector<double>& left, const std::vector<double>& right) {
+    Sum sum;
+    for (std::size_t i = 0; i < left.size(); ++i) sum.add(left[i] * right[i]);
+    return sum;
+  }
 
   void add(double term) {
     total += term;

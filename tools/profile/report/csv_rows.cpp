@@ -13,10 +13,10 @@ std::string whole(double value) { return fmt::format("{:.0f}", std::floor(value)
 std::string measured(double value) { return value > 0 ? fmt::format("{:.6g}", value) : ""; }
 
 /// The arguments that stand before the figures, and those after. `max_cc` is cutlass_profiler's last, and ours must
-/// not move the figures from where it has them.
+/// not move the figures from where it has them. A convolution has ours first, and its flags from `conv_kind` on after.
 std::array<std::span<const std::string>, 2> argument_columns(const Report& report) {
   const auto last = std::ranges::find(report.columns, "max_cc");
-  const auto end = last == report.columns.end() ? last : last + 1;
+  const auto end = last == report.columns.end() ? std::ranges::find(report.columns, "conv_kind") : last + 1;
   return {std::span(report.columns.begin(), end), std::span(end, report.columns.end())};
 }
 
