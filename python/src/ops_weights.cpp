@@ -54,8 +54,8 @@ nb::tuple quantize(nb::handle x, nb::handle scale_block) {
   ops::require_scale_block(block);
   ops::require_matrices(values, "x");
   const Result codes = call.allocate(e4m3, values.shape());
-  const Result scales = call.allocate(f32, ops::with_matrix(ops::batch_of(values.shape()), ops::rows_of(values),
-                                                            cdiv(ops::columns_of(values), block)));
+  const Result scales = call.allocate(
+      f32, ops::with_matrix(ops::batch_of(values.shape()), ops::rows_of(values), cdiv(ops::columns_of(values), block)));
   call.run([&](const Stream& stream) { quantize_fp8(stream, codes.view, scales.view, values, block); });
   return nb::make_tuple(codes.object, scales.object);
 }
@@ -67,10 +67,9 @@ nb::object mix_experts(nb::handle x, nb::handle w_in, nb::handle w_out, nb::hand
   const TensorView tokens = call.input(x, "x");
   const TensorView picks = call.input(chosen, "chosen");
   const TensorView weights = call.input(shares, "shares");
-  const ExpertOptions options{option_as<std::string>(activation, "activation", "a string"),
-                              call.optional_input(w_in_scale, "w_in_scale"),
-                              call.optional_input(w_out_scale, "w_out_scale"),
-                              option_as<int>(scale_block, "scale_block", "an integer")};
+  const ExpertOptions options{
+      option_as<std::string>(activation, "activation", "a string"), call.optional_input(w_in_scale, "w_in_scale"),
+      call.optional_input(w_out_scale, "w_out_scale"), option_as<int>(scale_block, "scale_block", "an integer")};
   const Result y = call.output_or_new(out, tokens.dtype(), tokens.shape());
   const auto run = [&](const auto& first, const auto& second) {
     call.run([&](const Stream& stream) { experts(stream, y.view, tokens, first, second, picks, weights, options); });

@@ -110,7 +110,8 @@ tw_status run_experts(const tw_stream* stream, const tw_tensor* y, const tw_tens
     known.scale_block = given.scale_block;
     known.workspace = {given.workspace, given.workspace_bytes};
     experts(queue, view_of(y, queue, "y"), view_of(x, queue, "x"), weights_of(w_in, queue, "w_in"),
-            weights_of(w_out, queue, "w_out"), view_of(chosen, queue, "chosen"), view_of(shares, queue, "shares"), known);
+            weights_of(w_out, queue, "w_out"), view_of(chosen, queue, "chosen"), view_of(shares, queue, "shares"),
+            known);
   });
 }
 

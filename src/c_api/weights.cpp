@@ -8,10 +8,11 @@ tw_status tw_pack_weights(const tw_stream* stream, const char* format, const tw_
   return create(weights, "weights", [&] {
     const Stream& queue = stream_of(stream);
     const tw_weight_arrays given = read_sized(arrays, "arrays");
-    return pack_weights(queue, parse_weight_format(non_null(format, "format")),
-                        {optional_view_of(given.qweight, queue, "qweight"), optional_view_of(given.qzeros, queue, "qzeros"),
-                         optional_view_of(given.scales, queue, "scales"), optional_view_of(given.g_idx, queue, "g_idx"),
-                         optional_view_of(given.blocks, queue, "blocks")});
+    return pack_weights(
+        queue, parse_weight_format(non_null(format, "format")),
+        {optional_view_of(given.qweight, queue, "qweight"), optional_view_of(given.qzeros, queue, "qzeros"),
+         optional_view_of(given.scales, queue, "scales"), optional_view_of(given.g_idx, queue, "g_idx"),
+         optional_view_of(given.blocks, queue, "blocks")});
   });
 }
 

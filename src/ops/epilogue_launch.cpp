@@ -35,7 +35,8 @@ EpilogueLaunch::EpilogueLaunch(const Epilogue& epilogue, std::int64_t tile_rows,
   for (const EpilogueOutput& output : epilogue.outputs) {
     partials_.emplace_back();
     if (output.reduction)
-      partials_.back() = plan_partial(output, tile_rows, tile_columns / (epilogue.has_complex_sums || epilogue.is_gated ? 2 : 1), layout);
+      partials_.back() = plan_partial(output, tile_rows,
+                                      tile_columns / (epilogue.has_complex_sums || epilogue.is_gated ? 2 : 1), layout);
   }
 }
 

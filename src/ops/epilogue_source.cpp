@@ -78,8 +78,7 @@ class EpilogueWriter {
         "EPILOGUE_PARAMETERS) {{\n"
         "  auto rows = top + 0 ... extent(sum, 0);\n"
         "  auto columns = left + 0 ... extent(sum, 1);\n{}}}\n{}",
-        epilogue_.functions, functions_, parameters_.substr(2), arguments_.substr(2),
-        function_head(), body_,
+        epilogue_.functions, functions_, parameters_.substr(2), arguments_.substr(2), function_head(), body_,
         takes_parts_ ? "DEFINE_RUN_ON_PAIRS\n" : "");
   }
 
@@ -129,7 +128,8 @@ class EpilogueWriter {
     for (int i = 0; i < count(epilogue_.scales); ++i) {
       const std::string name = fmt::format("scale{}", i);
       add_matrices(name, epilogue_.scales[i].dtype());
-      (epilogue_.is_gated && i % 2 == 1 ? up_factor : factor) += fmt::format(" * ({}){}", type, load_of(name, epilogue_.scales[i]));
+      (epilogue_.is_gated && i % 2 == 1 ? up_factor : factor) +=
+          fmt::format(" * ({}){}", type, load_of(name, epilogue_.scales[i]));
     }
     const std::string_view sum = epilogue_.has_estimates() ? "real_sums(sum)" : "sum";
     // As for an expression's own products.

@@ -25,7 +25,9 @@ struct Weights {
   Weights(const PackedWeights& matrices) : tensor(matrices.codes), packed(&matrices) {}
 
   /// As [expert, output, input].
-  Dims shape() const { return packed != nullptr ? with_matrix(batch_of(tensor.shape()), packed->n, packed->k) : tensor.shape(); }
+  Dims shape() const {
+    return packed != nullptr ? with_matrix(batch_of(tensor.shape()), packed->n, packed->k) : tensor.shape();
+  }
 
   const TensorView& tensor;
   const PackedWeights* packed = nullptr;
@@ -51,18 +53,21 @@ void check_weights(const Stream& stream, const Layer& layer, const Weights& weig
   if (weights.packed != nullptr) {
     check_packed(stream, *weights.packed, name);
     require_disjoint(layer.y, "out", weights.packed->scales, name);
-  } else if (type != layer.x.dtype() && !(is_narrow_float(type) && layer.x.dtype() == f32) && !is_fp8(type) && type != i8) {
+  } else if (type != layer.x.dtype() && !(is_narrow_float(type) && layer.x.dtype() == f32) && !is_fp8(type) &&
+             type != i8) {
     refuse("'{}' has the type {}, but 'x' has {}", name, name_of(type), name_of(layer.x.dtype()));
   }
   if (weights.tensor.shape().rank() != 3)
     refuse("'{}' has the shape {}, but needs one matrix for each expert", name, to_string(weights.shape()));
   const int block = layer.options.scale_block;
-  if (block != 0 && (!scale || !is_fp8(type))) refuse("with a 'scale_block', '{0}' must be fp8 and have a '{0}_scale'", name);
+  if (block != 0 && (!scale || !is_fp8(type)))
+    refuse("with a 'scale_block', '{0}' must be fp8 and have a '{0}_scale'", name);
   if (!scale) return;
   const Dims shape = weights.shape();
   require_device(stream, *scale, name + "_scale");
   require_disjoint(layer.y, "out", *scale, name + "_scale");
-  broadcast_to(*scale, block != 0 ? Dims{shape[0], cdiv(shape[1], block), cdiv(shape[2], block)} : Dims{shape[0], shape[1], 1},
+  broadcast_to(*scale,
+               block != 0 ? Dims{shape[0], cdiv(shape[1], block), cdiv(shape[2], block)} : Dims{shape[0], shape[1], 1},
                name + "_scale");
 }
 
@@ -70,7 +75,8 @@ void check_layer(const Stream& stream, const Layer& layer) {
   const auto& [y, x, w_in, w_out, chosen, shares, options] = layer;
   for (const auto& [tensor, name] : {std::pair(&x, "x"), {&y, "out"}, {&chosen, "chosen"}, {&shares, "shares"}}) {
     require_device(stream, *tensor, name);
-    if (tensor->shape().rank() != 2) refuse("'{}' has the shape {}, but needs two axes", name, to_string(tensor->shape()));
+    if (tensor->shape().rank() != 2)
+      refuse("'{}' has the shape {}, but needs two axes", name, to_string(tensor->shape()));
     if (tensor != &chosen && !is_activation_type(tensor->dtype()))
       refuse("'{}' has the type {}, but needs f16, bf16 or f32", name, name_of(tensor->dtype()));
   }
@@ -95,7 +101,8 @@ void check_layer(const Stream& stream, const Layer& layer) {
 }
 
 std::string gated_epilogue(const std::string& activation) {
-  const bool is_name = std::ranges::all_of(activation, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+  const bool is_name =
+      std::ranges::all_of(activation, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
   return is_name ? activation + "(gate) * up" : activation;
 }
 
@@ -143,7 +150,9 @@ class Planner {
   }
 
  private:
-  TensorView table(int number, std::int64_t length) const { return tables_.view().select(0, number).slice(0, 0, length); }
+  TensorView table(int number, std::int64_t length) const {
+    return tables_.view().select(0, number).slice(0, 0, length);
+  }
 
   void route() const {
     const TensorView& chosen = layer_.chosen;
@@ -179,12 +188,12 @@ class Planner {
   void mix(const TensorView& results) const {
     constexpr int kFeatures = 1024;
     const auto& [y, x, w_in, w_out, chosen, shares, options] = layer_;
-    const Constants constants = {{"INDEX", chosen.dtype()}, {"BLOCK", kFeatures},     {"IS_DENSE", false},
+    const Constants constants = {{"INDEX", chosen.dtype()}, {"BLOCK", kFeatures},      {"IS_DENSE", false},
                                  {"TYPE", x.dtype()},       {"SHARE", shares.dtype()}, {"OUT", y.dtype()}};
     library_kernel({.file = "experts.tc", .name = "mix", .constants = constants})
-        .launch(stream_, {rows_of(y), cdiv(columns_of(y), kFeatures)}, y, row_stride_of(y), column_stride_of(y), results,
-                row_stride_of(results), row_of_pick_, chosen, row_stride_of(chosen), column_stride_of(chosen), shares,
-                row_stride_of(shares), column_stride_of(shares), columns_of(chosen), experts_, columns_of(y));
+        .launch(stream_, {rows_of(y), cdiv(columns_of(y), kFeatures)}, y, row_stride_of(y), column_stride_of(y),
+                results, row_stride_of(results), row_of_pick_, chosen, row_stride_of(chosen), column_stride_of(chosen),
+                shares, row_stride_of(shares), column_stride_of(shares), columns_of(chosen), experts_, columns_of(y));
   }
 
   const Stream& stream_;
@@ -225,7 +234,8 @@ void run(const Stream& stream, const Layer& layer) {
 }  // namespace
 
 void experts(const Stream& stream, const TensorView& y, const TensorView& x, const TensorView& w_in,
-             const TensorView& w_out, const TensorView& chosen, const TensorView& shares, const ExpertOptions& options) {
+             const TensorView& w_out, const TensorView& chosen, const TensorView& shares,
+             const ExpertOptions& options) {
   run(stream, {y, x, w_in, w_out, chosen, shares, options});
 }
 

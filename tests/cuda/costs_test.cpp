@@ -246,7 +246,9 @@ TEST(Costs, HalvesThatAreBuiltInAWordAreUsedInPairs) {
     return in_one_warp(R"(__global__ void k(half* y, unsigned* x) {
       auto words = *(x + 0 ... 128);
       auto bits = (words & 0x000F000F | 0x64006400)[:, newaxis] >> (0 ... 2) * 16;
-      *(y + 0 ... 256) = reshape()" + value + ", 256); }").instructions;
+      *(y + 0 ... 256) = reshape()" +
+                       value + ", 256); }")
+        .instructions;
   };
   EXPECT_EQ(instructions("bitcast<half>((u16)bits) - (half)1032") - instructions("bitcast<half>((u16)bits)"), 4);
 }

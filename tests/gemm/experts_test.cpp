@@ -62,7 +62,9 @@ struct Tokens {
 };
 
 Weight weight_of(const Data& data) {
-  return [&](std::int64_t expert, std::int64_t output, std::int64_t input) { return data.at({expert, output, input}).real(); };
+  return [&](std::int64_t expert, std::int64_t output, std::int64_t input) {
+    return data.at({expert, output, input}).real();
+  };
 }
 
 TEST_P(Experts, FewTokensAndMany) {
@@ -77,11 +79,14 @@ TEST_P(Experts, FewTokensAndMany) {
 TEST_P(Experts, PackedWeights) {
   const Tokens tokens(device(), f16, 11, 64, 2);
   for (const auto& [format, is_shuffled] : {std::pair(WeightFormat::Mxfp4, false), {WeightFormat::Gptq, true}}) {
-    const PublishedWeights w_in(device(), {.format = format, .k = 64, .n = 2 * 96, .matrices = kExperts, .is_shuffled = is_shuffled});
-    const PublishedWeights w_out(device(), {.format = format, .k = 96, .n = 64, .matrices = kExperts, .is_shuffled = is_shuffled}, 2);
+    const PublishedWeights w_in(
+        device(), {.format = format, .k = 64, .n = 2 * 96, .matrices = kExperts, .is_shuffled = is_shuffled});
+    const PublishedWeights w_out(
+        device(), {.format = format, .k = 96, .n = 64, .matrices = kExperts, .is_shuffled = is_shuffled}, 2);
     experts(device(), tokens.y, tokens.x, w_in.packed(), w_out.packed(), tokens.chosen, tokens.shares);
     const auto weights = [](const PublishedWeights& all) -> Weight {
-      return [&](std::int64_t expert, std::int64_t output, std::int64_t input) { return all.at(expert, input, output); };
+      return
+          [&](std::int64_t expert, std::int64_t output, std::int64_t input) { return all.at(expert, input, output); };
     };
     EXPECT_LT(tokens.error(96, weights(w_in), weights(w_out)), 0x1p-8);
   }
@@ -110,7 +115,9 @@ TEST_P(Experts, AGraphFollowsLaterChoicesAndAFrozenCallOtherSizes) {
   Tokens tokens(device(), f16, 4, 40, 2);
   const Tokens others(device(), f16, 90, 40, 3);
   const Data w_in(device(), f16, {kExperts, 2 * 24, 40}, {}, 1), w_out(device(), f16, {kExperts, 40, 24}, {}, 1);
-  const auto run = [&](const Stream& stream, const Tokens& some) { experts(stream, some.y, some.x, w_in, w_out, some.chosen, some.shares); };
+  const auto run = [&](const Stream& stream, const Tokens& some) {
+    experts(stream, some.y, some.x, w_in, w_out, some.chosen, some.shares);
+  };
   warm_up([&] { run(device(), tokens); });
   freeze();
   const Stream stream = Stream::create(device());
@@ -126,9 +133,11 @@ TEST_P(Experts, AGraphFollowsLaterChoicesAndAFrozenCallOtherSizes) {
 TEST(ExpertMistakes, NameTheOperand) {
   const Device device = Device::named("interp");
   const Tokens tokens(device, f16, 4, 8, 2);
-  const auto error_with = [&](const Dims& in, const Dims& out, const TensorView& chosen, const ExpertOptions& options = {}) {
+  const auto error_with = [&](const Dims& in, const Dims& out, const TensorView& chosen,
+                              const ExpertOptions& options = {}) {
     return error_of([&] {
-      experts(device, tokens.y, tokens.x, Tensor::zeros(device, f16, in), Tensor::zeros(device, f16, out), chosen, tokens.shares, options);
+      experts(device, tokens.y, tokens.x, Tensor::zeros(device, f16, in), Tensor::zeros(device, f16, out), chosen,
+              tokens.shares, options);
     });
   };
   EXPECT_THAT(error_with({2, 6, 9}, {2, 8, 3}, tokens.chosen), HasSubstr("'w_in' is [2, 6, 9]"));

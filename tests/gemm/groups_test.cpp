@@ -30,6 +30,22 @@ TEST_P(GemmGroups, EachMatrixOfBTakesTheNextRows) {
   });
 }
 
+TEST_P(GemmGroups, FewGroupsSplitK) {
+  const Data a(device(), f16, {9, 1100}), b(device(), f16, {3, 1100, 32}, {.by_columns = true, .padding = 4});
+  const Tensor sizes = Tensor::from(device(), std::vector<std::int32_t>{4, 0, 5});
+  for (const bool gated : {false, true}) {
+    Data d(device(), f32, {9, gated ? 16 : 32});
+    const GemmPlan plan(device(), d, a, b,
+                        {.epilogue = gated ? "gate - up" : "", .gated = gated, .group_sizes = sizes, .split_k = 3});
+    EXPECT_EQ(plan.config().split_k, 3);
+    plan.launch(device());
+    expect_result(d, [&](const Index& at) {
+      const std::int64_t group = at[0] < 4 ? 0 : 2;
+      return product_at(a, b, {group, at[0], at[1]}) - (gated ? product_at(a, b, {group, at[0], 16 + at[1]}) : 0);
+    });
+  }
+}
+
 TEST_P(GemmGroups, AReductionCrossesOneGroupOrAll) {
   const std::vector<std::int32_t> sizes = {3, 0, 140, 1, 2, 30};
   const Data a(device(), f16, {180, 40}), b(device(), f16, {6, 40, 72});

@@ -19,9 +19,11 @@ double tolerance_of(DType type, WeightFormat format) {
   return type == f16 ? 0x1p-9 : 0x1p-6;
 }
 
-double product_at(const Data& a, const PublishedWeights& b, std::int64_t matrix, std::int64_t row, std::int64_t column) {
+double product_at(const Data& a, const PublishedWeights& b, std::int64_t matrix, std::int64_t row,
+                  std::int64_t column) {
   double sum = 0;
-  for (std::int64_t k = 0; k < a.view().shape().end()[-1]; ++k) sum += a.at({matrix, row, k}).real() * b.at(matrix, k, column);
+  for (std::int64_t k = 0; k < a.view().shape().end()[-1]; ++k)
+    sum += a.at({matrix, row, k}).real() * b.at(matrix, k, column);
   return sum;
 }
 
@@ -43,12 +45,14 @@ void check(Device device, const Quantized& kind, DType type, std::int64_t m, con
 TEST_P(GemmPacked, EachFormatInEachType) {
   for (const WeightFormat format : {Gptq, Awq, Q8_0, Q4_0, Q4_K, Q6_K, Mxfp4}) {
     check(device(), {format, 512, 72}, bf16, 3);
-    if (device().kind() != Device::Kind::Cpu) check(device(), {format, 256, 24}, format == Awq || format == Q4_0 ? f32 : f16, 2);
+    if (device().kind() != Device::Kind::Cpu)
+      check(device(), {format, 256, 24}, format == Awq || format == Q4_0 ? f32 : f16, 2);
   }
 }
 
 TEST_P(GemmPacked, EveryWeightIsExactInF32) {
-  for (const Quantized& kind : {Quantized{Mxfp4, 64, 9}, Quantized{.format = Gptq, .k = 64, .n = 12, .bits = 8, .scale_type = f32}}) {
+  for (const Quantized& kind :
+       {Quantized{Mxfp4, 64, 9}, Quantized{.format = Gptq, .k = 64, .n = 12, .bits = 8, .scale_type = f32}}) {
     const PublishedWeights b(device(), kind);
     const Tensor d = Tensor::empty(device(), f32, {kind.k, kind.n});
     gemm(device(), d, Tensor::filled(device(), f32, {kind.k, kind.k}, Distribution::identity()), b.packed());
@@ -69,8 +73,8 @@ TEST_P(GemmPacked, SeededShapes) {
   for (int round = 0; round < rounds; ++round) {
     const WeightFormat format = pick(std::array{Gptq, Awq, Q8_0, Q4_0, Q4_K, Q6_K, Mxfp4});
     const std::int64_t k = pick(std::array{256, 512, 768}), n = 8 * (1 + random() % 24);
-    check(device(), {.format = format, .k = k, .n = n, .group = pick(std::array{16, 64, 256})}, pick(std::array{f16, bf16}),
-          pick(std::array{1, 16, 40, 130, 300}));
+    check(device(), {.format = format, .k = k, .n = n, .group = pick(std::array{16, 64, 256})},
+          pick(std::array{f16, bf16}), pick(std::array{1, 16, 40, 130, 300}));
   }
 }
 
@@ -89,7 +93,8 @@ TEST_P(GemmPacked, ABatchWithAnOrderForEachMatrix) {
 TEST_P(GemmPacked, APlanTakesOtherWeightsAndAFrozenCallOtherSizes) {
   const Context context;
   const Context::Scope scope(context);
-  const PublishedWeights first(device(), {Q4_0, 64, 16}), second(device(), {Q4_0, 64, 16}, 2), other(device(), {Q4_0, 96, 21});
+  const PublishedWeights first(device(), {Q4_0, 64, 16}), second(device(), {Q4_0, 64, 16}, 2),
+      other(device(), {Q4_0, 96, 21});
   const Data a(device(), f16, {2, 64}), longer(device(), f16, {70, 96}, {.offset = 1});
   const Tensor d = Tensor::empty(device(), f32, {2, 16}), e = Tensor::empty(device(), f32, {70, 21});
   const GemmPlan plan(device(), d, a, first.packed());
@@ -111,7 +116,8 @@ TEST(PackedWeights, TheFormOfVersion1IsKept) {
   const Device device = Device::named("interp");
   const PackedWeights packed = pack_weights(device, Q4_0, {.blocks = Tensor::from(device, block).reshape({1, 18})});
   EXPECT_THAT(packed.codes.to_vector<std::uint8_t>(),
-              testing::ElementsAre(0x40, 0xC8, 0x40, 0xC8, 0x51, 0xD9, 0x51, 0xD9, 0x62, 0xEA, 0x62, 0xEA, 0x73, 0xFB, 0x73, 0xFB));
+              testing::ElementsAre(0x40, 0xC8, 0x40, 0xC8, 0x51, 0xD9, 0x51, 0xD9, 0x62, 0xEA, 0x62, 0xEA, 0x73, 0xFB,
+                                   0x73, 0xFB));
   EXPECT_EQ(packed.scales.to_vector<double>(), std::vector<double>(8, 1));
   EXPECT_EQ(packed.version, 1);
 }
@@ -129,11 +135,21 @@ TEST(PackedWeights, MistakesNameTheArray) {
   EXPECT_THAT(error_with(Awq, [](auto&) {}), HasSubstr("has no array 'g_idx'"));
   EXPECT_THAT(error_with(Gptq, [&](auto& arrays) { arrays.qzeros = zeros(i32, {2, 3}); }), HasSubstr("'qzeros'"));
   EXPECT_THAT(error_with(Gptq, [&](auto& arrays) { arrays.scales = zeros(f16, {2, 15}); }), HasSubstr("'scales'"));
-  EXPECT_THAT(error_with(Gptq, [&](auto& arrays) { arrays.g_idx = Tensor::filled(device, i32, {64}, Distribution::sequential(0, 1)); }),
+  EXPECT_THAT(error_with(Gptq,
+                         [&](auto& arrays) {
+                           arrays.g_idx = Tensor::filled(device, i32, {64}, Distribution::sequential(0, 1));
+                         }),
               HasSubstr("'g_idx' names the group 2"));
-  EXPECT_THAT(error_with(Gptq, [&](auto& arrays) { arrays.g_idx = Tensor::filled(device, i32, {64}, Distribution::sequential(1, 0)); }),
+  EXPECT_THAT(error_with(Gptq,
+                         [&](auto& arrays) {
+                           arrays.g_idx = Tensor::filled(device, i32, {64}, Distribution::sequential(1, 0));
+                         }),
               HasSubstr("only the last may be shorter"));
-  EXPECT_THAT(error_with(Q4_K, [&](auto& arrays) { arrays = {.blocks = zeros(u8, {2, 100})}; }), HasSubstr("'blocks' has rows of 100"));
+  EXPECT_THAT(error_with(Q4_K,
+                         [&](auto& arrays) {
+                           arrays = {.blocks = zeros(u8, {2, 100})};
+                         }),
+              HasSubstr("'blocks' has rows of 100"));
 
   const auto error_in_product = [&](const TensorView& a, const std::function<void(PackedWeights&)>& change) {
     PackedWeights packed = gptq.packed();

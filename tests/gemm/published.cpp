@@ -75,13 +75,16 @@ void PublishedWeights::make_words() {
     all_groups.insert(all_groups.end(), group_of.begin(), group_of.end());
     all_scales.insert(all_scales.end(), scales.begin(), scales.end());
   }
-  arrays_.qweight = Tensor::from(device_, all_words).reshape(batched(is_gptq ? Index{k / in_word, n} : Index{k, n / 8}));
+  arrays_.qweight =
+      Tensor::from(device_, all_words).reshape(batched(is_gptq ? Index{k / in_word, n} : Index{k, n / 8}));
   arrays_.qzeros = Tensor::from(device_, all_zeros).reshape(batched({groups, across}));
   arrays_.scales = tensor_of(device_, scale_type, batched({groups, n}), all_scales);
-  if (is_gptq && (is_shuffled || k % length != 0)) arrays_.g_idx = Tensor::from(device_, all_groups).reshape(batched({k}));
+  if (is_gptq && (is_shuffled || k % length != 0))
+    arrays_.g_idx = Tensor::from(device_, all_groups).reshape(batched({k}));
 }
 
-std::vector<double> PublishedWeights::make_block(std::vector<std::uint8_t>& bytes, std::vector<std::uint8_t>& exponents) {
+std::vector<double> PublishedWeights::make_block(std::vector<std::uint8_t>& bytes,
+                                                 std::vector<std::uint8_t>& exponents) {
   const auto draw_bytes = [&](int count) {
     std::vector<int> drawn(count);
     for (int& byte : drawn) bytes.push_back(byte = draw(256));
@@ -92,7 +95,8 @@ std::vector<double> PublishedWeights::make_block(std::vector<std::uint8_t>& byte
   if (kind_.format == WeightFormat::Mxfp4) {
     constexpr std::array kE2m1 = {0., .5, 1., 1.5, 2., 3., 4., 6., -0., -.5, -1., -1.5, -2., -3., -4., -6.};
     const double scale = std::ldexp(1, exponents.emplace_back(122 + draw(4)) - 127);
-    for (const int byte : draw_bytes(16)) weights.insert(weights.end(), {kE2m1[byte & 15] * scale, kE2m1[byte >> 4] * scale});
+    for (const int byte : draw_bytes(16))
+      weights.insert(weights.end(), {kE2m1[byte & 15] * scale, kE2m1[byte >> 4] * scale});
   } else if (kind_.format == WeightFormat::Q8_0) {
     append_half(bytes, d);
     for (const int byte : draw_bytes(32)) weights.push_back(static_cast<std::int8_t>(byte) * d);
@@ -109,7 +113,8 @@ std::vector<double> PublishedWeights::make_block(std::vector<std::uint8_t>& byte
     for (int j = 0; j < 8; ++j) {
       const int scale = j < 4 ? s[j] & 63 : (s[j + 4] & 15) | (s[j - 4] >> 6) << 4;
       const int least = j < 4 ? s[j + 4] & 63 : s[j + 4] >> 4 | (s[j] >> 6) << 4;
-      for (int i = 0; i < 32; ++i) weights.push_back(d / 4 * scale * (codes[j / 2 * 32 + i] >> j % 2 * 4 & 15) - d * least);
+      for (int i = 0; i < 32; ++i)
+        weights.push_back(d / 4 * scale * (codes[j / 2 * 32 + i] >> j % 2 * 4 & 15) - d * least);
     }
   } else {
     const std::vector<int> low = draw_bytes(128), high = draw_bytes(64), scales = draw_bytes(16);
@@ -131,7 +136,8 @@ void PublishedWeights::make_blocks() {
       for (const double weight : make_block(bytes, exponents)) value(line / n, row++, line % n) = weight;
     }
   }
-  arrays_.blocks = Tensor::from(device_, bytes).reshape(batched(exponents.empty() ? Index{n, -1} : Index{n, k / 32, 16}));
+  arrays_.blocks =
+      Tensor::from(device_, bytes).reshape(batched(exponents.empty() ? Index{n, -1} : Index{n, k / 32, 16}));
   if (!exponents.empty()) arrays_.scales = Tensor::from(device_, exponents).reshape(batched({n, k / 32}));
 }
 

@@ -22,13 +22,17 @@ class PublishedWeights {
 
   const WeightArrays& arrays() const { return arrays_; }
   PackedWeights packed() const { return pack_weights(device_, kind_.format, arrays_); }
-  double at(std::int64_t matrix, std::int64_t k, std::int64_t n) const { return values_[(matrix * kind_.k + k) * kind_.n + n]; }
+  double at(std::int64_t matrix, std::int64_t k, std::int64_t n) const {
+    return values_[(matrix * kind_.k + k) * kind_.n + n];
+  }
 
  private:
   int draw(int bound) { return static_cast<int>(random_() % bound); }
   /// Of a few bits, so that every type holds it.
   double draw_scale() { return (4 + draw(4)) / 64.0; }
-  double& value(std::int64_t matrix, std::int64_t k, std::int64_t n) { return values_[(matrix * kind_.k + k) * kind_.n + n]; }
+  double& value(std::int64_t matrix, std::int64_t k, std::int64_t n) {
+    return values_[(matrix * kind_.k + k) * kind_.n + n];
+  }
   Dims batched(Index shape) const;
   void make_words();
   void make_blocks();

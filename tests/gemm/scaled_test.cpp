@@ -33,7 +33,8 @@ struct BlockScaled {
   Number at(std::int64_t matrix, std::int64_t row, std::int64_t column) const {
     Number sum;
     for (std::int64_t k = 0; k < a.view().shape()[1]; ++k) {
-      sum += a.at({row, k}) * a_scale.at({row, k / block}) * b.at({matrix, k, column}) * b_scale.at({matrix, k / block, column / columns});
+      sum += a.at({row, k}) * a_scale.at({row, k / block}) * b.at({matrix, k, column}) *
+             b_scale.at({matrix, k / block, column / columns});
     }
     return sum;
   }
@@ -47,7 +48,8 @@ struct BlockScaled {
 };
 
 TEST_P(GemmScaled, BlocksWithRaggedEdges) {
-  for (const auto& [m, k, block, columns, split_k] : {std::array{140, 400, 128, 128, 0}, {3, 300, 128, 128, 2}, {20, 80, 32, 1, 0}}) {
+  for (const auto& [m, k, block, columns, split_k] :
+       {std::array{140, 400, 128, 128, 0}, {3, 300, 128, 128, 2}, {20, 80, 32, 1, 0}}) {
     const BlockScaled product(device(), {}, m, 200, k, block, columns);
     Data d(device(), f32, {m, 200});
     GemmOptions options = product.options();
@@ -76,7 +78,8 @@ TEST_P(GemmScaled, BlocksInGroupsWithAGate) {
 
 TEST_P(GemmScaled, QuantizedActivationsFillTheRangeOfEachBlock) {
   std::vector<double> values(2 * 3 * 70);
-  for (std::size_t i = 70; i < values.size(); ++i) values[i] = std::ldexp(static_cast<int>(i * 37 % 101) - 50, static_cast<int>(i / 35));
+  for (std::size_t i = 70; i < values.size(); ++i)
+    values[i] = std::ldexp(static_cast<int>(i * 37 % 101) - 50, static_cast<int>(i / 35));
   const Tensor codes = Tensor::empty(device(), e4m3, {2, 3, 70}), scales = Tensor::empty(device(), f32, {2, 3, 3});
   quantize_fp8(device(), codes, scales, tensor_of(device(), bf16, {2, 3, 70}, values), 32);
   const std::vector<double> found = codes.to_vector<double>(), factors = scales.to_vector<double>();
@@ -91,11 +94,19 @@ TEST_P(GemmScaled, QuantizedActivationsFillTheRangeOfEachBlock) {
 
 TEST_P(GemmScaled, AGateTakesScalesInputsAndOutputs) {
   for (const int m : {5, 150}) {
-    const Data a(device(), bf16, {m, 72}), b(device(), bf16, {72, 2 * 44}, kByColumns), scale(device(), f32, {2 * 44}), bias(device(), f32, {44});
+    const Data a(device(), bf16, {m, m < 10 ? 520 : 72}), b(device(), bf16, {m < 10 ? 520 : 72, 2 * 44}, kByColumns),
+        scale(device(), f32, {2 * 44}), bias(device(), f32, {44});
     Data d(device(), f32, {m, 44}), sums(device(), f32, {m, 1});
     gemm(device(), d, a, b,
-         {.epilogue = "relu(gate + bias) * up", .inputs = {{"bias", bias.view()}}, .outputs = {{"up", sums, Reduction::Sum}}, .gated = true, .b_scale = scale});
-    const auto half = [&](const Index& at, int first) { return product_at(a, b, {at[0], first + at[1]}) * scale.at({first + at[1]}); };
+         {.epilogue = "relu(gate + bias) * up",
+          .inputs = {{"bias", bias.view()}},
+          .outputs = {{"up", sums, Reduction::Sum}},
+          .gated = true,
+          .b_scale = scale,
+          .split_k = 2});
+    const auto half = [&](const Index& at, int first) {
+      return product_at(a, b, {at[0], first + at[1]}) * scale.at({first + at[1]});
+    };
     expect_result(d, [&](const Index& at) { return std::max((half(at, 0) + bias.at(at)).real(), 0.0) * half(at, 44); });
     expect_result(sums, [&](const Index& at) {
       Number sum;

@@ -30,7 +30,8 @@ INSTANTIATE_TEST_SUITE_P(
         "--operation=grouped_gemm --problem-sizes=[8x8x8],[4x8x3][2x2x2]",
         "--operation=grouped_gemm --m=9 --n=8 --k=16 --num_groups=1,3 --A=fe4m3:row",
         "--m=9 --n=17 --k=24 --gemm_kind=batched --batch_count=2",
-        "--operation=blockwise_gemm --m=9 --n=70 --k=100 --scale_vec_size_k=32 --scale_vec_size_n=1,32 --batch_count=1,2",
+        "--operation=blockwise_gemm --m=9 --n=70 --k=100 --scale_vec_size_k=32 --scale_vec_size_n=1,32 "
+        "--batch_count=1,2",
         "--operation=packed_gemm --m=3 --n=20 --k=160 --group=32 --type=bf16 --format=gptq,q8_0,q4_0,q4_k,q6_k,mxfp4",
         "--operation=experts --tokens=5 --features=32 --hidden=16 --experts=3 --type=f16 --weights=plain,fp8,awq",
         "--operation=Conv2d --conv_kind=fprop --input_n=1 --h=5 --c=3 --filter_k=4 --p=5 --Activation=f16:nhwc "

@@ -184,7 +184,11 @@ class _Gemm(Product):
         return found
 
     def over_batch(self, call: Call, batched: Collection[str], size: int) -> Call | None:
-        if _is_list(call.b) or not {"a", "b"}.issuperset(batched) or not _SETTINGS_WITH_BACKWARD.issuperset(call.settings):
+        if (
+            _is_list(call.b)
+            or not {"a", "b"}.issuperset(batched)
+            or not _SETTINGS_WITH_BACKWARD.issuperset(call.settings)
+        ):
             return None
         rank = max(getattr(call, name).ndim - (name in batched) for name in "ab")
         return Call(**vars(call) | {name: with_rank(getattr(call, name), rank) for name in batched})

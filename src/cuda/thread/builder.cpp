@@ -132,7 +132,8 @@ Operand Builder::compute(Fn fn, Operands operands, DType result) {
   if (fn == Fn::Cast && is_narrow_float(first.type) && result == f32) return widen(first);
   if (fn == Fn::Cast && first.type == f32 && is_narrow_float(result)) return round(first, result);
   if (fn == Fn::Rem && is_integer(result) && !last.is_immediate()) return remainder(first, last);
-  if (fn == Fn::Bitcast && is_float(result) && (origin_of(first, Origin::Kind::Truncated) != nullptr || origin_of(first, Origin::Kind::Set) != nullptr))
+  if (fn == Fn::Bitcast && is_float(result) &&
+      (origin_of(first, Origin::Kind::Truncated) != nullptr || origin_of(first, Origin::Kind::Set) != nullptr))
     return as_floats(first, result);
   const Operand out = numbered({.opcode = Opcode::Compute, .in = std::move(operands), .fn = fn}, result);
   note_bits_of_word(fn, first, last, out);

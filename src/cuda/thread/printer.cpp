@@ -179,7 +179,8 @@ class Printer {
         return Asm(instr).pure(
             fmt::format("cvt.rn{}.{}x2.f32 %0, %2, %1", is_fp8(instr.type) ? ".satfinite" : "", name_of(instr.type)));
       case Opcode::MaskAndSet:
-        return Asm(instr).pure(instr.fn == ir::Fn::Or ? "lop3.b32 %0, %1, %2, %3, 0xEA" : "lop3.b32 %0, %1, %2, %3, 0x6A");
+        return Asm(instr).pure(instr.fn == ir::Fn::Or ? "lop3.b32 %0, %1, %2, %3, 0xEA"
+                                                      : "lop3.b32 %0, %1, %2, %3, 0x6A");
       case Opcode::WidenPair:
         // An e5m2 is the upper half of an f16.
         if (instr.type == e5m2) return assign(fmt::format("__byte_perm({}, 0, 0x1404)", text(instr.in[0])));

@@ -154,7 +154,8 @@ void take_batch(const Stream& stream, GemmProblem& problem, const Factors& facto
     groups = check_group_sizes(stream, problem, *options.group_sizes);
   }
   const Dims batch = groups ? Dims{*groups} : broadcast_batch(a, transposed(b));
-  require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n / problem.halves()), "out");
+  require_shape(problem.epilogue.d, with_matrix(groups ? Dims{} : batch, problem.m, problem.n / problem.halves()),
+                "out");
   const auto batched = [&](const TensorView& matrices, std::string_view name) {
     return broadcast_to(matrices, with_matrix(batch, rows_of(matrices), columns_of(matrices)), name);
   };
@@ -173,8 +174,10 @@ Factor packed_factor(const Stream& stream, const TensorView& a, const PackedWeig
   check_packed(stream, b, "b");
   if (a.dtype() != f16 && a.dtype() != bf16 && a.dtype() != f32)
     refuse("'a' has the type {}, but packed weights need f16, bf16 or f32", name_of(a.dtype()));
-  if (columns_of(a) != b.k) refuse("'b' has {} rows, but needs {} to meet 'a', whose shape is {}", b.k, columns_of(a), to_string(a.shape()));
-  if (options.arrays || options.b_packing != GemmPacking::None) refuse("packed weights exclude 'arrays' and 'b_packing'");
+  if (columns_of(a) != b.k)
+    refuse("'b' has {} rows, but needs {} to meet 'a', whose shape is {}", b.k, columns_of(a), to_string(a.shape()));
+  if (options.arrays || options.b_packing != GemmPacking::None)
+    refuse("packed weights exclude 'arrays' and 'b_packing'");
   if (options.gated && b.n % (2 * kColumnsTogether) != 0)
     refuse("'b' has {} columns, but packed weights that are gated need a multiple of {}", b.n, 2 * kColumnsTogether);
   return {b.codes, b.bits == 4 ? GemmPacking::Nibbles : GemmPacking::None};
@@ -197,7 +200,8 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors&
     refuse("'c' is given without 'beta', so it would count for nothing: give beta=1 to add it, or beta=0 to ignore it");
   }
   Factor left = factor_of(a, options.a_packing, options.conjugate_a, "a");
-  Factor right = packed != nullptr ? packed_factor(stream, a, *packed, options) : factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
+  Factor right = packed != nullptr ? packed_factor(stream, a, *packed, options)
+                                   : factor_of(transposed(b), options.b_packing, options.conjugate_b, "b");
   const bool has_weights = agree_on_types(stream.device(), left, right);
   GemmProblem problem{
       .device = stream.device(),

@@ -64,7 +64,7 @@ class Estimator {
     const double depth = static_cast<double>(problem_.k) / static_cast<double>(at_.slices);
     const double longest = program(std::min<double>(problem_.m, tile.m), std::min<double>(problem_.n, tile.n), depth);
     const double mean = program(mean_of(problem_.m, at_.tiles_down), mean_of(problem_.n, at_.tiles_across), depth);
-    const std::int64_t programs = at_.tiles_down * at_.tiles_across * at_.slices * problem_.batches();
+    const std::int64_t programs = at_.all_tiles * at_.slices;
     // Threads take programs as they become free, so they end within about half a program of each other.
     const double shared_out = mean * programs / threads_ + longest * (threads_ - 1) / (2 * threads_);
     total_ += std::max(longest, std::min(longest * cdiv<std::int64_t>(programs, threads_), shared_out));

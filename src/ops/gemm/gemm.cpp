@@ -50,9 +50,9 @@ void describe_arrays(const GemmArrays& arrays, const Add& add) {
 template <class Add>
 void describe(const Matrices& matrices, const GemmOptions& options, const Add& add) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
-  const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, gated, a_scale, b_scale, b_zero, b_group, scale_block, a_packing,
-               b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes, arrays, split_k, split_k_mode,
-               row_invariant, tune, config, workspace] = options;
+  const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, gated, a_scale, b_scale, b_zero, b_group,
+               scale_block, a_packing, b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes,
+               arrays, split_k, split_k_mode, row_invariant, tune, config, workspace] = options;
   add("out", matrices.d);
   const PackedWeights* packed = matrices.factors.packed;
   add("a", matrices.factors.a);
@@ -171,7 +171,8 @@ struct GemmPlan::State {
     return recording.workspace_bytes;
   }
 
-  void launch(const Stream& stream, const TensorView& result, const ops::Factors& factors, const Workspace& workspace) const {
+  void launch(const Stream& stream, const TensorView& result, const ops::Factors& factors,
+              const Workspace& workspace) const {
     runtime::require_stream_on(problem.device, stream, "plan");
     if ((factors.packed != nullptr) != packed.has_value())
       refuse("the plan is for a 'b' that is {}", packed ? "packed" : "a tensor");

@@ -89,8 +89,9 @@ class Estimator {
 
   double seconds() const {
     const double batches = problem_.group_sizes ? 1 : problem_.batches();
-    const double whole = problem_.group_sizes ? tiles_down_ * at_.tiles_across : batches * at_.whole_tiles;
-    const double parts = batches * at_.split_tiles * at_.slices;
+    const double tiles_each = problem_.group_sizes && at_.tiles_down > 0 ? tiles_down_ / at_.tiles_down : batches;
+    const double whole = tiles_each * at_.whole_tiles;
+    const double parts = tiles_each * at_.split_tiles * at_.slices;
     const double all_steps = std::max(1.0, whole * at_.steps + parts * at_.slice_steps);
     const double result_bytes = batches * problem_.m * problem_.n * size_of(real_type_of(problem_.epilogue.d.dtype()));
     const double step_memory = (operand_bytes_ + result_bytes) / all_steps;
@@ -209,7 +210,8 @@ class GpuModel final : public CostModel {
     constexpr std::int64_t kLargeElements = 1 << 18;
     const auto is_slow = [&](const Factor& factor) { return feed_of(problem, factor) != Feed::Best; };
     if (problem.n * problem.k < kLargeElements || multiplier_of(problem) != Multiplier::TensorCores) return true;
-    return (config.repacks_a || problem.a_rows || !is_slow(problem.a)) && (config.repacks_b || problem.weights || !is_slow(problem.b));
+    return (config.repacks_a || problem.a_rows || !is_slow(problem.a)) &&
+           (config.repacks_b || problem.weights || !is_slow(problem.b));
   }
 
   double seconds(const GemmProblem& problem, const GemmConfig& config) const override {

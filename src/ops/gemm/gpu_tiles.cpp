@@ -73,8 +73,10 @@ Tiles weight_tiles(const GemmProblem& problem, bool is_tuning) {
   // Each half of a gated tile needs the 64 columns of a wgmma.
   if (problem.epilogue.is_gated) return {{16, 128, 256}, {32, 128, 128}, {64, 256, 128}, {128, 256, 64}};
   const int deep = problem.b.packing == GemmPacking::Nibbles ? 256 : 128;
-  Tiles tiles = {{16, 64, problem.packed ? 256 : deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
-  if (is_tuning && problem.packed) add(tiles, {{16, 64, 128}, {16, 128, 128}, {16, 128, 256}, {32, 128, deep}, {256, 128, 128}});
+  Tiles tiles = {
+      {16, 64, problem.packed ? 256 : deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
+  if (is_tuning && problem.packed)
+    add(tiles, {{16, 64, 128}, {16, 128, 128}, {16, 128, 256}, {32, 128, deep}, {256, 128, 128}});
   return tiles;
 }
 
@@ -106,7 +108,8 @@ Tiles gpu_tiles(const GemmProblem& problem, bool unpacks_in_loop, bool is_tuning
     Tiles tiles = tensor_core_tiles(problem, is_tuning);
     // Each half of a gated tile needs the 64 columns of a wgmma.
     for (GemmTile& tile : tiles) {
-      if (problem.epilogue.is_gated && tile.m <= 64 && tile.n < 128) tile = {tile.m, 128, problem.is_row_invariant ? tile.k : tile.k / 2};
+      if (problem.epilogue.is_gated && tile.m <= 64 && tile.n < 128)
+        tile = {tile.m, 128, problem.is_row_invariant ? tile.k : tile.k / 2};
     }
     // With few rows, weights are better unpacked in the loop.
     if (problem.can_unpack_in_loop())

@@ -14,7 +14,8 @@ Constants lookup_constants(const GemmProblem& problem, int columns) {
   if (problem.a_rows) constants.push_back({"GATHERS_ROWS", true});
   if (orders_k_in_loop(problem)) constants.push_back({"ORDERS_K", true});
   if (const std::optional<BlockScales>& scales = problem.block_scales) {
-    const bool are_halves_aligned = !problem.epilogue.is_gated || (problem.n / 2 % columns == 0 && !problem.attempt.is_general);
+    const bool are_halves_aligned =
+        !problem.epilogue.is_gated || (problem.n / 2 % columns == 0 && !problem.attempt.is_general);
     constants.insert(constants.end(), {{"A_SCALE_TYPE", scales->a.dtype()},
                                        {"B_SCALE_TYPE", scales->b.dtype()},
                                        {"SCALED_COLUMNS", scales->columns},

@@ -69,8 +69,7 @@ class Search {
 
   template <class Visit>
   void for_each_split(GemmConfig config, Visit visit) const {
-    // A reduction in the epilogue needs whole tiles.
-    config.split_k_mode = problem_.epilogue.has_reductions() ? SplitKMode::Serial : options_.split_k_mode;
+    config.split_k_mode = problem_.splits_serially() ? SplitKMode::Serial : options_.split_k_mode;
     config.split_k = problem_.can_split() ? std::max(1, options_.split_k) : 1;
     const Division whole(problem_, config);
     config.split_k = static_cast<int>(whole.slices);
@@ -78,7 +77,7 @@ class Search {
     if (options_.split_k > 0 || options_.row_invariant || !problem_.can_split()) return;
 
     const std::int64_t wave = model_.wave(problem_, config.tile);
-    const std::int64_t tiles = whole.tiles_down * whole.tiles_across * problem_.batches();
+    const std::int64_t tiles = whole.all_tiles;
     config.splits_last_wave = tiles > wave && problem_.batches() == 1 && config.split_k_mode == SplitKMode::Parallel;
     const std::int64_t split = config.splits_last_wave ? tiles % wave : tiles;
     if (split == 0) return;
@@ -117,6 +116,9 @@ Division::Division(const GemmProblem& problem, const GemmConfig& config)
   split_tiles = slices > 1 ? tiles : 0;
   if (config.splits_last_wave) split_tiles %= model_for(problem).wave(problem, config.tile);
   whole_tiles = tiles - split_tiles;
+  // Each group that has rows may end in a tile with one.
+  const std::int64_t further_bands = std::max<std::int64_t>(std::min(problem.batches(), problem.m) - 1, 0);
+  all_tiles = problem.group_sizes ? tiles + further_bands * tiles_across : tiles * problem.batches();
 }
 
 Feed feed_of(const GemmProblem& problem, const Factor& factor) {
@@ -175,7 +177,7 @@ GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
   if (config.split_k < 1) refuse("'config' has {} slices of k, but needs at least one", config.split_k);
   config.repacks_a = config.repacks_a || must_repack(problem, problem.a);
   config.repacks_b = (config.repacks_b && may_repack(problem, problem.b)) || must_repack(problem, problem.b);
-  if (problem.epilogue.has_reductions()) config.split_k_mode = SplitKMode::Serial;
+  if (problem.splits_serially()) config.split_k_mode = SplitKMode::Serial;
   config.split_k = problem.can_split() ? static_cast<int>(Division(problem, config).slices) : 1;
   config.splits_last_wave =
       config.splits_last_wave && config.split_k > 1 && config.split_k_mode == SplitKMode::Parallel;

@@ -16,6 +16,7 @@ struct Division {
   std::int64_t slices;
   std::int64_t whole_tiles;  ///< The first tiles, which are not split.
   std::int64_t split_tiles;
+  std::int64_t all_tiles;  ///< Of the whole batch. With groups of rows, the most that there may be.
 };
 
 /// How fast a kernel can load an operand as it lies.

@@ -90,7 +90,8 @@ void orient(GemmProblem& problem) {
   // The parts of a complex product are added in another order if it is transposed.
   const bool treats_sides_alike = !problem.weights && !problem.block_scales && !problem.epilogue.is_gated &&
                                   size_of(problem.a.multiplied_as) == size_of(problem.b.multiplied_as);
-  const bool is_fixed = problem.is_grouped() || !treats_sides_alike || (problem.is_row_invariant && problem.is_complex());
+  const bool is_fixed =
+      problem.is_grouped() || !treats_sides_alike || (problem.is_row_invariant && problem.is_complex());
   if (is_by_columns && !is_fixed && !problem.attempt.is_general) transpose(problem);
   problem.a.view = with_usual_strides(problem.a.view);
   if (!problem.packed) problem.b.view = with_usual_strides(problem.b.view);

@@ -67,7 +67,7 @@ struct GemmProblem {
   std::optional<Packed> packed;         ///< Then `weights` is there too, and empty.
   std::optional<BlockScales> block_scales;
   std::optional<TensorView> a_rows;
-  Epilogue::Number b_factor{1, 0};      ///< A complex alpha, which B takes on as it is repacked.
+  Epilogue::Number b_factor{1, 0};  ///< A complex alpha, which B takes on as it is repacked.
   bool allows_tf32 = false;
   bool counts_different_bits = false;
   bool is_row_invariant = false;
@@ -79,7 +79,9 @@ struct GemmProblem {
 
   std::int64_t batches() const { return product_of(batch_of(epilogue.d.shape())); }
   bool is_grouped() const { return group_sizes || arrays; }
-  bool can_split() const { return !is_grouped() && !epilogue.has_estimates() && !epilogue.is_gated; }
+  bool can_split() const { return !arrays && !epilogue.has_estimates(); }
+  /// A reduction needs whole tiles, and the kernel that ends a parallel split knows neither groups nor gates.
+  bool splits_serially() const { return epilogue.has_reductions() || group_sizes || epilogue.is_gated; }
   /// How many of B's columns make one of the result's.
   int halves() const { return epilogue.is_gated ? 2 : 1; }
   /// Whether A's columns are put in the order of packed weights by a copy. Groups do that in the loop.
@@ -95,12 +97,10 @@ struct GemmProblem {
 };
 
 /// Throws a CallError that names the operand which is wrong.
-GemmProblem make_problem(const Stream& stream, const TensorView& d, const Factors& factors,
-                         const GemmOptions& options);
+GemmProblem make_problem(const Stream& stream, const TensorView& d, const Factors& factors, const GemmOptions& options);
 
 /// Its part that checks the call, and leaves the tensors as they are given but for broadcasts.
-GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors& factors,
-                       const GemmOptions& options);
+GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors& factors, const GemmOptions& options);
 
 /// Its part that checks the scales, and gives them that batch.
 void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, const GemmOptions& options);

@@ -39,7 +39,7 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
   if (config.repacks_b) repacked_b_.emplace(problem, problem.b, config.tile, layout_);
   if (division_.split_tiles > 0) {
     const Grid grid = batch_grid(division_.split_tiles, problem.epilogue.d);
-    const std::int64_t tiles = grid.x * grid.y * grid.z;
+    const std::int64_t tiles = problem.group_sizes ? division_.all_tiles : grid.x * grid.y * grid.z;
     parts_ = tiles * division_.slices * config.tile.m * config.tile.n;
     parts_offset_ = layout_.add(parts_ * size_of(problem.epilogue.sum_type));
     arrivals_ = is_split(SplitKMode::Serial) ? tiles : 0;
@@ -107,11 +107,13 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
     wanted.file = "gemm_groups.tc";
     wanted.name = problem_.arrays ? "gemm_arrays" : "gemm_row_groups";
     append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"SIZE_TYPE", problem_.group_sizes->dtype()}});
-  } else if (is_split(SplitKMode::Serial)) {
+  }
+  if (is_split(SplitKMode::Serial)) {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
   } else {
     // On a GPU one kernel serves with and without a split, which halves those that a server compiles.
-    const bool may_split = problem_.is_for_gpu() && problem_.can_split();
+    const bool may_split =
+        problem_.is_for_gpu() && problem_.can_split() && !problem_.group_sizes && !problem_.epilogue.is_gated;
     wanted.constants.push_back({"SPLIT", may_split || is_split(SplitKMode::Parallel) ? "PARALLEL" : "NEVER"});
   }
   return library_kernel(wanted);
@@ -120,6 +122,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
 Kernel Product::make_finish(const std::string& epilogue) const {
   Constants constants = type_constants();
   append(constants, tile_constants(kPiece));
+  constants.push_back({"SPLIT", "PARALLEL"});
   return library_kernel({.file = "gemm.tc",
                          .name = "gemm_finish",
                          .constants = constants,
@@ -170,12 +173,20 @@ std::vector<Arg> Product::operand_arguments(const Operands& operands, std::int64
   return args;
 }
 
+Arg Product::parts_in(const Scratch& scratch) const {
+  return parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
+}
+
+Arg Product::arrivals_in(const Scratch& scratch) const {
+  return arrivals_ > 0 ? Arg(scratch.tensor(arrivals_offset_, i32, {arrivals_})) : nullptr;
+}
+
 void Product::run_tiles(const Stream& stream, const Operands& operands, std::int64_t number,
                         const Scratch& scratch) const {
   const Division& at = division_;
   const TensorView& d = problem_.epilogue.d;
-  const Arg parts = parts_ > 0 ? Arg(scratch.tensor(parts_offset_, problem_.epilogue.sum_type, {parts_})) : nullptr;
-  const Arg arrivals = arrivals_ > 0 ? Arg(scratch.tensor(arrivals_offset_, i32, {arrivals_})) : nullptr;
+  const Arg parts = parts_in(scratch);
+  const Arg arrivals = arrivals_in(scratch);
   const auto append_tiles = [&](std::vector<Arg>& args, std::int64_t first, std::int64_t tiles, std::int64_t slices) {
     args.insert(args.end(), {problem_.m, problem_.n / problem_.halves(), problem_.k, at.tiles_down, at.tiles_across,
                              reciprocal_of(kTilesInBand * at.tiles_across), reciprocal_of(at.tiles_down % kTilesInBand),
@@ -205,17 +216,15 @@ void Product::run_groups(const Stream& stream, const Operands& operands, const S
   const std::int64_t groups = problem_.batches();
   std::vector<Arg> args = operand_arguments(operands, 0);
   args.insert(args.end(), {problem_.m, problem_.n / problem_.halves(), problem_.k});
-  std::int64_t tiles_down = division_.tiles_down * groups;
   if (const auto& arrays = problem_.arrays) {
     args.insert(args.end(), {arrays->a, arrays->b, pointer_to(arrays->c), arrays->d, pointer_to(arrays->sizes),
                              pointer_to(arrays->pitches), groups});
   } else {
-    args.insert(args.end(), {*problem_.group_sizes, problem_.group_sizes->strides()[0], groups});
-    // Each group that has rows may end in a tile with one.
-    tiles_down = division_.tiles_down + std::min(groups, problem_.m) - 1;
+    args.insert(args.end(), {*problem_.group_sizes, problem_.group_sizes->strides()[0], groups, division_.slice_steps,
+                             parts_in(scratch), arrivals_in(scratch)});
   }
   epilogue_.append_arguments(args, scratch);
-  kernel_->launch(stream, tiles_down * division_.tiles_across, args);
+  kernel_->launch(stream, {division_.all_tiles, division_.slices}, args);
 }
 
 }  // namespace tw::ops

@@ -30,6 +30,8 @@ class Product {
 
   void run(const Stream& stream, const Scratch& scratch) const;
   std::vector<Arg> operand_arguments(const Operands& operands, std::int64_t number) const;
+  Arg parts_in(const Scratch& scratch) const;
+  Arg arrivals_in(const Scratch& scratch) const;
   void run_tiles(const Stream& stream, const Operands& operands, std::int64_t number, const Scratch& scratch) const;
   void run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const;
 

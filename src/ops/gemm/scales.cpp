@@ -66,7 +66,8 @@ void take_scales(const Stream& stream, GemmProblem& problem, const Dims& batch, 
   };
   if (options.a_scale) add_scale(*options.a_scale, problem.m, 1, "a_scale");
   if (options.b_zero || (options.b_scale && groups_in(*options.b_scale) != 1)) {
-    if (problem.packed) refuse("packed weights have their own groups, so they take no 'b_zero' and one row of 'b_scale'");
+    if (problem.packed)
+      refuse("packed weights have their own groups, so they take no 'b_zero' and one row of 'b_scale'");
     if (!problem.weights) refuse("'b_zero', and a 'b_scale' of several rows, are for a 'b' of bytes and a float 'a'");
     problem.weights = quantization_of(stream, problem, batch, options);
   } else if (options.b_scale) {

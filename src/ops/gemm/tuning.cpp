@@ -22,16 +22,18 @@ std::string describe(const GemmProblem& problem, const Factor& factor) {
 /// Empty for a plain product.
 std::string describe_loop(const GemmProblem& problem) {
   if (problem.block_scales) return fmt::format(" scale_block={}", problem.block_scales->block);
-  return problem.packed ? fmt::format(" {} group={}", name_of(problem.packed->form.format), problem.packed->form.group) : "";
+  return problem.packed ? fmt::format(" {} group={}", name_of(problem.packed->form.format), problem.packed->form.group)
+                        : "";
 }
 
 tuning::Subject subject_of(const GemmProblem& problem, const GemmOptions& options) {
-  return {"gemm", problem.epilogue.source(),
-          fmt::format("{}x{}x{} {}={} a={} b={} d={}{}{} split_k={}{}{}", problem.m, problem.n, problem.k,
-                      problem.is_grouped() ? "groups" : "batches", problem.batches(), describe(problem, problem.a),
-                      describe(problem, problem.b), name_of(problem.epilogue.d.dtype()),
-                      problem.allows_tf32 ? " tf32" : "", problem.is_row_invariant ? " row_invariant" : "",
-                      options.split_k, options.split_k_mode == SplitKMode::Serial ? " serial" : "", describe_loop(problem))};
+  return {
+      "gemm", problem.epilogue.source(),
+      fmt::format("{}x{}x{} {}={} a={} b={} d={}{}{} split_k={}{}{}", problem.m, problem.n, problem.k,
+                  problem.is_grouped() ? "groups" : "batches", problem.batches(), describe(problem, problem.a),
+                  describe(problem, problem.b), name_of(problem.epilogue.d.dtype()), problem.allows_tf32 ? " tf32" : "",
+                  problem.is_row_invariant ? " row_invariant" : "", options.split_k,
+                  options.split_k_mode == SplitKMode::Serial ? " serial" : "", describe_loop(problem))};
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ namespace {
 constexpr int kVectorBytes = 16;
 
 constexpr std::pair<WeightFormat, std::string_view> kFormats[] = {
-    {WeightFormat::Gptq, "gptq"}, {WeightFormat::Awq, "awq"},   {WeightFormat::Q8_0, "q8_0"},
-    {WeightFormat::Q4_0, "q4_0"}, {WeightFormat::Q4_K, "q4_k"}, {WeightFormat::Q6_K, "q6_k"},
+    {WeightFormat::Gptq, "gptq"},  {WeightFormat::Awq, "awq"},   {WeightFormat::Q8_0, "q8_0"},
+    {WeightFormat::Q4_0, "q4_0"},  {WeightFormat::Q4_K, "q4_k"}, {WeightFormat::Q6_K, "q6_k"},
     {WeightFormat::Mxfp4, "mxfp4"}};
 
 /// Kernels read it in words, which TMA fetches.
@@ -56,12 +56,9 @@ Dims WeightForm::scales_shape(const Dims& batch) const {
 }
 
 Constants WeightForm::constants() const {
-  return {{"CODE_BITS", bits},
-          {"SCALE_TYPE", scale_type},
-          {"SCALE_WORD", scale_word()},
-          {"IS_E2M1", format == WeightFormat::Mxfp4},
-          {"HAS_ZEROS", has_zeros()},
-          {"HAS_OFFSETS", has_offsets()}};
+  return {{"CODE_BITS", bits},          {"SCALE_TYPE", scale_type},
+          {"SCALE_WORD", scale_word()}, {"IS_E2M1", format == WeightFormat::Mxfp4},
+          {"HAS_ZEROS", has_zeros()},   {"HAS_OFFSETS", has_offsets()}};
 }
 
 void check_packed(const Stream& stream, const PackedWeights& weights, std::string_view name) {

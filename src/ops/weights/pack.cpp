@@ -19,7 +19,8 @@ using namespace ops;
 constexpr int kColumns = 32;
 constexpr int kDepth = 8;
 
-/// Replaces one matrix's `g_idx` by the k that each place takes, so that groups follow each other. Returns their length.
+/// Replaces one matrix's `g_idx` by the k that each place takes, so that groups follow each other. Returns their
+/// length.
 std::int64_t sort_by_group(std::span<std::int64_t> g_idx, std::int64_t groups) {
   std::vector<std::int64_t> sizes(groups);
   for (const std::int64_t group : g_idx) {

@@ -48,7 +48,8 @@ void require_just(const Stream& stream, WeightFormat format, const WeightArrays&
 std::int64_t group_for(std::int64_t k, std::int64_t groups) {
   if (groups == 1 || (k % groups == 0 && k / groups % kShortestGroup == 0)) return k / groups;
   const auto length = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(cdiv(k, groups)));
-  if (cdiv(k, length) != groups) refuse("'scales' has {} groups, which do not suit the {} rows of 'qweight'", groups, k);
+  if (cdiv(k, length) != groups)
+    refuse("'scales' has {} groups, which do not suit the {} rows of 'qweight'", groups, k);
   return length;
 }
 
@@ -109,7 +110,8 @@ Published from_mxfp4(const TensorView& blocks, const TensorView& scales) {
 }  // namespace
 
 Published check_published(const Stream& stream, WeightFormat format, const WeightArrays& arrays) {
-  if (const auto* kind = std::ranges::find(kBlockFormats, format, &BlockFormat::format); kind != std::end(kBlockFormats)) {
+  if (const auto* kind = std::ranges::find(kBlockFormats, format, &BlockFormat::format);
+      kind != std::end(kBlockFormats)) {
     require_just(stream, format, arrays, {"blocks"});
     return from_blocks(*kind, *arrays.blocks);
   }

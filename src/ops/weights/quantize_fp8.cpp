@@ -13,7 +13,8 @@ using namespace ops;
 
 constexpr int kElementsInProgram = 2048;
 
-void check_call(const Stream& stream, const TensorView& codes, const TensorView& scales, const TensorView& x, int block) {
+void check_call(const Stream& stream, const TensorView& codes, const TensorView& scales, const TensorView& x,
+                int block) {
   require_scale_block(block);
   require_device(stream, x, "x");
   require_matrices(x, "x");
@@ -32,7 +33,8 @@ void check_call(const Stream& stream, const TensorView& codes, const TensorView&
   require_disjoint(codes, "codes", scales, "scales");
 }
 
-void plan_call(const Stream& stream, const TensorView& codes, const TensorView& scales, const TensorView& x, int block) {
+void plan_call(const Stream& stream, const TensorView& codes, const TensorView& scales, const TensorView& x,
+               int block) {
   check_call(stream, codes, scales, x, block);
   if (x.size() == 0) return;
   const int rows = kElementsInProgram / block;
@@ -63,7 +65,8 @@ void quantize_fp8(const Stream& stream, const TensorView& codes, const TensorVie
     add("x", x);
     add("scale_block", scale_block);
   };
-  runtime::run_operator("quantize_fp8", stream, {}, describe, [&] { plan_call(stream, codes, scales, x, scale_block); });
+  runtime::run_operator("quantize_fp8", stream, {}, describe,
+                        [&] { plan_call(stream, codes, scales, x, scale_block); });
 }
 
 }  // namespace tw

@@ -14,8 +14,9 @@ std::vector<Operation> norm_operations();
 std::vector<Operation> map_operations();
 std::vector<Operation> reduce_operations();
 
-inline constexpr std::array kFamilies = {gemm_operations, packed_gemm_operations, expert_operations, conv2d_operations, attention_operations, softmax_operations,
-                                         norm_operations, map_operations,    reduce_operations};
+inline constexpr std::array kFamilies = {gemm_operations,   packed_gemm_operations, expert_operations,
+                                         conv2d_operations, attention_operations,   softmax_operations,
+                                         norm_operations,   map_operations,         reduce_operations};
 
 /// The kernel of the file that --operation names.
 Operation kernel_file_operation(const Options& options);

@@ -60,15 +60,14 @@ Workload make_conv2d(const Problem& problem, const Setting& setting) {
     return HeightWidth(problem.integer(height), problem.integer(width, problem.integer(height)));
   };
   const Conv2dOptions options{both("stride_h", "stride_w"), both("pad_h", "pad_w"), both("dilation_h", "dilation_w")};
-  const DType type = setting.dtype(problem, "Activation", setting.dtype(problem, "Filter", setting.dtype(problem, "type")));
+  const DType type =
+      setting.dtype(problem, "Activation", setting.dtype(problem, "Filter", setting.dtype(problem, "type")));
   if (setting.dtype(problem, "Filter", type) != type) throw Unsupported("the filter must have the activation's type");
   const DType result = setting.dtype(problem, "Output", is_integer(type) ? i32 : type);
   const Dims x = {problem.integer("n"), problem.integer("c"), both("h", "w").height, both("h", "w").width};
   const Dims w = {problem.integer("k"), x[1], both("r", "s").height, both("r", "s").width};
-  Workload workload = streaming({setting.input("x", type, x, 0),
-                                 setting.input("w", type, w, 1),
-                                 {"y", result, conv2d_shape(x, w, options)}},
-                                0);
+  Workload workload = streaming(
+      {setting.input("x", type, x, 0), setting.input("w", type, w, 1), {"y", result, conv2d_shape(x, w, options)}}, 0);
   require_plain(problem, workload.buffers[2].shape);
   workload.buffers[0].order = order_of(problem, "Activation");
   workload.buffers[1].order = order_of(problem, "Filter");
@@ -109,23 +108,24 @@ std::vector<Operation> conv2d_operations() {
   Argument sum = inert("accum", Kind::Tensor);
   sum.aliases = {"accumulator-type"};
   // The rest are cutlass_profiler's.
-  arguments.insert(arguments.end(),
-                   {{"conv_kind", Kind::Choice, "fprop", "The pass", {"fprop", "dgrad", "wgrad"}},
-                    {"p", Kind::Integer, "", "The output's height, which the other sizes decide", {}, {"output_p"}},
-                    {"q", Kind::Integer, "", "Its width", {}, {"output_q"}},
-                    {"g", Kind::Integer, "1", "Groups", {}, {"groups"}},
-                    {"Activation", Kind::Tensor, "", "TYPE[:nhwc|nchw], in place of type and layout"},
-                    {"Filter", Kind::Tensor, "", "Likewise"},
-                    {"Output", Kind::Tensor, "", "Likewise"},
-                    {"conv_mode", Kind::Choice, "cross", "Whether the filter is flipped", {"cross", "conv"}},
-                    {"alpha", Kind::Real, "1", "Multiplies the sum", {}, {"epilogue::alpha"}},
-                    {"beta", Kind::Real, "0", "Multiplies the old output", {}, {"epilogue::beta"}},
-                    inert("iterator_algorithm", Kind::Choice, "", {"analytic", "optimized", "few_channels", "fixed_channels"}),
-                    inert("split_k_mode", Kind::Choice, "", {"serial", "parallel"}),
-                    inert("split_k_slices"),
-                    inert("eq_gemm_provider", Kind::Choice, "", {"none", "cutlass"}),
-                    inert("op_class", Kind::Choice, "", {"simt", "tensorop", "wmma", "wmmatensorop"}),
-                    sum});
+  arguments.insert(
+      arguments.end(),
+      {{"conv_kind", Kind::Choice, "fprop", "The pass", {"fprop", "dgrad", "wgrad"}},
+       {"p", Kind::Integer, "", "The output's height, which the other sizes decide", {}, {"output_p"}},
+       {"q", Kind::Integer, "", "Its width", {}, {"output_q"}},
+       {"g", Kind::Integer, "1", "Groups", {}, {"groups"}},
+       {"Activation", Kind::Tensor, "", "TYPE[:nhwc|nchw], in place of type and layout"},
+       {"Filter", Kind::Tensor, "", "Likewise"},
+       {"Output", Kind::Tensor, "", "Likewise"},
+       {"conv_mode", Kind::Choice, "cross", "Whether the filter is flipped", {"cross", "conv"}},
+       {"alpha", Kind::Real, "1", "Multiplies the sum", {}, {"epilogue::alpha"}},
+       {"beta", Kind::Real, "0", "Multiplies the old output", {}, {"epilogue::beta"}},
+       inert("iterator_algorithm", Kind::Choice, "", {"analytic", "optimized", "few_channels", "fixed_channels"}),
+       inert("split_k_mode", Kind::Choice, "", {"serial", "parallel"}),
+       inert("split_k_slices"),
+       inert("eq_gemm_provider", Kind::Choice, "", {"none", "cutlass"}),
+       inert("op_class", Kind::Choice, "", {"simt", "tensorop", "wmma", "wmmatensorop"}),
+       sum});
   return {{"conv2d", "The forward convolution", std::move(arguments), make_conv2d}};
 }
 

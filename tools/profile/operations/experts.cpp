@@ -27,16 +27,21 @@ class ExpertWeights {
       packed_->add_to(buffers, name, seed);
       return;
     }
-    buffers.push_back({name, is_fp8_ ? e4m3 : type, {experts, outputs, inputs}, filled(Distribution::gaussian(0, 1), seed)});
+    buffers.push_back(
+        {name, is_fp8_ ? e4m3 : type, {experts, outputs, inputs}, filled(Distribution::gaussian(0, 1), seed)});
     if (!is_fp8_) return;
-    buffers.push_back({name + "_scale", f32, {experts, cdiv(outputs, kScaleBlock), cdiv(inputs, kScaleBlock)},
+    buffers.push_back({name + "_scale",
+                       f32,
+                       {experts, cdiv(outputs, kScaleBlock), cdiv(inputs, kScaleBlock)},
                        filled(Distribution::uniform(0.5, 1), seed)});
   }
 
   bool is_fp8() const { return is_fp8_; }
   const std::optional<PackedBuffers>& packed() const { return packed_; }
   const TensorView& matrices(const Views& views) const { return views[first_]; }
-  std::optional<TensorView> scales(const Views& views) const { return is_fp8_ ? std::optional(views[first_ + 1]) : std::nullopt; }
+  std::optional<TensorView> scales(const Views& views) const {
+    return is_fp8_ ? std::optional(views[first_ + 1]) : std::nullopt;
+  }
 
   Line row(const HostTensors& tensors, std::int64_t expert, std::int64_t output) const {
     if (packed_) return packed_->column(tensors, expert, output);
@@ -61,7 +66,8 @@ struct Rough {
 
 Rough product_of(const ExpertWeights& weights, const Line& row, const Line& values) {
   const Sum sum = Sum::of_products(row, values);
-  return {sum.total, sum.slack_of_additions(working_epsilon(f32)) + (weights.is_fp8() ? sum.slack_of_terms(epsilon_of(e4m3) / 2) : 0)};
+  return {sum.total, sum.slack_of_additions(working_epsilon(f32)) +
+                         (weights.is_fp8() ? sum.slack_of_terms(epsilon_of(e4m3) / 2) : 0)};
 }
 
 /// What one expert gives for one token, at those features.
@@ -117,10 +123,11 @@ Workload make_experts(const Problem& problem, const Setting& setting) {
   const DType type = setting.dtype(problem, "type");
   const std::uint64_t seed = setting.options.seed;
   // Rounding gives the two ends half as many picks, unless the range reaches almost half a step past them.
-  std::vector<Buffer> buffers = {{"x", type, {tokens, features}},
-                                 {"chosen", i32, {tokens, slots}, filled(Distribution::uniform(-0.49, count - 0.51, 0), seed + 1)},
-                                 {"shares", f32, {tokens, slots}, filled(Distribution::uniform(0, 1), seed + 2)},
-                                 {"y", type, {tokens, features}}};
+  std::vector<Buffer> buffers = {
+      {"x", type, {tokens, features}},
+      {"chosen", i32, {tokens, slots}, filled(Distribution::uniform(-0.49, count - 0.51, 0), seed + 1)},
+      {"shares", f32, {tokens, slots}, filled(Distribution::uniform(0, 1), seed + 2)},
+      {"y", type, {tokens, features}}};
   const ExpertWeights w_in(problem, "w_in", type, 2 * hidden, features, seed + 3, buffers);
   const ExpertWeights w_out(problem, "w_out", type, features, hidden, seed + 4, buffers);
   // So that `gate` and `up` are near 1.
@@ -134,7 +141,8 @@ Workload make_experts(const Problem& problem, const Setting& setting) {
     workload.bytes -= unread * buffer.size() * size_of(buffer.dtype);
   workload.multiplied_as = ElementType::of(w_in.is_fp8() ? e4m3 : type);
   workload.job = [w_in, w_out](const Site& site, const Views& v) {
-    const ExpertOptions options{.w_in_scale = w_in.scales(v), .w_out_scale = w_out.scales(v), .scale_block = w_in.is_fp8() ? kScaleBlock : 0};
+    const ExpertOptions options{
+        .w_in_scale = w_in.scales(v), .w_out_scale = w_out.scales(v), .scale_block = w_in.is_fp8() ? kScaleBlock : 0};
     const auto job_for = [&](const auto& first, const auto& second) {
       return Job{[=] { experts(site.stream, v[kY], v[kX], first, second, v[kChosen], v[kShares], options); }};
     };
@@ -149,13 +157,18 @@ Workload make_experts(const Problem& problem, const Setting& setting) {
 
 std::vector<Operation> expert_operations() {
   using Kind = Argument::Kind;
-  Argument weights{"weights", Kind::Choice, "plain", "As the tokens, block-scaled, or packed", PackedBuffers::formats()};
+  Argument weights{"weights", Kind::Choice, "plain", "As the tokens, block-scaled, or packed",
+                   PackedBuffers::formats()};
   weights.choices.insert(weights.choices.begin(), {"plain", "fp8"});
   return {{"experts",
            "A layer of experts, each picked at random",
-           {size_argument("tokens", 1024, "Tokens"), size_argument("features", 1024, "Of a token"),
-            size_argument("hidden", 512, "Of an expert's gate"), size_argument("experts", 8, "Experts"),
-            size_argument("slots", 2, "Experts for each token"), type_argument("type", "f16, bf16 or f32"), weights,
+           {size_argument("tokens", 1024, "Tokens"),
+            size_argument("features", 1024, "Of a token"),
+            size_argument("hidden", 512, "Of an expert's gate"),
+            size_argument("experts", 8, "Experts"),
+            size_argument("slots", 2, "Experts for each token"),
+            type_argument("type", "f16, bf16 or f32"),
+            weights,
             {"group", Kind::Integer, "128", "Of gptq and awq"}},
            make_experts}};
 }

@@ -148,7 +148,8 @@ Workload make_grouped(const Problem& problem, const Setting& setting) {
 }  // namespace
 
 std::vector<Operation> gemm_operations() {
-  const Argument kind = inert("gemm_kind", Kind::Choice, "universal", {"universal", "gemm", "batched", "array", "grouped"});
+  const Argument kind =
+      inert("gemm_kind", Kind::Choice, "universal", {"universal", "gemm", "batched", "array", "grouped"});
   const Argument epilogue{"epilogue", Kind::Text, "",
                           "Such as 'gelu(acc + bias) + skip'. Names that start with bias are [n], others [m, n]"};
   const std::vector<Argument> sizes = {kind, extent("m", "Rows of A and D"), extent("n", "Columns of B and D"),

@@ -4,7 +4,8 @@
 
 namespace tw::profile {
 
-/// Each size of a product has these four buffers. The epilogue's inputs follow those of the last, or else the scales of blocks.
+/// Each size of a product has these four buffers. The epilogue's inputs follow those of the last, or else the scales of
+/// blocks.
 enum GemmRole { kA, kB, kC, kD, kRoles, kAScale = kRoles, kBScale };
 
 /// The products of one problem: a batch of one size, or a group of several.

@@ -51,8 +51,11 @@ std::vector<Operation> packed_gemm_operations() {
   format.is_essential = true;
   return {{"packed_gemm",
            "A product with quantized weights",
-           {size_argument("m", 16, "Rows of A"), size_argument("n", 4096, "Columns of the weights"),
-            size_argument("k", 4096, "Their rows"), format, {"group", Kind::Integer, "128", "Of gptq and awq"},
+           {size_argument("m", 16, "Rows of A"),
+            size_argument("n", 4096, "Columns of the weights"),
+            size_argument("k", 4096, "Their rows"),
+            format,
+            {"group", Kind::Integer, "128", "Of gptq and awq"},
             type_argument("type", "Of A and D: f16, bf16 or f32"),
             {"tune", Kind::Boolean, "false", "Times the likely tiles, and takes the best"}},
            make_packed_gemm}};

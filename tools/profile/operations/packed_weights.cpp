@@ -9,10 +9,15 @@ namespace tw::profile {
 namespace {
 
 ops::WeightForm form_for(WeightFormat format, std::int64_t group, std::int64_t k, std::int64_t n) {
-  if (!is_power_of_two(static_cast<int>(std::min<std::int64_t>(group, INT32_MAX))) || group < ops::kShortestGroup || group > ops::kLongestGroup)
+  if (!is_power_of_two(static_cast<int>(std::min<std::int64_t>(group, INT32_MAX))) || group < ops::kShortestGroup ||
+      group > ops::kLongestGroup)
     refuse("'group' is {}, but must be 16, 32, 64 or 128", group);
   const bool is_q6 = format == WeightFormat::Q6_K;
-  ops::WeightForm form{format, k, n, is_q6 || format == WeightFormat::Q8_0 ? 8 : 4, is_q6 ? 16 : 32,
+  ops::WeightForm form{format,
+                       k,
+                       n,
+                       is_q6 || format == WeightFormat::Q8_0 ? 8 : 4,
+                       is_q6 ? 16 : 32,
                        format == WeightFormat::Mxfp4 ? u8 : f16};
   if (form.has_zeros()) form.group = static_cast<int>(group);
   return form;
@@ -25,7 +30,8 @@ double from_e2m1(int code) {
 
 }  // namespace
 
-PackedBuffers::PackedBuffers(std::string_view format, std::int64_t group, const Dims& batch, std::int64_t k, std::int64_t n)
+PackedBuffers::PackedBuffers(std::string_view format, std::int64_t group, const Dims& batch, std::int64_t k,
+                             std::int64_t n)
     : form_(form_for(parse_weight_format(format), group, k, n)), batch_(batch) {}
 
 void PackedBuffers::add_to(std::vector<Buffer>& buffers, const std::string& name, std::uint64_t seed) {
@@ -60,7 +66,8 @@ std::vector<double> PackedBuffers::column(const HostTensors& tensors, std::int64
       weights.push_back(std::ldexp(from_e2m1(code), static_cast<int>(scales[at]) - 127));
     } else {
       const double zero = form_.has_zeros() ? scales[at + 1] : (form_.bits == 4 ? 8 : 0);
-      weights.push_back(((code < 128 ? code : code - 256) - zero) * scales[at] + (form_.has_offsets() ? scales[at + 1] : 0));
+      weights.push_back(((code < 128 ? code : code - 256) - zero) * scales[at] +
+                        (form_.has_offsets() ? scales[at + 1] : 0));
     }
   }
   return weights;
