@@ -35,7 +35,7 @@ def random_weights(device: str, kind: str, n: int, k: int) -> tuple[tw.ops.Packe
 
     def words(fields: Tensor) -> Tensor:
         shifts = torch.arange(0, 32, bits, device=device, dtype=torch.int32)
-        return (fields.unflatten(-1, (-1, 32 // bits)) << shifts).sum(-1, dtype=torch.int32)
+        return torch.sum(fields.unflatten(-1, (-1, 32 // bits)) << shifts, -1, dtype=torch.int32)
 
     codes, zeros = draw(0, 1 << bits, (n, k)), draw(-2, 2, (k // GROUP, n)) + (1 << bits - 1)
     scales = (draw(4, 8, (k // GROUP, n)) / (4 << bits)).half()

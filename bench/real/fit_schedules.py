@@ -57,7 +57,7 @@ def importance(cases: list[Case]) -> Vector:
     for case in cases:
         best[case[:2]] = min(best[case[:2]], case.log_times.min())
     shares = [(3 if case.log_times.min() < best[case[:2]] + 0.03 else 1) / counts[case.kernel] ** 0.5 for case in cases]
-    return np.array(shares) / sum(shares)
+    return np.array([share / sum(shares) for share in shares])
 
 
 def fit(cases: list[Case]) -> Vector:

@@ -42,7 +42,7 @@ def microseconds(launch: Callable[[], object], tensors: list[torch.Tensor]) -> f
         for tensor, contents in zip(tensors, saved, strict=True):
             tensor.untyped_storage().copy_(contents)
         end.synchronize()
-        times.append(1e3 * start.elapsed_time(end))
+        times.append(1e3 * float(start.elapsed_time(end)))
     return statistics.median(times[1:])
 
 

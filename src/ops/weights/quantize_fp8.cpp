@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/matrices.hpp"
 #include "ops/sources.hpp"
 #include "ops/views.hpp"

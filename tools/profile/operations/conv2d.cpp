@@ -1,5 +1,6 @@
 #include "profile/operations/rows.hpp"
 #include "support/dtype.hpp"
+#include "support/report.hpp"
 #include "tilewright/conv.hpp"
 
 namespace tw::profile {
