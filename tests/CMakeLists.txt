@@ -50,10 +50,12 @@ foreach(suite threads runtime serving triton tuning)
   add_dependencies(threaded_tests ${suite}_test)
 endforeach()
 
-# For ASan, which a Python process would have to preload.
+# For ASan, which a Python process would have to preload. Some tests ask for more memory than there is, and its search
+# for leaks can crash on the thread-local storage of a library that was loaded late.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 list(JOIN suites | any_suite)
 add_custom_target(cpp_tests VERBATIM USES_TERMINAL
-  COMMAND ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_suite})$")
+  COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0
+    ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_suite})$")
 list(TRANSFORM suites APPEND _test OUTPUT_VARIABLE programs)
 add_dependencies(cpp_tests ${programs})
