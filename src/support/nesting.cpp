@@ -6,7 +6,7 @@ namespace tw {
 namespace {
 
 /// Room for the frames between two levels, and for throwing.
-constexpr std::size_t kStackReserve = 32 << 10;
+constexpr std::size_t kStackReserve = kFrameGrowth * 32 << 10;
 
 /// Finding the main thread's stack reads a file, which shallow text should not pay for.
 constexpr int kUncheckedLevels = 12;

@@ -49,6 +49,7 @@ std::optional<std::size_t> stack_left() {
 }
 
 void with_stack_of(std::size_t bytes, const std::function<void()>& work) {
+  bytes *= kFrameGrowth;
   if (stack_left() >= bytes) return work();
   // The thread's own variables, and those of every library in the process, come out of its stack.
   constexpr std::size_t kForThreadLocals = 4 << 20;

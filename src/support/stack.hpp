@@ -6,6 +6,13 @@
 
 namespace tw {
 
+/// AddressSanitizer puts guards round every variable. Each figure for a stack is multiplied by this.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr std::size_t kFrameGrowth = 4;
+#else
+inline constexpr std::size_t kFrameGrowth = 1;
+#endif
+
 /// The bytes left on the calling thread's stack. Empty on a stack that is not the thread's own, such as a fiber's.
 std::optional<std::size_t> stack_left();
 

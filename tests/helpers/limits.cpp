@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 #include <pthread.h>
 
+#include "support/stack.hpp"
+
 namespace tw::test {
 
 std::string repeat(const std::string& text, int times) {
@@ -25,7 +27,7 @@ void on_small_stack(std::function<void()> work) {
   };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 128 << 10);
+  pthread_attr_setstacksize(&attributes, kFrameGrowth * 128 << 10);
   pthread_t thread;
   ASSERT_EQ(pthread_create(&thread, &attributes, call, &work), 0);
   pthread_join(thread, nullptr);
