@@ -21,6 +21,12 @@ struct TypedFn {
 void evaluate(TypedFn fn, std::size_t count, Bits* out, const Bits* a, const Bits* b, const Bits* c);
 
 inline Bits evaluate(TypedFn fn, Bits a, Bits b = 0, Bits c = 0) {
+  // Nearly all arithmetic on addresses is of these kinds, which the general way takes ten times as long for.
+  if (fn.result == i64 && (fn.operand == i64 || fn.operand == i32)) {
+    if (fn.fn == Fn::Cast) return a;
+    if (fn.fn == Fn::Add) return a + b;
+    if (fn.fn == Fn::Mul) return a * b;
+  }
   Bits out = 0;
   evaluate(fn, 1, &out, &a, &b, &c);
   return out;

@@ -5,21 +5,6 @@
 #include "support/bits.hpp"
 
 namespace tw {
-namespace {
-
-/// Nearly all of a launch's steps are of these few kinds, which take a tenth of the evaluator's time.
-Bits apply(const ir::TypedFn& fn, Bits a, Bits b, Bits c) {
-  using ir::Fn;
-  if (fn.result != i64 || (fn.operand != i64 && fn.operand != i32)) return ir::evaluate(fn, a, b, c);
-  switch (fn.fn) {
-    case Fn::Cast: return a;
-    case Fn::Add: return a + b;
-    case Fn::Mul: return a * b;
-    default: return ir::evaluate(fn, a, b, c);
-  }
-}
-
-}  // namespace
 
 std::int64_t HostExpr::evaluate(std::span<const Bits> arguments) const {
   // Two spare slots let every function be handed three operands.
@@ -28,7 +13,7 @@ std::int64_t HostExpr::evaluate(std::span<const Bits> arguments) const {
   for (const Step& step : steps) {
     if (step.kind == Step::Kind::Apply) {
       depth -= ir::info(step.fn.fn).operands;
-      stack[depth] = apply(step.fn, stack[depth], stack[depth + 1], stack[depth + 2]);
+      stack[depth] = ir::evaluate(step.fn, stack[depth], stack[depth + 1], stack[depth + 2]);
     } else {
       stack[depth] = step.kind == Step::Kind::Argument ? arguments[step.value] : step.value;
     }
