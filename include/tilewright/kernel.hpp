@@ -78,6 +78,9 @@ struct KernelOptions {
   int schedule = 0;
   /// A launch on any stream runs on the interpreter, and waits. A GPU's tensors are copied to the host and back.
   bool interpreted = false;
+  /// A hint: from Hopper on, the kernel is started while the one before it in the stream ends, and lets the next start
+  /// likewise. Each waits before its first access, so results are the same. A profiler counts that wait as its time.
+  bool dependent_launch = false;
 };
 
 struct Parameter {

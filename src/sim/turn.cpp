@@ -82,6 +82,7 @@ bool execute(Warp& warp, Mask lanes) {
     case Opcode::ShrinkRegisters: return resize_registers(warp);
     // Kernels run one at a time here, blocks see one another's stores at once, and there is no cache.
     case Opcode::AwaitEarlierKernel:
+    case Opcode::AdmitLaterKernel:
     case Opcode::Fence:
     case Opcode::BarrierInitFence:
     case Opcode::PrefetchL2:

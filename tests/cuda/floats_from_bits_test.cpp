@@ -36,12 +36,14 @@ std::vector<float> results_on(Device device, const char* word, const char* value
 
 TEST_P(FloatsFromBits, AreThoseOfTheInterpreter) {
   // No exponent is all ones, so that nothing is NaN.
-  for (const char* value : {"bitcast<half>((u16)((bits & 0x830F830F | 0x44004400) >> shift / 16 * 16)) - (half)3",
-                            "bitcast<bf16>((short)((bits & 0x81FF81FF ^ 0x40084008) >> shift % 16 * 2)) * (bf16)3",
-                            "bitcast<half>((u16)((bits & 0x9B9B9B9B) >> shift / 2))",
-                            "bitcast<e4m3>((u8)((bits & 0xF6F6F6F6 | 0x10101010) >> shift))",
-                            "bitcast<e5m2>((char)((bits & 0xBBBBBBBB) >> shift))",
-                            "bitcast<float>((bits >> shift & 0xF0) ^ 0x4B000080) - 0x1p23f"}) {
+  for (const char* value :
+       {"bitcast<half>((u16)((bits & 0x830F830F | 0x44004400) >> shift / 16 * 16)) - (half)3",
+        "bitcast<bf16>((short)((bits & 0x81FF81FF ^ 0x40084008) >> shift % 16 * 2)) * (bf16)3",
+        "bitcast<half>((u16)((bits & 0x9B9B9B9B) >> shift / 2))",
+        "bitcast<half>((u16)((bits & 0x9B9B9B9B) >> shift / 16 * 16)) * bitcast<half>((u16)(bits & 0x3F003F00))",
+        "bitcast<e4m3>((u8)((bits & 0xF6F6F6F6 | 0x10101010) >> shift))",
+        "bitcast<e5m2>((char)((bits & 0xBBBBBBBB) >> shift))",
+        "bitcast<float>((bits >> shift & 0xF0) ^ 0x4B000080) - 0x1p23f"}) {
     for (const char* word : {"int", "unsigned"})
       EXPECT_EQ(results_on(device(), word, value), results_on(Device::named("interp"), word, value))
           << word << " " << value;

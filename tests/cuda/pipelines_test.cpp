@@ -61,7 +61,7 @@ constexpr const char* kProduct = R"(
 #ifndef RESULT
 #define RESULT sum
 #endif
-__global__ void product(float* c, T* a, T* b, int8* w, int* picks, int M, int N, int K) {
+__global__ void product(float* c, T* a, T* b, int8* w, int* picks, float* scales, int M, int N, int K) {
   int down = (M + TM - 1) / TM;
   int m[TM] = get_program_id(0) % down * TM + 0 ... TM;
   int n[TN] = get_program_id(0) / down * TN + 0 ... TN;
@@ -84,6 +84,7 @@ const Kind kKinds[] = {
     {"three_slabs", "TN 192;B (*?(IN_B)(b + k[:, newaxis] * N + n[newaxis, :]))", {"multicast"}, "mma.sync"},
     {"uneven_steps", "STEP k = (done / TK ^ 1) * TK + 0 ... TK\\; sum += A @ B", {"filled by TMA, multicast"}},
     {"few_rows", "TM 16", {"dot: wgmma", "stays in flight"}},
+    {"odd_rows", "TM 80", {"40 sums a thread", "stays in flight"}, "mma.sync"},
     {"batch_offset", "BEFORE a += get_program_id(0) % 2 * 64", {"filled by TMA"}},
     {"loaded_offset", "BEFORE b += *picks * 8", {"filled by TMA"}},
     {"wrapped",
@@ -176,6 +177,19 @@ const Kind kKinds[] = {
      8,
      0,
      12},
+    {"scaled_in_parts",
+     "T e4m3;TN 256;TK 128;STEP sum += (A @ B) * (float)(*?(m < M)(picks + m + done) % 2)[:, newaxis] * 2",
+     {"is scaled in parts"},
+     "mma.sync"},
+    {"scales_in_the_ring",
+     "T e4m3;TN 256;TK 128;STEP sum += (A @ B) * (*?(m < M)(scales + m * 3 + done))[:, newaxis] * *?(n < N)(scales + n "
+     "+ done)",
+     {"of 512 bytes, filled by cp.async, 4", "of 1024 bytes, filled by cp.async, 16", "a producer warp of its own"},
+     "mma.sync"},
+    {"integers_scaled_in_parts",
+     "T int8;TM 256;TK 128;STEP sum += (float)(A @ B) * (float)(picks[done] % 3)",
+     {"is scaled in parts"},
+     "mma.sync"},
     {"added_up_beside_a_chain",
      "TN 64;BEFORE float total[TK, TN] = 0;STEP T y[TK, TN] = B\\; total += y\\; sum += (half[TM, 64])(A @ y > 0) @ "
      "*?(IN_B)(AT_B(n) + 16);RESULT sum + total[+, :][newaxis, :]",
@@ -250,7 +264,7 @@ std::vector<float> run_on(Device device, const Kind& kind) {
   const ir::Shape& tile = test::first_op(function, ir::OpKind::Dot).result()->type.shape;
   const Tensor c = Tensor::filled(device, f32, {kM * kN + kM}, Distribution::uniform(77, 77, 0));
   kernel.launch(device, cdiv(kM, tile[0]) * cdiv(kN, tile[1]), c, whole("a", -2, 2), whole("b", -2, 2),
-                whole("w", -3, 3), whole("picks", 0, kM - 1), kM, kN, kK);
+                whole("w", -3, 3), whole("picks", 0, kM - 1), whole("scales", -2, 2), kM, kN, kK);
   return c.to_vector<float>();
 }
 
@@ -343,6 +357,21 @@ TEST(Blackwell, TakesAProducerAndTma) {
     const cuda::Compiled compiled = compile(function, arch);
     EXPECT_THAT(remarks_of(compiled), testing::AllOf(HasSubstr("persistent"), HasSubstr("filled by TMA")));
     expect_no_lost_speed(compiled);
+  }
+}
+
+TEST(DependentLaunches, WaitBeforeTheyAdmitTheNextKernelOrTouchMemory) {
+  for (const char* defines : {"", "TK 32"}) {
+    const ir::Function function = test::optimized(source_of({"", defines}));
+    const CodegenOptions options{.schedule = kUsualSchedule, .dependent_launch = true};
+    const cuda::Compiled compiled = compile(function, 90, {}, options);
+    const std::string source = cuda::thread::print(compiled.kernel);
+    EXPECT_TRUE(compiled.plan.may_start_early);
+    EXPECT_LT(source.find("griddepcontrol.wait"), source.find("griddepcontrol.launch_dependents"));
+    for (const char* access : {"ld.global", "st.global", "cp.async"})
+      EXPECT_LT(source.find("griddepcontrol.launch_dependents"), source.find(access)) << access;
+    EXPECT_FALSE(compile(function, 80, {}, options).plan.may_start_early);
+    EXPECT_THAT(cuda::thread::print(compile(function, 90).kernel), testing::Not(HasSubstr("launch_dependents")));
   }
 }
 

@@ -80,6 +80,8 @@ void expect_box(Writer& w, const Box& box) {
   w.when(w.thread_below(1), [&] {
     const int map = map_on(source);
     w.emit(Opcode::TensorPrefetch).index = map;
+    w.emit(Opcode::AwaitEarlierKernel);
+    w.emit(Opcode::AdmitLaterKernel);
     w.emit(Opcode::BarrierExpect, {}, {full}, box_bytes);
     w.emit(Opcode::BarrierArrive, {}, {full});
     w.emit(Opcode::TensorLoad, {}, with_corner({buffer, full})).index = map;

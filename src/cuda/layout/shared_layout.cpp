@@ -48,6 +48,12 @@ OperandLayout operand_layout(const ir::Shape& shape, int element_bytes, int inne
   return layout;
 }
 
+OperandLayout vector_layout(const ir::Shape& shape, int element_bytes, int long_axis) {
+  OperandLayout layout{{IndexSpace(shape), element_bytes, {}}, long_axis};
+  Placer(layout).place(layout.space.all());
+  return layout;
+}
+
 SharedLayout exchange_layout(const Layout& from, const Layout& to, int element_bytes, Index round_bits) {
   SharedLayout layout{from.space, element_bytes, {}};
   const Index stored = from.space.all() & ~round_bits;

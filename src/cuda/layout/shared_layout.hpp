@@ -18,7 +18,9 @@ struct SharedLayout {
 /// of `slab_bytes`; in a slab the rows follow each other, and bits 7 and up of an offset are XORed into bits 4 and up.
 struct OperandLayout : SharedLayout {
   int inner_axis = 0;
-  int slab_bytes = 0;  ///< 128, or the whole inner extent if that is less.
+  int slab_bytes = 0;  ///< 128, or the whole inner extent if that is less. A vector has none.
+
+  bool is_vector() const { return slab_bytes == 0; }
 
   /// The hardware has no swizzle for rows under 32 bytes.
   int swizzle_bytes() const { return slab_bytes >= 32 ? slab_bytes : 0; }
@@ -28,6 +30,9 @@ struct OperandLayout : SharedLayout {
 
 /// `inner_axis` is one of the last two; any axis before those is outermost.
 OperandLayout operand_layout(const ir::Shape& shape, int element_bytes, int inner_axis);
+
+/// For a tile with one long side, which only threads write and read.
+OperandLayout vector_layout(const ir::Shape& shape, int element_bytes, int long_axis);
 
 /// An arrangement through which a tile passes from one layout to another in the widest accesses that both allow, with
 /// no bank conflicts on either side. Elements that differ only in `round_bits` share a place, and take turns.

@@ -4,6 +4,7 @@
 
 #include "cuda/lower/division.hpp"
 #include "cuda/lower/lowering.hpp"
+#include "cuda/schedule/dot_plan.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
@@ -99,7 +100,9 @@ void RoleLowering::lower(const Op& op) {
     case OpKind::Gather: return lower_rearrangement(*this, op);
     case OpKind::Reduce: return lower_reduce(*this, op);
     case OpKind::Scan: return lower_scan(*this, op);
-    case OpKind::Dot: return lower_dot(*this, op);
+    case OpKind::Dot:
+      if (mode_of(op) == DotMode::InParts) dot_in_parts_ = &op;
+      return lower_dot(*this, op);
     case OpKind::Store: return lower_store(*this, op);
     case OpKind::Atomic: return lower_atomic(*this, op);
     case OpKind::Barrier: return emitter.touch({.kind = thread::Effect::Kind::Ordering});
@@ -120,12 +123,42 @@ void RoleLowering::lower(const Op& op) {
     lower_scalar(op);
   } else if (is_shape_op(op)) {
     if (!operand_index_map(op)) lower_rearrangement(*this, op);
-  } else if (!try_masking_sums(*this, op)) {
+  } else if (!try_scaling_in_parts(op) && !try_masking_sums(*this, op)) {
     const Layout layout = layout_of(result);
     Tile tile(layout, result->type.storage(), [&](Index at) { return compute_element(op, layout, at); });
     if (is_round_trip(op, role.uses)) round_in_pairs(emitter, tile);
     define(result, std::move(tile));
   }
+}
+
+bool RoleLowering::try_scaling_in_parts(const Op& op) {
+  if (dot_in_parts_ == nullptr) return false;
+  const Op& dot = *dot_in_parts_;
+  const std::vector<const Op*> steps = scaling_of(dot, role.uses);
+  if (&op != steps.back()) return std::ranges::count(steps, &op) > 0;
+  dot_in_parts_ = nullptr;
+  const Layout layout = layout_of(dot.result());
+  Tile sums(layout, op.result()->type.storage());
+  const auto read_scales = [&](Index at) {
+    for (const Op* step : steps) {
+      for (const Value* operand : step->operands) {
+        if (!role.from_dot[operand->id]) element(operand, layout, at);
+      }
+    }
+  };
+  lower_wgmma_in_parts(*this, dot, read_scales, [&](Index at, Operand scaled) {
+    const Value* so_far = dot.result();
+    for (const Op* step : steps) {
+      Operands operands;
+      for (const Value* operand : step->operands)
+        operands.push_back(operand == so_far ? scaled : element(operand, layout, at));
+      scaled = compute(*step, std::move(operands));
+      so_far = step->result();
+    }
+    sums[at] = scaled;
+  });
+  define(op.result(), layout == layout_of(op.result()) ? sums : exchange(emitter, sums, layout_of(op.result())));
+  return true;
 }
 
 void RoleLowering::lower_scalar(const Op& op) {

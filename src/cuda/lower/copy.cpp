@@ -51,7 +51,7 @@ class CopyLowering {
     if (!feed_.is_async) return through_registers(usual_layout());
     const analysis::Access access = lowering_.role.analysis.access(in_.pointer, in_.mask, analysis::Reach::Certain);
     // Gathered rows are unrolled so that their indices are loaded once. A producer has no registers for more.
-    const bool is_affine = access.offset.stride(0) && access.offset.stride(1);
+    const bool is_affine = shared_.is_vector() || (access.offset.stride(0) && access.offset.stride(1));
     const bool is_usual = feed_.use == Feed::Use::Always;
     const int unrolled = is_usual && !schedule_.has_producer() ? 16 : (is_usual && !is_affine ? 8 : 4);
     const Layout layout = layout_for(feed_.vectors.length, unrolled);

@@ -167,6 +167,7 @@ void remark_on(RoleLowering& lowering, const Op& dot, DotUnit unit) {
   }
   if (mode_of(dot) == DotMode::Background) text += "; stays in flight across iterations";
   if (mode_of(dot) == DotMode::Launched) text += "; runs beside other work";
+  if (mode_of(dot) == DotMode::InParts) text += "; is scaled in parts";
   const std::string why = explain_unit(dot, schedule.target);
   lowering.remark(why.empty() ? text : text + "; nothing faster, because " + why);
 }
@@ -200,7 +201,7 @@ void touch_stashes(RoleLowering& lowering, const Op& dot) {
 void lower_dot(RoleLowering& lowering, const Op& dot) {
   const DotUnit unit = choose_unit(dot, lowering.context.schedule.target);
   remark_on(lowering, dot, unit);
-  if (mode_of(dot) == DotMode::Launched) return;
+  if (mode_of(dot) == DotMode::Launched || mode_of(dot) == DotMode::InParts) return;
   touch_stashes(lowering, dot);
   if (unit == DotUnit::Wgmma) return lowering.define(dot.result(), lower_wgmma(lowering, dot));
   lowering.define(dot.result(), unit == DotUnit::Mma ? MmaLowering(lowering, dot).run() : lower_fma(lowering, dot));

@@ -69,6 +69,12 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
   if (is_producer && context.schedule.pairs) await_free_rings(lowering);
 }
 
+/// The next kernel is admitted only afterwards, since it may take the one before this for ended.
+void await_earlier_kernel(KernelContext& context) {
+  context.emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
+  if (context.schedule.is_dependent_launch) context.emitter.emit({.opcode = Opcode::AdmitLaterKernel});
+}
+
 void lower_roles(KernelContext& context) {
   Emitter& emitter = context.emitter;
   const Schedule& schedule = context.schedule;
@@ -77,7 +83,7 @@ void lower_roles(KernelContext& context) {
   if (schedule.pairs) emitter.emit({.opcode = Opcode::ClusterArrive});
   emitter.emit({.opcode = schedule.pairs ? Opcode::ClusterWait : Opcode::Barrier, .amount = schedule.threads()});
   // A persistent kernel may be started while the one before it still ends, which hides all of the above.
-  emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
+  await_earlier_kernel(context);
 
   Role& producer = *schedule.roles[1];
   emitter.branch(
@@ -101,6 +107,7 @@ void lower_single_role(KernelContext& context) {
     const Operand own = emitter.apply(Fn::Div, emitter.special(block), blocks);
     return emitter.cast(emitter.apply(Fn::Add, own, emitter.special(first)), i32);
   };
+  if (context.schedule.is_dependent_launch) await_earlier_kernel(context);
   RoleLowering lowering(context, *context.schedule.roles[0]);
   start_cursors(lowering, false);
   lowering.lower_program({emitter.cast(emitter.special(Special::BlockX), i32),
@@ -133,7 +140,7 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   kernel.min_blocks = schedule.blocks_per_multiprocessor;
   kernel.blocks = plan.blocks = schedule.blocks;
   plan.pairs = schedule.pairs;
-  plan.may_start_early = schedule.has_producer();
+  plan.may_start_early = schedule.has_producer() || schedule.is_dependent_launch;
   for (const Value* argument : first.function.body().args) kernel.params.push_back(argument->type.storage());
 
   Emitter emitter(kernel, schedule.target);

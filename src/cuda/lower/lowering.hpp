@@ -134,6 +134,8 @@ class RoleLowering {
   void lower(const ir::Op& op);
   void lower_scalar(const ir::Op& op);
   Operand compute(const ir::Op& op, Operands operands);
+  /// False unless `op` is a step in the scaling of a dot in parts. The last step emits them all.
+  bool try_scaling_in_parts(const ir::Op& op);
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
   Operand compare_element(const ir::Op& op, const Layout& layout, Index at);
   Operand divide_element(const ir::Op& op, const Layout& layout, Index at);
@@ -161,6 +163,7 @@ class RoleLowering {
 
   std::vector<State> states_;
   std::vector<Loop> loops_;
+  const ir::Op* dot_in_parts_ = nullptr;  ///< Until the end of its scaling.
   thread::Builder::Site user_site_ = -1;  ///< Just before the operation that is being lowered.
   std::optional<analysis::AccessOrder> order_;
   std::map<const ir::Op*, bool> constant_loads_;
@@ -201,6 +204,10 @@ void lower_dot(RoleLowering& lowering, const ir::Op& dot);
 /// The word of a tensor-core operand that starts at `at`, with zeros for the padding of k.
 Operand fragment_word(RoleLowering& lowering, const ir::Op& dot, int side, const Layout& layout, Index at);
 Tile lower_wgmma(RoleLowering& lowering, const ir::Op& dot);
+/// Hands each element of the product to `take`, which has had one part before the next is started. Before a part,
+/// `ready` is told of its first elements.
+void lower_wgmma_in_parts(RoleLowering& lowering, const ir::Op& dot, const std::function<void(Index)>& ready,
+                          const std::function<void(Index, Operand)>& take);
 /// Announces that the dot reads those of its operands that were stashed.
 void touch_stashes(RoleLowering& lowering, const ir::Op& dot);
 /// Starts the dots of a Launch. It calls `in_turn` with the code that issues them, once their registers are ready.

@@ -48,7 +48,10 @@ class SteadyLoop {
   }
 
   void loop_with(const std::function<void(const SteadyCopy&)>& make) {
-    lowering_.make_copy = [&](const Op& op) { make(*std::ranges::find(copies_, &op, &SteadyCopy::op)); };
+    lowering_.make_copy = [&](const Op& op) {
+      const auto copy = std::ranges::find(copies_, &op, &SteadyCopy::op);
+      copy != copies_.end() ? make(*copy) : lower_copy(lowering_, op);
+    };
     emit_loop_();
     lowering_.make_copy = nullptr;
   }
@@ -110,7 +113,9 @@ bool try_steady_loop(RoleLowering& lowering, const Op& loop, const Emitter::Acti
   std::vector<const Op*> raised;
   for (const Op* op : loop.regions[0]->ops) {
     if (op->kind == OpKind::Load || !op->regions.empty()) return false;
-    if (!is<action::Copy>(op)) continue;
+    // Every warp takes its share of a vector.
+    const auto copy = as<action::Copy>(op);
+    if (!copy || lowering.context.schedule.buffers[copy->buffer].layout.is_vector()) continue;
     const std::optional<TensorAccess>& access = lowering.role.feeds.at(op).tensor;
     if (!access || !is_steady(*access, Iterations::of(loop))) return false;
     raised.push_back(op);

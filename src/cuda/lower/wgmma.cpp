@@ -11,6 +11,12 @@ using namespace ir;
 constexpr int kRows = 64;
 constexpr int kMaxColumns = 256;
 
+/// Two columns of two rows.
+constexpr int kRegistersInFragment = 4;
+
+using Take = std::function<void(Index, Operand)>;
+using Ready = std::function<void(Index)>;
+
 /// Describes the parts of an operand in shared memory to wgmma.
 class Descriptors {
  public:
@@ -67,17 +73,25 @@ class WgmmaLowering {
       complete(prepare());
       return sums_;
     }
-    for (const Block& block : split_result()) {
-      complete(prepare({block}, false));
-      take(block, registers_[0], true);
-    }
+    run_in_parts([&](Index at, Operand product) { sums_[at] = emitter_.apply(Fn::Add, sums_[at], product); });
     return sums_;
+  }
+
+  /// Gives the bare product.
+  void run_in_parts(const Take& take, const Ready& ready = nullptr) {
+    for (const Block& block : split_result()) {
+      if (block.row + block.column > 0) end_basic_block();
+      if (ready) std::for_each_n(block.registers.begin(), kRegistersInFragment, ready);
+      complete(prepare({block}, false));
+      hand_over(block, registers_[0], take);
+    }
   }
 
   /// Readies all that the instructions read from registers, and lists it. `sums` then names the result's registers.
   Operands prepare() {
     Operands fenced = prepare(split_result(), constant_bits(dot_.operands[2]) != Bits{0});
-    for (int i = 0; i < count(blocks_); ++i) take(blocks_[i], registers_[i], false);
+    for (int i = 0; i < count(blocks_); ++i)
+      hand_over(blocks_[i], registers_[i], [&](Index at, Operand sum) { sums_[at] = sum; });
     return fenced;
   }
 
@@ -116,7 +130,7 @@ class WgmmaLowering {
     const int unit = is_integer(type_) || !b_.is_k_major ? 16 : 8;
     const int own_columns = space.coordinate(~warp_bits, 1) + 1;
     const int columns = std::min(own_columns, round_up(space.shape()[1], unit));
-    const int widest = adds_outside(dot_) ? kMaxColumns / 2 : kMaxColumns;
+    const int widest = adds_outside(dot_) || mode_of(dot_) == DotMode::InParts ? kMaxColumns / 2 : kMaxColumns;
     std::vector<Block> blocks;
     for (int row = 0; row < space.shape()[0]; row += kRows) {
       for (int column = 0; column < columns && (space.at(0, row) & warp_bits) == 0; column += widest) {
@@ -129,10 +143,17 @@ class WgmmaLowering {
     return blocks;
   }
 
-  void take(const Block& block, const Operands& results, bool adds) {
+  /// The assembler would start a part before the last has been taken, in registers that it has to spill others for. A
+  /// second wait for the stage passes at once, and nothing is moved across it.
+  void end_basic_block() const {
+    const int ring = lowering_.context.schedule.buffers[b_.buffer].ring;
+    if (ring != kNoRing && lowering_.context.schedule.has_producer())
+      emitter_.emit({.opcode = Opcode::BarrierWait, .in = lowering_.cursors[ring].awaited});
+  }
+
+  void hand_over(const Block& block, const Operands& results, const Take& take) const {
     for (int i = 0; i < count(results); ++i) {
-      const Index at = block.registers[i];
-      if (layout_.space.contains(at)) sums_[at] = adds ? emitter_.apply(Fn::Add, sums_[at], results[i]) : results[i];
+      if (layout_.space.contains(block.registers[i])) take(block.registers[i], results[i]);
     }
   }
 
@@ -211,6 +232,11 @@ class WgmmaLowering {
 }  // namespace
 
 Tile lower_wgmma(RoleLowering& lowering, const Op& dot) { return WgmmaLowering(lowering, dot).run(); }
+
+void lower_wgmma_in_parts(RoleLowering& lowering, const Op& dot, const Ready& ready, const Take& take) {
+  touch_stashes(lowering, dot);
+  WgmmaLowering(lowering, dot).run_in_parts(take, ready);
+}
 
 void launch_wgmmas(RoleLowering& lowering, const Op& launch, const std::function<void(Emitter::Action)>& in_turn) {
   std::deque<WgmmaLowering> dots;

@@ -150,6 +150,7 @@ enum class DotMode : std::uint8_t {
   InPlace,
   Background,  ///< It starts where it stands, on its own accumulator, and goes on until a Settle.
   Launched,    ///< It does nothing until its Launch.
+  InParts,     ///< It does nothing until the end of its scaling, which takes its product a part at a time.
 };
 
 inline DotMode mode_of(const ir::Op& dot) { return static_cast<DotMode>(dot.attrs.code); }

@@ -105,6 +105,18 @@ bool adds_outside(const ir::Op& dot) {
   return is_fp8(dot.operands[0]->type.dtype) && ir::constant_bits(dot.operands[2]) != Bits{0};
 }
 
+std::vector<const ir::Op*> scaling_of(const ir::Op& dot, const ir::Uses& uses) {
+  using ir::Fn;
+  std::vector<const ir::Op*> steps;
+  for (const ir::Value* value = dot.result(); uses.has_one_use(value); value = steps.back()->result()) {
+    const ir::Op* step = steps.emplace_back(uses.users(value)[0]);
+    if (step->parent != dot.parent) break;
+    if (step->is(Fn::Add) || step->is(Fn::Fma)) return steps;
+    if (!step->is(Fn::Mul) && !step->is(Fn::Cast)) break;
+  }
+  return {};
+}
+
 bool is_read_by_wgmma(const Schedule& schedule, int buffer) {
   bool found = false;
   ir::walk(schedule.roles[0]->function.body(), [&](const ir::Op& op) {

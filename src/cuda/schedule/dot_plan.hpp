@@ -24,6 +24,8 @@ bool is_loaded(const ir::Value* operand);
 
 /// The fp8 units keep about 14 bits of a sum, so such a dot's product is added to the running one outside them.
 bool adds_outside(const ir::Op& dot);
+/// The casts and products that alone take a dot's result, and last the addition that they lead to. Else empty.
+std::vector<const ir::Op*> scaling_of(const ir::Op& dot, const ir::Uses& uses);
 
 bool is_read_by_wgmma(const Schedule& schedule, int buffer);
 

@@ -84,7 +84,8 @@ void share_registers(Schedule& schedule) {
   producer.registers = kRegistersForTma;
   for (const auto& [copy, feed] : producer.feeds) {
     const bool has_many_loads = !feed.is_async && feed.use == Feed::Use::Always;
-    if (feed.use != Feed::Use::Seldom)
+    const bool is_vector = schedule.buffers[as<action::Copy>(copy)->buffer].layout.is_vector();
+    if (feed.use != Feed::Use::Seldom && !is_vector)
       producer.registers = std::max(producer.registers, has_many_loads ? kRegistersForLoads : kRegistersForCopies);
   }
   const int each = kRegistersPerMultiprocessor / schedule.blocks_per_multiprocessor / schedule.threads() / 8 * 8;

@@ -101,18 +101,41 @@ class PipelineFinder {
     });
   }
 
-  /// A matrix that meets the sums of a dot, such as a gate or a bias, comes through the ring as the operands do.
+  /// A matrix that meets the sums of a dot, such as a gate or a bias, comes through the ring as the operands do. With a
+  /// producer so do scales, which take longer than an iteration to arrive while TMA keeps L2 busy.
   bool try_beside_dot(Trace& trace) const {
     Stream& stream = trace.stream;
     const Type& type = stream.load->result()->type;
     const bool is_large = type.size() * size_of(type.storage()) >= kLeastPlainBytes;
-    if (trace.outlives || trace.is_spread || !is_large || stream.first_use == nullptr) return false;
+    const bool is_scale = suits_as_vector(*stream.load);
+    if (trace.outlives || stream.first_use == nullptr || (!is_scale && (trace.is_spread || !is_large))) return false;
     for (const Op* op : stream.load->parent->ops) {
       const bool is_nearer = stream.first_dot == nullptr || is_before(op, stream.first_use);
       if (op->kind == OpKind::Dot && is_nearer) stream.first_dot = op;
     }
     stream.is_multiplied = false;
-    return stream.first_dot != nullptr && has_async_vectors(*stream.load);
+    return stream.first_dot != nullptr && (is_scale || has_async_vectors(*stream.load));
+  }
+
+  /// One cp.async of each of the producer's threads, or two, takes it all.
+  bool suits_as_vector(const Op& load) const {
+    constexpr int kMostElements = 256;
+    const Type& type = load.result()->type;
+    return fetcher_ == Fetcher::Producer && type.dtype == f32 && !type.is_pointer() && !load.attrs.is_volatile &&
+           std::ranges::count(type.shape, type.size()) > 0 && is_power_of_two(type.size()) &&
+           type.size() <= kMostElements && constant_bits(load.operands[2]) == Bits{0} &&
+           (type.size() <= kLanes || !creeps(load));
+  }
+
+  /// Whether each iteration takes the next elements of the last one's sectors, which are then in L1.
+  bool creeps(const Op& load) const {
+    const Op& loop = *loop_round(load);
+    const auto is_fixed = [&](const analysis::Atom& atom) {
+      return !atom.is_scalar() || !is_inside(block_of(atom.value), loop);
+    };
+    return std::ranges::all_of(analysis_.access(load, analysis::Reach::Certain).offset.terms(), [&](const auto& term) {
+      return std::ranges::all_of(term.factors, is_fixed) || (term.coefficient == 1 && count(term.factors) == 1);
+    });
   }
 
   bool has_async_vectors(const Op& load) const {
@@ -315,6 +338,13 @@ class PipelineFinder {
   std::string choose_layout(Stream& stream) const {
     const Type& type = stream.load->result()->type;
     const int bytes = size_of(type.storage());
+    if (!stream.is_multiplied && suits_as_vector(*stream.load)) {
+      stream.layout =
+          vector_layout(type.shape, bytes,
+                        fast_axis(analysis_, analysis_.access(*stream.load, analysis::Reach::Certain), type.shape));
+      stream.may_use_tma = false;
+      return "";
+    }
     if (type.rank() != 2 || type.storage() == boolean) return "it is not a matrix of numbers";
 
     const int inner = fast_axis(analysis_, analysis_.access(*stream.load, analysis::Reach::Certain), type.shape);

@@ -33,7 +33,11 @@ bool spreads_vector(const Op* op) {
 class DotLauncher : public Rewriter {
  public:
   DotLauncher(const Function& function, Schedule& schedule, Fetcher fetcher, int warps)
-      : Rewriter(function), schedule_(schedule), has_producer_(fetcher == Fetcher::Producer), warps_(warps) {}
+      : Rewriter(function),
+        uses_(function),
+        schedule_(schedule),
+        has_producer_(fetcher == Fetcher::Producer),
+        warps_(warps) {}
 
  private:
   using Position = std::vector<Op*>::const_iterator;
@@ -41,7 +45,12 @@ class DotLauncher : public Rewriter {
   void rewrite(const Op& op) override {
     if (op.parent->parent != nullptr && !is_control_flow(*op.parent->parent)) return copy(op);
     const std::vector<Op*>& ops = op.parent->ops;
-    if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
+    if (const Op* end = op.kind == OpKind::Dot && batch_.empty() ? end_of_parts(op) : nullptr) {
+      settle(count(under_way_));
+      copy(op);
+      set_mode(*mapped(op.result())->def, DotMode::InParts);
+      parts_end_ = end;
+    } else if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
       is_crowded(*op.parent) ? settle(count(under_way_)) : settle_for(op);
       copy(op);
       set_mode(*mapped(op.result())->def, DotMode::Launched);
@@ -59,7 +68,28 @@ class DotLauncher : public Rewriter {
                                     is_float(op.result()->type.dtype));
       copy(op);
     }
+    if (&op == parts_end_) {
+      parts_end_ = nullptr;
+      release_free_stages();
+    }
     if (&op == ops.back()) settle(count(under_way_));
+  }
+
+  /// The addition of a scaled product that would not fit in the registers beside its sums. Else null.
+  const Op* end_of_parts(const Op& dot) const {
+    constexpr int kLeastSums = 128;
+    const bool is_large = dot.result()->type.size() >= kLeastSums * kLanes * warps_;
+    if (!is_large || !can_be_launched(dot, schedule_.target) || constant_bits(dot.operands[2]) != Bits{0})
+      return nullptr;
+    const std::vector<const Op*> steps = scaling_of(dot, uses_);
+    if (steps.empty()) return nullptr;
+    const std::vector<Op*>& ops = dot.parent->ops;
+    const auto leaves_operands = [](const Op* op) {
+      return is_formula_step(*op) || op->kind == OpKind::Load || is<action::View, action::Release>(op);
+    };
+    const bool may_wait =
+        std::all_of(std::ranges::find(ops, &dot) + 1, std::ranges::find(ops, steps.back()), leaves_operands);
+    return may_wait ? steps.back() : nullptr;
   }
 
   /// With so many sums, and vectors beside them, the operands of two dots under way would be spilled.
@@ -89,7 +119,7 @@ class DotLauncher : public Rewriter {
     };
     std::stable_sort(batch_.begin(), batch_.end(),
                      [&](const Op* a, const Op* b) { return first_use(a) < first_use(b); });
-    build(*this, action::Launch{turn_ring(*batch_[0]->parent)}, sums_of(batch_));
+    build(*this, action::Launch{schedule_.chains_dots ? turn_ring(*batch_[0]->parent) : kNoRing}, sums_of(batch_));
     under_way_.insert(under_way_.end(), batch_.begin(), batch_.end());
     batch_.clear();
     has_worked_ = false;
@@ -97,6 +127,7 @@ class DotLauncher : public Rewriter {
   }
 
   /// Two warpgroups take turns at the first launch of each iteration. One's products then run while the other computes.
+  /// Between lone dots there is too little work for that to pay.
   int turn_ring(const Block& block) {
     const bool is_first_in_loop = block.parent != nullptr && is_loop(*block.parent) && &block != last_launching_;
     last_launching_ = &block;
@@ -128,7 +159,7 @@ class DotLauncher : public Rewriter {
 
   void release_free_stages() {
     // A dot reads its other operands when it is launched, and they may come from any ring.
-    if (!batch_.empty()) return;
+    if (!batch_.empty() || parts_end_ != nullptr) return;
     std::erase_if(releases_, [&](int ring) {
       const auto reads = [&](const Op* dot) { return ring_of(*dot, 0) == ring || ring_of(*dot, 1) == ring; };
       if (std::any_of(under_way_.begin(), under_way_.end(), reads)) return false;
@@ -148,11 +179,13 @@ class DotLauncher : public Rewriter {
     return sums;
   }
 
+  Uses uses_;
   Schedule& schedule_;
   bool has_producer_;
   int warps_;
   int turns_ = kNoRing;
-  bool has_worked_ = false;  ///< On tiles, since the last launch or wait.
+  bool has_worked_ = false;        ///< On tiles, since the last launch or wait.
+  const Op* parts_end_ = nullptr;  ///< That of a dot in parts, which has been passed.
   const Block* last_launching_ = nullptr;
   std::vector<const Op*> batch_;      ///< Dots that have been passed, and are yet to be launched.
   std::vector<const Op*> under_way_;  ///< The oldest first.

@@ -12,14 +12,16 @@ class DotOrienter : public Rewriter {
   DotOrienter(const Function& function, const Target& target) : Rewriter(function), target_(target) {}
 
  private:
-  /// wgmma needs 64 rows, and takes only a from registers.
+  /// wgmma needs 64 rows but takes any multiple of 16 columns, and takes only a from registers.
   bool is_better_transposed(const Op& dot) const {
     const Shape& shape = dot.result()->type.shape;
     if (!target_.has_wgmma || count(shape) != 2 || dot.result()->type.dtype == f64) return false;
     if (choose_unit(dot, target_) == DotUnit::Fma || shape[1] <= 32 || shape[0] <= 8) return false;
     const Value* b = dot.operands[1];
     const bool b_is_computed = !is_loaded(b) && block_of(b) == dot.parent;
-    return is_loaded(dot.operands[0]) && (shape[0] <= 32 || b_is_computed);
+    const bool has_odd_rows =
+        !is_power_of_two(shape[0]) && shape[0] % 16 == 0 && is_power_of_two(shape[1]) && shape[1] > kWgmmaRows;
+    return is_loaded(dot.operands[0]) && (shape[0] <= 32 || b_is_computed || has_odd_rows);
   }
 
   void rewrite(const Op& op) override {

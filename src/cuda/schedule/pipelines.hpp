@@ -5,7 +5,7 @@
 
 namespace tw::cuda {
 
-/// A matrix that is loaded into a stage, and read from there.
+/// A tile that is loaded into a stage, and read from there.
 struct Stream {
   const ir::Op* load;
   const ir::Op* first_dot;  ///< The first that multiplies it, or else the one that it stands nearest to.

@@ -46,6 +46,7 @@ Way slowest_way(analysis::IndexAnalysis& analysis, const Pipelines& pipelines) {
   Way slowest = Way::Tma;
   for (const Pipeline& pipeline : pipelines.loops) {
     for (const Stream& stream : pipeline.streams) {
+      if (stream.layout.is_vector()) continue;
       const Values& in = stream.load->operands;
       std::string refusal;
       if (constant_bits(in[2]) == Bits{0} &&

@@ -93,8 +93,11 @@ void plan_producer_rings(Choice& choice, const Census& census, int hint, int max
 
   int stage_bytes = 0;
   int resident_bytes = 0;
-  for (const SharedTile& buffer : schedule.buffers)
+  for (const SharedTile& buffer : schedule.buffers) {
+    // These mostly fit in what is left over.
+    if (buffer.layout.is_vector()) continue;
     (schedule.rings[buffer.ring].is_resident ? resident_bytes : stage_bytes) += buffer.layout.bytes();
+  }
   const int limit = schedule.target.shared_limit;
   int reserved = staging_bytes(choice.warps * choice.crews) + resident_bytes;
   // With a second stage of resident tiles the next program starts at once, which is worth all but three others.

@@ -59,6 +59,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   Schedule schedule{.target = target,
                     .blocks = choice.blocks,
                     .crews = choice.crews,
+                    .is_dependent_launch = options.dependent_launch && target.has_sm90_basics && !options.cooperative,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
                     .has_dots = census.sums > 0,
                     .chains_dots = census.chains_dots,

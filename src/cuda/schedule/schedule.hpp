@@ -78,6 +78,7 @@ struct Schedule {
   int blocks = 1;      ///< Those of a cluster that run each program together.
   int crews = 1;       ///< Copies of the consumers, which take a block's programs in turn.
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
+  bool is_dependent_launch = false;
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;
   bool has_dots = false;

@@ -80,7 +80,7 @@ class ProducerSlicer : public RoleSlicer {
         operands.iterations = mapped(counted->operands[0]);
       }
       set_loc(stream->load->loc);
-      build(*this, action::Copy{stream->buffer, true}, operands.list());
+      build(*this, action::Copy{stream->buffer, stream->may_use_tma}, operands.list());
     }
     build(*this, action::Publish{ring}, {always});
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "cuda/schedule/dot_plan.hpp"
 #include "cuda/schedule/steps.hpp"
 
 namespace tw::cuda {
@@ -24,7 +25,15 @@ class Reads {
  private:
   void follow(const Block& block) {
     std::map<int, std::deque<const Value*>> held;
+    std::vector<const Op*> scaling;  // A dot in parts, and then its steps.
     for (const Op* op : block.ops) {
+      if (op->kind == OpKind::Dot && mode_of(*op) == DotMode::InParts) {
+        scaling = scaling_of(*op, role_.uses);
+        scaling.insert(scaling.begin(), op);
+      }
+      if (!scaling.empty() && op == scaling.back()) {
+        for (const Op* step : scaling) read(step->operands);
+      }
       if (is_lazy(*op) && !op->result()->type.is_scalar() && (is_shape_op(*op) || !role_.homes[op->result()->id])) {
         for (const Value* operand : op->operands)
           stages_[op->result()->id].insert(stages_[operand->id].begin(), stages_[operand->id].end());

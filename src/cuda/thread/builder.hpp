@@ -111,6 +111,7 @@ class Builder {
   Operand remainder(Operand dividend, Operand divisor);
 
   // builder_words.cpp
+  std::optional<Operand> compute_together(Operand low, Operand high);
   const Origin* origin_of(Operand value, Origin::Kind kind) const;
   std::optional<Operand> narrow_form(Operand wide, DType type) const;
   void note_bits_of_word(ir::Fn fn, Operand first, Operand last, Operand result);
@@ -127,6 +128,8 @@ class Builder {
   std::deque<Code> sites_;
   std::vector<Scope> scopes_;
   std::unordered_map<int, Origin> origins_;
+  /// Of each half that was computed: how. It may have the origin Part too.
+  std::unordered_map<int, Origin> computed_halves_;
   Loc loc_;
   int emitted_ = 0;
 };

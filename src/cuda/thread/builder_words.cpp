@@ -97,15 +97,31 @@ Operand Builder::compute_halves(Fn fn, Operand a, Operand b) {
   const Origin* left = origin_of(a, Origin::Kind::Part);
   const Origin* right = origin_of(b, Origin::Kind::Part);
   const bool are_level = left != nullptr && right != nullptr && left->position == right->position;
+  Operand result;
   if (are_level || (left != nullptr && b.is_immediate()) || (right != nullptr && a.is_immediate())) {
     const int position = (left != nullptr ? left : right)->position;
     const Operands words = {left != nullptr ? left->a : pack({a, a}), right != nullptr ? right->a : pack({b, b})};
-    return part_of(numbered({.opcode = Opcode::ComputePair, .in = words, .fn = fn, .type = a.type}, u32), a.type,
-                   position);
+    result = part_of(numbered({.opcode = Opcode::ComputePair, .in = words, .fn = fn, .type = a.type}, u32), a.type,
+                     position);
+  } else {
+    result = numbered({.opcode = Opcode::Compute, .in = {a, b}, .fn = fn}, a.type);
   }
-  const Operand result = numbered({.opcode = Opcode::Compute, .in = {a, b}, .fn = fn}, a.type);
-  origins_[result.reg] = {Origin::Kind::Arithmetic, a, b, fn};
+  computed_halves_[result.reg] = {Origin::Kind::Arithmetic, a, b, fn};
   return result;
+}
+
+/// The word of two halves that were computed alike, though not from the same words: one scale may serve both.
+std::optional<Operand> Builder::compute_together(Operand low, Operand high) {
+  if (!computed_halves_.contains(low.reg) || !computed_halves_.contains(high.reg)) return std::nullopt;
+  const Origin first = computed_halves_.at(low.reg);
+  const Origin second = computed_halves_.at(high.reg);
+  if (first.fn != second.fn) return std::nullopt;
+  const Key key = {kPairKey, static_cast<Bits>(low.reg), static_cast<Bits>(high.reg)};
+  if (recall(key) == nullptr) {
+    const Operands words = {pack({first.a, second.a}), pack({first.b, second.b})};
+    remember(key, numbered({.opcode = Opcode::ComputePair, .in = words, .fn = first.fn, .type = low.type}, u32));
+  }
+  return *recall(key);
 }
 
 Operand Builder::part_of(Operand word, DType part, int position) {
@@ -140,13 +156,7 @@ std::optional<Operand> Builder::repack(const Operands& parts) {
   };
   if (first.kind == Origin::Kind::Rounded && is_half(type)) return round_pair(0, u32);
   if (first.kind == Origin::Kind::Rounded && target_.has_fp8) return pack({round_pair(0, u16), round_pair(2, u16)});
-  if (first.kind != Origin::Kind::Arithmetic || !is_half(type) || origins[1].fn != first.fn) return std::nullopt;
-  const Key key = {kPairKey, static_cast<Bits>(parts[0].reg), static_cast<Bits>(parts[1].reg)};
-  if (recall(key) == nullptr) {
-    const Operands words = {pack({first.a, origins[1].a}), pack({first.b, origins[1].b})};
-    remember(key, numbered({.opcode = Opcode::ComputePair, .in = words, .fn = first.fn, .type = type}, u32));
-  }
-  return *recall(key);
+  return std::nullopt;
 }
 
 Operand Builder::pack(const Operands& parts) {
@@ -160,6 +170,8 @@ Operand Builder::pack(const Operands& parts) {
     return Operand::immediate(word, bits);
   }
   if (const std::optional<Operand> known = repack(parts)) return *known;
+  if (const std::optional<Operand> both = count(parts) == 2 ? compute_together(parts[0], parts[1]) : std::nullopt)
+    return *both;
   return numbered({.opcode = Opcode::Pack, .in = parts}, word);
 }
 

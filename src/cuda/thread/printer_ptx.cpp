@@ -218,6 +218,7 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& ta
     case Opcode::ClusterArrive: return line.effect("barrier.cluster.arrive.relaxed");
     case Opcode::ClusterWait: return line.effect("barrier.cluster.wait");
     case Opcode::AwaitEarlierKernel: return line.effect("griddepcontrol.wait");
+    case Opcode::AdmitLaterKernel: return line.effect("griddepcontrol.launch_dependents");
     case Opcode::Fence: return line.effect(fmt::format("fence.acq_rel.{}", scope_of(instr)));
     case Opcode::ProxyFence: return line.effect("fence.proxy.async.shared::cta");
     case Opcode::PrefetchL2: return line.effect("prefetch.global.L2 " + line.address());

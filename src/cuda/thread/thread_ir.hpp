@@ -84,6 +84,8 @@ enum class Opcode : std::uint8_t {
   ClusterWait,    ///< Its second half.
   /// griddepcontrol.wait: until the kernel before in the stream has ended. No global access may come earlier.
   AwaitEarlierKernel,
+  /// griddepcontrol.launch_dependents: once every block has passed this, the next kernel may start and wait there.
+  AdmitLaterKernel,
   Fence,       ///< fence.acq_rel at `scope`.
   ProxyFence,  ///< fence.proxy.async.shared::cta: lets TMA and wgmma see earlier ordinary shared accesses.
 

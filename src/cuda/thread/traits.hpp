@@ -63,6 +63,7 @@ constexpr Traits traits_of(Opcode opcode) {
     case Opcode::ProxyFence:
     case Opcode::BarrierInit:
     case Opcode::BarrierInitFence:
+    case Opcode::AdmitLaterKernel:
     case Opcode::BarrierExpect:
     case Opcode::StoreRemote: return {.needs = kBasics};
     case Opcode::AwaitEarlierKernel:

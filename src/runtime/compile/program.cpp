@@ -21,22 +21,25 @@ std::string later_options(const CodegenOptions& options) {
          (options.path_of_arch > 0 ? fmt::format(" path {}", options.path_of_arch) : "");
 }
 
-std::string identity_of(const ir::Function& function, const CodegenOptions& options) {
+/// A binary is right with any of these, so a bundle's names leave them out.
+std::string later_hints(const CodegenOptions& options) {
+  return fmt::format("schedule {} dependent {}\n", options.schedule, options.dependent_launch);
+}
+
+std::string text_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule] = options;
-  return fmt::format("schedule {}\nwarps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", schedule, num_warps,
-                     num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
+               path_of_arch, schedule, dependent_launch] = options;
+  return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
+                     fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function));
 }
 
 /// Bundles hold these hashes. So the text for the source never changes: a new option is added only where it is set.
-ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options,
-                              const std::string& whole_identity, const Origin& origin) {
-  // A binary is right whichever schedule it has.
-  const std::string identity = whole_identity.substr(whole_identity.find('\n') + 1);
+ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
+                              const Origin& origin) {
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule] = options;
+               path_of_arch, schedule, dependent_launch] = options;
   const auto checksum = [](const std::string& text) { return fmt::format("{:016x}", checksum_of_version_1(text)); };
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty())
@@ -84,27 +87,27 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           options.checked || checks_every_kernel(),
           options.cooperative,
           checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch),
-          checked_hint("schedule", 0, options.schedule, kLastSchedule)};
+          checked_hint("schedule", 0, options.schedule, kLastSchedule),
+          options.dependent_launch};
 }
 
 std::shared_ptr<Program> Program::intern(ContextState& context, ir::Function lowered, const CodegenOptions& options,
                                          const Origin& origin) {
-  std::string identity = identity_of(lowered, options);
+  const std::string text = text_of(lowered, options);
   // Messages quote the sources, so programs that differ only there are still kept apart.
-  std::string key = digest(identity);
+  std::string key = later_hints(options) + digest(text);
   for (const auto& source : lowered.sources) key += digest(source->path) + digest(source->text);
-  return context.intern(digest(key), [&] {
-    return std::make_shared<Program>(context, std::move(lowered), options, std::move(identity), origin);
-  });
+  return context.intern(digest(key),
+                        [&] { return std::make_shared<Program>(context, std::move(lowered), options, text, origin); });
 }
 
-Program::Program(ContextState& context, ir::Function lowered, const CodegenOptions& options, std::string identity,
+Program::Program(ContextState& context, ir::Function lowered, const CodegenOptions& options, const std::string& text,
                  const Origin& origin)
     : context_(context.shared_from_this()),
       lowered_(std::move(lowered)),
       options_(options),
-      identity_(std::move(identity)),
-      names_(names_in_bundles(lowered_, options, identity_, origin)),
+      identity_(later_hints(options) + text),
+      names_(names_in_bundles(lowered_, options, text, origin)),
       details_(origin.is_users ? details_of(lowered_, options, origin) : Details()) {
   if (options.checked) with_checks_ = with_checks(lowered_);
 }
@@ -284,7 +287,7 @@ std::optional<Draft> Program::load_assembled(Draft draft) {
 
 std::string Program::cache_key(const CodegenOptions& options, const Target& target) const {
   return toolchain_identity(options, target) + '\n' +
-         (options == options_ ? identity_ : identity_of(lowered_, options));
+         (options == options_ ? identity_ : later_hints(options) + text_of(lowered_, options));
 }
 
 void Program::adopt(Backend& backend, Variant made) {

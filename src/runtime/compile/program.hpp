@@ -37,8 +37,8 @@ class Program {
   static std::shared_ptr<Program> intern(ContextState& context, ir::Function lowered, const CodegenOptions& options,
                                          const Origin& origin);
 
-  /// `identity` is the text of `lowered` and `options`.
-  Program(ContextState& context, ir::Function lowered, const CodegenOptions& options, std::string identity,
+  /// `text` spells out `lowered` and `options`.
+  Program(ContextState& context, ir::Function lowered, const CodegenOptions& options, const std::string& text,
           const Origin& origin);
 
   ContextState& context() const { return *context_; }

@@ -46,7 +46,7 @@ class Product {
     sum_ = ir::dot_result(type_);
     form_ = static_cast<Form>(choices_.weighted({12, 2, 2, 3, 1}));
     walk_ = static_cast<Walk>(choices_.weighted({12, 6, 2, 2, 1, 2}));
-    m_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 128, 256, 48, 192});
+    m_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 128, 256, 48, 192, 80});
     n_.tile = choices_.pick({16, 32, 64, 64, 64, 128, 128, 256, 24, 96});
     k_.tile = choices_.pick({16, 32, 32, 64, 64, 64, 128, 48});
     // Only large stages and an even number of programs make blocks share their loads.
@@ -168,11 +168,12 @@ class Product {
     return matrix;
   }
 
-  /// A vector along an axis, ready to broadcast on side `side` of a tile.
-  std::string vector(DType type, const Axis& axis, int side) {
+  /// A vector along an axis, ready to broadcast on side `side` of a tile. One that `moves` differs from step to step.
+  std::string vector(DType type, const Axis& axis, int side, bool moves = false) {
     const Pointer source = draft_.buffer("vector", type, Contents::Whole);
-    draft_.reach(source, {0, std::max(axis.extent - 1, 0)});
-    return fmt::format("(*?({0} < {1})({2} + {0})){3}", axis.index, axis.limit, source.name, along(side, 2));
+    draft_.reach(source, {0, std::max(axis.extent - 1, 0) + (moves ? 16 : 0)});
+    return fmt::format("(*?({0} < {1})({2} + {0}{3})){4}", axis.index, axis.limit, source.name,
+                       moves ? " + step % 5 * 4" : "", along(side, 2));
   }
 
   std::string loaded(Matrix& matrix, const Axis& rows, const Axis& columns) {
@@ -262,7 +263,9 @@ class Product {
       const std::string_view formula =
           choices_.chance(10) ? choices_.pick({"acc -= {};", "acc += 2 * {};", "acc = {} - acc;"}) : "acc += {};";
       std::string term = times(left, right);
-      if (choices_.chance(8)) term = fmt::format("({}) * {}", term, vector(sum_, n_, 1));
+      for (const int side : {0, 1}) {
+        if (choices_.chance(10)) term = fmt::format("({}) * {}", term, vector(sum_, side == 0 ? m_ : n_, side, true));
+      }
       draft_.line("{}", fmt::format(fmt::runtime(formula), term));
       if (second_b != nullptr) {
         const std::string other = second_a != nullptr ? loaded(*second_a, m_, k_) : left;
@@ -303,6 +306,7 @@ class Product {
       const std::string key = loaded(keys, d, k_);
       add_up(total, key);
       draft_.line("{} s{} = {};", spelling(sum_), brackets(scores), times(queries, key));
+      if (choices_.chance(10)) draft_.line("s += {};", vector(sum_, m_, 0, true));
       if (choices_.chance(40)) draft_.line("s = m[:, newaxis] >= k[newaxis, :] ? s : -9;");
       if (choices_.chance(60)) {
         draft_.line("auto higher = max(top, s[:, max]);");
