@@ -123,7 +123,11 @@ TEST_P(Language, MultipliesScaledBlocks) {
       wanted[at] += std::ldexp(code < 8 ? kE2m1[code] : -kE2m1[code - 8], exponent) * b[k * 16 + column];
     }
   }
-  run(R"(
+  // With an fp16 operand both are widened to that, and else to bf16.
+  for (const bool is_half : {false, true}) {
+    run(fmt::format("\nTYPE = tl.constexpr(tl.{})\nFORMAT = tl.constexpr('{}')", is_half ? "float16" : "float8e4nv",
+                    is_half ? "fp16" : "e4m3") +
+            R"(
 @triton.jit
 def dense(ROWS: tl.constexpr, COLUMNS: tl.constexpr):
     return tl.arange(0, ROWS * COLUMNS).reshape(ROWS, COLUMNS)
@@ -131,11 +135,12 @@ def dense(ROWS: tl.constexpr, COLUMNS: tl.constexpr):
 @triton.jit
 def k(a, b, scales, out):
     scale = tl.load(scales + dense(16, 2))
-    right = tl.load(b + dense(64, 16)).to(tl.float8e4nv)
-    tl.store(out + dense(16, 16), tl.dot_scaled(tl.load(a + dense(16, 32)), scale, "e2m1", right, scale, "e4m3"))
+    right = tl.load(b + dense(64, 16)).to(TYPE)
+    tl.store(out + dense(16, 16), tl.dot_scaled(tl.load(a + dense(16, 32)), scale, "e2m1", right, scale, FORMAT))
 )",
-      1, {a, b, scales, out});
-  EXPECT_EQ(out, wanted);
+        1, {a, b, scales, out});
+    EXPECT_EQ(out, wanted) << is_half;
+  }
 }
 
 TEST_P(Language, DrawsPhiloxNumbers) {

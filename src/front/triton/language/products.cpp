@@ -75,27 +75,28 @@ Object dot(Call& call) {
   return multiply(call, a, operand(1), 2, 6, allows_tf32(call));
 }
 
-/// Placed at the top of an f16's fields, the three low bits of an e2m1 mean 2^-14 of its size, also if it is subnormal.
-Value* from_e2m1(Num code) {
-  const Num bits = code.to(u16);
-  return ((((bits & 8) << 12) | ((bits & 7) << 9)).bitcast(f16).to(f32) * 0x1p14).value();
-}
+/// Of narrow floats. It rounds once, and a GPU takes two at a time.
+Num times(Num a, Num b) { return (a.to(f32) * b.to(f32)).to(a.dtype()); }
 
-/// Each byte holds two numbers that are neighbours along `axis`, the first in its low half.
-Value* unpack_e2m1(front::Emitter& emit, Value* bytes, int axis) {
+/// Each byte holds two numbers that are neighbours along `axis`, the first in its low half. They become the halves of
+/// a word. With its sign and exponent at the ends of a float's, an e2m1 is a tiny number, also if it is subnormal.
+Value* unpack_e2m1(front::Emitter& emit, Value* bytes, int axis, DType type) {
   ir::Shape shape = bytes->type.shape;
   shape.insert(shape.begin() + axis + 1, 1);
-  const Num spread(emit, emit.reshape(bytes, shape));
+  const Num codes = (Num(emit, emit.reshape(bytes, shape)).to(u32) * 0x1001) & 0x000F000F;
+  const Num words =
+      type == bf16 ? (codes * 0x1040) & 0x81C081C0 : ((codes & 0x00080008) << 12) | ((codes & 0x00070007) << 9);
   shape[axis + 1] = 2;
-  const Num half = front::coordinates(emit, shape, axis + 1).to(u8);
-  Value* numbers = from_e2m1(Num(emit, emit.broadcast(spread.value(), shape)) >> (half * 4));
+  const Num half = front::coordinates(emit, shape, axis + 1).to(u32);
+  const Num tiny = (Num(emit, emit.broadcast(words.value(), shape)) >> (half * 16)).to(u16).bitcast(type);
+  Value* numbers = times(tiny, tiny.like(type == bf16 ? 0x1p126 : 0x1p14)).value();
   shape.erase(shape.begin() + axis + 1);
   shape[axis] *= 2;
   return emit.reshape(numbers, shape);
 }
 
 /// The operand at `index`, whose format is two places on.
-Value* decode(Call& call, int index, int packed_axis) {
+Value* decode(Call& call, int index, int packed_axis, DType common) {
   constexpr std::pair<std::string_view, DType> kFormats[] = {
       {"e2m1", u8}, {"e4m3", e4m3}, {"e5m2", e5m2}, {"bf16", bf16}, {"fp16", f16}};
   Value* tile = call.number(index);
@@ -103,19 +104,20 @@ Value* decode(Call& call, int index, int packed_axis) {
     if (format != call.word(index + 2)) continue;
     const DType own = tile->type.dtype;
     if (own != type && own != unsigned_of_size(size_of(type))) call.refuse(index, "a tile of " + spell({type}));
-    return type == u8 ? unpack_e2m1(call.emit(), tile, packed_axis) : call.emit().bitcast(tile, type);
+    return type == u8 ? unpack_e2m1(call.emit(), tile, packed_axis, common) : call.emit().bitcast(tile, type);
   }
   call.refuse(index + 2, "'e2m1', 'e4m3', 'e5m2', 'bf16' or 'fp16'");
 }
 
-/// Bytes are e8m0: an f32's exponent, but that 0 is 2^-127 and 255 is NaN.
+/// Bytes are e8m0: a bf16's exponent, but that 0 is 2^-127 and 255 is NaN.
 Value* factors_of(Call& call, int index) {
   const Num given(call.emit(), call.number(index));
-  if (is_float(given.dtype())) return given.to(f32).value();
+  if (is_float(given.dtype())) return given.value();
   if (size_of(given.dtype()) != 1) call.refuse(index, "a tile of bytes or of floats");
   const Num exponent = given.to(u8).to(u32);
-  return ((exponent << 23) | select((exponent == 0) | (exponent == 255), 1 << 22, exponent.like(0)))
-      .bitcast(f32)
+  return ((exponent << 7) | select((exponent == 0) | (exponent == 255), 1 << 6, exponent.like(0)))
+      .to(u16)
+      .bitcast(bf16)
       .value();
 }
 
@@ -125,7 +127,7 @@ Value* scale(Call& call, Value* tile, int index, int inner_axis) {
   const ir::Shape shape = tile->type.shape;
   Value* factors = factors_of(call, index);
   if (factors->type.size() == 1)
-    return emit.elementwise(ir::Fn::Mul, {emit.cast(tile, f32), emit.reshape(factors, {})});
+    return emit.elementwise(ir::Fn::Mul, {emit.cast(tile, f32), emit.cast(emit.reshape(factors, {}), f32)});
   if (factors->type.rank() != count(shape)) call.refuse(index, "of the rank of its operand");
   if (inner_axis != count(shape) - 1) factors = transposed(call, factors);
   ir::Shape groups = factors->type.shape;
@@ -138,7 +140,7 @@ Value* scale(Call& call, Value* tile, int index, int inner_axis) {
   spread.insert(spread.begin() + inner_axis + 1, shape[inner_axis] / groups[inner_axis]);
   groups.insert(groups.begin() + inner_axis + 1, 1);
   factors = emit.reshape(emit.broadcast(emit.reshape(factors, groups), spread), shape);
-  return emit.apply(ir::Fn::Mul, {emit.cast(tile, f32), factors});
+  return emit.apply(ir::Fn::Mul, {emit.cast(tile, f32), emit.cast(factors, f32)});
 }
 
 /// (lhs, lhs_scale, lhs_format, rhs, rhs_scale, rhs_format, acc, fast_math, lhs_k_pack, rhs_k_pack, out_dtype).
@@ -149,7 +151,7 @@ Object dot_scaled(Call& call) {
     const int rank = call.number(index)->type.rank();
     if (rank < 2) call.refuse(index, "a tile of two axes or more");
     const int inner_axis = rank - 1 - side;
-    Value* tile = decode(call, index, call.flag(8 + side, true) ? inner_axis : rank - 2 + side);
+    Value* tile = decode(call, index, call.flag(8 + side, true) ? inner_axis : rank - 2 + side, common);
     return call.emit().cast(call.has(index + 1) ? scale(call, tile, index + 1, inner_axis) : tile, common);
   };
   Value* a = operand(0);
