@@ -12,7 +12,7 @@
 namespace tw::bench {
 namespace {
 
-constexpr std::size_t kMostCandidates = 32;
+constexpr std::size_t kMostCandidates = 40;
 constexpr int kMostCopies = 48;
 constexpr int kTurns = 3;
 constexpr double kBurstOperations = 2e11;

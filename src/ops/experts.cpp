@@ -19,33 +19,23 @@ using namespace ops;
 /// Rows in the workspace start on lines of the cache.
 constexpr int kPitchElements = 128;
 
-/// One matrix for each expert.
-struct Weights {
-  Weights(const TensorView& matrices) : tensor(matrices) {}
-  Weights(const PackedWeights& matrices) : tensor(matrices.codes), packed(&matrices) {}
-
-  /// As [expert, output, input].
-  Dims shape() const {
-    return packed != nullptr ? with_matrix(batch_of(tensor.shape()), packed->n, packed->k) : tensor.shape();
-  }
-
-  const TensorView& tensor;
-  const PackedWeights* packed = nullptr;
-};
+/// As [expert, output, input].
+Dims shape_of(const TensorOrPacked& weights) {
+  const auto& [tensor, packed] = weights;
+  return packed != nullptr ? with_matrix(batch_of(tensor.shape()), packed->n, packed->k) : tensor.shape();
+}
 
 struct Layer {
   const TensorView& y;
   const TensorView& x;
-  Weights w_in;
-  Weights w_out;
+  TensorOrPacked w_in;
+  TensorOrPacked w_out;
   const TensorView& chosen;
   const TensorView& shares;
   const ExpertOptions& options;
 };
 
-bool is_activation_type(DType type) { return type == f16 || type == bf16 || type == f32; }
-
-void check_weights(const Stream& stream, const Layer& layer, const Weights& weights,
+void check_weights(const Stream& stream, const Layer& layer, const TensorOrPacked& weights,
                    const std::optional<TensorView>& scale, const std::string& name) {
   require_device(stream, weights.tensor, name);
   require_disjoint(layer.y, "out", weights.tensor, name);
@@ -58,12 +48,12 @@ void check_weights(const Stream& stream, const Layer& layer, const Weights& weig
     refuse("'{}' has the type {}, but 'x' has {}", name, name_of(type), name_of(layer.x.dtype()));
   }
   if (weights.tensor.shape().rank() != 3)
-    refuse("'{}' has the shape {}, but needs one matrix for each expert", name, to_string(weights.shape()));
+    refuse("'{}' has the shape {}, but needs one matrix for each expert", name, to_string(shape_of(weights)));
   const int block = layer.options.scale_block;
   if (block != 0 && (!scale || !is_fp8(type)))
     refuse("with a 'scale_block', '{0}' must be fp8 and have a '{0}_scale'", name);
   if (!scale) return;
-  const Dims shape = weights.shape();
+  const Dims shape = shape_of(weights);
   require_device(stream, *scale, name + "_scale");
   require_disjoint(layer.y, "out", *scale, name + "_scale");
   broadcast_to(*scale,
@@ -77,8 +67,7 @@ void check_layer(const Stream& stream, const Layer& layer) {
     require_device(stream, *tensor, name);
     if (tensor->shape().rank() != 2)
       refuse("'{}' has the shape {}, but needs two axes", name, to_string(tensor->shape()));
-    if (tensor != &chosen && !is_activation_type(tensor->dtype()))
-      refuse("'{}' has the type {}, but needs f16, bf16 or f32", name, name_of(tensor->dtype()));
+    if (tensor != &chosen) require_network_float(*tensor, name);
   }
   if (chosen.dtype() != i64) require_dtype(chosen, i32, "chosen");
   require_shape(y, x.shape(), "out");
@@ -93,11 +82,11 @@ void check_layer(const Stream& stream, const Layer& layer) {
   if (options.scale_block != 0) require_scale_block(options.scale_block);
   check_weights(stream, layer, w_in, options.w_in_scale, "w_in");
   check_weights(stream, layer, w_out, options.w_out_scale, "w_out");
-  const Dims in = w_in.shape();
+  const Dims in = shape_of(w_in);
   if (in[2] != columns_of(x) || in[1] % 2 != 0)
     refuse("'w_in' is {}, but must be [expert, 2 * hidden, {}] to meet 'x'", to_string(in), columns_of(x));
-  if (const Dims wanted = {in[0], in[2], in[1] / 2}; w_out.shape() != wanted)
-    refuse("'w_out' is {}, but must be {} to meet 'w_in'", to_string(w_out.shape()), to_string(wanted));
+  if (const Dims wanted = {in[0], in[2], in[1] / 2}; shape_of(w_out) != wanted)
+    refuse("'w_out' is {}, but must be {} to meet 'w_in'", to_string(shape_of(w_out)), to_string(wanted));
 }
 
 std::string gated_epilogue(const std::string& activation) {
@@ -127,7 +116,7 @@ class Planner {
   Planner(const Stream& stream, const Layer& layer)
       : stream_(stream),
         layer_(layer),
-        experts_(layer.w_in.shape()[0]),
+        experts_(shape_of(layer.w_in)[0]),
         picks_(layer.chosen.size()),
         is_general_(runtime::current_attempt(stream.device()).is_general),
         tables_(stream, i32, 3, std::max(experts_, picks_)),
@@ -141,7 +130,7 @@ class Planner {
     const Matrix results(stream_, x.dtype(), picks_, columns_of(x));
     if (picks_ > 0 && experts_ > 0) {
       route();
-      const Matrix hidden(stream_, x.dtype(), picks_, layer_.w_out.shape()[2]);
+      const Matrix hidden(stream_, x.dtype(), picks_, shape_of(layer_.w_out)[2]);
       multiply(hidden.view(), x, &token_of_row_, layer_.w_in, options.w_in_scale,
                {.epilogue = gated_epilogue(options.activation), .gated = true});
       multiply(results.view(), hidden.view(), nullptr, layer_.w_out, options.w_out_scale, {});
@@ -164,7 +153,7 @@ class Planner {
                 column_stride_of(chosen), picks_, columns_of(chosen));
   }
 
-  void multiply(const TensorView& d, const TensorView& a, const TensorView* a_rows, const Weights& weights,
+  void multiply(const TensorView& d, const TensorView& a, const TensorView* a_rows, const TensorOrPacked& weights,
                 const std::optional<TensorView>& scale, GemmOptions options) const {
     const int block = layer_.options.scale_block;
     const std::int64_t quantized_rows = block != 0 ? rows_of(a) : 0;
@@ -179,8 +168,7 @@ class Planner {
     options.group_sizes = sizes_;
     const TensorView& left = block != 0 ? codes.view() : a;
     const TensorView right = weights.tensor.transpose();
-    Factors factors = weights.packed != nullptr ? Factors(left, *weights.packed) : Factors(left, right);
-    factors.a_rows = a_rows;
+    const Factors factors{left, weights.packed != nullptr ? weights : right, a_rows};
     const GemmProblem problem = make_problem(stream_, d, factors, options);
     Product(problem, choose_config(problem, options)).queue(stream_);
   }
@@ -210,14 +198,10 @@ class Planner {
 void run(const Stream& stream, const Layer& layer) {
   const auto describe = [&](const auto& add) {
     const auto& [activation, w_in_scale, w_out_scale, scale_block, workspace] = layer.options;
-    const auto add_weights = [&](const Weights& weights, std::string_view name) {
-      add.count(weights.packed != nullptr ? 1 : 0);
-      weights.packed != nullptr ? describe_packed(*weights.packed, name, add) : add(name, weights.tensor);
-    };
     add("out", layer.y);
     add("x", layer.x);
-    add_weights(layer.w_in, "w_in");
-    add_weights(layer.w_out, "w_out");
+    layer.w_in.describe("w_in", add);
+    layer.w_out.describe("w_out", add);
     add("chosen", layer.chosen);
     add("shares", layer.shares);
     add("activation", activation);

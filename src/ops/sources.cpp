@@ -37,11 +37,12 @@ void gather(std::string_view name, const std::string& generated, std::vector<Sou
 }
 
 runtime::Key key_of(const LibraryKernel& wanted) {
-  const auto& [file, name, constants, generated, num_warps, num_stages, fuse_multiply_add, num_blocks,
-               assumes_nothing] = wanted;
+  const auto& [file, name, constants, generated, num_warps, num_stages, fuse_multiply_add, num_blocks, assumes_nothing,
+               dependent_launch, schedule] = wanted;
   runtime::Key key;
   for (const std::string_view text : {file, name, std::string_view(generated)}) key.add_text(text);
-  for (const int option : {num_warps, num_stages, int{fuse_multiply_add}, num_blocks, int{assumes_nothing}})
+  for (const int option : {num_warps, num_stages, int{fuse_multiply_add}, num_blocks, int{assumes_nothing},
+                           int{dependent_launch}, schedule})
     key.add(option);
   for (const NamedConstant& constant : constants) {
     key.add_text(constant.name);
@@ -55,13 +56,13 @@ std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
   gather(wanted.file, wanted.generated, module.files_in_memory);
   module.source = std::move(module.files_in_memory.front());
   module.files_in_memory.erase(module.files_in_memory.begin());
-  // The operators choose their tiles for the usual schedule.
   const Kernel kernel = Access::module(std::make_shared<const Access::ModuleState>(std::move(module)))
                             .kernel(wanted.name, {.num_warps = wanted.num_warps,
                                                   .num_stages = wanted.num_stages,
                                                   .fuse_multiply_add = wanted.fuse_multiply_add,
                                                   .num_blocks = wanted.num_blocks,
-                                                  .schedule = kUsualSchedule});
+                                                  .schedule = wanted.schedule,
+                                                  .dependent_launch = wanted.dependent_launch});
   auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
   state->assumes_nothing = wanted.assumes_nothing;
   return state;

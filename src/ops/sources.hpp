@@ -1,5 +1,6 @@
 #pragma once
 
+#include "target/options.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::ops {
@@ -17,6 +18,8 @@ struct LibraryKernel {
   int num_blocks = 0;
   /// The compiler is told nothing of the arguments but their attributes, so there is one variant.
   bool assumes_nothing = false;
+  bool dependent_launch = false;
+  int schedule = kUsualSchedule;  ///< The operators choose their tiles for a known one.
 };
 
 /// Parsed on first use, and kept by the context.

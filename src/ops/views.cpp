@@ -71,6 +71,11 @@ void require_dtype(const TensorView& tensor, DType dtype, std::string_view name)
   refuse("'{}' has the type {}, but must have {}", name, name_of(tensor.dtype()), name_of(dtype));
 }
 
+void require_network_float(const TensorView& tensor, std::string_view name) {
+  if (tensor.dtype() == f16 || tensor.dtype() == bf16 || tensor.dtype() == f32) return;
+  refuse("'{}' has the type {}, but must have f16, bf16 or f32", name, name_of(tensor.dtype()));
+}
+
 void require_writable(const TensorView& tensor, std::string_view name) {
   if (tensor.size() == 0 || tensor.is_contiguous()) return;
   std::vector<Step> steps;

@@ -30,6 +30,27 @@ TEST_P(GemmGroups, EachMatrixOfBTakesTheNextRows) {
   });
 }
 
+TEST_P(GemmGroups, ManyGroupsInLargeTilesEndWithTheRows) {
+  // The last group but one is cut short.
+  std::vector<std::int64_t> sizes(300);
+  sizes[2] = 170;
+  sizes[140] = 3;
+  sizes[298] = sizes[299] = std::int64_t{1} << 40;
+  for (const auto& [tile, n] : {std::pair(GemmTile{128, 128, 64}, 144), {{80, 128, 64}, 16}}) {
+    const Data a(device(), bf16, {180, 72}), b(device(), bf16, {1, 72, n}, {.by_columns = true}),
+        bias(device(), f32, {300, 1, 1});
+    Data d(device(), f32, {180, n});
+    gemm(device(), d, a, b.view().broadcast({300, 72, n}),
+         {.epilogue = "acc + bias",
+          .inputs = {{"bias", bias.view()}},
+          .group_sizes = Tensor::from(device(), sizes),
+          .config = GemmConfig{tile}});
+    expect_result(d, [&](const Index& at) {
+      return product_at(a, b, {0, at[0], at[1]}) + bias.at({at[0] < 170 ? 2 : (at[0] < 173 ? 140 : 298), 0, 0});
+    });
+  }
+}
+
 TEST_P(GemmGroups, FewGroupsSplitK) {
   const Data a(device(), f16, {9, 1100}), b(device(), f16, {3, 1100, 32}, {.by_columns = true, .padding = 4});
   const Tensor sizes = Tensor::from(device(), std::vector<std::int32_t>{4, 0, 5});

@@ -158,7 +158,8 @@ TEST(PackedWeights, MistakesNameTheArray) {
     return error_of([&] { gemm(device, zeros(f32, {1, 16}), a, packed); });
   };
   EXPECT_THAT(error_in_product(zeros(f16, {1, 32}), [](auto&) {}), HasSubstr("'b' has 64 rows"));
-  EXPECT_THAT(error_in_product(zeros(i8, {1, 64}), [](auto&) {}), HasSubstr("need f16, bf16 or f32"));
+  EXPECT_THAT(error_in_product(zeros(i8, {1, 64}), [](auto&) {}),
+              HasSubstr("'a' has the type i8, but must have f16, bf16 or f32"));
   EXPECT_THAT(error_in_product(zeros(f16, {1, 64}), [](auto& packed) { packed.group = 16; }), HasSubstr("'b.scales'"));
   EXPECT_THAT(error_in_product(zeros(f16, {1, 64}), [](auto& packed) { packed.version = 2; }), HasSubstr("version 2"));
 }

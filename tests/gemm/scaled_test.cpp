@@ -59,6 +59,15 @@ TEST_P(GemmScaled, BlocksWithRaggedEdges) {
   }
 }
 
+TEST_P(GemmScaled, AWideTileMeetsSeveralScales) {
+  const BlockScaled product(device(), {}, 130, 300, 272, 128, 128);
+  Data d(device(), f32, {130, 300});
+  GemmOptions options = product.options();
+  options.config = GemmConfig{{128, 256, 128}};
+  gemm(device(), d, product.a, product.b, options);
+  expect_result(d, [&](const Index& at) { return product.at(0, at[0], at[1]); });
+}
+
 TEST_P(GemmScaled, BlocksInGroupsWithAGate) {
   // With 96 columns in each half, a tile of the second meets two scales.
   for (const int half : {96, 128}) {

@@ -118,9 +118,11 @@ void take_alpha(GemmProblem& problem, const GemmOptions& options) {
 /// What no output may overlap.
 NamedTensors inputs_of(const Factors& given, const GemmOptions& options) {
   NamedTensors factors;
-  if (!options.arrays) factors = {{"a", given.a}, {"b", given.b}};
-  if (given.packed != nullptr) factors.emplace_back("b.scales", given.packed->scales);
-  if (given.packed != nullptr && given.packed->order) factors.emplace_back("b.order", *given.packed->order);
+  if (!options.arrays) factors = {{"a", given.a}, {"b", given.b.tensor}};
+  if (const PackedWeights* packed = given.b.packed) {
+    factors.emplace_back("b.scales", packed->scales);
+    if (packed->order) factors.emplace_back("b.order", *packed->order);
+  }
   if (options.a_scale) factors.emplace_back("a_scale", *options.a_scale);
   if (options.b_scale) factors.emplace_back("b_scale", *options.b_scale);
   if (options.b_zero) factors.emplace_back("b_zero", *options.b_zero);
@@ -161,7 +163,7 @@ void take_batch(const Stream& stream, GemmProblem& problem, const Factors& facto
   };
   problem.a.view = batched(a, "a");
   problem.b.view = batched(b, "b");
-  if (const PackedWeights* weights = factors.packed) {
+  if (const PackedWeights* weights = factors.b.packed) {
     problem.packed = {WeightForm::of(*weights), batched(weights->scales, "b")};
     if (weights->order) problem.packed->order = batched(*weights->order, "b");
   }
@@ -172,8 +174,7 @@ void take_batch(const Stream& stream, GemmProblem& problem, const Factors& facto
 
 Factor packed_factor(const Stream& stream, const TensorView& a, const PackedWeights& b, const GemmOptions& options) {
   check_packed(stream, b, "b");
-  if (a.dtype() != f16 && a.dtype() != bf16 && a.dtype() != f32)
-    refuse("'a' has the type {}, but packed weights need f16, bf16 or f32", name_of(a.dtype()));
+  require_network_float(a, "a");
   if (columns_of(a) != b.k)
     refuse("'b' has {} rows, but needs {} to meet 'a', whose shape is {}", b.k, columns_of(a), to_string(a.shape()));
   if (options.arrays || options.b_packing != GemmPacking::None)
@@ -193,7 +194,8 @@ void check_gate(const GemmProblem& problem, const GemmOptions& options) {
 }  // namespace
 
 GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors& factors, const GemmOptions& options) {
-  const auto& [a, b, packed, a_rows] = factors;
+  const auto& [a, right_side, a_rows] = factors;
+  const auto& [b, packed] = right_side;
   check_matrices(stream, a, "a");
   if (packed == nullptr) check_matrices(stream, b, "b");
   if ((options.c || (options.arrays && options.arrays->c)) && !options.beta.is_given()) {

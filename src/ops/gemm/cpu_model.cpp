@@ -1,5 +1,6 @@
 // The cost of a product on a CPU. Only the ratios among these figures matter, and they vary little between processors.
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/inner_products.hpp"
 #include "ops/gemm/planner.hpp"
@@ -63,17 +64,18 @@ class Estimator {
     };
     const double depth = static_cast<double>(problem_.k) / static_cast<double>(at_.slices);
     const double longest = program(std::min<double>(problem_.m, tile.m), std::min<double>(problem_.n, tile.n), depth);
-    const double mean = program(mean_of(problem_.m, at_.tiles_down), mean_of(problem_.n, at_.tiles_across), depth);
-    const std::int64_t programs = at_.all_tiles * at_.slices;
+    const double mean =
+        program(mean_of(problem_.m, at_.likely_tiles_down), mean_of(problem_.n, at_.tiles_across), depth);
+    const double programs = at_.likely_tiles * at_.slices;
     // Threads take programs as they become free, so they end within about half a program of each other.
     const double shared_out = mean * programs / threads_ + longest * (threads_ - 1) / (2 * threads_);
-    total_ += std::max(longest, std::min(longest * cdiv<std::int64_t>(programs, threads_), shared_out));
+    total_ += std::max(longest, std::min(longest * std::ceil(programs / threads_), shared_out));
     if (at_.slices > 1) total_ += kLaunchSeconds + programs * tile.m * tile.n * kPartSeconds / threads_;
     return total_;
   }
 
  private:
-  static double mean_of(double length, std::int64_t tiles) { return length / std::max<double>(1, tiles); }
+  static double mean_of(double length, double tiles) { return length / std::max(1.0, tiles); }
 
   /// Counts the repacking, and returns what each element then costs a program.
   double take(const Factor& factor, bool repacks) {

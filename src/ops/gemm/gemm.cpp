@@ -54,11 +54,9 @@ void describe(const Matrices& matrices, const GemmOptions& options, const Add& a
                scale_block, a_packing, b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes,
                arrays, split_k, split_k_mode, row_invariant, tune, config, workspace] = options;
   add("out", matrices.d);
-  const PackedWeights* packed = matrices.factors.packed;
   add("a", matrices.factors.a);
-  add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0) |
-            (packed != nullptr ? 16 : 0));
-  packed != nullptr ? ops::describe_packed(*packed, "b", add) : add("b", matrices.factors.b);
+  add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0));
+  matrices.factors.b.describe("b", add);
   if (matrices.c != nullptr) add("c", *matrices.c);
   if (arrays) describe_arrays(*arrays, add);
   if (config) describe_config(*config, add);
@@ -144,8 +142,8 @@ struct GemmPlan::State {
   State(const Stream& stream, const TensorView& d_view, const ops::Factors& factors, const GemmOptions& given)
       : d(d_view),
         a(factors.a),
-        b(factors.b),
-        packed(factors.packed != nullptr ? std::optional(*factors.packed) : std::nullopt),
+        b(factors.b.tensor),
+        packed(factors.b.packed != nullptr ? std::optional(*factors.b.packed) : std::nullopt),
         options(given),
         pinned(given),
         problem(ops::make_problem(stream, d, factors, options)) {
@@ -174,11 +172,11 @@ struct GemmPlan::State {
   void launch(const Stream& stream, const TensorView& result, const ops::Factors& factors,
               const Workspace& workspace) const {
     runtime::require_stream_on(problem.device, stream, "plan");
-    if ((factors.packed != nullptr) != packed.has_value())
+    if ((factors.b.packed != nullptr) != packed.has_value())
       refuse("the plan is for a 'b' that is {}", packed ? "packed" : "a tensor");
     require_like(result, d, "out");
     require_like(factors.a, a, "a");
-    require_like(factors.b, b, "b");
+    require_like(factors.b.tensor, b, "b");
     const std::optional<TensorView>& c = options.c;
     const Matrices matrices{result, factors, !c ? nullptr : (ops::same_view(*c, d) ? &result : &*c)};
     const runtime::Override own(runtime::this_thread.context, context.get());
@@ -199,11 +197,11 @@ struct GemmPlan::State {
 
 GemmPlan::GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                    const GemmOptions& options)
-    : state_(std::make_shared<const State>(stream, d, ops::Factors(a, b), options)) {}
+    : state_(std::make_shared<const State>(stream, d, ops::Factors{a, b}, options)) {}
 
 GemmPlan::GemmPlan(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
                    const GemmOptions& options)
-    : state_(std::make_shared<const State>(stream, d, ops::Factors(a, b), options)) {}
+    : state_(std::make_shared<const State>(stream, d, ops::Factors{a, b}, options)) {}
 
 const GemmConfig& GemmPlan::config() const { return state_->config; }
 
@@ -239,7 +237,7 @@ std::size_t GemmPlan::prepare_fewer_rows() const {
 
 void GemmPlan::launch(const Stream& stream, const Workspace& workspace) const {
   const State& own = *state_;
-  own.launch(stream, own.d, own.packed ? ops::Factors(own.a, *own.packed) : ops::Factors(own.a, own.b), workspace);
+  own.launch(stream, own.d, {own.a, own.packed ? ops::TensorOrPacked(*own.packed) : own.b}, workspace);
 }
 
 void GemmPlan::launch(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,

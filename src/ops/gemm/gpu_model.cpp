@@ -1,5 +1,5 @@
 // The cost of a product on a GPU. The figures are fitted to timings of tiles and splits on Hopper, so as to rank them
-// well; memory is an H100's. Other GPUs are taken to be like it for each multiprocessor, with tensor cores of half the
+// well; memory is an H200's. Other GPUs are taken to be like it for each multiprocessor, with tensor cores of half the
 // speed.
 #include <algorithm>
 #include <cmath>
@@ -14,40 +14,55 @@
 namespace tw::ops {
 namespace {
 
-constexpr double kLaunchSeconds = 2.17e-6;
-constexpr double kPairSeconds = 0.48e-6;
-constexpr double kFinishSeconds = 2.27e-6;
+constexpr double kLaunchSeconds = 1.98e-6;
+constexpr double kPairSeconds = 0.49e-6;
+constexpr double kFinishSeconds = 2.09e-6;
+/// For the slices of a last wave, which start only when all whole tiles have ended.
+constexpr double kSecondLaunchSeconds = 4.2e-6;
 /// Between two tiles of a block, and for each of their sums that goes to D.
-constexpr double kTileSeconds = 0.12e-6;
-constexpr double kSumSeconds = 48e-12;
-/// A sum takes so much longer to a part, or from a tile whose rows are no whole boxes of TMA.
-constexpr double kSlowSums = 1.4;
+constexpr double kTileSeconds = 0.107e-6;
+constexpr double kSumSeconds = 51e-12;
+/// How much longer a sum takes to a part, from a tile whose rows are no whole boxes of TMA, and from a transposed one.
+constexpr double kSumsToPart = 1.78;
+constexpr double kSumsByThreads = 1.04;
+constexpr double kTransposedSums = 1.4;
+/// Two crews hide all epilogues but the last, which one warpgroup makes alone.
+constexpr double kCrewsEnd = 1.35;
+constexpr double kCrewsStep = 0.94;
 /// For each element of a part, over the whole GPU.
-constexpr double kPartSeconds = 1.9e-12;
+constexpr double kPartSeconds = 1.7e-12;
 /// From the start of a copy to its stage's release, but for the products.
-constexpr double kStageSeconds = 0.83e-6;
-/// Where threads load the operands of tensor cores.
+constexpr double kStageSeconds = 1.05e-6;
+/// For each multiplication, and each byte of its operand.
+constexpr double kWgmmaSeconds = 0.135e-12;
+/// Where threads load the operands of tensor cores, and where they scale each step's product.
 constexpr double kStepSeconds = 51e-9;
-/// For each weight. Packed ones take half the instructions.
+constexpr double kScaledStepSeconds = 90e-9;
+/// For each weight.
 constexpr double kUnpackSeconds = 30e-12;
+constexpr double kPackedUnpackSeconds = 21e-12;
 /// How much longer wgmma takes when every multiprocessor runs it than when one does.
-constexpr double kCrowding = 0.33;
-/// For each step after the first wave. Long work holds a card at its power limit, where small tiles cost more.
-constexpr double kHotStepSeconds = 25e-9;
+constexpr double kCrowding = 0.19;
+/// For each step after the first wave, and its bytes. Long work holds a card at its power limit, where small tiles cost
+/// more.
+constexpr double kHotStepSeconds = 14e-9;
+constexpr double kHotByteSeconds = 0.09e-12;
 
 // Bytes a second, for each multiprocessor.
-constexpr double kMemoryRate = 21.7e9;
-constexpr double kCacheRate = 133e9;
-constexpr double kCopyRate = 157e9;  ///< Of one that has L2 to itself.
+constexpr double kMemoryRate = 34e9;
+constexpr double kCacheRate = 120e9;
+constexpr double kCopyRate = 261e9;  ///< Of one that has L2 to itself.
 
 /// How the compiler will lay a tile's stages out.
 struct Stages {
   Stages(const GemmProblem& problem, const GemmTile& tile) {
     constexpr int kShared = 227 << 10;
     const double b_bytes = problem.can_unpack_in_loop() ? 1 : size_of(problem.b.multiplied_as);
-    const int bytes = tile.k * static_cast<int>(tile.m * size_of(problem.a.multiplied_as) +
+    const int bytes = tile.k * static_cast<int>(std::bit_ceil<unsigned>(tile.m) * size_of(problem.a.multiplied_as) +
                                                 std::bit_ceil<unsigned>(tile.n) * b_bytes);
-    warpgroups = tile.m > 64 ? 2 : 1;
+    // The compiler transposes a tile of few rows.
+    warpgroups = tile.m > 64 || (tile.m < 64 && tile.n > 64) ? 2 : 1;
+    has_crews = is_for_hopper(problem) && tile.num_warps == kWarpsOfCrew;
     const int warps = 4 * warpgroups;
     const cuda::RingDepth ring =
         cuda::ring_depth(kShared, cuda::staging_bytes(warps), bytes, tile.m <= 64 && tile.n <= 64);
@@ -60,13 +75,14 @@ struct Stages {
   int blocks;  ///< On a multiprocessor.
   int depth;
   bool may_pair;
+  bool has_crews;
 };
 
 /// Of things that overlap, but not perfectly.
 double overlapped(std::initializer_list<double> times) {
   double powers = 0;
-  for (const double time : times) powers += time * time * time * time * time;
-  return std::pow(powers, 1.0 / 5);
+  for (const double time : times) powers += time * time * time * time;
+  return std::sqrt(std::sqrt(powers));
 }
 
 class Estimator {
@@ -77,14 +93,14 @@ class Estimator {
         at_(problem, config),
         stages_(problem, config.tile),
         multiprocessors_(problem.attempt.multiprocessors),
-        tiles_down_(expected_tiles_down()),
+        tiles_down_(at_.likely_tiles_down),
         is_bound_by_threads_(multiplier_of(problem) == Multiplier::Scalar || (problem.weights && !config.repacks_b)) {
     step_seconds_ = multiply_seconds();
     take(problem.a, config.repacks_a, problem.m / std::max(1.0, tiles_down_), tile_.m);
     take(problem.b, config.repacks_b, problem.n / std::max<double>(1, at_.tiles_across), tile_.n);
     // With few stages, copies wait for the products.
     if (stages_.depth <= 3 && multiplier_of(problem) == Multiplier::TensorCores)
-      step_seconds_ *= step_split_bytes_ > 0 ? 1.22 : 1.06;
+      step_seconds_ *= step_split_bytes_ > 0 ? 1.21 : 1.04;
   }
 
   double seconds() const {
@@ -95,19 +111,14 @@ class Estimator {
     const double all_steps = std::max(1.0, whole * at_.steps + parts * at_.slice_steps);
     const double result_bytes = batches * problem_.m * problem_.n * size_of(real_type_of(problem_.epilogue.d.dtype()));
     const double step_memory = (operand_bytes_ + result_bytes) / all_steps;
-    const double finish = parts > 0 ? kFinishSeconds + parts * tile_.m * tile_.n * kPartSeconds : 0;
-    return repack_seconds_ + launch(whole, at_.steps, tile_.n % 64 == 0 ? 1 : kSlowSums, step_memory) +
-           launch(parts, at_.slice_steps, kSlowSums, step_memory) + finish;
+    const double sum_cost = !is_power_of_two(tile_.m) ? kTransposedSums : (tile_.n % 64 == 0 ? 1 : kSumsByThreads);
+    const double unsplit = repack_seconds_ + kLaunchSeconds + launch(whole, at_.steps, sum_cost, step_memory);
+    if (parts == 0) return unsplit;
+    return unsplit + (whole > 0 ? kSecondLaunchSeconds : 0) + launch(parts, at_.slice_steps, kSumsToPart, step_memory) +
+           kFinishSeconds + parts * tile_.m * tile_.n * kPartSeconds;
   }
 
  private:
-  /// Each group is taken to end in a tile that is half full.
-  double expected_tiles_down() const {
-    if (!problem_.group_sizes) return at_.tiles_down;
-    const double groups = std::min(problem_.batches(), problem_.m);
-    return std::max(groups, static_cast<double>(problem_.m) / tile_.m + groups / 2);
-  }
-
   bool is_bound_by_wgmma() const {
     return is_for_hopper(problem_) && multiplier_of(problem_) == Multiplier::TensorCores && !is_bound_by_threads_;
   }
@@ -121,7 +132,17 @@ class Estimator {
       case Multiplier::Doubles: return products * 3e-12 * (1 + 24 * loads);
       case Multiplier::TensorCores: break;
     }
-    if (is_bound_by_wgmma()) return products * bytes * 0.121e-12;
+    const double by_wgmma = products * bytes * kWgmmaSeconds;
+    // One warpgroup leaves the tensor cores idle while it scales.
+    if (is_bound_by_wgmma() && problem_.block_scales)
+      return kScaledStepSeconds + by_wgmma * (stages_.warpgroups == 1 ? 1.7 : 1);
+    if (is_bound_by_wgmma()) return by_wgmma * (stages_.has_crews ? kCrewsStep : 1);
+    if (problem_.packed && is_for_hopper(problem_)) {
+      const double unpacking = tile_.n * tile_.k * kPackedUnpackSeconds;
+      // Of two warpgroups, one unpacks while the other multiplies.
+      const bool overlaps = tile_.n > 64 || stages_.blocks > 1;
+      return kStepSeconds + (overlaps ? std::hypot(by_wgmma, unpacking) : by_wgmma + unpacking);
+    }
     return kStepSeconds + products * bytes * (is_for_hopper(problem_) ? 0.153e-12 : 0.25e-12 * (1 + 20 * loads));
   }
 
@@ -135,19 +156,20 @@ class Estimator {
     operand_bytes_ += matrices * (is_b ? problem_.n : problem_.m) * problem_.k * size;
     double bytes = rows * tile_.k * size;
     // Columns are fetched in whole lines, whatever the tile's width.
-    if (is_b && column_stride_of(factor.view) != 1 && tile_.n % 64 != 0) bytes *= 1.47;
+    if (is_b && column_stride_of(factor.view) != 1 && tile_.n % 64 != 0) bytes *= 1.96;
     // Even the rows that a short tile lacks take time.
     step_bytes_ += is_b ? bytes : side * tile_.k * size;
+    if (is_b && tiles_down_ > 1) step_shared_bytes_ = bytes;
     if (repacks) {
       const double packed = PackedForm(problem_, factor, tile_).bytes();
       repack_seconds_ += kLaunchSeconds + packed * (1 + stored_size / size) / (kMemoryRate * multiprocessors_);
       return;
     }
     const std::int64_t alignment = alignment_of(problem_, factor);
-    if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 1.22 : 0.28);
+    if (alignment < 128) step_split_bytes_ += bytes * (alignment < 32 ? 2.16 : 0.43);
     // With two warpgroups, one unpacks while the other multiplies.
-    const double unpack_seconds = problem_.packed ? kUnpackSeconds / 2 : kUnpackSeconds;
-    if (is_b && problem_.weights) step_seconds_ += tile_.n * tile_.k * unpack_seconds / stages_.warpgroups;
+    if (is_b && problem_.weights && !(problem_.packed && is_for_hopper(problem_)))
+      step_seconds_ += tile_.n * tile_.k * kUnpackSeconds / stages_.warpgroups;
     step_seconds_ += side * tile_.k * copy_seconds(factor);
   }
 
@@ -169,15 +191,18 @@ class Estimator {
     const double waves = std::ceil(programs / (multiprocessors_ * stages_.blocks));
     const double steps_each = programs * steps / multiprocessors_;
     const bool is_paired = stages_.may_pair && std::fmod(programs, 2) == 0;
-    // Multicast halves what split rows cost a block, but it gains nothing for the others.
-    const double bytes = step_bytes_ + step_split_bytes_ * (is_paired ? 0.52 : 1);
+    // Multicast halves what split rows cost a block, and spares L2 a third of B.
+    const double bytes = step_bytes_ + step_split_bytes_ * (is_paired ? 0.53 : 1);
+    const double from_cache = bytes - (is_paired ? 0.32 * step_shared_bytes_ : 0);
+    const double hot_seconds = kHotStepSeconds + from_cache * kHotByteSeconds;
     double busy = turns * steps * step_seconds_;
-    if (is_bound_by_wgmma()) busy += steps * (kCrowding * share * step_seconds_ + (turns - 1) * kHotStepSeconds);
+    if (is_bound_by_wgmma()) busy += steps * (kCrowding * share * step_seconds_ + (turns - 1) * hot_seconds);
     const double waiting = waves * steps * kStageSeconds / (stages_.depth - 1);
-    const double loop = overlapped({busy, waiting, turns * steps * bytes / kCopyRate, steps_each * bytes / kCacheRate,
-                                    steps_each * step_memory / kMemoryRate});
-    const double ends = waves * (kTileSeconds + tile_.m * tile_.n * sum_cost * kSumSeconds);
-    return kLaunchSeconds + (is_paired ? kPairSeconds : 0) + loop + ends;
+    const double loop = overlapped({busy, waiting, turns * steps * bytes / kCopyRate,
+                                    steps_each * from_cache / kCacheRate, steps_each * step_memory / kMemoryRate});
+    const double ends =
+        (stages_.has_crews ? kCrewsEnd : waves) * (kTileSeconds + tile_.m * tile_.n * sum_cost * kSumSeconds);
+    return (is_paired ? kPairSeconds : 0) + loop + ends;
   }
 
   const GemmProblem& problem_;
@@ -190,6 +215,7 @@ class Estimator {
   double step_bytes_ = 0;
   /// The further cost of rows that do not start on lines of the cache, or even on its sectors of 32 bytes.
   double step_split_bytes_ = 0;
+  double step_shared_bytes_ = 0;  ///< Those that a pair of blocks fetches once.
   bool is_bound_by_threads_;
   double operand_bytes_ = 0;
   double repack_seconds_ = 0;

@@ -8,47 +8,26 @@ namespace {
 
 using Tiles = std::vector<GemmTile>;
 
-/// Up to here there are too few tiles across for their width to decide how full the last wave is.
-constexpr std::int64_t kNarrowColumns = 1280;
-
 void add(Tiles& tiles, std::initializer_list<GemmTile> more) { tiles.insert(tiles.end(), more); }
 
-bool may_repack(const GemmProblem& problem, const Factor& factor) {
-  return feed_of(problem, factor) != Feed::Best || factor.needs_conversion();
-}
-
-/// With the depths for 16-bit operands.
+/// With the depths for 16-bit operands. With the kernels that repack and that end a split, a sweep of m compiles 24.
 Tiles hopper_tiles(const GemmProblem& problem, bool is_tuning) {
-  Tiles tiles = {{16, 64, 256},  {32, 64, 128},  {64, 64, 128}, {64, 128, 64},
-                 {128, 128, 64}, {128, 192, 64}, {128, 256, 64}};
-  // A sweep's dozen also counts the kernels that repack, and the variants for one row where D's others are not aligned.
-  const bool has_spare_kernels =
-      !may_repack(problem, problem.a) && !may_repack(problem, problem.b) && problem.n % 8 == 0;
-  const bool is_narrow = problem.n <= kNarrowColumns;
-  const auto offer = [&](bool is_planned, GemmTile tile) {
-    if (is_planned || is_tuning) tiles.push_back(tile);
-  };
-  offer(has_spare_kernels, {128, 96, 64});
-  offer(has_spare_kernels || is_narrow, {128, 160, 64});
-  offer(has_spare_kernels && is_narrow, {64, 32, 128});
-  offer(has_spare_kernels && is_narrow, {128, 80, 64});
-  // 208 suits an n that is a little past a round one.
-  const bool is_round = has_spare_kernels && problem.n % 256 == 0;
-  offer(is_round && !is_narrow, {128, 224, 64});
-  offer(!is_round && !is_narrow, {128, 208, 64});
-  // A product of fp8 needs registers for a second set of sums.
-  offer(has_spare_kernels && !is_narrow, {is_fp8(problem.a.multiplied_as) ? 128 : 256, 144, 64});
-  if (is_tuning) {
-    add(tiles, {{16, 64, 128},
-                {32, 128, 128},
-                {64, 256, 64},
-                {128, 64, 64},
-                {128, 112, 64},
-                {128, 176, 64},
-                {128, 240, 64},
-                {256, 96, 64},
-                {256, 128, 64}});
-  }
+  Tiles tiles = {{16, 64, 256},  {32, 64, 128},  {32, 128, 128}, {64, 16, 256}, {64, 64, 128},  {64, 128, 64},
+                 {64, 256, 64},  {128, 48, 64},  {128, 64, 128}, {128, 96, 64}, {128, 128, 64}, {128, 160, 64},
+                 {128, 192, 64}, {128, 208, 64}, {128, 224, 64}, {128, 256, 64}};
+  if (is_tuning)
+    add(tiles, {{16, 64, 128}, {64, 32, 128}, {128, 80, 64}, {128, 112, 64}, {128, 144, 64}, {128, 176, 64}});
+  // These need one sum that stays in flight, and TMA for both operands.
+  if (is_fp8(problem.a.multiplied_as) || problem.epilogue.is_gated || problem.a_rows || problem.arrays) return tiles;
+  add(tiles, {{96, 128, 64}, {112, 128, 64}, {128, 128, 64, kWarpsOfCrew}, {256, 144, 64}});
+  if (is_tuning)
+    add(tiles, {{48, 128, 128},
+                {144, 128, 64},
+                {192, 128, 64},
+                {256, 112, 64},
+                {256, 128, 64},
+                {256, 160, 64},
+                {256, 176, 64}});
   return tiles;
 }
 
@@ -75,15 +54,16 @@ Tiles weight_tiles(const GemmProblem& problem, bool is_tuning) {
   const int deep = problem.b.packing == GemmPacking::Nibbles ? 256 : 128;
   Tiles tiles = {
       {16, 64, problem.packed ? 256 : deep}, {32, 64, deep}, {64, 128, deep}, {128, 128, 128}, {256, 128, 64}};
+  if (problem.packed) add(tiles, {{64, 64, deep}});
   if (is_tuning && problem.packed)
     add(tiles, {{16, 64, 128}, {16, 128, 128}, {16, 128, 256}, {32, 128, deep}, {256, 128, 128}});
   return tiles;
 }
 
-/// A step's product needs registers beside the sums, and a tile should not meet two scales of B.
+/// A step's product needs registers beside the sums.
 Tiles block_scaled_tiles(const GemmProblem& problem) {
   const int narrow = 64 * problem.halves();
-  return {{16, narrow, 128}, {32, narrow, 128}, {64, 64, 128}, {64, 128, 128}, {128, 128, 128}};
+  return {{16, narrow, 128}, {32, narrow, 128}, {64, 64, 128}, {64, 128, 128}, {128, 128, 128}, {128, 256, 128}};
 }
 
 }  // namespace

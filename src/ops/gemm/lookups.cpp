@@ -1,5 +1,7 @@
 #include "ops/gemm/lookups.hpp"
 
+#include <numeric>
+
 namespace tw::ops {
 namespace {
 
@@ -14,12 +16,11 @@ Constants lookup_constants(const GemmProblem& problem, int columns) {
   if (problem.a_rows) constants.push_back({"GATHERS_ROWS", true});
   if (orders_k_in_loop(problem)) constants.push_back({"ORDERS_K", true});
   if (const std::optional<BlockScales>& scales = problem.block_scales) {
-    const bool are_halves_aligned =
-        !problem.epilogue.is_gated || (problem.n / 2 % columns == 0 && !problem.attempt.is_general);
+    const std::int64_t second_half = !problem.epilogue.is_gated ? 0 : (problem.attempt.is_general ? 1 : problem.n / 2);
     constants.insert(constants.end(), {{"A_SCALE_TYPE", scales->a.dtype()},
                                        {"B_SCALE_TYPE", scales->b.dtype()},
                                        {"SCALED_COLUMNS", scales->columns},
-                                       {"HAS_ONE_SCALE", scales->columns % columns == 0 && are_halves_aligned}});
+                                       {"SCALE_SPAN", std::gcd(std::gcd(scales->columns, columns), second_half)}});
   }
   return constants;
 }

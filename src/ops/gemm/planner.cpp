@@ -117,8 +117,13 @@ Division::Division(const GemmProblem& problem, const GemmConfig& config)
   if (config.splits_last_wave) split_tiles %= model_for(problem).wave(problem, config.tile);
   whole_tiles = tiles - split_tiles;
   // Each group that has rows may end in a tile with one.
-  const std::int64_t further_bands = std::max<std::int64_t>(std::min(problem.batches(), problem.m) - 1, 0);
-  all_tiles = problem.group_sizes ? tiles + further_bands * tiles_across : tiles * problem.batches();
+  const std::int64_t further_strips = std::max<std::int64_t>(std::min(problem.batches(), problem.m) - 1, 0);
+  all_tiles = problem.group_sizes ? tiles + further_strips * tiles_across : tiles * problem.batches();
+  // More likely it ends in one that is half full.
+  const double groups = std::min(problem.batches(), problem.m);
+  const double strips = std::max(groups, static_cast<double>(problem.m) / config.tile.m + groups / 2);
+  likely_tiles_down = problem.group_sizes ? strips : tiles_down;
+  likely_tiles = problem.group_sizes ? strips * tiles_across : all_tiles;
 }
 
 Feed feed_of(const GemmProblem& problem, const Factor& factor) {

@@ -16,7 +16,9 @@ struct Division {
   std::int64_t slices;
   std::int64_t whole_tiles;  ///< The first tiles, which are not split.
   std::int64_t split_tiles;
-  std::int64_t all_tiles;  ///< Of the whole batch. With groups of rows, the most that there may be.
+  std::int64_t all_tiles;    ///< Of the whole batch. With groups of rows, the most that there may be.
+  double likely_tiles_down;  ///< With groups of rows, those of all groups together.
+  double likely_tiles;
 };
 
 /// How fast a kernel can load an operand as it lies.

@@ -43,12 +43,8 @@ struct BlockScales {
 
 /// The factors of a call.
 struct Factors {
-  Factors(const TensorView& left, const TensorView& right) : a(left), b(right) {}
-  Factors(const TensorView& left, const PackedWeights& right) : a(left), b(right.codes), packed(&right) {}
-
   const TensorView& a;
-  const TensorView& b;
-  const PackedWeights* packed = nullptr;
+  TensorOrPacked b;
   /// Contiguous i32 [m], within A: the row of A for each of the product's. Only with `group_sizes`.
   const TensorView* a_rows = nullptr;
 };

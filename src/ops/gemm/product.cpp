@@ -18,6 +18,12 @@ constexpr int kScalesInStep = 8;
 
 constexpr int kTilesInBand = 8;
 
+/// The number of that schedule. A tile with no room for it gets the usual one.
+constexpr int kDotsInPairs = 12;
+
+/// As gemm_strips.tc has them.
+constexpr int kStripFields = 4;
+
 std::uint64_t reciprocal_of(std::int64_t divisor) { return divisor == 0 ? 0 : (std::uint64_t{1} << 63) / divisor + 1; }
 
 void append(Constants& constants, const Constants& more) {
@@ -45,6 +51,7 @@ Product::Product(const GemmProblem& problem, const GemmConfig& config)
     arrivals_ = is_split(SplitKMode::Serial) ? tiles : 0;
     arrivals_offset_ = layout_.add(arrivals_ * size_of(i32));
   }
+  if (problem.group_sizes) strips_offset_ = layout_.add(strips() * kStripFields * size_of(i32));
   const std::string epilogue = problem.epilogue.source();
   kernel_ = make_kernel(epilogue);
   if (is_split(SplitKMode::Parallel)) finish_ = make_finish(epilogue);
@@ -88,6 +95,9 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
+  wanted.dependent_launch = true;
+  // A tile of 64 rows is slower so.
+  if (problem_.block_scales && config_.tile.m != 64) wanted.schedule = kDotsInPairs;
   wanted.fuse_multiply_add = problem_.epilogue.may_fuse();
   append(wanted.constants, tile_constants(config_.tile, problem_.halves()));
   append(wanted.constants, lookup_constants(problem_, config_.tile.n / problem_.halves()));
@@ -106,7 +116,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   if (problem_.is_grouped()) {
     wanted.file = "gemm_groups.tc";
     wanted.name = problem_.arrays ? "gemm_arrays" : "gemm_row_groups";
-    append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"SIZE_TYPE", problem_.group_sizes->dtype()}});
+    append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"HAS_STRIPS", true}});
   }
   if (is_split(SplitKMode::Serial)) {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
@@ -212,16 +222,23 @@ void Product::run_tiles(const Stream& stream, const Operands& operands, std::int
   finish_->launch(stream, batch_grid(pieces, d), args);
 }
 
+TensorView Product::list_strips(const Stream& stream, const Scratch& scratch) const {
+  const TensorView& sizes = *problem_.group_sizes;
+  const TensorView table = scratch.tensor(strips_offset_, i32, {strips(), kStripFields});
+  library_kernel({.file = "gemm_strips.tc", .name = "list_strips", .constants = {{"SIZE_TYPE", sizes.dtype()}}})
+      .launch(stream, problem_.batches() + 1, table, strips(), sizes, sizes.strides()[0], problem_.m, config_.tile.m);
+  return table;
+}
+
 void Product::run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const {
-  const std::int64_t groups = problem_.batches();
   std::vector<Arg> args = operand_arguments(operands, 0);
   args.insert(args.end(), {problem_.m, problem_.n / problem_.halves(), problem_.k});
   if (const auto& arrays = problem_.arrays) {
     args.insert(args.end(), {arrays->a, arrays->b, pointer_to(arrays->c), arrays->d, pointer_to(arrays->sizes),
-                             pointer_to(arrays->pitches), groups});
+                             pointer_to(arrays->pitches), problem_.batches()});
   } else {
-    args.insert(args.end(), {*problem_.group_sizes, problem_.group_sizes->strides()[0], groups, division_.slice_steps,
-                             parts_in(scratch), arrivals_in(scratch)});
+    args.insert(args.end(),
+                {list_strips(stream, scratch), division_.slice_steps, parts_in(scratch), arrivals_in(scratch)});
   }
   epilogue_.append_arguments(args, scratch);
   kernel_->launch(stream, {division_.all_tiles, division_.slices}, args);

@@ -23,6 +23,8 @@ class Product {
 
   bool unpacks_in_loop() const { return problem_.weights && !config_.repacks_b; }
   bool is_split(SplitKMode mode) const { return division_.split_tiles > 0 && config_.split_k_mode == mode; }
+  /// The most rows of tiles that groups of rows may have together.
+  std::int64_t strips() const { return division_.all_tiles / std::max<std::int64_t>(1, division_.tiles_across); }
   Constants type_constants() const;
   Constants array_forms() const;
   Kernel make_kernel(const std::string& epilogue) const;
@@ -33,6 +35,7 @@ class Product {
   Arg parts_in(const Scratch& scratch) const;
   Arg arrivals_in(const Scratch& scratch) const;
   void run_tiles(const Stream& stream, const Operands& operands, std::int64_t number, const Scratch& scratch) const;
+  TensorView list_strips(const Stream& stream, const Scratch& scratch) const;
   void run_groups(const Stream& stream, const Operands& operands, const Scratch& scratch) const;
 
   const GemmProblem& problem_;
@@ -46,6 +49,7 @@ class Product {
   std::int64_t arrivals_ = 0;  ///< Counters.
   std::size_t parts_offset_ = 0;
   std::size_t arrivals_offset_ = 0;
+  std::size_t strips_offset_ = 0;
   std::optional<Kernel> kernel_;
   std::optional<Kernel> finish_;
 };

@@ -13,10 +13,11 @@ namespace {
 
 constexpr int kVectorBytes = 16;
 
-constexpr std::pair<WeightFormat, std::string_view> kFormats[] = {
-    {WeightFormat::Gptq, "gptq"},  {WeightFormat::Awq, "awq"},   {WeightFormat::Q8_0, "q8_0"},
-    {WeightFormat::Q4_0, "q4_0"},  {WeightFormat::Q4_K, "q4_k"}, {WeightFormat::Q6_K, "q6_k"},
-    {WeightFormat::Mxfp4, "mxfp4"}};
+const ops::FormatTraits& traits_of(WeightFormat format) {
+  const auto* found = std::ranges::find(ops::kWeightFormats, format, &ops::FormatTraits::format);
+  if (found == std::end(ops::kWeightFormats)) refuse("{} is no format of weights", static_cast<int>(format));
+  return *found;
+}
 
 /// Kernels read it in words, which TMA fetches.
 void require_words(const TensorView& tensor, int word_bytes, const std::string& name) {
@@ -30,20 +31,22 @@ void require_words(const TensorView& tensor, int word_bytes, const std::string& 
 
 }  // namespace
 
-std::string_view name_of(WeightFormat format) {
-  const auto* found = std::ranges::find(kFormats, format, [](const auto& one) { return one.first; });
-  if (found == std::end(kFormats)) refuse("{} is no format of weights", static_cast<int>(format));
-  return found->second;
-}
+std::string_view name_of(WeightFormat format) { return traits_of(format).name; }
 
 WeightFormat parse_weight_format(std::string_view name) {
-  for (const auto& [format, spelling] : kFormats) {
-    if (spelling == name) return format;
+  for (const ops::FormatTraits& one : ops::kWeightFormats) {
+    if (one.name == name) return one.format;
   }
-  refuse("'format' is '{}', but must be one of {}", name, join(kFormats, [](auto& one) { return one.second; }));
+  refuse("'format' is '{}', but must be one of {}", name,
+         join(ops::kWeightFormats, [](auto& one) { return one.name; }));
 }
 
 namespace ops {
+
+WeightForm WeightForm::usual(WeightFormat format, std::int64_t k, std::int64_t n) {
+  const FormatTraits& traits = traits_of(format);
+  return {format, k, n, traits.bits, traits.group, traits.scale_type};
+}
 
 DType WeightForm::scale_word() const { return unsigned_of_size(numbers_for_group() * size_of(scale_type)); }
 

@@ -16,14 +16,12 @@ struct BlockFormat {
   WeightFormat format;
   int length;
   int bytes;
-  int bits;  ///< As it is packed.
-  int group;
 };
 
-constexpr BlockFormat kBlockFormats[] = {{WeightFormat::Q8_0, 32, 34, 8, 32},
-                                         {WeightFormat::Q4_0, 32, 18, 4, 32},
-                                         {WeightFormat::Q4_K, 256, 144, 4, 32},
-                                         {WeightFormat::Q6_K, 256, 210, 8, 16}};
+constexpr BlockFormat kBlockFormats[] = {{WeightFormat::Q8_0, 32, 34},
+                                         {WeightFormat::Q4_0, 32, 18},
+                                         {WeightFormat::Q4_K, 256, 144},
+                                         {WeightFormat::Q6_K, 256, 210}};
 
 void require_just(const Stream& stream, WeightFormat format, const WeightArrays& arrays,
                   std::initializer_list<std::string_view> needed) {
@@ -57,7 +55,7 @@ Published from_words(WeightFormat format, const WeightArrays& arrays) {
   const TensorView &qweight = *arrays.qweight, &qzeros = *arrays.qzeros, &scales = *arrays.scales;
   if (qweight.dtype() != u32) require_dtype(qweight, i32, "qweight");
   if (qzeros.dtype() != u32) require_dtype(qzeros, i32, "qzeros");
-  if (scales.dtype() != bf16 && scales.dtype() != f32) require_dtype(scales, f16, "scales");
+  require_network_float(scales, "scales");
   const bool is_gptq = format == WeightFormat::Gptq;
   const std::int64_t n = columns_of(qweight) * (is_gptq ? 1 : 8);
   const int bits = is_gptq && n > 4 && columns_of(qzeros) == cdiv(n, 4) ? 8 : 4;
@@ -80,12 +78,13 @@ Published from_blocks(const BlockFormat& kind, const TensorView& blocks) {
            kind.bytes);
   }
   const std::int64_t k = columns_of(blocks) / kind.bytes * kind.length;
-  return {.form = {kind.format, k, rows_of(blocks), kind.bits, kind.group, f16},
+  const WeightForm form = WeightForm::usual(kind.format, k, rows_of(blocks));
+  return {.form = form,
           .batch = batch_of(blocks.shape()),
           .codes = blocks,
           .scales = blocks,
           .zeros = blocks,
-          .group = kind.group,
+          .group = form.group,
           .block_length = kind.length,
           .block_bytes = kind.bytes};
 }
@@ -103,7 +102,7 @@ Published from_mxfp4(const TensorView& blocks, const TensorView& scales) {
   const TensorView starts = blocks.select(-1, 0);
   const TensorView codes =
       reshaped(starts, rows_of(starts), columns_of(starts) * kBytes, row_stride_of(starts), column_stride_of(blocks));
-  const WeightForm form{WeightFormat::Mxfp4, columns_of(scales) * kLength, rows_of(scales), 4, kLength, u8};
+  const WeightForm form = WeightForm::usual(WeightFormat::Mxfp4, columns_of(scales) * kLength, rows_of(scales));
   return {form, batch_of(scales.shape()), codes, scales, codes, kLength};
 }
 

@@ -20,7 +20,7 @@ void check_call(const Stream& stream, const TensorView& codes, const TensorView&
   require_scale_block(block);
   require_device(stream, x, "x");
   require_matrices(x, "x");
-  if (x.dtype() != f16 && x.dtype() != bf16) require_dtype(x, f32, "x");
+  require_network_float(x, "x");
   if (std::max(rows_of(x), columns_of(x)) > kLongestSide)
     refuse("'x' has the shape {}, and no side may pass {}", to_string(x.shape()), kLongestSide);
   const auto check_result = [&](const TensorView& result, DType type, std::int64_t columns, std::string_view name) {

@@ -12,13 +12,7 @@ ops::WeightForm form_for(WeightFormat format, std::int64_t group, std::int64_t k
   if (!is_power_of_two(static_cast<int>(std::min<std::int64_t>(group, INT32_MAX))) || group < ops::kShortestGroup ||
       group > ops::kLongestGroup)
     refuse("'group' is {}, but must be 16, 32, 64 or 128", group);
-  const bool is_q6 = format == WeightFormat::Q6_K;
-  ops::WeightForm form{format,
-                       k,
-                       n,
-                       is_q6 || format == WeightFormat::Q8_0 ? 8 : 4,
-                       is_q6 ? 16 : 32,
-                       format == WeightFormat::Mxfp4 ? u8 : f16};
+  ops::WeightForm form = ops::WeightForm::usual(format, k, n);
   if (form.has_zeros()) form.group = static_cast<int>(group);
   return form;
 }
@@ -29,6 +23,12 @@ double from_e2m1(int code) {
 }
 
 }  // namespace
+
+std::vector<std::string> PackedBuffers::formats() {
+  std::vector<std::string> names;
+  for (const ops::FormatTraits& format : ops::kWeightFormats) names.emplace_back(format.name);
+  return names;
+}
 
 PackedBuffers::PackedBuffers(std::string_view format, std::int64_t group, const Dims& batch, std::int64_t k,
                              std::int64_t n)

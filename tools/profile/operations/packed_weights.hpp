@@ -9,7 +9,7 @@ namespace tw::profile {
 class PackedBuffers {
  public:
   /// The choices of a flag. Their scales are 1 and 2, so that every weight is exact in 16 bits.
-  static std::vector<std::string> formats() { return {"gptq", "awq", "q8_0", "q4_0", "q4_k", "q6_k", "mxfp4"}; }
+  static std::vector<std::string> formats();
 
   /// `group` counts only where the format has no length of its own.
   PackedBuffers(std::string_view format, std::int64_t group, const Dims& batch, std::int64_t k, std::int64_t n);
