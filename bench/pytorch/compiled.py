@@ -106,8 +106,8 @@ def measure(name: str, device: str, card: Card) -> dict[str, Any]:
     with card.turn(), torch.profiler.profile() as profile:
         for _ in range(STEPS):
             step()
-    events = [each for each in profile.key_averages() if each.key.startswith("triton_")]
-    kernels = {each.key: each.device_time_total / STEPS for each in events if each.device_type.name == "CUDA"}
+    events = {each.key.removeprefix("tw_"): each for each in profile.key_averages() if each.device_type.name == "CUDA"}
+    kernels = {name: each.device_time_total / STEPS for name, each in events.items() if name.startswith("triton_")}
     return {"first": first, "norm": norm, "kernels": kernels}
 
 
