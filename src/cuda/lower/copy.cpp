@@ -118,9 +118,12 @@ class CopyLowering {
       const Address target = to.address(first);
       const Operand live_bytes =
           emitter_.cast(emitter_.apply(Fn::Mul, from.live_length(first), shared_.element_bytes), u32);
+      // Nothing reads the padding, and its addresses need not be aligned.
+      const Operand is_own =
+          emitter_.both(emitter_.thread_lacks(layout.copy_bits()), emitter_.is_inside(layout, first));
       emitter_.emit({.opcode = Opcode::CopyAsync,
                      .in = {target.base, emitter_.apply(Fn::Add, source.base, source.offset), live_bytes},
-                     .guard = emitter_.both(is_wanted_, emitter_.thread_lacks(layout.copy_bits())),
+                     .guard = emitter_.both(is_wanted_, is_own),
                      .amount = feed_.vectors.length * shared_.element_bytes,
                      .offset = target.offset});
     }
