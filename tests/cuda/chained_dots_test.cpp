@@ -47,6 +47,8 @@ const Chain kChains[] = {
     {"mask_of_both_sides", 4, "mask: skipped", "select(n < N && !(n > m + shift || n < m - 200), score, 1.f)"},
     {"mask_of_what_goes", 4, "mask: skipped", "select(n >= N, 5.f, score)"},
     {"mask_that_wraps", 4, "mask: skipped", "select(n + shift * 50000000 + 147483500 > 0, score, 1.f)"},
+    {"mask_in_a_branch", 4, "a is computed in registers", "score; if (first & 64) score = select(n < m, score, 1.f)"},
+    {"inline_ptx", 4, "a is computed in registers", R"(inline_ptx<float>("abs.f32 $0, $1;", "=f,f", 1, score))"},
     {.name = "scaled_left", .dots_in_code = 4, .remark = "a goes through shared memory", .left = "tile * (half)2"},
     {.name = "one_warpgroup", .dots_in_code = 2, .remark = "4 warps that fetch for themselves", .rows = 64},
     {.name = "one_stage_is_only_a_hint", .dots_in_code = 4, .remark = "load: 8 stages", .stages = 1},

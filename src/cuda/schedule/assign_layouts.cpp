@@ -103,8 +103,8 @@ class LayoutAssigner {
     };
     for (const Value* result : op.results) {
       const std::optional<Slot> slot = slot_of(result);
-      const bool is_from_dot = op.kind == OpKind::Dot || (op.kind != OpKind::Broadcast &&
-                                                          any_from_dot(slot ? slot->inputs() : lazy_operands(*result)));
+      const Values inputs = slot ? slot->inputs() : op.kind == OpKind::InlinePtx ? op.operands : lazy_operands(*result);
+      const bool is_from_dot = op.kind == OpKind::Dot || (op.kind != OpKind::Broadcast && any_from_dot(inputs));
       for (const Value* output : slot ? slot->outputs() : op.results) from_dot_[output->id] = is_from_dot;
     }
   }

@@ -12,8 +12,20 @@ namespace {
 
 using namespace ir;
 
+/// A branch that only computes and loads, as one that masks some tiles does. It counts as a single step.
+bool is_plain_branch(const Op* op) {
+  const auto is_plain = [](const Op* inner) { return is_formula_step(*inner) || inner->kind == OpKind::Load; };
+  return op != nullptr && op->kind == OpKind::If &&
+         std::ranges::all_of(op->regions, [&](const Block* arm) { return std::ranges::all_of(arm->ops, is_plain); });
+}
+
 bool uses_result(const Op& op, const Op* dot) {
-  return std::find(op.operands.begin(), op.operands.end(), dot->result()) != op.operands.end();
+  const auto arm_uses = [&](const Block* arm) {
+    return std::ranges::count(arm->yields, dot->result()) > 0 ||
+           std::ranges::any_of(arm->ops, [&](const Op* inner) { return uses_result(*inner, dot); });
+  };
+  return std::ranges::count(op.operands, dot->result()) > 0 ||
+         (is_plain_branch(&op) && std::ranges::any_of(op.regions, arm_uses));
 }
 
 /// It may stand between dots that are launched together.
@@ -40,6 +52,7 @@ class DotLauncher : public Rewriter {
 
   void rewrite(const Op& op) override {
     if (op.parent->parent != nullptr && !is_control_flow(*op.parent->parent)) return copy(op);
+    if (is_plain_branch(op.parent->parent)) return copy(op);
     const std::vector<Op*>& ops = op.parent->ops;
     if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
       is_crowded(*op.parent) ? settle(count(under_way_)) : settle_for(op);
@@ -53,6 +66,7 @@ class DotLauncher : public Rewriter {
       release_free_stages();
     } else {
       const bool runs_beside = is_preparation(op) || op.kind == OpKind::Reduce || op.kind == OpKind::Load ||
+                               (op.kind == OpKind::InlinePtx && !op.attrs.is_volatile) || is_plain_branch(&op) ||
                                is<action::Acquire, action::Copy, action::Publish>(&op);
       runs_beside ? settle_for(op) : settle(count(under_way_));
       has_worked_ = has_worked_ || (op.kind == OpKind::Elementwise && op.result()->type.rank() > 1 &&
@@ -171,10 +185,14 @@ bool follows_another_dot(const Op& dot) {
   while (!pending.empty()) {
     const Op* op = pending.back()->def;
     pending.pop_back();
-    if (op == nullptr || op->parent != dot.parent || std::find(seen.begin(), seen.end(), op) != seen.end()) continue;
+    if (op == nullptr || std::find(seen.begin(), seen.end(), op) != seen.end()) continue;
+    const Op* owner = op->parent->parent;
+    if (op->parent != dot.parent && (!is_plain_branch(owner) || owner->parent != dot.parent)) continue;
     if (op->kind == OpKind::Dot) return true;
     seen.push_back(op);
     pending.insert(pending.end(), op->operands.begin(), op->operands.end());
+    if (!is_plain_branch(op)) continue;
+    for (const Block* arm : op->regions) pending.insert(pending.end(), arm->yields.begin(), arm->yields.end());
   }
   return false;
 }

@@ -50,6 +50,11 @@ Sources find_sources(const Value* operand) {
     if (op != nullptr && op->kind == OpKind::Elementwise) {
       sources.has_function = sources.has_function || info(op->attrs.fn).domain == Domain::Float;
       for (const Value* input : op->operands) pending.push_back({input, atom.axes});
+    } else if (op != nullptr && (op->kind == OpKind::InlinePtx || op->kind == OpKind::If)) {
+      // Their results have a layout of their own, which is that of a dot's sums if they take any.
+      sources.has_other = true;
+      for (const Value* input : op->kind == OpKind::If ? slot_of(atom.value)->inputs() : op->operands)
+        pending.push_back({input, atom.axes});
     } else if (op != nullptr && is_shape_op(*op) && operand_index_map(*op)) {
       // A reshape that only renames bits, as when packed words are spread out. None of its axes is the operand's.
       pending.push_back({op->operands[0], std::vector<int>(op->operands[0]->type.rank(), -1)});
