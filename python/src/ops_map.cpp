@@ -135,17 +135,15 @@ nb::str result_type(nb::handle kind, nb::handle expression, nb::handle functions
       name_of(reduce_result(reduction, {text, inputs}, {.functions = to_text(functions, "functions")}).dtype));
 }
 
-nb::list steps(const std::string& expression, const std::vector<std::string>& inputs, const std::string& functions) {
-  nb::list all;
-  for (const ops::ExpressionStep& step : ops::expression_steps(expression, {inputs.begin(), inputs.end()}, functions)) {
-    all.append(nb::make_tuple(step.operation, step.operands, step.pattern));
-  }
-  return all;
+nb::tuple derivative(const std::string& expression, const std::vector<std::string>& inputs,
+                     const std::string& functions, const std::string& by, const std::string& seed) {
+  const auto [text, obstacle] = ops::differentiate(expression, {inputs.begin(), inputs.end()}, functions, by, seed);
+  return nb::make_tuple(text, obstacle);
 }
 
 const Submodule kMap("map", [](nb::module_& module) {
   module.def("apply", apply, nb::arg("wanted"), nb::arg("functions").none(), nb::arg("any_layout"), nb::arg("inputs"));
-  module.def("steps", steps);
+  module.def("derivative", derivative);
   module.def("result_type", result_type, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("fold", fold, nb::arg("kind").none(), nb::arg("expression").none(), nb::arg("axis").none(),
              nb::arg("keepdims"), nb::arg("order").none(), nb::arg("out").none(), nb::arg("accumulate"),

@@ -4,7 +4,7 @@
 
 #include "front/tilec/lexer.hpp"
 #include "front/tilec/parser.hpp"
-#include "ops/expression/steps.hpp"
+#include "ops/expression/derivative.hpp"
 #include "ops/expression/translate.hpp"
 #include "runtime/context/context.hpp"
 #include "support/per_thread.hpp"
@@ -68,10 +68,10 @@ std::shared_ptr<const Expression> compile_expression(std::string_view text, std:
   return std::static_pointer_cast<const Expression>(std::move(found));
 }
 
-std::vector<ExpressionStep> expression_steps(std::string_view text, const std::vector<std::string_view>& inputs,
-                                             std::string_view functions) {
+Derivative differentiate(std::string_view text, const std::vector<std::string_view>& inputs, std::string_view functions,
+                         std::string_view by, std::string_view seed) {
   tilec::Program program;
-  return steps_of(parse(text, inputs, program), functions);
+  return derivative_of(parse(text, inputs, program), functions, by, seed);
 }
 
 }  // namespace tw::ops

@@ -39,18 +39,15 @@ struct Expression {
 std::shared_ptr<const Expression> compile_expression(std::string_view text, std::span<const ExpressionInput> inputs,
                                                      std::string_view name, std::string_view functions = {});
 
-/// One node of an expression, for a caller that rewrites it.
-struct ExpressionStep {
-  /// An operator such as "-" or "?:", a built-in's name, "cast", "input", "function" for one of the user's, or else "".
-  std::string operation;
-  int operands = 0;
-  /// Its text, with "{}" for each operand.
-  std::string pattern;
+struct Derivative {
+  std::string text;      ///< An expression, or "" if it is 0 everywhere.
+  std::string obstacle;  ///< If there is none, what kind of expression this is, as in "an expression that calls 'f'".
 };
 
-/// The nodes of an expression that compiles, each after its operands.
-std::vector<ExpressionStep> expression_steps(std::string_view text, const std::vector<std::string_view>& inputs,
-                                             std::string_view functions);
+/// `seed`, an expression, times the derivative of one that compiles by the input `by`. Slopes go from the root down, so
+/// an inner function that is level stops an infinite one. An arm of a choice that is not taken adds nothing, even NaN.
+Derivative differentiate(std::string_view text, const std::vector<std::string_view>& inputs, std::string_view functions,
+                         std::string_view by, std::string_view seed);
 
 /// The type that PyTorch gives an operation on tensors of these two types.
 DType promote(DType a, DType b);

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 import tilewright as tw
-from tilewright.ops import _derivatives
 
 
 @pytest.fixture
@@ -21,15 +20,26 @@ def assert_same_gradients(torch, ours, theirs, inputs, **tolerance):
     torch.testing.assert_close(*(torch.autograd.grad(y, inputs, slope) for y in (ours, theirs)), **tolerance)
 
 
+BY_OPERANDS = {
+    1: """identity cast negation relu abs fabs square reciprocal sqrt rsqrt cbrt rcbrt exp exp_exact exp2 exp10 expm1
+    log log_exact log2 log10 log1p sin cos tan sinpi cospi sinh cosh tanh asin arcsin acos arccos atan arctan
+    asinh arcsinh acosh arccosh atanh arctanh degrees radians erf erfc erfcx erfinv erfcinv normcdf normcdfinv
+    gamma tgamma gammaln lgamma sigmoid log_sigmoid softplus softrelu softsign silu mish gelu gelu_erf gelu_tanh""",
+    2: """+ add - sub rsub * mul / div div_exact rdiv max min fmax fmin fdim copysign mod fmod remainder rmod ldexp
+    scalbn power pow rpow hypot logaddexp atan2 arctan2 smooth_l1""",
+    3: """fma clip ?: select where""",
+}
 SPELLINGS = {"?:": "x > 0.5 ? y : z", "cast": "(double)x", "ldexp": "ldexp(x, 3)", "scalbn": "scalbn(x, 3)"}
 SPELLINGS |= {name: f"{name}(x > 0.5, y, z)" for name in ("select", "where")}
 SPELLINGS |= {name: f"{name}(x + 1)" for name in ("acosh", "arccosh")}
 SPELLINGS |= {operator: f"x {operator} y" for operator in "+-*/"}
 
 
-@pytest.mark.parametrize("name", [*_derivatives._RULES, *_derivatives._CHOICES])
-def test_each_rule_agrees_with_finite_differences(torch, leaves, name):
-    expression = SPELLINGS.get(name) or f"{name}({', '.join('xyz'[: len(_derivatives._RULES[name])])})"
+@pytest.mark.parametrize(
+    ("name", "operands"), [(name, n) for n, names in BY_OPERANDS.items() for name in names.split()]
+)
+def test_each_rule_agrees_with_finite_differences(torch, leaves, name, operands):
+    expression = SPELLINGS.get(name) or f"{name}({', '.join('xyz'[:operands])})"
     names = [each for each in "xyz" if each in re.findall(r"\w+", expression)]
     inputs = [(0.1 + 0.8 * torch.rand(6, dtype=torch.float64)).requires_grad_() for _ in names]
     assert torch.autograd.gradcheck(

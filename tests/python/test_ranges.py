@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import tilewright as tw
-from tilewright.ops import _derivatives
+from tilewright.ops import _expressions
 
 TOLERANCES = {"float16": 2e-3, "bfloat16": 1.6e-2, "float32": 2e-5, "float64": 1e-12}
 
@@ -268,7 +268,7 @@ def test_slopes_reach_their_limits(torch, device, name):
     dtype = getattr(torch, name)
     far = torch.tensor([1e10, 1e15, 1e20, 1e30, torch.finfo(dtype).max, math.inf], dtype=dtype)
     x = torch.stack([-far, far]).to(device)
-    slopes = [_derivatives.derivative(f"{function}(x)", ["x"], "", "x", "one") for function in LIMITS]
+    slopes = [_expressions.derivative(f"{function}(x)", ["x"], "", "x", "one") for function in LIMITS]
     for (function, limits), slope in zip(LIMITS.items(), tw.ops.map(slopes, x=x, one=torch.ones_like(x)), strict=True):
         want = torch.tensor(limits, dtype=dtype)[:, None].expand(2, 6)
         torch.testing.assert_close(slope.cpu(), want, atol=1e-6, rtol=0, msg=lambda text, f=function: f"{f}: {text}")

@@ -8,8 +8,8 @@ from typing import Any
 from .._core import map as _native
 from .._frameworks import Tensor
 from ..errors import CallError
+from ._autograd import no_backward
 from ._calls import Call
-from ._derivatives import derivative
 from ._operator import Gradients, Operator, torch_dtype, with_rank
 
 Inputs = Mapping[str, Any]
@@ -173,6 +173,14 @@ def _sum_to(like: Tensor, shape: Sequence[int], expression: str, functions: str,
     padded = (1,) * (len(shape) - like.ndim) + tuple(like.shape)
     axes = [axis for axis, extent in enumerate(shape) if padded[axis] != extent]
     return fold("sum", expression, axes, inputs, out_dtype=like.dtype, functions=functions).reshape(like.shape)
+
+
+def derivative(expression: str, inputs: Collection[str], functions: str, by: str, seed: str) -> str:
+    """`seed` times the derivative by the input `by`, or "" if that is 0 everywhere."""
+    text, obstacle = _native.derivative(expression, list(inputs), functions, by, seed)
+    if obstacle:
+        raise no_backward(obstacle)
+    return text
 
 
 def gradients_of(
