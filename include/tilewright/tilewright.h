@@ -391,9 +391,25 @@ typedef struct tw_attention_options {
   size_t workspace_bytes;
   int32_t causal;
   int32_t key_splits;
+  const int64_t* window_left; /* NULL means no bound. */
+  const int64_t* window_right;
+  double softcap; /* 0 means none. */
+  const tw_tensor* sinks;
+  const char* score;
+  const char* mask;
+  const tw_value* inputs;
+  size_t input_count;
+  const tw_tensor* query_starts;
+  const tw_tensor* key_starts;
+  const tw_value* k_scale; /* These two and `seed` need no names. */
+  const tw_value* v_scale;
+  double dropout;
+  const tw_value* seed;
+  const tw_tensor* d_sinks;       /* The backward pass writes it, */
+  const tw_tensor* d_log_sum_exp; /* and reads this. */
 } tw_attention_options;
 
-/* Tensors are [batch, head, token, feature]. */
+/* Tensors are [batch, head, token, feature], or [token, head, feature] where they have starts. */
 TW_C_API tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
                                 const tw_tensor* v, const tw_attention_options* options);
 TW_C_API tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk,

@@ -143,19 +143,20 @@ Constants constants_of(std::span<const tw_value> values) {
   return constants;
 }
 
+Operand operand_of(const tw_value& value, const Stream& stream, std::string_view name) {
+  if (value.kind == TW_VALUE_TENSOR) return view_of(value.as.tensor, stream, name);
+  if (value.kind == TW_VALUE_REAL) return value.as.real;
+  if (value.kind == TW_VALUE_BOOL) return value.as.integer != 0;
+  if (value.kind == TW_VALUE_INTEGER) return value.as.integer;
+  if (value.kind == TW_VALUE_UNSIGNED) return value.as.natural;
+  refuse("'{}' has the kind {}, but an input is a tensor or a number", name, value.kind);
+}
+
 void read_operands(std::span<const tw_value> values, const Stream& stream, std::vector<NamedOperand>& operands) {
-  const auto operand_of = [&](const tw_value& value) -> Operand {
-    if (value.kind == TW_VALUE_TENSOR) return view_of(value.as.tensor, stream, value.name);
-    if (value.kind == TW_VALUE_REAL) return value.as.real;
-    if (value.kind == TW_VALUE_BOOL) return value.as.integer != 0;
-    if (value.kind == TW_VALUE_INTEGER) return value.as.integer;
-    if (value.kind == TW_VALUE_UNSIGNED) return value.as.natural;
-    refuse("'{}' has the kind {}, but an input is a tensor or a number", value.name, value.kind);
-  };
   operands.clear();
   for (const tw_value& value : values) {
     if (value.name == nullptr) refuse("input {} has no name", operands.size());
-    operands.push_back({value.name, operand_of(value)});
+    operands.push_back({value.name, operand_of(value, stream, value.name)});
   }
 }
 

@@ -70,6 +70,7 @@ Dims dims_of(const std::int64_t* values, std::int64_t rank, std::string_view nam
 
 Arg argument_of(const tw_value& value, const Stream& stream);
 Constants constants_of(std::span<const tw_value> values);
+Operand operand_of(const tw_value& value, const Stream& stream, std::string_view name);
 /// Replaces the contents of `operands`.
 void read_operands(std::span<const tw_value> values, const Stream& stream, std::vector<NamedOperand>& operands);
 

@@ -2,6 +2,7 @@
 // that it ever sets.
 #include "c_api/boundary.hpp"
 #include "support/per_thread.hpp"
+#include "tilewright/attention.hpp"
 #include "tilewright/conv.hpp"
 #include "tilewright/experts.hpp"
 #include "tilewright/gemm.hpp"
@@ -31,6 +32,36 @@ void read_epilogue(const Given& given, const Stream& stream, Options& options) {
   }
   options.allow_tf32 = given.allow_tf32 != 0;
   options.workspace = {given.workspace, given.workspace_bytes};
+}
+
+template <class T>
+std::optional<T> unless_null(const T* value) {
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
+void read_attention(const tw_attention_options& given, const Stream& stream, AttentionOptions& options) {
+  const auto optional_operand = [&](const tw_value* value, std::string_view name) {
+    return value != nullptr ? std::optional(operand_of(*value, stream, name)) : std::nullopt;
+  };
+  options.causal = given.causal != 0;
+  options.scale = unless_null(given.scale);
+  options.lengths = optional_view_of(given.lengths, stream, "lengths");
+  options.page_table = optional_view_of(given.page_table, stream, "page_table");
+  options.log_sum_exp = optional_view_of(given.log_sum_exp, stream, "log_sum_exp");
+  options.key_splits = given.key_splits;
+  options.workspace = {given.workspace, given.workspace_bytes};
+  options.window = {unless_null(given.window_left), unless_null(given.window_right)};
+  options.softcap = given.softcap != 0 ? std::optional(given.softcap) : std::nullopt;
+  options.sinks = optional_view_of(given.sinks, stream, "sinks");
+  options.score = text_or_empty(given.score);
+  options.mask = text_or_empty(given.mask);
+  read_operands(items_of(given.inputs, given.input_count, "inputs"), stream, options.inputs);
+  options.query_starts = optional_view_of(given.query_starts, stream, "query_starts");
+  options.key_starts = optional_view_of(given.key_starts, stream, "key_starts");
+  options.k_scale = optional_operand(given.k_scale, "k_scale");
+  options.v_scale = optional_operand(given.v_scale, "v_scale");
+  options.dropout = given.dropout;
+  options.seed = optional_operand(given.seed, "seed");
 }
 
 GemmPacking packing_of(std::int32_t packing, std::string_view name) {
@@ -150,6 +181,33 @@ tw_status tw_experts_packed(const tw_stream* stream, const tw_tensor* y, const t
                             const tw_weights* w_out, const tw_tensor* chosen, const tw_tensor* shares,
                             const tw_expert_options* options) {
   return run_experts(stream, y, x, w_in, w_out, chosen, shares, options);
+}
+
+tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
+                       const tw_tensor* v, const tw_attention_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const Spare<Reused<AttentionOptions>> spare;
+    read_attention(read_sized(options, "options"), queue, spare->value);
+    attention(queue, view_of(out, queue, "out"), view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"),
+              spare->value);
+  });
+}
+
+tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk, const tw_tensor* dv,
+                                const tw_tensor* d_out, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
+                                const tw_tensor* v, const tw_attention_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_attention_options given = read_sized(options, "options");
+    const Spare<Reused<AttentionOptions>> spare;
+    read_attention(given, queue, spare->value);
+    const AttentionGradients gradients{view_of(dq, queue, "dq"), view_of(dk, queue, "dk"), view_of(dv, queue, "dv"),
+                                       optional_view_of(given.d_sinks, queue, "d_sinks"),
+                                       optional_view_of(given.d_log_sum_exp, queue, "d_log_sum_exp")};
+    attention_backward(queue, gradients, view_of(d_out, queue, "d_out"), view_of(out, queue, "out"),
+                       view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"), spare->value);
+  });
 }
 
 tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,

@@ -1,6 +1,5 @@
 // The operators that take no expression.
 #include "c_api/boundary.hpp"
-#include "tilewright/attention.hpp"
 #include "tilewright/copy.hpp"
 #include "tilewright/rows.hpp"
 
@@ -49,17 +48,6 @@ CrossEntropyOptions loss_options(const tw_cross_entropy_options* options, int ax
   CrossEntropyOptions known{.axis = axis, .label_smoothing = given.label_smoothing};
   if (given.ignore_index != nullptr) known.ignore_index = *given.ignore_index;
   return known;
-}
-
-AttentionOptions attention_options(const tw_attention_options* options, const Stream& stream) {
-  const tw_attention_options given = read_sized(options, "options");
-  return {given.causal != 0,
-          given.scale != nullptr ? std::optional(*given.scale) : std::nullopt,
-          optional_view_of(given.lengths, stream, "lengths"),
-          optional_view_of(given.page_table, stream, "page_table"),
-          optional_view_of(given.log_sum_exp, stream, "log_sum_exp"),
-          given.key_splits,
-          {given.workspace, given.workspace_bytes}};
 }
 
 }  // namespace
@@ -137,25 +125,5 @@ tw_status tw_cross_entropy_backward(const tw_stream* stream, const tw_tensor* dl
     cross_entropy_backward(queue, view_of(dlogits, queue, "dlogits"), view_of(dlosses, queue, "dlosses"),
                            view_of(logits, queue, "logits"), view_of(labels, queue, "labels"),
                            loss_options(options, axis));
-  });
-}
-
-tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
-                       const tw_tensor* v, const tw_attention_options* options) {
-  return guarded([&] {
-    const Stream& queue = stream_of(stream);
-    attention(queue, view_of(out, queue, "out"), view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"),
-              attention_options(options, queue));
-  });
-}
-
-tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk, const tw_tensor* dv,
-                                const tw_tensor* d_out, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
-                                const tw_tensor* v, const tw_attention_options* options) {
-  return guarded([&] {
-    const Stream& queue = stream_of(stream);
-    attention_backward(queue, {view_of(dq, queue, "dq"), view_of(dk, queue, "dk"), view_of(dv, queue, "dv")},
-                       view_of(d_out, queue, "d_out"), view_of(out, queue, "out"), view_of(q, queue, "q"),
-                       view_of(k, queue, "k"), view_of(v, queue, "v"), attention_options(options, queue));
   });
 }

@@ -50,6 +50,15 @@ std::vector<OperatorCase> attentions() {
              return Shapes{tokens(1), tokens(1), tokens(n), tokens(n)};
            },
            [](const Tensors& t) -> Bound { return [=](const Stream& s) { attention(s, t[0], t[1], t[2], t[3]); }; }},
+          {"attention with expressions", 1,
+           [=](std::int64_t n) {
+             return Shapes{tokens(n), tokens(n), tokens(n), {{n}}};
+           },
+           [](const Tensors& t) -> Bound {
+             const AttentionOptions options{
+                 .score = "score + bias", .mask = "key <= query + far", .inputs = {{"bias", t[3]}, {"far", 2}}};
+             return [=](const Stream& s) { attention(s, t[0], t[1], t[2], t[2], options); };
+           }},
           {"attention_backward", 5,
            [=](std::int64_t n) {
              Shapes shapes(9, tokens(n));

@@ -193,7 +193,7 @@ TEST(AttentionErrors, NameTheOperand) {
   EXPECT_THAT(error(fits, fits, fits, {1, 4, 9, 16}), HasSubstr("'v' has the shape"));
   EXPECT_THAT(error(fits, fits, fits, fits, bf16), HasSubstr("'v' has the type bf16"));
   EXPECT_THAT(error({1, 4, 9, 16}, fits, fits, fits), HasSubstr("'out' has the shape"));
-  EXPECT_THAT(error(fits, {1, 4, 8, 257}, fits, fits), HasSubstr("'q' has 257 features"));
+  EXPECT_THAT(error(fits, {1, 4, 8, 577}, fits, fits), HasSubstr("'q' has 577 features"));
   const Tensor x = Tensor::empty(Device::cpu(), f16, fits);
   EXPECT_THAT(test::error_of([&] { attention(Device::cpu(), x, x, x, x); }), HasSubstr("must not overlap 'q'"));
 }

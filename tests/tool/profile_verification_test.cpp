@@ -39,6 +39,10 @@ INSTANTIATE_TEST_SUITE_P(
         "--operation=conv2d --n=1 --h=5 --w=6 --c=3 --k=4 --stride_h=2 --layout=nchw,nhwc",
         "--operation=attention --queries=9 --keys=5,20 --features=16 --heads=2 --key_heads=1 --causal "
         "--pass=forward,backward",
+        "--operation=attention --queries=12 --features=16 --heads=2 --batch=3 --packed --window_left=5 --softcap=2 "
+        "--sinks '--score=score * (1 + head) + 0.1 * key' '--mask=key % 4 != batch' --pass=forward,backward",
+        "--operation=attention --queries=2 --keys=32 --page=8 --batch=2 --heads=2 --key_heads=1 --features=24 "
+        "--value_features=16 --latent --packed=false,true --key_type=f16,fe4m3",
         "--operation=softmax --rows=3 --columns=77 --type=bf16,f64 --pass=forward,backward",
         "--operation=log_softmax --rows=3 --columns=77 --pass=forward,backward",
         "--operation=softmin --rows=3 --columns=77 --pass=forward,backward",

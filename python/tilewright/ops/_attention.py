@@ -1,12 +1,17 @@
 """Scaled dot-product attention."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
 
 from .._core import attention as _native
 from .._core.pytorch import concerns
 from .._frameworks import Tensor
+from ..errors import CallError
+from . import _inputs
 from ._autograd import no_backward
 from ._calls import Call
+from ._expressions import derivative
 from ._operator import (
     AUTOCAST,
     DISPATCHER,
@@ -19,42 +24,60 @@ from ._operator import (
     torch_dtype,
 )
 
+_SETTINGS = (
+    *("causal", "scale", "lengths", "page_table", "window", "softcap", "sinks", "score", "mask", "inputs"),
+    *("query_starts", "key_starts", "k_scale", "v_scale", "dropout", "seed"),
+)
+"""In the order in which the native functions take them."""
+_settings_of = attrgetter(*_SETTINGS)
+
+
+def _require_backward(call: Call, wanted: Collection[str]) -> None:
+    for name in ("page_table", "k_scale", "v_scale"):
+        if getattr(call, name) is not None:
+            raise no_backward(f"attention with a '{name}'")
+    if call.k.element_size() == 1:
+        raise no_backward("attention with fp8 keys")
+    if not call.score:
+        return
+    names = ["score", "batch", "head", "query", "key", *call.inputs]
+    derivative(call.score, names, "", "score", "1")
+    for name in call.inputs:
+        if f"inputs.{name}" in wanted and derivative(call.score, names, "", name, "1"):
+            raise no_backward(f"the input '{name}' of attention's score: detach it")
+
 
 class _Attention(Operator):
     can_write = False
 
     def run(self, call: Call) -> Sequence[Tensor]:
-        settings = call.causal, call.scale, call.lengths, call.page_table
-        results: Sequence[Tensor] = _native.forward(call.q, call.k, call.v, *settings, True, None)
+        results: Sequence[Tensor] = _native.forward(call.q, call.k, call.v, _settings_of(call), True, None)
         return results
 
     def results(self, call: Call) -> Sequence[Tensor]:
-        rows = call.q.shape[:3]
-        return call.q.new_empty((*rows, call.v.shape[3])), call.q.new_empty(rows, dtype=torch_dtype("f32"))
+        rows = call.q.shape[:-1]
+        return call.q.new_empty((*rows, call.v.shape[-1])), call.q.new_empty(rows, dtype=torch_dtype("f32"))
 
     def keep(self, call: Call, results: Sequence[Tensor]) -> Call:
         return Call(o=results[0], lse=results[1], **vars(call))
 
     def backward(self, kept: Call, wanted: Collection[str], *slopes: Tensor | None) -> Gradients:
-        d_o: Tensor = slopes[0]
-        if kept.return_lse or kept.page_table is not None:
-            raise no_backward("attention with " + ("'return_lse'" if kept.page_table is None else "a 'page_table'"))
+        _require_backward(kept, wanted)
         del kept.out
+        d_o = kept.o.new_zeros(kept.o.shape) if slopes[0] is None else slopes[0]
         # The gradient of a sum is a broadcast scalar, whose rows no wide copy can fetch.
-        d_o = d_o if d_o.stride(3) == 1 else d_o.contiguous()
-        return dict(zip("qkv", _attention_backward(d_o=d_o, **vars(kept))))
+        d_o = d_o if d_o.stride(-1) == 1 else d_o.contiguous()
+        return dict(zip(("q", "k", "v", "sinks"), _attention_backward(d_o=d_o, d_lse=slopes[1], **vars(kept))))
 
 
 class _AttentionBackward(Operator):
     can_write = False
 
     def run(self, call: Call) -> Sequence[Tensor]:
-        return _native.backward(
-            call.d_o, call.o, call.lse, call.q, call.k, call.v, call.causal, call.scale, call.lengths
-        )
+        return _native.backward(call.d_o, call.d_lse, call.o, call.lse, call.q, call.k, call.v, _settings_of(call))
 
     def results(self, call: Call) -> Sequence[Tensor]:
-        return [each.new_empty(each.shape) for each in (call.q, call.k, call.v)]
+        return [each.new_empty(each.shape) for each in (call.q, call.k, call.v, call.sinks) if each is not None]
 
 
 _attention, _attention_backward = _Attention("attention"), _AttentionBackward("attention_backward")
@@ -70,6 +93,18 @@ def attention(
     scale: float | None = None,
     lengths: Tensor | None = None,
     page_table: Tensor | None = None,
+    window: tuple[int | None, int | None] | None = None,
+    softcap: float | None = None,
+    sinks: Tensor | None = None,
+    score: str | None = None,
+    mask: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    query_starts: Tensor | None = None,
+    key_starts: Tensor | None = None,
+    k_scale: Tensor | float | None = None,
+    v_scale: Tensor | float | None = None,
+    dropout: float = 0.0,
+    seed: Tensor | int | None = None,
     out: Tensor | None = None,
     return_lse: bool = False,
 ) -> Tensor:
@@ -77,22 +112,36 @@ def attention(
 
     `scale` is 1 / sqrt(features) by default. Consecutive query heads share a key head, and `causal` lines up the last
     query with the last key. `lengths`, int32 [batch], counts each sequence's keys. With a `page_table`, int32
-    [batch, pages], `k` and `v` are [page, head, token of the page, feature]. There is no gradient with pages.
+    [batch, pages], `k` and `v` are [page, head, token of the page, feature].
 
-    With `return_lse` it also gives the natural log of each query's denominator, in float32, and has no gradient.
+    With `window=(left, right)` a query sees so many keys before and after its own; None is no bound. `softcap` turns a
+    scaled score s into softcap * tanh(s / softcap). `sinks`, [head], are logits that join only the denominator.
+    `score` is an expression for the new score, and `mask` one that is true where a query sees a key. They know `score`
+    (but not in `mask`), `batch`, `head`, `query`, `key` and the `inputs`, which broadcast to [batch, head, query, key].
+
+    With `query_starts`, int32 [sequences + 1], `q` and the result are [token, head, feature]. `key_starts` does the same
+    for `k` and `v`. Those may be fp8, and are multiplied by `k_scale` and `v_scale`: numbers, or float32 [key head].
+    `dropout` needs a `seed`, which is an integer or an int64 tensor of one element.
+
+    With `return_lse` it also gives the natural log of each query's denominator, in float32. There are no gradients with
+    pages, fp8, `k_scale` or `v_scale`, and none for `inputs`.
     """
-    concern = concerns(q, k, v, lengths, page_table, out)
+    if inputs is not None and not isinstance(inputs, Mapping):
+        raise CallError(f"'inputs' must be a dict by name, not {type(inputs).__name__}")
+    settings = (
+        *(bool(causal), scale, lengths, page_table, window, softcap, sinks, score, mask, _inputs.merged({}, inputs)),
+        *(query_starts, key_starts, k_scale, v_scale, dropout, seed),
+    )
+    concern = concerns(q, k, v, out, settings)
     if concern & AUTOCAST and out is None:
-        q, k, v = autocast(q, k, v)
-    causal, return_lse = bool(causal), bool(return_lse)
+        # A cache of fp8 keeps its type.
+        q, k, v = (*autocast(q), k, v) if getattr(k, "itemsize", 0) == 1 else autocast(q, k, v)
     if not concern & (GRADIENTS | DISPATCHER):
-        results = _native.forward(q, k, v, causal, scale, lengths, page_table, return_lse, out)
+        results = _native.forward(q, k, v, settings, bool(return_lse), out)
         return results if return_lse else results[0]
     if concern & GRADIENTS:
         refuse_writes(Call(out=out))
-    o, lse = _attention(
-        q=q, k=k, v=v, causal=causal, scale=scale, lengths=lengths, page_table=page_table, return_lse=return_lse
-    )
+    o, lse = _attention(q=q, k=k, v=v, **dict(zip(_SETTINGS, settings, strict=True)))
     if out is not None:
         o = out.copy_(o)
     return (o, lse) if return_lse else o

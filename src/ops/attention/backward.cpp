@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/attention/problem.hpp"
-#include "ops/scratch.hpp"
+#include "ops/attention/sweep.hpp"
+#include "support/dtype.hpp"
 #include "support/report.hpp"
 
 namespace tw {
@@ -12,128 +12,184 @@ using namespace ops::attn;
 
 constexpr std::string_view kFile = "attention_backward.tc";
 
+bool is_wide(const Problem& problem) { return std::max(problem.features, problem.value_features) > 128; }
+
+/// The least that fills a tensor core, which is all that fits beside so many features.
+Tiling latent_tiling(const Problem& problem) {
+  const int side = problem.dtype == f32 ? 8 : 16;
+  return {side, side, problem.arch() == 0 ? 0 : 8, problem.arch() == 0 ? 0 : 1};
+}
+
 /// For the kernel that owns keys. The other swaps the two sides.
 Tiling key_tiling(const Problem& problem) {
-  const int arch = problem.device.compute_capability();
-  const bool is_wide = problem.padded_features() > 128;
-  if (arch == 0) return {128, 256};
-  if (problem.dtype == f32) return {16, is_wide ? 16 : 32, 4};
-  if (arch != 90) return {32, is_wide ? 32 : 64, 4};
-  return {is_wide ? 32 : 64, is_wide ? 64 : 128, 8};
+  if (problem.is_latent()) return latent_tiling(problem);
+  if (problem.arch() == 0) return {128, 256};
+  if (problem.dtype == f32) return {16, is_wide(problem) ? 16 : 32, 4};
+  if (problem.arch() != 90) return {32, is_wide(problem) ? 32 : 64, 4};
+  return {is_wide(problem) ? 32 : 64, is_wide(problem) ? 64 : 128, 8};
 }
 
 Tiling query_tiling(const Problem& problem) {
-  const Tiling other = key_tiling(problem);
-  return {other.keys, other.queries, other.warps};
+  Tiling tiling = key_tiling(problem);
+  std::swap(tiling.queries, tiling.keys);
+  return tiling;
 }
 
 /// Small, and with no ring of stages, so that programs which return at once cost little.
 Tiling large_score_tiling(const Problem& problem) {
-  if (problem.device.compute_capability() == 0) return {64, 64};
-  const int side = problem.dtype == f32 || problem.padded_features() > 128 ? 16 : 32;
+  if (problem.is_latent()) return latent_tiling(problem);
+  if (problem.arch() == 0) return {64, 64};
+  const int side = problem.dtype == f32 || is_wide(problem) ? 16 : 32;
   return {side, 2 * side, 4, 1};
 }
 
 /// The size from which a `log_sum_exp` is too coarse: a few of its roundings would show in the weights.
 float large_logarithm(const Problem& problem) {
   // `find_starts` divides it by the scale, and the kernels multiply the scale by log2(e).
-  if (std::abs(problem.scale) < 1e-25 || std::abs(problem.scale) > 1e25) return 0;
+  const float scale = std::abs(problem.softmax_scale());
+  if (scale < 1e-25F || scale > 1e25F) return 0;
   if (problem.dtype == f32) return 64;
   return problem.dtype == f16 ? 512 : 2048;
 }
 
-struct Starts {
-  explicit Starts(const TensorView& q)
-      : rows(q.size() / q.shape()[3]),
-        score(layout.add(rows * sizeof(float))),
-        slope(layout.add(rows * sizeof(float))),
-        totals(layout.add(rows * sizeof(float))) {}
+/// With the axes of the problem's own tensors.
+struct Operands {
+  TensorView dq;
+  TensorView dk;
+  TensorView dv;
+  TensorView d_o;
+  TensorView o;
+  TensorView lse;
+  std::optional<TensorView> d_lse;
+  std::optional<TensorView> d_sinks;
+};
 
-  ops::ScratchLayout layout;
-  std::int64_t rows;
-  std::size_t score;
-  std::size_t slope;
-  std::size_t totals;  ///< For large scores, whose tops and mean slopes take the places of the starts.
+/// Members point at each other, so it stays where it is made.
+class BackwardPlan {
+ public:
+  explicit BackwardPlan(const Problem& problem)
+      : problem_(problem),
+        expressions_(problem, true),
+        rows_(problem.q.size() / problem.features),
+        score_start_(layout_.add(rows_ * sizeof(float))),
+        slope_start_(layout_.add(rows_ * sizeof(float))),
+        totals_(layout_.add(rows_ * sizeof(float))),
+        by_keys_(problem, expressions_, {key_tiling(problem), padded(problem.features), true}, layout_),
+        by_queries_(problem, expressions_, {query_tiling(problem), padded(problem.features)}, layout_) {}
+  BackwardPlan(const BackwardPlan&) = delete;
+  BackwardPlan& operator=(const BackwardPlan&) = delete;
+
+  std::size_t workspace_bytes() const { return rows_ > 0 ? layout_.bytes() : 0; }
+
+  void queue(const Operands& given) const {
+    const ops::Scratch scratch(problem_.stream, layout_.bytes());
+    find_starts(scratch, given);
+    const auto with_inputs = [&](Arguments outputs) {
+      outputs.tensor(given.d_o).tensor(problem_.q).tensor(problem_.k).tensor(problem_.v);
+      return outputs.add({for_rows(scratch, score_start_), for_rows(scratch, slope_start_), problem_.scale});
+    };
+    by_keys_.prepare(scratch);
+    by_keys_.launch(scratch, kFile, "key_gradients", {}, with_inputs(Arguments().tensor(given.dk).tensor(given.dv)));
+    by_queries_.prepare(scratch);
+    by_queries_.launch(scratch, kFile, "query_gradients", {}, with_inputs(Arguments().tensor(given.dq)));
+    redo_large_scores(scratch, given);
+  }
+
+ private:
+  TensorView for_rows(const ops::Scratch& scratch, std::size_t offset) const {
+    return scratch.tensor(offset, f32, {rows_});
+  }
+
+  void find_starts(const ops::Scratch& scratch, const Operands& given) const {
+    constexpr int kRows = 32;
+    const std::int64_t batches = problem_.q.shape()[0];
+    const TensorView slope_start = for_rows(scratch, slope_start_);
+    Arguments arguments;
+    arguments.add({for_rows(scratch, score_start_), slope_start});
+    arguments.tensor(given.d_o).tensor(given.o).tensor(given.lse).tensor(given.d_lse);
+    arguments.add({problem_.queries, problem_.value_features, problem_.softmax_scale()});
+    by_queries_.kernel(kFile, "find_starts", {kRows, 1}, {{"HAS_D_LSE", given.d_lse.has_value()}})
+        .launch(problem_.stream, {cdiv(problem_.queries, kRows), problem_.heads, batches}, arguments.list());
+    if (!given.d_sinks) return;
+    Arguments of_sinks;
+    of_sinks.table(given.d_sinks, 1).table(problem_.options.sinks, 1).tensor(given.lse);
+    of_sinks.add({slope_start, batches, problem_.queries});
+    by_queries_.kernel(kFile, "sink_gradients", {1, 1}, {}).launch(problem_.stream, problem_.heads, of_sinks.list());
+  }
+
+  /// Their tops and mean slopes take the places of the starts.
+  void redo_large_scores(const ops::Scratch& scratch, const Operands& given) const {
+    const Tiling small = large_score_tiling(problem_);
+    const std::int64_t programs_for_head =
+        cdiv(2 * problem_.attempt.multiprocessors, problem_.key_heads * std::max<std::int64_t>(problem_.batches, 1));
+    const auto redo = [&](std::string_view name, Arguments outputs, std::int64_t tiles) {
+      outputs.tensor(given.d_o).tensor(problem_.q).tensor(problem_.k).tensor(problem_.v);
+      outputs.tensor(given.lse).tensor(given.d_lse).table(problem_.options.sinks, 1);
+      outputs.add({for_rows(scratch, score_start_), for_rows(scratch, totals_), for_rows(scratch, slope_start_),
+                   problem_.scale, large_logarithm(problem_)});
+      by_queries_.launch_for_sequences(scratch, "attention_large_scores.tc", name, small,
+                                       std::min(tiles, programs_for_head), {{"HAS_D_LSE", given.d_lse.has_value()}},
+                                       outputs);
+    };
+    redo("query_gradients", Arguments().tensor(given.dq), cdiv(problem_.queries, small.queries) * problem_.group);
+    redo("key_gradients", Arguments().tensor(given.dk).tensor(given.dv), cdiv(problem_.keys, small.keys));
+  }
+
+  const Problem& problem_;
+  Expressions expressions_;
+  ops::ScratchLayout layout_;
+  std::int64_t rows_;
+  std::size_t score_start_;
+  std::size_t slope_start_;
+  std::size_t totals_;
+  Sweep by_keys_;
+  Sweep by_queries_;
 };
 
 void plan_call(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o, const TensorView& o,
                const TensorView& q, const TensorView& k, const TensorView& v, const AttentionOptions& options) {
   if (options.page_table) refuse("the backward pass of attention takes no 'page_table'");
+  if (options.k_scale || options.v_scale) refuse("the backward pass of attention takes no 'k_scale' or 'v_scale'");
+  if (is_fp8(k.dtype())) refuse("'k' has the type {}, which has no backward pass", name_of(k.dtype()));
   if (!options.log_sum_exp) refuse("the backward pass of attention needs the forward pass's 'log_sum_exp'");
   const Problem problem(stream, q, k, v, options);
-  const auto& [dq, dk, dv] = gradients;
-  const TensorView& lse = *options.log_sum_exp;
-  require_tensor(stream, dq, problem.dtype, q.shape(), "dq");
-  require_tensor(stream, dk, problem.dtype, k.shape(), "dk");
-  require_tensor(stream, dv, problem.dtype, v.shape(), "dv");
-  require_tensor(stream, d_o, problem.dtype, problem.output_shape(), "d_o");
-  require_tensor(stream, o, problem.dtype, problem.output_shape(), "o");
-  require_tensor(stream, lse, f32, {problem.batches, problem.heads, problem.queries}, "log_sum_exp");
-  require_separate(
-      {{"dq", dq}, {"dk", dk}, {"dv", dv}},
-      {{"d_o", d_o}, {"o", o}, {"q", q}, {"k", k}, {"v", v}, {"log_sum_exp", lse}, {"lengths", options.lengths}});
-  if (q.size() == 0) {
-    for (const TensorView& gradient : {dk, dv}) fill(stream, gradient, Distribution::sequential(0, 0));
-    return;
+  Operands given{.dq = problem.like_queries(gradients.dq, problem.dtype, problem.features, "dq"),
+                 .dk = problem.like_keys(gradients.dk, problem.features, "dk"),
+                 .dv = problem.like_keys(gradients.dv, problem.value_features, "dv"),
+                 .d_o = problem.like_queries(d_o, problem.dtype, problem.value_features, "d_o"),
+                 .o = problem.like_queries(o, problem.dtype, problem.value_features, "o"),
+                 .lse = problem.like_queries(*options.log_sum_exp, f32, 0, "log_sum_exp"),
+                 .d_sinks = gradients.d_sinks};
+  if (gradients.d_log_sum_exp) given.d_lse = problem.like_queries(*gradients.d_log_sum_exp, f32, 0, "d_log_sum_exp");
+  if (given.d_sinks && !options.sinks) refuse("'d_sinks' is given, but there are no 'sinks'");
+  if (given.d_sinks) require_tensor(stream, *given.d_sinks, options.sinks->dtype(), {problem.heads}, "d_sinks");
+  problem.require_separate({{"dq", given.dq}, {"dk", given.dk}, {"dv", given.dv}, {"d_sinks", given.d_sinks}},
+                           {{"d_o", d_o}, {"o", o}, {"log_sum_exp", given.lse}, {"d_log_sum_exp", given.d_lse}});
+  const BackwardPlan plan(problem);
+  if (q.size() > 0) return plan.queue(given);
+  for (const std::optional<TensorView>& gradient : {std::optional(given.dk), std::optional(given.dv), given.d_sinks}) {
+    if (gradient) fill(stream, *gradient, Distribution::sequential(0, 0));
   }
-
-  const Starts starts(q);
-  const ops::Scratch scratch(stream, starts.layout.bytes());
-  const TensorView score_start = scratch.tensor(starts.score, f32, {starts.rows});
-  const TensorView slope_start = scratch.tensor(starts.slope, f32, {starts.rows});
-  constexpr int kStartRows = 32;
-  Arguments first;
-  first.add({score_start, slope_start}).tensor(d_o).tensor(o).tensor(lse);
-  first.add({problem.queries, problem.value_features, problem.nonzero_scale()});
-  kernel_for(problem, kFile, "find_starts", {kStartRows, 1}, {})
-      .launch(stream, {cdiv(problem.queries, kStartRows), problem.heads, problem.batches}, first.list());
-
-  const auto launch = [&](std::string_view name, Arguments& outputs, const Tiling& tiling, std::int64_t tiles,
-                          std::int64_t heads) {
-    outputs.tensor(d_o).tensor(q).tensor(k).tensor(v).add({score_start, slope_start}).table(options.lengths, 1);
-    outputs.add({problem.group, problem.queries, problem.keys, problem.features, problem.value_features,
-                 problem.nonzero_scale(), problem.scale});
-    const bool takes_pairs = problem.takes_pairs(tiles, heads);
-    kernel_for(problem, kFile, name, tiling, {{"TAKES_PAIRS", takes_pairs}})
-        .launch(stream, {takes_pairs ? cdiv(tiles, 2) : tiles, heads, problem.batches}, outputs.list());
-  };
-  const Tiling by_keys = key_tiling(problem);
-  const Tiling by_queries = query_tiling(problem);
-  launch("key_gradients", Arguments().tensor(dk).tensor(dv), by_keys, cdiv(problem.keys, by_keys.keys), k.shape()[1]);
-  launch("query_gradients", Arguments().tensor(dq), by_queries, cdiv(problem.queries, by_queries.queries),
-         problem.heads);
-
-  const Tiling small = large_score_tiling(problem);
-  const std::int64_t key_heads = k.shape()[1];
-  const std::int64_t programs_for_head = cdiv(2 * problem.attempt.multiprocessors, key_heads * problem.batches);
-  const auto redo_large = [&](std::string_view name, Arguments& outputs, std::int64_t tiles) {
-    outputs.tensor(d_o).tensor(q).tensor(k).tensor(v).tensor(lse);
-    outputs.add({score_start, scratch.tensor(starts.totals, f32, {starts.rows}), slope_start})
-        .table(options.lengths, 1);
-    outputs.add({problem.group, problem.queries, problem.keys, problem.features, problem.value_features,
-                 problem.nonzero_scale(), problem.scale, large_logarithm(problem)});
-    kernel_for(problem, "attention_large_scores.tc", name, small, {})
-        .launch(stream, {std::min(tiles, programs_for_head), key_heads, problem.batches}, outputs.list());
-  };
-  redo_large("query_gradients", Arguments().tensor(dq), cdiv(problem.queries, small.queries) * problem.group);
-  redo_large("key_gradients", Arguments().tensor(dk).tensor(dv), cdiv(problem.keys, small.keys));
 }
 
 }  // namespace
 
-std::size_t attention_backward_workspace(Device /*device*/, const TensorView& q, const TensorView& /*k*/,
-                                         const TensorView& /*v*/, const AttentionOptions& /*options*/) {
-  return q.shape().rank() == 4 && q.size() > 0 ? Starts(q).layout.bytes() : 0;
+std::size_t attention_backward_workspace(Device device, const TensorView& q, const TensorView& k, const TensorView& v,
+                                         const AttentionOptions& options) {
+  const Problem problem(device, q, k, v, options);
+  return BackwardPlan(problem).workspace_bytes();
 }
 
 void attention_backward(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o,
                         const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
                         const AttentionOptions& options) {
   const auto describe_call = [&](const auto& add) {
-    const auto& [dq, dk, dv] = gradients;
+    const auto& [dq, dk, dv, d_sinks, d_log_sum_exp] = gradients;
     add("dq", dq);
     add("dk", dk);
     add("dv", dv);
+    add("d_sinks", d_sinks);
+    add("d_log_sum_exp", d_log_sum_exp);
     add("d_o", d_o);
     add("o", o);
     describe(q, k, v, options, add);

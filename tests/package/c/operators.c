@@ -8,7 +8,7 @@
 #define CHECK(call) check(call, __LINE__)
 #define EXPECT(tensor, ...) expect(tensor, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / 4, __LINE__)
 
-enum { kMostTensors = 96, kMostElements = 64, kBytes = 4 * kMostElements };
+enum { kMostTensors = 128, kMostElements = 64, kBytes = 4 * kMostElements };
 
 static const tw_device* device;
 static tw_stream* stream;
@@ -148,6 +148,30 @@ static void attention(void) {
   EXPECT(dv, 1.5F, 0.5F);
 }
 
+/* Two sequences of two tokens. A query sees its own key, whose score is 0, and a sink of the same weight. */
+static void packed_attention(void) {
+  const tw_tensor *q = all(1, SHAPE(4, 1, 1)), *v = make(TW_F32, 2, 2, SHAPE(4, 1, 1)), *out = all(9, SHAPE(4, 1, 1));
+  const tw_tensor *starts = make(TW_I32, 0, 2, SHAPE(3)), *d_sinks = all(9, SHAPE(1));
+  const tw_tensor *dq = all(9, SHAPE(4, 1, 1)), *dk = all(9, SHAPE(4, 1, 1)), *dv = all(9, SHAPE(4, 1, 1));
+  const tw_value bias = named("bias", all(-2, SHAPE(1))), twice = {NULL, TW_VALUE_REAL, .as.real = 2};
+  const int64_t none = 0;
+  tw_attention_options options = {sizeof options,         .log_sum_exp = all(0, SHAPE(4, 1)),
+                                  .window_left = &none,   .sinks = all(0, SHAPE(1)),
+                                  .score = "2 * score + bias", .mask = "key <= query",
+                                  .inputs = &bias,        .input_count = 1,
+                                  .query_starts = starts, .key_starts = starts,
+                                  .d_sinks = d_sinks};
+  CHECK(tw_attention(stream, out, q, q, v, &options));
+  EXPECT(out, 1, 2, 3, 4);
+  CHECK(tw_attention_backward(stream, dq, dk, dv, q, out, q, q, v, &options));
+  EXPECT(dq, 1, 2, 3, 4);
+  EXPECT(dv, 0.5F, 0.5F, 0.5F, 0.5F);
+  EXPECT(d_sinks, -5);
+  options.v_scale = &twice;
+  CHECK(tw_attention(stream, out, q, q, v, &options));
+  EXPECT(out, 2, 4, 6, 8);
+}
+
 static tw_status increment(void* context, const tw_stream* on, const tw_tensor* const* tensors) {
   const tw_value input = named("x", tensors[0]);
   return tw_map(on, tensors[0], context, &input, 1, NULL);
@@ -198,6 +222,7 @@ int main(int argc, char** argv) {
   expressions();
   rows();
   attention();
+  packed_attention();
   serving();
   tw_buffer_destroy(memory);
   tw_stream_destroy(stream);

@@ -1,199 +1,191 @@
-#include "tilewright/attention.hpp"
+#include "profile/operations/attention.hpp"
 
-#include <numeric>
-
-#include "profile/operations/rows.hpp"
+#include "support/bits.hpp"
 
 namespace tw::profile {
 namespace {
 
-// The buffers. A forward pass has the first four.
-enum { kQ, kK, kV, kO, kLogSumExp, kDo, kDq, kDk, kDv };
+const std::vector<int> kTokensFirst = {0, 2, 1, 3};
 
-constexpr std::int64_t kSampledHeads = 4;
-constexpr std::int64_t kSampledTokens = 24;
+/// Packed sequences have 1/4 to 7/4 of the mean length. Neighbours make up for each other.
+std::vector<TokenRange> ranges_of(std::int64_t batches, std::int64_t mean, bool is_packed) {
+  std::vector<TokenRange> ranges;
+  for (std::int64_t batch = 0; batch < batches; ++batch) {
+    const bool has_partner = (batch ^ 1) < batches;
+    const std::int64_t shift = has_partner ? mean * (3 - batch / 2 % 4) / 4 : 0;
+    const TokenRange packed =
+        batch % 2 == 0 ? TokenRange{0, batch * mean, mean - shift} : TokenRange{0, batch * mean - shift, mean + shift};
+    ranges.push_back(is_packed ? packed : TokenRange{batch, 0, mean});
+  }
+  return ranges;
+}
 
-using Lines = std::vector<Line>;
+Buffer starts_of(std::string name, const std::vector<TokenRange>& ranges) {
+  std::vector<int> starts = {0};
+  for (const TokenRange& range : ranges) starts.push_back(static_cast<int>(range.first + range.count));
+  return {std::move(name), i32, {std::ssize(starts)}, [starts](const Stream& stream, const TensorView& tensor) {
+            tensor.write(stream, starts.data(), starts.size() * sizeof(int));
+          }};
+}
 
-double dot(const Line& a, const Line& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
-
-/// One query head, with its keys and values.
-class Head {
- public:
-  Head(const HostTensors& tensors, bool causal, std::int64_t batch, std::int64_t head)
-      : tensors_(tensors),
-        causal_(causal),
-        batch_(batch),
-        head_(head),
-        key_head_(head / (tensors[kQ].shape()[1] / tensors[kK].shape()[1])),
-        q_(tokens_of(kQ, head)),
-        k_(tokens_of(kK, key_head_)),
-        v_(tokens_of(kV, key_head_)),
-        scale_(1 / std::sqrt(static_cast<double>(q_[0].size()))) {
-    if (tensors.size() > kDo) std::tie(o_, do_) = std::pair(tokens_of(kO, head), tokens_of(kDo, head));
+/// The buffers as the library takes them.
+struct Call {
+  Call(const AttentionSpec& its_spec, const Views& its_views)
+      : spec(its_spec), views(its_views), options(spec.options) {
+    const auto optional = [&](int buffer) { return buffer >= 0 ? std::optional(views[buffer]) : std::nullopt; };
+    options.sinks = optional(spec.sinks);
+    options.query_starts = optional(spec.query_starts);
+    options.key_starts = optional(spec.key_starts);
+    options.page_table = optional(spec.page_table);
+    if (spec.is_backward()) options.log_sum_exp = of_queries(spec.log_sum_exp).select(-1, 0);
   }
 
-  void add_output(std::int64_t query, std::vector<Sum>& sums) const {
-    Line weights(visible_keys(query));
-    for (std::size_t key = 0; key < weights.size(); ++key) weights[key] = scale_ * dot(q_[query], k_[key]);
-    const double most = weights.empty() ? 0 : std::ranges::max(weights);
-    double total = 0;
-    for (double& weight : weights) total += weight = std::exp(weight - most);
-    for (std::size_t key = 0; key < weights.size(); ++key) add(sums, weights[key] / total, v_[key]);
+  TensorView of_queries(int buffer) const { return unpacked(views[buffer], spec.query_starts >= 0); }
+  TensorView of_keys(int buffer) const {
+    const Dims& shape = views[buffer].shape();
+    if (spec.page == 0) return unpacked(views[buffer], spec.key_starts >= 0);
+    return views[buffer].transpose(1, 2).reshape({-1, spec.page, shape[1], shape[3]}).transpose(1, 2);
+  }
+  static TensorView unpacked(const TensorView& view, bool is_packed) {
+    return is_packed ? view.select(0, 0).transpose(0, 1) : view;
   }
 
-  void add_query_gradient(std::int64_t query, std::vector<Sum>& sums) const {
-    for (std::int64_t key = 0; key < visible_keys(query); ++key) add_score_gradient(sums, query, key, k_[key]);
-  }
-
-  void add_key_gradients(std::int64_t key, std::vector<Sum>& of_key, std::vector<Sum>& of_value) const {
-    for (std::int64_t query = 0; query < std::ssize(q_); ++query) {
-      if (key >= visible_keys(query)) continue;
-      add_score_gradient(of_key, query, key, q_[query]);
-      add(of_value, probability(query, key), do_[query]);
-    }
-  }
-
-  /// The error of a term, as a share of it: probabilities are rounded to the tensors' type, and scores are sums in f32.
-  double term_epsilon() const {
-    const auto longest = [](const Lines& lines) {
-      double squares = 0;
-      for (const Line& line : lines) squares = std::max(squares, dot(line, line));
-      return std::sqrt(squares);
-    };
-    return epsilon_of(tensors_[kQ].dtype()) + 8 * epsilon_of(f32) * (1 + scale_ * longest(q_) * longest(k_));
-  }
-
- private:
-  Lines tokens_of(int buffer, std::int64_t head) const {
-    const HostTensor& tensor = tensors_[buffer];
-    Lines lines;
-    for (std::int64_t token = 0; token < tensor.shape()[2]; ++token)
-      lines.push_back(tensor.line(tensor.offset({batch_, head, token}), 1, tensor.shape()[3]));
-    return lines;
-  }
-
-  std::int64_t visible_keys(std::int64_t query) const {
-    return causal_ ? std::max<std::int64_t>(0, query + 1 + std::ssize(k_) - std::ssize(q_)) : std::ssize(k_);
-  }
-
-  double probability(std::int64_t query, std::int64_t key) const {
-    return std::exp(scale_ * dot(q_[query], k_[key]) - tensors_[kLogSumExp].at({batch_, head_, query}));
-  }
-
-  /// Its two halves may cancel, so each is a term of its own.
-  void add_score_gradient(std::vector<Sum>& sums, std::int64_t query, std::int64_t key, const Line& line) const {
-    const double weight = scale_ * probability(query, key);
-    add(sums, weight * dot(do_[query], v_[key]), line);
-    add(sums, -weight * dot(do_[query], o_[query]), line);
-  }
-
-  static void add(std::vector<Sum>& sums, double weight, const Line& line) {
-    sums.resize(line.size());
-    for (std::size_t feature = 0; feature < line.size(); ++feature) sums[feature].add(weight * line[feature]);
-  }
-
-  const HostTensors& tensors_;
-  bool causal_;
-  std::int64_t batch_, head_, key_head_;
-  Lines q_, k_, v_, o_, do_;
-  double scale_;
+  const AttentionSpec& spec;
+  const Views& views;
+  AttentionOptions options;
+  TensorView o = of_queries(spec.o), q = of_queries(spec.q), k = of_keys(spec.k);
+  TensorView v = spec.v >= 0 ? of_keys(spec.v) : k.slice(-1, 0, spec.value_features);
 };
 
-/// The sampled tokens of one key head, and of the query heads that share it.
-void add_group(const HostTensors& tensors, bool causal, std::int64_t batch, std::int64_t key_head,
-               Reference& reference) {
-  const bool backward = tensors.size() > kDo;
-  const std::int64_t features = tensors[kQ].shape()[3], sharers = tensors[kQ].shape()[1] / tensors[kK].shape()[1];
-  double epsilon = 0;
-  const auto expect = [&](std::size_t buffer, std::int64_t head, std::int64_t token, std::vector<Sum> sums) {
-    sums.resize(features);
-    for (std::int64_t i = 0; i < features; ++i) {
-      // A weight that is small enough is subnormal in f16, and then keeps fewer bits.
-      const double underflow = tensors[kQ].dtype() == f16 ? 0x1p-22 * std::sqrt(sums[i].terms) : 0;
-      reference.push_back({buffer, tensors[buffer].offset({batch, head, token, i}), sums[i].total,
-                           sums[i].slack_of_terms(epsilon) + sums[i].slack_of_additions(epsilon_of(f32)) + underflow});
-    }
+Job job_of(const AttentionSpec& spec, const Site& site, const Views& views) {
+  const Call call(spec, views);
+  const TensorView o = call.o, q = call.q, k = call.k, v = call.v;
+  AttentionOptions options = call.options;
+  if (!spec.is_backward()) {
+    options.workspace = site.workspace(attention_workspace(site.stream.device(), q, k, v, options));
+    return {[=] { attention(site.stream, o, q, k, v, options); }};
+  }
+  options.workspace = site.workspace(attention_backward_workspace(site.stream.device(), q, k, v, options));
+  const AttentionGradients gradients{call.of_queries(spec.dq), call.of_keys(spec.dk), call.of_keys(spec.dv)};
+  return {
+      [=, d_o = call.of_queries(spec.d_o)] { attention_backward(site.stream, gradients, d_o, o, q, k, v, options); }};
+}
+
+AttentionOptions options_of(const Problem& problem) {
+  const auto side = [&](const char* name) {
+    return problem.has(name) ? std::optional(problem.integer(name)) : std::nullopt;
   };
-  const std::vector<std::int64_t> keys =
-      backward ? sample(tensors[kK].shape()[2], kSampledTokens) : std::vector<std::int64_t>();
-  std::vector<std::vector<Sum>> of_keys(keys.size()), of_values(keys.size());
-  for (const std::int64_t sharer : sample(sharers, backward ? sharers : 2)) {
-    const Head head(tensors, causal, batch, key_head * sharers + sharer);
-    epsilon = std::max(epsilon, head.term_epsilon());
-    for (const std::int64_t query : sample(tensors[kQ].shape()[2], kSampledTokens)) {
-      std::vector<Sum> sums;
-      backward ? head.add_query_gradient(query, sums) : head.add_output(query, sums);
-      expect(backward ? kDq : kO, key_head * sharers + sharer, query, sums);
+  return {.causal = problem.is_on("causal"),
+          .window = {side("window_left"), side("window_right")},
+          .softcap = problem.has("softcap") ? std::optional(problem.real("softcap")) : std::nullopt,
+          .score = problem.text("score"),
+          .mask = problem.text("mask"),
+          .dropout = problem.real("dropout"),
+          .seed = 1};
+}
+
+std::vector<Buffer> place_buffers(const Problem& problem, const Setting& setting, AttentionSpec& spec) {
+  const DType type = setting.dtype(problem, "type"), key_type = setting.dtype(problem, "key_type", type);
+  const std::int64_t batches = problem.integer("batch"), heads = problem.integer("heads");
+  const std::int64_t key_heads = problem.integer("key_heads", heads), features = problem.integer("features");
+  const std::int64_t queries = problem.integer("queries"), keys = problem.integer("keys", queries);
+  const bool packs_queries = problem.is_on("packed"), packs_keys = packs_queries && spec.page == 0;
+  const bool backward = is_backward(problem);
+  if (heads % key_heads != 0) throw CallError("'key_heads' must divide 'heads'");
+  if (spec.page > 0 && keys % spec.page != 0) throw CallError("'page' must divide 'keys'");
+  if (backward && (spec.page > 0 || size_of(key_type) == 1)) throw Unsupported("pages and fp8 have no backward pass");
+  spec.queries = ranges_of(batches, queries, packs_queries);
+  spec.keys = ranges_of(batches, keys, packs_keys);
+
+  std::vector<Buffer> buffers;
+  const auto place = [&](Buffer buffer) {
+    buffers.push_back(std::move(buffer));
+    return count(buffers) - 1;
+  };
+  const auto add = [&](const char* name, DType own, bool is_of_keys, std::int64_t width, bool is_input) {
+    const bool is_packed = is_of_keys ? packs_keys : packs_queries;
+    const Dims shape = {is_packed ? 1 : batches, is_of_keys ? key_heads : heads,
+                        (is_of_keys ? keys : queries) * (is_packed ? batches : 1), width};
+    Buffer buffer = is_input ? setting.input(name, own, shape, count(buffers)) : Buffer{name, own, shape};
+    if (is_packed || (is_of_keys && spec.page > 0)) buffer.order = kTokensFirst;
+    return place(buffer);
+  };
+  spec.q = add("q", type, false, features, true);
+  spec.k = add("k", key_type, true, features, true);
+  if (!problem.is_on("latent")) spec.v = add("v", key_type, true, spec.value_features, true);
+  spec.o = add("o", type, false, spec.value_features, backward);
+  if (problem.is_on("sinks")) spec.sinks = place(setting.input("sinks", f32, {heads}, count(buffers)));
+  if (packs_queries) spec.query_starts = place(starts_of("query_starts", spec.queries));
+  if (packs_keys) spec.key_starts = place(starts_of("key_starts", spec.keys));
+  if (spec.page > 0) {
+    const auto in_order = [](const Stream& stream, const TensorView& table) {
+      fill(stream, table, Distribution::sequential(0, 1));
+    };
+    spec.page_table = place({"page_table", i32, {batches, keys / spec.page}, in_order});
+  }
+  if (!backward) return buffers;
+  spec.log_sum_exp = add("log_sum_exp", f32, false, 1, true);
+  spec.d_o = add("do", type, false, spec.value_features, true);
+  spec.dq = add("dq", type, false, features, false);
+  spec.dk = add("dk", key_type, true, features, false);
+  spec.dv = add("dv", key_type, true, spec.value_features, false);
+  return buffers;
+}
+
+/// How many pairs of a query and a key lie in the window.
+double pairs_in(const AttentionSpec& spec) {
+  double pairs = 0;
+  for (std::size_t sequence = 0; sequence < spec.queries.size(); ++sequence) {
+    for (std::int64_t query = 0; query < spec.queries[sequence].count; ++query) {
+      const auto [first, end] = spec.window_of(sequence, query);
+      pairs += static_cast<double>(end - first);
     }
-    for (std::size_t i = 0; i < keys.size(); ++i) head.add_key_gradients(keys[i], of_keys[i], of_values[i]);
   }
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    expect(kDk, key_head, keys[i], of_keys[i]);
-    expect(kDv, key_head, keys[i], of_values[i]);
-  }
-}
-
-Reference attention_reference(bool causal, const HostTensors& tensors) {
-  const Dims& shape = tensors[kK].shape();
-  Reference reference;
-  for (const std::int64_t index : sample(shape[0] * shape[1], kSampledHeads))
-    add_group(tensors, causal, index / shape[1], index % shape[1], reference);
-  return reference;
-}
-
-Job job_of(bool causal, const Site& site, const Views& v) {
-  AttentionOptions options{.causal = causal};
-  if (v.size() <= kDo) {
-    options.workspace = site.workspace(attention_workspace(site.stream.device(), v[kQ], v[kK], v[kV], options));
-    return {[=] { attention(site.stream, v[kO], v[kQ], v[kK], v[kV], options); }};
-  }
-  options.log_sum_exp = v[kLogSumExp];
-  options.workspace = site.workspace(attention_backward_workspace(site.stream.device(), v[kQ], v[kK], v[kV], options));
-  return {[=] {
-    attention_backward(site.stream, {v[kDq], v[kDk], v[kDv]}, v[kDo], v[kO], v[kQ], v[kK], v[kV], options);
-  }};
-}
-
-/// How many pairs of a query and a key count.
-double pairs_of(double queries, double keys, bool causal) {
-  const double diagonal = std::min(queries, keys);
-  return causal ? diagonal * keys - diagonal * (diagonal - 1) / 2 : queries * keys;
+  return pairs;
 }
 
 Workload make_attention(const Problem& problem, const Setting& setting) {
-  const DType type = setting.dtype(problem, "type");
-  const Dims q = {problem.integer("batch"), problem.integer("heads"), problem.integer("queries"),
-                  problem.integer("features")};
-  const Dims k = {q[0], problem.integer("key_heads", q[1]), problem.integer("keys", q[2]), q[3]};
-  if (q[1] % k[1] != 0) throw CallError("'key_heads' must divide 'heads'");
-  const bool causal = problem.is_on("causal"), backward = is_backward(problem);
-  std::vector<Buffer> buffers = {setting.input("q", type, q, 0), setting.input("k", type, k, 1),
-                                 setting.input("v", type, k, 2),
-                                 backward ? setting.input("o", type, q, 3) : Buffer{"o", type, q}};
-  if (backward) {
-    buffers.insert(buffers.end(), {setting.input("log_sum_exp", f32, {q[0], q[1], q[2]}, 4),
-                                   setting.input("do", type, q, 5),
-                                   {"dq", type, q},
-                                   {"dk", type, k},
-                                   {"dv", type, k}});
+  const std::int64_t features = problem.integer("features");
+  AttentionSpec spec{.options = options_of(problem),
+                     .value_features = problem.integer("value_features", features),
+                     .page = problem.integer("page")};
+  if (problem.is_on("latent") && spec.value_features > features) {
+    throw CallError("with 'latent', 'value_features' must be at most 'features'");
   }
+  Workload workload = streaming(place_buffers(problem, setting, spec), 0);
+  const Buffer &q = workload.buffers[spec.q], &k = workload.buffers[spec.k];
+  // The library's checks come before the count, which takes as long as the sequences are.
+  const Views imagined = imagined_views(setting.device, workload.buffers);
+  const Call trial(spec, imagined);
+  attention_workspace(setting.device, trial.q, trial.k, trial.v, trial.options);
   // Two products forward, and five backward, as is the custom.
-  const auto queries = static_cast<double>(q[2]);
-  Workload workload =
-      streaming(buffers, (backward ? 10 : 4) * pairs_of(queries, static_cast<double>(k[2]), causal) / queries);
-  workload.multiplied_as = ElementType::of(type);
+  const std::int64_t width =
+      spec.is_backward() ? 3 * features + 2 * spec.value_features : features + spec.value_features;
+  workload.flops = 2 * pairs_in(spec) * static_cast<double>(q.shape[1] * width);
+  workload.multiplied_as = ElementType::of(q.dtype);
   workload.choices.insert(workload.choices.end(),
-                          {{"key_heads", std::to_string(k[1])}, {"keys", std::to_string(k[2])}});
-  workload.derive_inputs = [=](const Stream& stream, const Views& v) {
-    if (backward) attention(stream, v[kO], v[kQ], v[kK], v[kV], {.causal = causal, .log_sum_exp = v[kLogSumExp]});
+                          {{"key_heads", std::to_string(k.shape[1])},
+                           {"keys", std::to_string(problem.integer("keys", problem.integer("queries")))}});
+  workload.derive_inputs = [spec](const Stream& stream, const Views& views) {
+    const Call call(spec, views);
+    if (spec.is_backward()) attention(stream, call.o, call.q, call.k, call.v, call.options);
   };
-  workload.job = std::bind_front(job_of, causal);
-  workload.reference = std::bind_front(attention_reference, causal);
+  workload.job = std::bind_front(job_of, spec);
+  workload.reference = std::bind_front(attention_reference, spec);
   return workload;
 }
 
 }  // namespace
+
+std::pair<std::int64_t, std::int64_t> AttentionSpec::window_of(std::size_t sequence, std::int64_t query) const {
+  const std::int64_t length = keys[sequence].count, own = query + length - queries[sequence].count;
+  const std::int64_t everything = length + queries[sequence].count;
+  const auto side = [&](const std::optional<std::int64_t>& given) {
+    return std::min(given.value_or(everything), everything);
+  };
+  return {std::clamp<std::int64_t>(own - side(options.window.left), 0, length),
+          std::clamp<std::int64_t>(own + 1 + (options.causal ? 0 : side(options.window.right)), 0, length)};
+}
 
 std::vector<Operation> attention_operations() {
   using Kind = Argument::Kind;
@@ -202,11 +194,23 @@ std::vector<Operation> attention_operations() {
            {size_argument("queries", 1024, "Tokens that ask"),
             {"keys", Kind::Integer, "", "Tokens that answer; as many"},
             size_argument("features", 64, "Of a head"),
+            {"value_features", Kind::Integer, "", "Of a value; as many"},
             size_argument("heads", 8, "Of the queries"),
             {"key_heads", Kind::Integer, "", "Of the keys; as many"},
             size_argument("batch", 1, "Sequences"),
             type_argument("type", "f16, bf16 or f32"),
+            {"key_type", Kind::Tensor, "", "Of the keys and values, which may be fe4m3 or fe5m2; type"},
             {"causal", Kind::Boolean, "false", "A query sees no later key"},
+            {.name = "window_left", .help = "The keys that a query sees before its own; all", .least = 0},
+            {.name = "window_right", .help = "Those after it; all", .least = 0},
+            {"softcap", Kind::Real, "", "The bound on a score"},
+            {"sinks", Kind::Boolean, "false", "Each head has a logit that joins the denominator"},
+            {"score", Kind::Text, "", "An expression of score, batch, head, query and key"},
+            {"mask", Kind::Text, "", "An expression of batch, head, query and key"},
+            {"dropout", Kind::Real, "0", "The share of the weights that are dropped"},
+            {"packed", Kind::Boolean, "false", "Sequences are packed, with 1/4 to 7/4 of the tokens each"},
+            {"page", Kind::Integer, "", "The keys of a page; no pages"},
+            {"latent", Kind::Boolean, "false", "The values are the first features of the keys"},
             pass_argument()},
            make_attention}};
 }
