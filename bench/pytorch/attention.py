@@ -64,11 +64,13 @@ def cudnn_backward(d_o: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch
 BACKWARD_PEERS = {"cuDNN": cudnn_backward, "FlashAttention-2": flash_backward}
 
 
-def backward(shape: tuple[int, ...], causal: bool, peer_name: str) -> Contest:
+def backward(shape: tuple[int, ...], causal: bool, peer_name: str, room: int = 0) -> Contest:
     """Autograd would run on a stream that is not being captured, so both sides are called directly."""
     q, k, v, d_o = (normal("cuda", *shape) for _ in range(4))
     native = tw._core.attention
-    settings = tuple((dict.fromkeys(_SETTINGS) | {"causal": causal, "inputs": {}, "dropout": 0}).values())
+    settings = tuple(
+        (dict.fromkeys(_SETTINGS) | {"causal": causal, "inputs": {}, "dropout": 0, "score_buffer_bytes": room}).values()
+    )
     o, log_sum_exp = native.forward(q, k, v, settings, True, None)
     ours = partial(native.backward, d_o, None, o, log_sum_exp, q, k, v, settings)
     peer = BACKWARD_PEERS[peer_name](d_o, q, k, v, causal)
@@ -162,6 +164,15 @@ ROWS = [
             ("4x16x4096x128", LARGE, False, 0.9),
             ("4x16x4096x128, causal", LARGE, True, 0.9),
             ("8x32x2048x64, causal", (8, 32, 2048, 64), True, None),
+        )
+    ),
+    *(
+        Row(f"backward {name}, five products", "cuda", 0.97, partial(backward, shape, causal, "cuDNN", 512 << 20))
+        for name, shape, causal in (
+            ("4x16x4096x128", LARGE, False),
+            ("4x16x4096x128, causal", LARGE, True),
+            ("8x32x2048x64, causal", (8, 32, 2048, 64), True),
+            ("32x16x512x64", (32, 16, 512, 64), False),
         )
     ),
     Row("one query, 32 heads, 32768 keys", "cuda", 0.8, partial(decode, 1, 32, 32, 32768)),

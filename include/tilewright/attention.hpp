@@ -58,6 +58,10 @@ struct AttentionOptions {
   double dropout = 0;
   /// Decides which: an integer, or an i64 tensor of one element, which is read on the device.
   std::optional<Operand> seed;
+
+  /// The most workspace in which the backward pass may keep the scores' gradients, for as many heads at a time as fit.
+  /// It then takes five products in place of seven. It has no effect with expressions, dropout or packed sequences.
+  std::size_t score_buffer_bytes = 0;
 };
 
 /// o = softmax(scale * q k^T) v. A query that sees no key gives zeros. Where v is a view of the first features of k, as

@@ -407,6 +407,7 @@ typedef struct tw_attention_options {
   const tw_value* seed;
   const tw_tensor* d_sinks;       /* The backward pass writes it, */
   const tw_tensor* d_log_sum_exp; /* and reads this. */
+  size_t score_buffer_bytes;
 } tw_attention_options;
 
 /* Tensors are [batch, head, token, feature], or [token, head, feature] where they have starts. */

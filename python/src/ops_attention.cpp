@@ -42,6 +42,7 @@ AttentionOptions options_of(OperatorCall& call, const nb::tuple& settings) {
   options.v_scale = next_operand("v_scale");
   options.dropout = option_as<double>(next(), "dropout", "a number");
   options.seed = next_operand("seed");
+  options.score_buffer_bytes = option_as<std::size_t>(next(), "score_buffer_bytes", "an integer that is not negative");
   return options;
 }
 

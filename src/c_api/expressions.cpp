@@ -62,6 +62,7 @@ void read_attention(const tw_attention_options& given, const Stream& stream, Att
   options.v_scale = optional_operand(given.v_scale, "v_scale");
   options.dropout = given.dropout;
   options.seed = optional_operand(given.seed, "seed");
+  options.score_buffer_bytes = given.score_buffer_bytes;
 }
 
 GemmPacking packing_of(std::int32_t packing, std::string_view name) {

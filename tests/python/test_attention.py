@@ -121,6 +121,18 @@ def test_a_window_a_cap_and_sinks(torch, device):
     check(torch, device, *dense(torch, 290, 200, features=128), **options)
 
 
+@on("interp", "sim:sm_80", "sim:sm_90")
+@pytest.mark.parametrize(
+    ("room", "options"),
+    [(1.5e6, {"causal": True}), (4e6, {"window": (100, 30), "softcap": 3.0, "lengths": [333, 170, 0]})],
+    ids=["some heads", "some batches"],
+)
+def test_the_backward_pass_may_keep_the_scores_gradients(torch, device, room, options):
+    options = {name: integers(torch, *each) if name == "lengths" else each for name, each in options.items()}
+    tensors = dense(torch, 270, 333, batch=3 if "lengths" in options else 1, heads=6, key_heads=3)
+    check(torch, device, *tensors, score_buffer_bytes=int(room), **options)
+
+
 @on("interp", "cpu", "sim:sm_90")
 def test_expressions(torch, device):
     document = torch.arange(400, dtype=torch.int32) // 170

@@ -26,7 +26,7 @@ from ._operator import (
 
 _SETTINGS = (
     *("causal", "scale", "lengths", "page_table", "window", "softcap", "sinks", "score", "mask", "inputs"),
-    *("query_starts", "key_starts", "k_scale", "v_scale", "dropout", "seed"),
+    *("query_starts", "key_starts", "k_scale", "v_scale", "dropout", "seed", "score_buffer_bytes"),
 )
 """In the order in which the native functions take them."""
 _settings_of = attrgetter(*_SETTINGS)
@@ -105,6 +105,7 @@ def attention(
     v_scale: Tensor | float | None = None,
     dropout: float = 0.0,
     seed: Tensor | int | None = None,
+    score_buffer_bytes: int = 0,
     out: Tensor | None = None,
     return_lse: bool = False,
 ) -> Tensor:
@@ -124,13 +125,14 @@ def attention(
     `dropout` needs a `seed`, which is an integer or an int64 tensor of one element.
 
     With `return_lse` it also gives the natural log of each query's denominator, in float32. There are no gradients with
-    pages, fp8, `k_scale` or `v_scale`, and none for `inputs`.
+    pages, fp8, `k_scale` or `v_scale`, and none for `inputs`. The backward pass may keep the scores' gradients in
+    `score_buffer_bytes` of memory, which spares two of its seven products.
     """
     if inputs is not None and not isinstance(inputs, Mapping):
         raise CallError(f"'inputs' must be a dict by name, not {type(inputs).__name__}")
     settings = (
         *(bool(causal), scale, lengths, page_table, window, softcap, sinks, score, mask, _inputs.merged({}, inputs)),
-        *(query_starts, key_starts, k_scale, v_scale, dropout, seed),
+        *(query_starts, key_starts, k_scale, v_scale, dropout, seed, score_buffer_bytes),
     )
     concern = concerns(q, k, v, out, settings)
     if concern & AUTOCAST and out is None:

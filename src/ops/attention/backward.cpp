@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/attention/sweep.hpp"
+#include "support/bits.hpp"
 #include "support/dtype.hpp"
 #include "support/report.hpp"
 
@@ -64,6 +65,35 @@ struct Operands {
   std::optional<TensorView> d_sinks;
 };
 
+/// The side of the blocks in which the scores' gradients are kept. Every tiling's sides divide it.
+std::int64_t block_of(const Problem& problem) {
+  return std::max(key_tiling(problem).queries, key_tiling(problem).keys);
+}
+
+/// The sequences and key heads whose scores' gradients are kept at one time.
+struct Chunk {
+  std::int64_t batches = 0;
+  std::int64_t key_heads = 0;
+  std::size_t bytes = 0;  ///< 0 if none are kept.
+};
+
+Chunk choose_chunk(const Problem& problem) {
+  const AttentionOptions& options = problem.options;
+  // A chunk's kernels count batches and heads from its own first, which an expression or dropout would see.
+  const bool may_slice = options.score.empty() && options.mask.empty() && options.dropout == 0 && !problem.is_packed();
+  if (options.score_buffer_bytes == 0 || !may_slice) return {};
+  if (problem.attempt.is_general || problem.q.size() == 0 || problem.keys == 0) return {};
+  const std::int64_t block = block_of(problem);
+  const std::size_t for_key_head =
+      round_up(problem.queries, block) * round_up(problem.keys, block) * problem.group * size_of(problem.dtype);
+  const auto most = static_cast<std::int64_t>(options.score_buffer_bytes / for_key_head);
+  if (most == 0) return {};
+  const auto even_share = [](std::int64_t all, std::int64_t limit) { return cdiv(all, cdiv(all, limit)); };
+  const std::int64_t key_heads = even_share(problem.key_heads, most);
+  const std::int64_t batches = even_share(problem.batches, std::max<std::int64_t>(most / problem.key_heads, 1));
+  return {batches, key_heads, batches * key_heads * for_key_head};
+}
+
 /// Members point at each other, so it stays where it is made.
 class BackwardPlan {
  public:
@@ -75,7 +105,9 @@ class BackwardPlan {
         slope_start_(layout_.add(rows_ * sizeof(float))),
         totals_(layout_.add(rows_ * sizeof(float))),
         by_keys_(problem, expressions_, {key_tiling(problem), padded(problem.features), true}, layout_),
-        by_queries_(problem, expressions_, {query_tiling(problem), padded(problem.features)}, layout_) {}
+        by_queries_(problem, expressions_, {query_tiling(problem), padded(problem.features)}, layout_),
+        chunk_(choose_chunk(problem)),
+        d_scores_(layout_.add(chunk_.bytes)) {}
   BackwardPlan(const BackwardPlan&) = delete;
   BackwardPlan& operator=(const BackwardPlan&) = delete;
 
@@ -84,20 +116,59 @@ class BackwardPlan {
   void queue(const Operands& given) const {
     const ops::Scratch scratch(problem_.stream, layout_.bytes());
     find_starts(scratch, given);
-    const auto with_inputs = [&](Arguments outputs) {
-      outputs.tensor(given.d_o).tensor(problem_.q).tensor(problem_.k).tensor(problem_.v);
-      return outputs.add({for_rows(scratch, score_start_), for_rows(scratch, slope_start_), problem_.scale});
-    };
-    by_keys_.prepare(scratch);
-    by_keys_.launch(scratch, kFile, "key_gradients", {}, with_inputs(Arguments().tensor(given.dk).tensor(given.dv)));
-    by_queries_.prepare(scratch);
-    by_queries_.launch(scratch, kFile, "query_gradients", {}, with_inputs(Arguments().tensor(given.dq)));
+    if (chunk_.bytes == 0) {
+      const auto launch = [&](const Sweep& sweep, std::string_view name, const Arguments& outputs) {
+        sweep.prepare(scratch);
+        sweep.launch(scratch, kFile, name, {{"KEEPS_D_SCORES", false}},
+                     with_inputs(scratch, outputs, problem_, given.d_o, 0));
+      };
+      launch(by_keys_, "key_gradients", Arguments().tensor(given.dk).tensor(given.dv).add({nullptr}));
+      launch(by_queries_, "query_gradients", Arguments().tensor(given.dq));
+    }
+    for (std::int64_t batch = 0; chunk_.bytes > 0 && batch < problem_.batches; batch += chunk_.batches) {
+      for (std::int64_t head = 0; head < problem_.key_heads; head += chunk_.key_heads)
+        queue_chunk(scratch, given, batch, head);
+    }
     redo_large_scores(scratch, given);
   }
 
  private:
   TensorView for_rows(const ops::Scratch& scratch, std::size_t offset) const {
     return scratch.tensor(offset, f32, {rows_});
+  }
+
+  /// Appends INPUTS up to the problem, which is that of the rows from `first_row` on.
+  Arguments with_inputs(const ops::Scratch& scratch, Arguments outputs, const Problem& part, const TensorView& d_o,
+                        std::int64_t first_row) const {
+    outputs.tensor(d_o).tensor(part.q).tensor(part.k).tensor(part.v);
+    return outputs.add({for_rows(scratch, score_start_).slice(0, first_row, rows_),
+                        for_rows(scratch, slope_start_).slice(0, first_row, rows_), part.scale});
+  }
+
+  void queue_chunk(const ops::Scratch& scratch, const Operands& given, std::int64_t batch,
+                   std::int64_t key_head) const {
+    const std::int64_t end_batch = std::min(batch + chunk_.batches, problem_.batches);
+    const std::int64_t end_head = std::min(key_head + chunk_.key_heads, problem_.key_heads);
+    const auto own = [&](const TensorView& tensor) {
+      const std::int64_t group = tensor.shape()[1] / problem_.key_heads;
+      return tensor.slice(0, batch, end_batch).slice(1, key_head * group, end_head * group);
+    };
+    AttentionOptions options = problem_.options;
+    options.sinks.reset();
+    if (options.lengths) options.lengths = options.lengths->slice(0, batch, end_batch);
+    const Problem part(problem_.stream, own(problem_.q), own(problem_.k), own(problem_.v), options);
+    const TensorView d_scores =
+        scratch.tensor(d_scores_, part.dtype, {static_cast<std::int64_t>(chunk_.bytes) / size_of(part.dtype)});
+    const std::int64_t first_row = (batch * problem_.heads + key_head * problem_.group) * problem_.queries;
+    const auto launch = [&](const Sweep::Shape& shape, std::string_view name, Arguments outputs) {
+      ops::ScratchLayout unused;
+      Sweep(part, expressions_, shape, unused)
+          .launch(scratch, kFile, name, {{"KEEPS_D_SCORES", true}, {"BLOCK", block_of(part)}},
+                  with_inputs(scratch, outputs.add({d_scores}), part, own(given.d_o), first_row));
+    };
+    launch({key_tiling(part), padded(part.features), true}, "key_gradients",
+           Arguments().tensor(own(given.dk)).tensor(own(given.dv)));
+    launch({query_tiling(part), padded(part.features)}, "query_gradients_of_kept", Arguments().tensor(own(given.dq)));
   }
 
   void find_starts(const ops::Scratch& scratch, const Operands& given) const {
@@ -144,6 +215,8 @@ class BackwardPlan {
   std::size_t totals_;
   Sweep by_keys_;
   Sweep by_queries_;
+  Chunk chunk_;
+  std::size_t d_scores_;
 };
 
 void plan_call(const Stream& stream, const AttentionGradients& gradients, const TensorView& d_o, const TensorView& o,

@@ -82,7 +82,7 @@ template <class Add>
 void describe(const TensorView& q, const TensorView& k, const TensorView& v, const AttentionOptions& options,
               const Add& add) {
   const auto& [causal, scale, lengths, page_table, log_sum_exp, key_splits, workspace, window, softcap, sinks, score,
-               mask, inputs, query_starts, key_starts, k_scale, v_scale, dropout, seed] = options;
+               mask, inputs, query_starts, key_starts, k_scale, v_scale, dropout, seed, score_buffer_bytes] = options;
   add("q", q);
   add("k", k);
   add("v", v);
@@ -102,6 +102,7 @@ void describe(const TensorView& q, const TensorView& k, const TensorView& v, con
   add("query_starts", query_starts);
   add("key_starts", key_starts);
   add("dropout", dropout);
+  add("score_buffer_bytes", score_buffer_bytes);
   for (const auto& [name, operand] : {std::pair("k_scale", &k_scale), {"v_scale", &v_scale}, {"seed", &seed}}) {
     add.count(*operand ? (tensor_in(*operand) != nullptr ? 2 : 1) : 0);
     if (const TensorView* tensor = tensor_in(*operand)) {

@@ -81,7 +81,8 @@ AttentionOptions options_of(const Problem& problem) {
           .score = problem.text("score"),
           .mask = problem.text("mask"),
           .dropout = problem.real("dropout"),
-          .seed = 1};
+          .seed = 1,
+          .score_buffer_bytes = static_cast<std::size_t>(problem.integer("score_buffer_bytes"))};
 }
 
 std::vector<Buffer> place_buffers(const Problem& problem, const Setting& setting, AttentionSpec& spec) {
@@ -211,6 +212,7 @@ std::vector<Operation> attention_operations() {
             {"packed", Kind::Boolean, "false", "Sequences are packed, with 1/4 to 7/4 of the tokens each"},
             {"page", Kind::Integer, "", "The keys of a page; no pages"},
             {"latent", Kind::Boolean, "false", "The values are the first features of the keys"},
+            {.name = "score_buffer_bytes", .help = "Room for a backward pass of five products; none", .least = 0},
             pass_argument()},
            make_attention}};
 }
