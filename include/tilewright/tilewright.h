@@ -432,11 +432,16 @@ typedef struct tw_conv2d_options {
   void* workspace;
   size_t workspace_bytes;
   int64_t allow_tf32;
+  int64_t groups; /* 0 means 1. */
 } tw_conv2d_options;
 
-/* y[N, K, P, Q] from x[N, C, H, W] and w[K, C, R, S], with any strides. */
+/* y[N, K, P, Q] from x[N, C, H, W] and w[K, C / groups, R, S], with any strides. */
 TW_C_API tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
                              const tw_conv2d_options* options);
+TW_C_API tw_status tw_conv2d_input_gradient(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                            const tw_tensor* w, const tw_conv2d_options* options);
+TW_C_API tw_status tw_conv2d_filter_gradient(const tw_stream* stream, const tw_tensor* dw, const tw_tensor* dy,
+                                             const tw_tensor* x, const tw_conv2d_options* options);
 
 /* As in plan.hpp. Each `work` returns TW_OK, or else ends the call that it is in. Nothing here keeps memory alive. */
 typedef struct tw_tensor_axis {

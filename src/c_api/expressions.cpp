@@ -65,6 +65,24 @@ void read_attention(const tw_attention_options& given, const Stream& stream, Att
   options.score_buffer_bytes = given.score_buffer_bytes;
 }
 
+tw_status run_conv(decltype(&conv2d) pass, const tw_stream* stream, const std::array<const tw_tensor*, 3>& tensors,
+                   const std::array<std::string_view, 3>& names, const tw_conv2d_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_conv2d_options given = read_sized(options, "options");
+    const auto or_one = [](std::int64_t number) { return number != 0 ? number : 1; };
+    const Spare<Reused<Conv2dOptions>> spare;
+    Conv2dOptions& known = spare->value;
+    read_epilogue(given, queue, known);
+    known.stride = {or_one(given.stride[0]), or_one(given.stride[1])};
+    known.padding = {given.padding[0], given.padding[1]};
+    known.dilation = {or_one(given.dilation[0]), or_one(given.dilation[1])};
+    known.groups = or_one(given.groups);
+    const auto view = [&](int i) { return view_of(tensors[i], queue, names[i]); };
+    pass(queue, view(0), view(1), view(2), known);
+  });
+}
+
 GemmPacking packing_of(std::int32_t packing, std::string_view name) {
   if (packing == TW_PACKING_NONE) return GemmPacking::None;
   if (packing == TW_PACKING_NIBBLES) return GemmPacking::Nibbles;
@@ -213,20 +231,17 @@ tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, co
 
 tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
                     const tw_conv2d_options* options) {
-  return guarded([&] {
-    const Stream& queue = stream_of(stream);
-    const tw_conv2d_options given = read_sized(options, "options");
-    const auto or_ones = [](const std::int64_t* pair) {
-      return HeightWidth(pair[0] != 0 ? pair[0] : 1, pair[1] != 0 ? pair[1] : 1);
-    };
-    const Spare<Reused<Conv2dOptions>> spare;
-    Conv2dOptions& known = spare->value;
-    read_epilogue(given, queue, known);
-    known.stride = or_ones(given.stride);
-    known.padding = {given.padding[0], given.padding[1]};
-    known.dilation = or_ones(given.dilation);
-    conv2d(queue, view_of(y, queue, "y"), view_of(x, queue, "x"), view_of(w, queue, "w"), known);
-  });
+  return run_conv(conv2d, stream, {y, x, w}, {"y", "x", "w"}, options);
+}
+
+tw_status tw_conv2d_input_gradient(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                   const tw_tensor* w, const tw_conv2d_options* options) {
+  return run_conv(conv2d_input_gradient, stream, {dx, dy, w}, {"dx", "dy", "w"}, options);
+}
+
+tw_status tw_conv2d_filter_gradient(const tw_stream* stream, const tw_tensor* dw, const tw_tensor* dy,
+                                    const tw_tensor* x, const tw_conv2d_options* options) {
+  return run_conv(conv2d_filter_gradient, stream, {dw, dy, x}, {"dw", "dy", "x"}, options);
 }
 
 tw_status tw_map(const tw_stream* stream, const tw_tensor* out, const char* expression, const tw_value* inputs,

@@ -34,8 +34,17 @@ std::vector<OperatorCase> products() {
        [](std::int64_t n) {
          return Shapes{{{1, 4, 3, n}}, {{1, 2, 3, n}, f16}, {{4, 2, 3, 3}, f16}};
        },
+       [](const Tensors& t) -> Bound { return [=](const Stream& s) { conv2d(s, t[0], t[1], t[2], {.padding = 1}); }; }},
+      {"the gradients of conv2d", 2,
+       [](std::int64_t n) {
+         const Dims x = {1, 2, 3, n}, w = {4, 2, 3, 3};
+         return Shapes{{x}, {w}, {{1, 4, 3, n}, f16}, {x, f16}, {w, f16}};
+       },
        [](const Tensors& t) -> Bound {
-         return [=](const Stream& s) { conv2d(s, t[0], t[1], t[2], {.padding = 1}); };
+         return [=](const Stream& s) {
+           conv2d_input_gradient(s, t[0], t[2], t[4], {.padding = 1});
+           conv2d_filter_gradient(s, t[1], t[2], t[3], {.padding = 1});
+         };
        }}};
 }
 

@@ -5,7 +5,13 @@
 
 namespace tw::test {
 
-/// By the definition, in f64 and in row-major order, without the epilogue.
-std::vector<double> convolve(const Tensor4& x, const Tensor4& w, const Conv2dOptions& options);
+/// A convolution and its gradients by the definition, in f64 and in row-major order, without the epilogue.
+struct ConvReference {
+  ConvReference(const Tensor4& x, const Tensor4& w, const Tensor4& dy, const Conv2dOptions& options);
+
+  std::vector<double> y;
+  std::vector<double> dx;
+  std::vector<double> dw;
+};
 
 }  // namespace tw::test

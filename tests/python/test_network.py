@@ -44,8 +44,8 @@ def test_mistakes_name_the_operand():
         tw.ops.conv2d(x, x[:, :3])
     with pytest.raises(TypeError, match="'stride' must be an integer or two"):
         tw.ops.conv2d(x, x, stride=(1, 2, 3))
-    with pytest.raises(TypeError, match="'groups' is no option"):
-        tw.ops.conv2d(x, x, groups=2)
+    with pytest.raises(TypeError, match="'group' is no option"):
+        tw.ops.conv2d(x, x, group=2)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -87,3 +87,17 @@ def test_conv2d_matches_pytorch(torch, torch_device, seed):
     x = x.contiguous(memory_format=torch.channels_last) if seed % 2 else x
     wanted = torch.conv2d(x.double().cpu(), w.double().cpu(), **steps)
     assert torch.equal(tw.ops.conv2d(x, w, **steps).cpu(), wanted.bfloat16())
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4])
+def test_first_and_second_derivatives_of_conv2d(torch, torch_device, monkeypatch, groups):
+    if torch_device == "cpu":
+        monkeypatch.setenv("TILEWRIGHT_DEVICE", "interp")
+    shapes = (2, 4, 6, 5), (8, 4 // groups, 3, 2)
+    leaves = [torch.randn(shape, dtype=torch.float64, device=torch_device, requires_grad=True) for shape in shapes]
+    results = []
+    for convolve in (tw.ops.conv2d, torch.conv2d):
+        y = convolve(*leaves, stride=(2, 1), padding=1, groups=groups)
+        first = torch.autograd.grad(y.sin().sum(), leaves, create_graph=True)
+        results.append([y, *first, *torch.autograd.grad(sum(each.square().sum() for each in first), leaves)])
+    torch.testing.assert_close(*results)

@@ -37,6 +37,7 @@ INSTANTIATE_TEST_SUITE_P(
         "--operation=Conv2d --conv_kind=fprop --input_n=1 --h=5 --c=3 --filter_k=4 --p=5 --Activation=f16:nhwc "
         "--Filter=f16:nchw --Output=f32 --accumulator-type=f32",
         "--operation=conv2d --n=1 --h=5 --w=6 --c=3 --k=4 --stride_h=2 --layout=nchw,nhwc",
+        "--operation=conv2d --n=2 --h=5 --w=6 --c=4 --k=8 --g=1,2,4 --stride_h=2 --conv_kind=fprop,dgrad,wgrad",
         "--operation=attention --queries=9 --keys=5,20 --features=16 --heads=2 --key_heads=1 --causal "
         "--pass=forward,backward",
         "--operation=attention --queries=12 --features=16 --heads=2 --batch=3 --packed --window_left=5 --softcap=2 "

@@ -8,6 +8,7 @@ def convolve(
     stride: int | Sequence[int],
     padding: int | Sequence[int],
     dilation: int | Sequence[int],
+    groups: int,
     epilogue: str | None,
     functions: str,
     outputs: Sequence[tuple[object, ...]],
@@ -15,4 +16,16 @@ def convolve(
     out: Tensor | None,
     out_dtype: object,
     inputs: Mapping[str, object],
+) -> Tensor: ...
+def gradient(
+    is_of_x: bool,
+    like: Tensor,
+    dy: Tensor,
+    factor: Tensor,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int],
+    dilation: int | Sequence[int],
+    groups: int,
+    allow_tf32: bool,
+    /,
 ) -> Tensor: ...

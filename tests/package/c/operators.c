@@ -65,6 +65,14 @@ static void products(void) {
   const tw_conv2d_options padded = {sizeof padded, .stride = {2, 2}, .padding = {1, 1}};
   CHECK(tw_conv2d(stream, out, image, image, &padded));
   EXPECT(out, 4, 6, 6, 4);
+
+  const tw_tensor *planes = make(TW_F32, 1, 1, SHAPE(1, 2, 1, 2)), *factors = make(TW_F32, 2, 1, SHAPE(2, 1, 1, 1));
+  const tw_tensor *d_planes = all(0, SHAPE(1, 2, 1, 2)), *d_factors = all(0, SHAPE(2, 1, 1, 1));
+  const tw_conv2d_options depthwise = {sizeof depthwise, .groups = 2};
+  CHECK(tw_conv2d_input_gradient(stream, d_planes, planes, factors, &depthwise));
+  EXPECT(d_planes, 2, 4, 9, 12);
+  CHECK(tw_conv2d_filter_gradient(stream, d_factors, planes, planes, &depthwise));
+  EXPECT(d_factors, 5, 25);
 }
 
 static void quantized(void) {
