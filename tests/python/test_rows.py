@@ -84,3 +84,22 @@ def test_losses_may_be_wider_than_logits():
 def test_mistakes_are_named(call, words):
     with pytest.raises(ValueError, match=words):
         call(np.ones((2, 4), np.float32))
+
+
+@pytest.mark.parametrize(("width", "centers"), [(32_771, True), (33_792, False)])
+def test_the_gradients_of_long_rows_go_by_columns(torch, torch_device, monkeypatch, width, centers):
+    """One row's squares overflow, and one lies far from 0."""
+    if torch_device == "cpu":
+        monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
+    x, slope = torch.randn(2, 19, width)
+    x[3] *= 1e25
+    x[17] += 1e4
+    given = [x, torch.randn(width), *([torch.randn(width)] if centers else [])]
+    wide = [each.double().requires_grad_() for each in given]
+    ours = [each.to(torch_device).requires_grad_() for each in given]
+    name = "layer_norm" if centers else "rms_norm"
+    got = torch.autograd.grad(getattr(tw.ops, name)(*ours), ours, slope.to(torch_device))
+    exact = getattr(torch.nn.functional, name)(wide[0], (width,), *wide[1:], eps=1e-5)
+    for mine, theirs in zip(got, torch.autograd.grad(exact, wide, slope.double()), strict=True):
+        size = theirs.abs().amax(-1, keepdim=True)
+        torch.testing.assert_close(mine.cpu() / size, theirs / size, rtol=0, atol=1e-6)

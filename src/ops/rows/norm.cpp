@@ -46,6 +46,9 @@ void forward(const Stream& stream, bool centers, const TensorView& y, const Tens
 
 /// Each program sums its rows' terms of the gradients of the weight and the bias into *parts*, which a second kernel
 /// adds up. No atomics are used, so the order is always the same.
+///
+/// A GPU has no room for the sums of a very long row. One kernel then measures each row, and another takes the matrix
+/// by pieces of columns.
 class Backward {
  public:
   Backward(Device device, const NormGradients& gradients, const TensorView& dy, const TensorView& x,
@@ -55,17 +58,25 @@ class Backward {
         is_in_place_(ops::same_view(gradients.dx, dy) || ops::same_view(gradients.dx, x) ||
                      runtime::current_attempt(device).is_general),
         sums_(static_cast<int>(gradients.dweight.has_value()) + static_cast<int>(gradients.dbias.has_value())),
-        work_(device,
-              {{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
-              options.axis, sums_ > 0 ? RowMemory::ColumnSums : RowMemory::TwoTiles),
+        operands_{{"dx", gradients.dx, Matrix, Written}, {"dy", dy}, {"x", x}, {"weight", options.weight, PerColumn}},
+        work_(device, operands_, options.axis, sums_ > 0 ? RowMemory::ColumnSums : RowMemory::TwoTiles),
         grid_(work_.grid()) {
     work_.check({"dweight", gradients.dweight, PerColumn, Written});
     work_.check({"dbias", gradients.dbias, PerColumn, Written});
     if (sums_ == 2) ops::require_disjoint(*gradients.dweight, "dweight", *gradients.dbias, "dbias");
-    if (sums_ > 0) limit_programs(device);
+    if (sums_ == 0) return;
+    if (!goes_by_columns(device)) {
+      limit_programs(device);
+      return;
+    }
+    measuring_.emplace(device, operands_, options.axis, RowMemory::Nothing);
+    work_ = ops::RowWork(device, operands_, options.axis, RowMemory::SomeColumnSums);
+    share_columns(device);
   }
 
-  std::size_t workspace_bytes() const { return sums_ * part_bytes(); }
+  std::size_t workspace_bytes() const {
+    return sums_ * part_bytes() + (measuring_ ? measures() * size_of(work_.real()) : 0);
+  }
 
   void plan(const Stream& stream, bool centers) const {
     const ops::Scratch scratch(stream, workspace_bytes());
@@ -75,14 +86,26 @@ class Backward {
     };
     const Arg weight_parts = parts_of(gradients_.dweight, 0);
     const Arg bias_parts = parts_of(gradients_.dbias, sums_ - 1);
-    const Constants constants = {{"BACKWARD", true},
-                                 {"CENTERS", centers},
-                                 {"IN_PLACE", is_in_place_},
-                                 {"HAS_DWEIGHT", gradients_.dweight.has_value()},
-                                 {"HAS_DBIAS", gradients_.dbias.has_value()}};
-    work_.launch(stream, {"norm.tc", "norm_backward", constants}, grid_, [&](bool is_first) {
-      return std::vector<Arg>{eps_, weight_parts, bias_parts, work_.grid().x, is_first};
-    });
+    const auto constants = [&](bool only_measures) {
+      return Constants{{"BACKWARD", true},
+                       {"CENTERS", centers},
+                       {"IN_PLACE", is_in_place_},
+                       {"ONLY_MEASURES", only_measures},
+                       {"HAS_DWEIGHT", gradients_.dweight && !only_measures},
+                       {"HAS_DBIAS", gradients_.dbias && !only_measures}};
+    };
+    if (measuring_) {
+      const TensorView measured = scratch.tensor(sums_ * part_bytes(), work_.real(), {measures()});
+      measuring_->launch(stream, {"norm.tc", "norm_backward", constants(true)},
+                         {eps_, nullptr, nullptr, measured, measuring_->grid().x, true});
+      work_.launch(stream, {"norm.tc", "norm_columns", constants(false)}, {grid_.x, pieces()}, [&](bool) {
+        return std::vector<Arg>{weight_parts, bias_parts, measured, work_.grid().x};
+      });
+    } else {
+      work_.launch(stream, {"norm.tc", "norm_backward", constants(false)}, grid_, [&](bool is_first) {
+        return std::vector<Arg>{eps_, weight_parts, bias_parts, nullptr, work_.grid().x, is_first};
+      });
+    }
     if (gradients_.dweight) add_up(stream, *gradients_.dweight, weight_parts);
     if (gradients_.dbias) add_up(stream, *gradients_.dbias, bias_parts);
   }
@@ -91,6 +114,29 @@ class Backward {
   std::int64_t programs() const { return grid_.x * grid_.y * grid_.z; }
   std::size_t part_bytes() const {
     return round_up<std::size_t>(programs() * work_.width() * size_of(work_.real()), 256);
+  }
+
+  std::int64_t measures() const {
+    constexpr int kOfRow = 7;
+    return gradients_.dx.size() / work_.width() * kOfRow;
+  }
+  std::int64_t pieces() const { return cdiv(work_.width() + work_.skews() - 1, work_.tiling().block); }
+
+  bool goes_by_columns(Device device) const {
+    constexpr std::int64_t kLongestHeld = 32768;
+    return device.compute_capability() > 0 && !runtime::current_attempt(device).is_general &&
+           work_.width() > kLongestHeld && work_.is_plain_matrix() && gradients_.dx.size() > 0;
+  }
+
+  /// Several waves of programs even out the end, but each part should stand for a few groups of rows.
+  void share_columns(Device device) {
+    constexpr std::int64_t kForMultiprocessor = 16;
+    constexpr std::int64_t kLeastGroups = 4;
+    const std::int64_t parts =
+        std::min(kForMultiprocessor * runtime::current_attempt(device).multiprocessors / pieces(),
+                 work_.grid().x / kLeastGroups);
+    const int skews = work_.skews();
+    grid_ = std::min(work_.grid().x, std::max<std::int64_t>(parts / skews, 1) * skews);
   }
 
   /// Just enough to fill the device, as each costs a row of parts.
@@ -115,7 +161,9 @@ class Backward {
   double eps_;
   bool is_in_place_;
   int sums_;
+  std::vector<RowOperand> operands_;
   ops::RowWork work_;
+  std::optional<ops::RowWork> measuring_;
   Grid grid_;
 };
 

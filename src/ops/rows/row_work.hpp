@@ -37,6 +37,10 @@ class RowWork {
   DType real() const { return real_; }
   std::int64_t width() const { return shape_[axis_]; }
   const RowTiling& tiling() const { return tiling_; }
+  /// The skews that its rows may have.
+  int skews() const { return vector_; }
+  /// Whether the rows lie along one axis, and each along the fastest.
+  bool is_plain_matrix() const { return rows_[1].extent == 1 && !lies_crosswise_; }
   /// With a program for each group of rows.
   Grid grid() const;
 

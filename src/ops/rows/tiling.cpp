@@ -61,6 +61,9 @@ RowTiling crosswise_tiling(const RowShape& shape, int most_blocks, int multiproc
 
 RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors) {
   const int words = words_for_element(shape);
+  // A thread has one vector of each row, so it sums its columns alone.
+  if (shape.memory == RowMemory::SomeColumnSums)
+    return {.rows = 4, .block = kLeastWarps * 32 * 16 / shape.element_bytes, .num_warps = kLeastWarps};
   const bool has_many_rows = shape.rows >= std::int64_t{4} * multiprocessors;
   if (shape.memory == RowMemory::Nothing && has_many_rows && shape.width * words > 2 * std::int64_t{kLeastWords})
     return {.block = kLeastWords / words, .streams = true, .num_warps = kLeastWarps};

@@ -10,7 +10,8 @@ enum class RowMemory : std::uint8_t {
   Nothing,  ///< It makes one pass, so streaming costs no second read.
   OneTile,
   TwoTiles,
-  ColumnSums,  ///< Two tiles, and up to two more that it sums over many rows.
+  ColumnSums,      ///< Two tiles, and up to two more that it sums over many rows.
+  SomeColumnSums,  ///< The same for one piece of the rows, which is a program's own.
 };
 
 /// What a tiling depends on.
