@@ -443,6 +443,32 @@ TW_C_API tw_status tw_conv2d_input_gradient(const tw_stream* stream, const tw_te
 TW_C_API tw_status tw_conv2d_filter_gradient(const tw_stream* stream, const tw_tensor* dw, const tw_tensor* dy,
                                              const tw_tensor* x, const tw_conv2d_options* options);
 
+/* As in block_sparse.hpp. */
+typedef struct tw_block_layout {
+  size_t size;
+  int64_t shape[3]; /* [head, block row, block column]. */
+  int64_t block;
+  const tw_tensor* table; /* What tw_block_table gave, on the device. That function does not read it. */
+} tw_block_layout;
+
+typedef struct tw_block_terms {
+  size_t size;
+  const tw_tensor* tensors[3];
+  int64_t is_mask[3];
+} tw_block_terms;
+
+/* Sets `*count` to the table's elements. Unless `table` is NULL it is written too, and `*count` first says its room. */
+TW_C_API tw_status tw_block_table(const uint8_t* kept, size_t kept_count, const tw_block_layout* layout, int32_t* table,
+                                  size_t* count);
+TW_C_API tw_status tw_block_sparse_matmul(const tw_stream* stream, const tw_tensor* out, const tw_tensor* sparse,
+                                          const tw_tensor* dense, const tw_block_layout* layout, int32_t transposes);
+TW_C_API tw_status tw_block_sampled_matmul(const tw_stream* stream, const tw_tensor* out, const tw_tensor* a,
+                                           const tw_tensor* b, const tw_block_layout* layout);
+TW_C_API tw_status tw_block_sparse_softmax(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x,
+                                           const tw_block_layout* layout, double scale, const tw_block_terms* terms);
+TW_C_API tw_status tw_block_sparse_softmax_backward(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                                    const tw_tensor* y, const tw_block_layout* layout, double scale);
+
 /* As in plan.hpp. Each `work` returns TW_OK, or else ends the call that it is in. Nothing here keeps memory alive. */
 typedef struct tw_tensor_axis {
   int32_t tensor;

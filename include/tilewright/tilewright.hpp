@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilewright/attention.hpp"
+#include "tilewright/block_sparse.hpp"
 #include "tilewright/context.hpp"
 #include "tilewright/conv.hpp"
 #include "tilewright/copy.hpp"

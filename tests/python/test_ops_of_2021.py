@@ -57,3 +57,15 @@ def test_block_sparse_softmax(torch):
     )
     torch.testing.assert_close(got, want)
     torch.testing.assert_close(*(torch.autograd.grad(each, x, want.detach()) for each in (got, want)))
+
+
+def test_block_sparse_gradients_of_batches_and_of_a_bias(torch):
+    layout = torch.tensor([[[1, 0, 1], [0, 1, 1]]])
+    sparse = tw.ops.blocksparse
+    scores, softmax, mix = sparse.matmul(layout, 2, "sdd"), sparse.softmax(layout, 2), sparse.matmul(layout, 2, "dsd")
+    shapes = (2, 1, 4, 2), (1, 1, 2, 6), (4, 6)
+    q, k, bias = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes)
+    assert torch.autograd.gradcheck(
+        lambda q, k, bias: mix(softmax(scores(q, k), 0.5, bias), k.mT), (q, k, bias), fast_mode=True
+    )
+    assert torch.autograd.gradgradcheck(lambda q, k: mix(scores(q, k), k.mT), (q, k), fast_mode=True)

@@ -44,6 +44,8 @@ INSTANTIATE_TEST_SUITE_P(
         "--sinks '--score=score * (1 + head) + 0.1 * key' '--mask=key % 4 != batch' --pass=forward,backward",
         "--operation=attention --queries=2 --keys=32 --page=8 --batch=2 --heads=2 --key_heads=1 --features=24 "
         "--value_features=16 --latent --packed=false,true --key_type=f16,fe4m3",
+        "--operation=block_sparse_gemm --m=32 --n=24 --k=40 --block=8 --batch=2 --sparse=a,result",
+        "--operation=block_sparse_softmax --rows=16 --columns=40 --block=8 --density=0.5 --pass=forward,backward",
         "--operation=softmax --rows=3 --columns=77 --type=bf16,f64 --pass=forward,backward",
         "--operation=log_softmax --rows=3 --columns=77 --pass=forward,backward",
         "--operation=softmin --rows=3 --columns=77 --pass=forward,backward",

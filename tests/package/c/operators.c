@@ -180,6 +180,31 @@ static void packed_attention(void) {
   EXPECT(out, 2, 4, 6, 8);
 }
 
+/* The lower triangle of a 2 x 2 matrix, in blocks of one element. */
+static void block_sparse(void) {
+  const uint8_t kept[] = {1, 0, 1, 1};
+  tw_block_layout layout = {sizeof layout, {1, 2, 2}, 1};
+  int32_t table[kMostElements];
+  size_t count = kMostElements;
+  CHECK(tw_block_table(kept, 4, &layout, table, &count));
+  const int64_t shape[] = {(int64_t)count};
+  layout.table = make(TW_I32, 0, 0, 1, shape);
+  CHECK(tw_copy(stream, layout.table->data, table, count * sizeof *table));
+
+  const tw_tensor *column = make(TW_F32, 1, 1, SHAPE(1, 1, 2, 1)), *row = make(TW_F32, 3, 1, SHAPE(1, 1, 1, 2));
+  const tw_tensor *x = all(0, SHAPE(1, 3, 1, 1)), *y = all(0, SHAPE(1, 3, 1, 1)), *dx = all(9, SHAPE(1, 3, 1, 1));
+  const tw_tensor* out = all(0, SHAPE(1, 1, 2, 1));
+  CHECK(tw_block_sampled_matmul(stream, x, column, row, &layout));
+  EXPECT(x, 3, 6, 8);
+  CHECK(tw_block_sparse_matmul(stream, out, x, column, &layout, 1));
+  EXPECT(out, 15, 16);
+  const tw_block_terms terms = {sizeof terms, {row}};
+  CHECK(tw_block_sparse_softmax(stream, y, x, &layout, -0.5, &terms));
+  EXPECT(y, 1, 0.5F, 0.5F);
+  CHECK(tw_block_sparse_softmax_backward(stream, dx, x, y, &layout, 2));
+  EXPECT(dx, 0, -1, 1);
+}
+
 static tw_status increment(void* context, const tw_stream* on, const tw_tensor* const* tensors) {
   const tw_value input = named("x", tensors[0]);
   return tw_map(on, tensors[0], context, &input, 1, NULL);
@@ -231,6 +256,7 @@ int main(int argc, char** argv) {
   rows();
   attention();
   packed_attention();
+  block_sparse();
   serving();
   tw_buffer_destroy(memory);
   tw_stream_destroy(stream);
