@@ -78,6 +78,9 @@ struct AttentionGradients {
   std::optional<TensorView> d_sinks;  ///< Of the type and shape of the sinks.
   /// An input, for a loss that depends on `log_sum_exp` too: its gradient.
   std::optional<TensorView> d_log_sum_exp;
+  /// f32 [batch, head, query, key]: the gradient of what `score` gives, and so of a bias that it adds. It does not go
+  /// with packed sequences.
+  std::optional<TensorView> d_scores;
 };
 
 /// Takes the result `o` and the options of the forward pass, whose `log_sum_exp` it reads. It takes no page table, no

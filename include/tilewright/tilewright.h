@@ -405,7 +405,8 @@ typedef struct tw_attention_options {
   const tw_value* v_scale;
   double dropout;
   const tw_value* seed;
-  const tw_tensor* d_sinks;       /* The backward pass writes it, */
+  const tw_tensor* d_sinks; /* The backward pass writes these two, */
+  const tw_tensor* d_scores;
   const tw_tensor* d_log_sum_exp; /* and reads this. */
   size_t score_buffer_bytes;
 } tw_attention_options;

@@ -72,9 +72,9 @@ nb::tuple forward(nb::handle q, nb::handle k, nb::handle v, const nb::tuple& set
   return nb::make_tuple(o.object, log_sum_exp);
 }
 
-/// Gives the gradients of q, k, v, and of any sinks.
+/// Gives the gradients of q, k, v, of any sinks, and if it is asked to of the scores.
 nb::list backward(nb::handle d_o, nb::handle d_log_sum_exp, nb::handle o, nb::handle log_sum_exp, nb::handle q,
-                  nb::handle k, nb::handle v, const nb::tuple& settings) {
+                  nb::handle k, nb::handle v, const nb::tuple& settings, bool gives_d_scores) {
   OperatorCall call;
   const TensorView query = call.input(q, "q");
   const TensorView key = call.input(k, "k");
@@ -91,6 +91,10 @@ nb::list backward(nb::handle d_o, nb::handle d_log_sum_exp, nb::handle o, nb::ha
   };
   AttentionGradients gradients{gradient_of(query), gradient_of(key), gradient_of(value)};
   if (options.sinks) gradients.d_sinks = gradient_of(*options.sinks);
+  if (gives_d_scores) {
+    const Dims shape = {query.shape()[0], query.shape()[1], query.shape()[2], key.shape()[2]};
+    gradients.d_scores = gradient_of({query.device(), nullptr, f32, shape});
+  }
   gradients.d_log_sum_exp = call.optional_input(d_log_sum_exp, "d_log_sum_exp");
   call.run(
       [&](const Stream& stream) { attention_backward(stream, gradients, slope, result, query, key, value, options); });
@@ -102,7 +106,7 @@ const Submodule kAttention("attention", [](nb::module_& module) {
   module.def("forward", forward, arg("q").none(), arg("k").none(), arg("v").none(), arg("settings"),
              arg("keeps_log_sum_exp"), arg("out").none());
   module.def("backward", backward, arg("d_o"), arg("d_log_sum_exp").none(), arg("o"), arg("log_sum_exp"), arg("q"),
-             arg("k"), arg("v"), arg("settings"));
+             arg("k"), arg("v"), arg("settings"), arg("gives_d_scores") = false);
 });
 
 }  // namespace

@@ -221,9 +221,12 @@ tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, co
     const tw_attention_options given = read_sized(options, "options");
     const Spare<Reused<AttentionOptions>> spare;
     read_attention(given, queue, spare->value);
-    const AttentionGradients gradients{view_of(dq, queue, "dq"), view_of(dk, queue, "dk"), view_of(dv, queue, "dv"),
+    const AttentionGradients gradients{view_of(dq, queue, "dq"),
+                                       view_of(dk, queue, "dk"),
+                                       view_of(dv, queue, "dv"),
                                        optional_view_of(given.d_sinks, queue, "d_sinks"),
-                                       optional_view_of(given.d_log_sum_exp, queue, "d_log_sum_exp")};
+                                       optional_view_of(given.d_log_sum_exp, queue, "d_log_sum_exp"),
+                                       optional_view_of(given.d_scores, queue, "d_scores")};
     attention_backward(queue, gradients, view_of(d_out, queue, "d_out"), view_of(out, queue, "out"),
                        view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"), spare->value);
   });

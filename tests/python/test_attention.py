@@ -76,15 +76,16 @@ def assert_near(torch, got, want, name):
     torch.testing.assert_close(got.cpu().double(), want, rtol=0, atol=TOLERANCES[name] * max(size, 1e-3))
 
 
-def check(torch, device, q, k, v, *, backward=True, kept=None, **options):
-    def copies(move):
-        def copy(x):
-            return {name: copy(each) for name, each in x.items()} if isinstance(x, dict) else x
+def check(torch, device, q, k, v, *, backward=True, kept=None, learned=(), **options):
+    """`learned` names the inputs that get gradients."""
 
-        all = copy({"q": q, "k": k, "v": v, **options})
-        for group in (all, all.get("inputs", {})):
-            group.update({name: move(x) for name, x in group.items() if torch.is_tensor(x)})
-        return all, [all[name].requires_grad_(backward) for name in ("q", "k", "v", "sinks") if name in all]
+    def copies(move):
+        def moved(group):
+            return {name: move(x) if torch.is_tensor(x) else x for name, x in group.items()}
+
+        call = moved({"q": q, "k": k, "v": v, **options}) | {"inputs": moved(options.get("inputs", {}))}
+        leaves = [call[name] for name in ("q", "k", "v", "sinks") if name in call]
+        return call, [x.requires_grad_(backward) for x in (*leaves, *(call["inputs"][name] for name in learned))]
 
     ours, our_leaves = copies(lambda x: x.detach().to(device))
     theirs, their_leaves = copies(lambda x: x.detach().double() if x.is_floating_point() else x)
@@ -145,7 +146,23 @@ def test_expressions(torch, device):
 def test_a_bias_may_hide_keys_and_whole_rows(torch, device):
     bias = torch.randn(2, 1, 20, 70).masked_fill(torch.rand(2, 1, 20, 70) < 0.3, -math.inf)
     bias[1, 0, 3] = -math.inf
-    check(torch, device, *dense(torch, 20, 70, batch=2, dtype="float32"), score="score + bias", inputs={"bias": bias})
+    check(
+        torch,
+        device,
+        *dense(torch, 20, 70, batch=2, dtype="float32"),
+        score="score + bias",
+        inputs={"bias": bias},
+        learned=["bias"],
+    )
+
+
+@on("interp", "sim:sm_90")
+def test_the_inputs_of_a_score_have_gradients(torch, device):
+    """The first head's scores are too large for their logarithm."""
+    inputs = {"gain": torch.rand(2, 1, 1), "bias": torch.randn(140, 200), "offset": torch.tensor([[[600.0]], [[0.0]]])}
+    options = {"score": "score * gain + bias * (query - key) / 64 + offset", "window": (50, 9), "softcap": 4.0}
+    options |= {"inputs": inputs, "learned": ["gain", "bias"], "lengths": integers(torch, 200, 150)}
+    check(torch, device, *dense(torch, 140, 200, batch=2), **options)
 
 
 @on("interp", "cpu", "sim:sm_90")
@@ -319,15 +336,15 @@ def test_random_mixtures(torch, device, seed):
 
 @on("interp")
 def test_no_gradient_is_dropped(torch, device):
-    q, k, v = (x.to(device).requires_grad_() for x in dense(torch, 4, 4))
-    bias = torch.zeros(4, device=device, requires_grad=True)
+    q, k, v = (x.to(device).requires_grad_() for x in packed(torch, 4, 4))
+    bias, starts = torch.zeros(4, device=device, requires_grad=True), integers(torch, 0, 4).to(device)
     for options, words in (
         ({"score": "score + bias", "inputs": {"bias": bias}}, "the input 'bias'"),
         ({"score": "digamma(score)"}, "calls 'digamma'"),
         ({"v_scale": 2.0}, "'v_scale'"),
     ):
         with pytest.raises(NotImplementedError, match=words):
-            tw.ops.attention(q, k, v, **options).sum().backward()
+            tw.ops.attention(q, k, v, query_starts=starts, key_starts=starts, **options).sum().backward()
 
 
 STARTS = np.array([0, 8], "i4")

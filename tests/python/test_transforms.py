@@ -21,7 +21,12 @@ CALLS = {
     "softmax": (lambda x: tw.ops.log_softmax(x, 0, temperature=2.0), (4, 6)),
     "norm": (lambda x, w, b: tw.ops.layer_norm(x, w, b), (4, 6), (6,), (6,)),
     "cross_entropy": (lambda x: tw.ops.cross_entropy(x, tw.ops.reduce("argmin", x, 1)), (4, 6)),
-    "attention": (lambda q, k, v: tw.ops.attention(q, k, v, causal=True), (1, 2, 5, 16), (1, 1, 7, 16), (1, 1, 7, 16)),
+    "attention": (
+        lambda q, k, v, sinks, b: tw.ops.attention(
+            q, k, v, window=(3, 0), sinks=sinks, score="score + b", inputs={"b": b}
+        ),
+        *((1, 2, 5, 16), (1, 1, 7, 16), (1, 1, 7, 16), (2,), (5, 7)),
+    ),
 }
 
 

@@ -12,4 +12,5 @@ def backward(
     k: Tensor,
     v: Tensor,
     settings: tuple[object, ...],
+    gives_d_scores: bool = False,
 ) -> list[Tensor]: ...

@@ -1,5 +1,7 @@
 """Scaled dot-product attention."""
 
+import re
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -11,7 +13,8 @@ from ..errors import CallError
 from . import _inputs
 from ._autograd import no_backward
 from ._calls import Call
-from ._expressions import derivative
+from ._expressions import derivative, gradients_of
+from ._gemm import gemm
 from ._operator import (
     AUTOCAST,
     DISPATCHER,
@@ -32,19 +35,33 @@ _SETTINGS = (
 _settings_of = attrgetter(*_SETTINGS)
 
 
-def _require_backward(call: Call, wanted: Collection[str]) -> None:
+def _require_backward(call: Call) -> None:
     for name in ("page_table", "k_scale", "v_scale"):
         if getattr(call, name) is not None:
             raise no_backward(f"attention with a '{name}'")
     if call.k.element_size() == 1:
         raise no_backward("attention with fp8 keys")
-    if not call.score:
-        return
-    names = ["score", "batch", "head", "query", "key", *call.inputs]
-    derivative(call.score, names, "", "score", "1")
-    for name in call.inputs:
-        if f"inputs.{name}" in wanted and derivative(call.score, names, "", name, "1"):
-            raise no_backward(f"the input '{name}' of attention's score: detach it")
+    if call.score:
+        _slope_by(call, "score")
+
+
+def _slope_by(call: Call, name: str) -> str:
+    return derivative(call.score, ["score", "batch", "head", "query", "key", *call.inputs], "", name, "1")
+
+
+def _known_to_score(call: Call, needs_scores: bool) -> dict[str, Any]:
+    """The expression's own names, as tensors that broadcast to [batch, head, query, key]."""
+    torch, q, keys = sys.modules["torch"], call.q, call.k.shape[2]
+    batch, head, query, key = (torch.arange(size, dtype=torch.int32, device=q.device) for size in (*q.shape[:3], keys))
+    lengths = keys if call.lengths is None else call.lengths.clamp(0, keys)[:, None, None, None]
+    places = {"batch": batch[:, None, None, None], "head": head[:, None, None], "key": key}
+    places["query"] = query[:, None] + lengths - q.shape[2]
+    if not needs_scores:
+        return {"score": 0.0, **places}
+    scale = q.shape[3] ** -0.5 if call.scale is None else call.scale
+    by_groups, k = q.unflatten(1, (call.k.shape[1], -1)), call.k.to(q.dtype)[:, :, None]
+    score = gemm(by_groups, k.mT, alpha=scale, out_dtype=torch.float32).flatten(1, 2)
+    return {"score": score if call.softcap is None else call.softcap * (score / call.softcap).tanh(), **places}
 
 
 class _Attention(Operator):
@@ -62,22 +79,33 @@ class _Attention(Operator):
         return Call(o=results[0], lse=results[1], **vars(call))
 
     def backward(self, kept: Call, wanted: Collection[str], *slopes: Tensor | None) -> Gradients:
-        _require_backward(kept, wanted)
+        _require_backward(kept)
+        learned = [name for name in kept.inputs if f"inputs.{name}" in wanted and kept.score and _slope_by(kept, name)]
+        if learned and (kept.query_starts is not None or kept.key_starts is not None):
+            raise no_backward(f"the input '{learned[0]}' of attention over packed sequences: detach it")
         del kept.out
         d_o = kept.o.new_zeros(kept.o.shape) if slopes[0] is None else slopes[0]
         # The gradient of a sum is a broadcast scalar, whose rows no wide copy can fetch.
         d_o = d_o if d_o.stride(-1) == 1 else d_o.contiguous()
-        return dict(zip(("q", "k", "v", "sinks"), _attention_backward(d_o=d_o, d_lse=slopes[1], **vars(kept))))
+        results = _attention_backward(d_o=d_o, d_lse=slopes[1], gives_d_scores=bool(learned), **vars(kept))
+        found = dict(zip(("q", "k", "v", *(() if kept.sinks is None else ("sinks",))), results, strict=False))
+        if learned:
+            needs_scores = any(re.search(r"\bscore\b", _slope_by(kept, name)) for name in learned)
+            inputs = _known_to_score(kept, needs_scores) | kept.inputs
+            found |= gradients_of([kept.score], results[-1:], "", inputs, [f"inputs.{name}" for name in learned])
+        return found
 
 
 class _AttentionBackward(Operator):
     can_write = False
 
     def run(self, call: Call) -> Sequence[Tensor]:
-        return _native.backward(call.d_o, call.d_lse, call.o, call.lse, call.q, call.k, call.v, _settings_of(call))
+        tensors = call.d_o, call.d_lse, call.o, call.lse, call.q, call.k, call.v
+        return _native.backward(*tensors, _settings_of(call), call.gives_d_scores)
 
     def results(self, call: Call) -> Sequence[Tensor]:
-        return [each.new_empty(each.shape) for each in (call.q, call.k, call.v, call.sinks) if each is not None]
+        results = [each.new_empty(each.shape) for each in (call.q, call.k, call.v, call.sinks) if each is not None]
+        return [*results, call.lse.new_empty((*call.lse.shape, call.k.shape[2]))] if call.gives_d_scores else results
 
 
 _attention, _attention_backward = _Attention("attention"), _AttentionBackward("attention_backward")
@@ -125,8 +153,8 @@ def attention(
     `dropout` needs a `seed`, which is an integer or an int64 tensor of one element.
 
     With `return_lse` it also gives the natural log of each query's denominator, in float32. There are no gradients with
-    pages, fp8, `k_scale` or `v_scale`, and none for `inputs`. The backward pass may keep the scores' gradients in
-    `score_buffer_bytes` of memory, which spares two of its seven products.
+    pages, fp8, `k_scale` or `v_scale`. The backward pass may keep the scores' gradients in `score_buffer_bytes` of
+    memory, which spares two of its seven products.
     """
     if inputs is not None and not isinstance(inputs, Mapping):
         raise CallError(f"'inputs' must be a dict by name, not {type(inputs).__name__}")

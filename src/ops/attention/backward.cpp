@@ -63,6 +63,7 @@ struct Operands {
   TensorView lse;
   std::optional<TensorView> d_lse;
   std::optional<TensorView> d_sinks;
+  std::optional<TensorView> d_changed;
 };
 
 /// The side of the blocks in which the scores' gradients are kept. Every tiling's sides divide it.
@@ -116,14 +117,17 @@ class BackwardPlan {
   void queue(const Operands& given) const {
     const ops::Scratch scratch(problem_.stream, layout_.bytes());
     find_starts(scratch, given);
+    // The kernels do not visit the tiles that are hidden.
+    if (given.d_changed) fill(problem_.stream, *given.d_changed, Distribution::sequential(0, 0));
     if (chunk_.bytes == 0) {
       const auto launch = [&](const Sweep& sweep, std::string_view name, const Arguments& outputs) {
         sweep.prepare(scratch);
-        sweep.launch(scratch, kFile, name, {{"KEEPS_D_SCORES", false}},
+        sweep.launch(scratch, kFile, name,
+                     {{"KEEPS_D_SCORES", false}, {"GIVES_D_CHANGED", given.d_changed.has_value()}},
                      with_inputs(scratch, outputs, problem_, given.d_o, 0));
       };
       launch(by_keys_, "key_gradients", Arguments().tensor(given.dk).tensor(given.dv).add({nullptr}));
-      launch(by_queries_, "query_gradients", Arguments().tensor(given.dq));
+      launch(by_queries_, "query_gradients", Arguments().tensor(given.dq).tensor(given.d_changed));
     }
     for (std::int64_t batch = 0; chunk_.bytes > 0 && batch < problem_.batches; batch += chunk_.batches) {
       for (std::int64_t head = 0; head < problem_.key_heads; head += chunk_.key_heads)
@@ -198,11 +202,12 @@ class BackwardPlan {
       outputs.tensor(given.lse).tensor(given.d_lse).table(problem_.options.sinks, 1);
       outputs.add({for_rows(scratch, score_start_), for_rows(scratch, totals_), for_rows(scratch, slope_start_),
                    problem_.scale, large_logarithm(problem_)});
-      by_queries_.launch_for_sequences(scratch, "attention_large_scores.tc", name, small,
-                                       std::min(tiles, programs_for_head), {{"HAS_D_LSE", given.d_lse.has_value()}},
-                                       outputs);
+      by_queries_.launch_for_sequences(
+          scratch, "attention_large_scores.tc", name, small, std::min(tiles, programs_for_head),
+          {{"HAS_D_LSE", given.d_lse.has_value()}, {"GIVES_D_CHANGED", given.d_changed.has_value()}}, outputs);
     };
-    redo("query_gradients", Arguments().tensor(given.dq), cdiv(problem_.queries, small.queries) * problem_.group);
+    redo("query_gradients", Arguments().tensor(given.dq).tensor(given.d_changed),
+         cdiv(problem_.queries, small.queries) * problem_.group);
     redo("key_gradients", Arguments().tensor(given.dk).tensor(given.dv), cdiv(problem_.keys, small.keys));
   }
 
@@ -232,12 +237,20 @@ void plan_call(const Stream& stream, const AttentionGradients& gradients, const 
                  .d_o = problem.like_queries(d_o, problem.dtype, problem.value_features, "d_o"),
                  .o = problem.like_queries(o, problem.dtype, problem.value_features, "o"),
                  .lse = problem.like_queries(*options.log_sum_exp, f32, 0, "log_sum_exp"),
-                 .d_sinks = gradients.d_sinks};
+                 .d_sinks = gradients.d_sinks,
+                 .d_changed = gradients.d_scores};
   if (gradients.d_log_sum_exp) given.d_lse = problem.like_queries(*gradients.d_log_sum_exp, f32, 0, "d_log_sum_exp");
   if (given.d_sinks && !options.sinks) refuse("'d_sinks' is given, but there are no 'sinks'");
   if (given.d_sinks) require_tensor(stream, *given.d_sinks, options.sinks->dtype(), {problem.heads}, "d_sinks");
-  problem.require_separate({{"dq", given.dq}, {"dk", given.dk}, {"dv", given.dv}, {"d_sinks", given.d_sinks}},
-                           {{"d_o", d_o}, {"o", o}, {"log_sum_exp", given.lse}, {"d_log_sum_exp", given.d_lse}});
+  if (given.d_changed) {
+    if (options.score.empty() || problem.is_packed())
+      refuse("'d_scores' needs a 'score', and sequences that are not packed");
+    require_tensor(stream, *given.d_changed, f32, {problem.batches, problem.heads, problem.queries, problem.keys},
+                   "d_scores");
+  }
+  problem.require_separate(
+      {{"dq", given.dq}, {"dk", given.dk}, {"dv", given.dv}, {"d_sinks", given.d_sinks}, {"d_scores", given.d_changed}},
+      {{"d_o", d_o}, {"o", o}, {"log_sum_exp", given.lse}, {"d_log_sum_exp", given.d_lse}});
   const BackwardPlan plan(problem);
   if (q.size() > 0) return plan.queue(given);
   for (const std::optional<TensorView>& gradient : {std::optional(given.dk), std::optional(given.dv), given.d_sinks}) {
@@ -257,12 +270,13 @@ void attention_backward(const Stream& stream, const AttentionGradients& gradient
                         const TensorView& o, const TensorView& q, const TensorView& k, const TensorView& v,
                         const AttentionOptions& options) {
   const auto describe_call = [&](const auto& add) {
-    const auto& [dq, dk, dv, d_sinks, d_log_sum_exp] = gradients;
+    const auto& [dq, dk, dv, d_sinks, d_log_sum_exp, d_scores] = gradients;
     add("dq", dq);
     add("dk", dk);
     add("dv", dv);
     add("d_sinks", d_sinks);
     add("d_log_sum_exp", d_log_sum_exp);
+    add("d_scores", d_scores);
     add("d_o", d_o);
     add("o", o);
     describe(q, k, v, options, add);
