@@ -391,9 +391,27 @@ typedef struct tw_attention_options {
   size_t workspace_bytes;
   int32_t causal;
   int32_t key_splits;
+  const int64_t* window_left; /* NULL means no bound. */
+  const int64_t* window_right;
+  double softcap; /* 0 means none. */
+  const tw_tensor* sinks;
+  const char* score;
+  const char* mask;
+  const tw_value* inputs;
+  size_t input_count;
+  const tw_tensor* query_starts;
+  const tw_tensor* key_starts;
+  const tw_value* k_scale; /* These two and `seed` need no names. */
+  const tw_value* v_scale;
+  double dropout;
+  const tw_value* seed;
+  const tw_tensor* d_sinks; /* The backward pass writes these two, */
+  const tw_tensor* d_scores;
+  const tw_tensor* d_log_sum_exp; /* and reads this. */
+  size_t score_buffer_bytes;
 } tw_attention_options;
 
-/* Tensors are [batch, head, token, feature]. */
+/* Tensors are [batch, head, token, feature], or [token, head, feature] where they have starts. */
 TW_C_API tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
                                 const tw_tensor* v, const tw_attention_options* options);
 TW_C_API tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk,
@@ -415,11 +433,42 @@ typedef struct tw_conv2d_options {
   void* workspace;
   size_t workspace_bytes;
   int64_t allow_tf32;
+  int64_t groups; /* 0 means 1. */
 } tw_conv2d_options;
 
-/* y[N, K, P, Q] from x[N, C, H, W] and w[K, C, R, S], with any strides. */
+/* y[N, K, P, Q] from x[N, C, H, W] and w[K, C / groups, R, S], with any strides. */
 TW_C_API tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
                              const tw_conv2d_options* options);
+TW_C_API tw_status tw_conv2d_input_gradient(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                            const tw_tensor* w, const tw_conv2d_options* options);
+TW_C_API tw_status tw_conv2d_filter_gradient(const tw_stream* stream, const tw_tensor* dw, const tw_tensor* dy,
+                                             const tw_tensor* x, const tw_conv2d_options* options);
+
+/* As in block_sparse.hpp. */
+typedef struct tw_block_layout {
+  size_t size;
+  int64_t shape[3]; /* [head, block row, block column]. */
+  int64_t block;
+  const tw_tensor* table; /* What tw_block_table gave, on the device. That function does not read it. */
+} tw_block_layout;
+
+typedef struct tw_block_terms {
+  size_t size;
+  const tw_tensor* tensors[3];
+  int64_t is_mask[3];
+} tw_block_terms;
+
+/* Sets `*count` to the table's elements. Unless `table` is NULL it is written too, and `*count` first says its room. */
+TW_C_API tw_status tw_block_table(const uint8_t* kept, size_t kept_count, const tw_block_layout* layout, int32_t* table,
+                                  size_t* count);
+TW_C_API tw_status tw_block_sparse_matmul(const tw_stream* stream, const tw_tensor* out, const tw_tensor* sparse,
+                                          const tw_tensor* dense, const tw_block_layout* layout, int32_t transposes);
+TW_C_API tw_status tw_block_sampled_matmul(const tw_stream* stream, const tw_tensor* out, const tw_tensor* a,
+                                           const tw_tensor* b, const tw_block_layout* layout);
+TW_C_API tw_status tw_block_sparse_softmax(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x,
+                                           const tw_block_layout* layout, double scale, const tw_block_terms* terms);
+TW_C_API tw_status tw_block_sparse_softmax_backward(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                                    const tw_tensor* y, const tw_block_layout* layout, double scale);
 
 /* As in plan.hpp. Each `work` returns TW_OK, or else ends the call that it is in. Nothing here keeps memory alive. */
 typedef struct tw_tensor_axis {

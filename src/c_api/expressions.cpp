@@ -2,6 +2,7 @@
 // that it ever sets.
 #include "c_api/boundary.hpp"
 #include "support/per_thread.hpp"
+#include "tilewright/attention.hpp"
 #include "tilewright/conv.hpp"
 #include "tilewright/experts.hpp"
 #include "tilewright/gemm.hpp"
@@ -31,6 +32,55 @@ void read_epilogue(const Given& given, const Stream& stream, Options& options) {
   }
   options.allow_tf32 = given.allow_tf32 != 0;
   options.workspace = {given.workspace, given.workspace_bytes};
+}
+
+template <class T>
+std::optional<T> unless_null(const T* value) {
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
+void read_attention(const tw_attention_options& given, const Stream& stream, AttentionOptions& options) {
+  const auto optional_operand = [&](const tw_value* value, std::string_view name) {
+    return value != nullptr ? std::optional(operand_of(*value, stream, name)) : std::nullopt;
+  };
+  options.causal = given.causal != 0;
+  options.scale = unless_null(given.scale);
+  options.lengths = optional_view_of(given.lengths, stream, "lengths");
+  options.page_table = optional_view_of(given.page_table, stream, "page_table");
+  options.log_sum_exp = optional_view_of(given.log_sum_exp, stream, "log_sum_exp");
+  options.key_splits = given.key_splits;
+  options.workspace = {given.workspace, given.workspace_bytes};
+  options.window = {unless_null(given.window_left), unless_null(given.window_right)};
+  options.softcap = given.softcap != 0 ? std::optional(given.softcap) : std::nullopt;
+  options.sinks = optional_view_of(given.sinks, stream, "sinks");
+  options.score = text_or_empty(given.score);
+  options.mask = text_or_empty(given.mask);
+  read_operands(items_of(given.inputs, given.input_count, "inputs"), stream, options.inputs);
+  options.query_starts = optional_view_of(given.query_starts, stream, "query_starts");
+  options.key_starts = optional_view_of(given.key_starts, stream, "key_starts");
+  options.k_scale = optional_operand(given.k_scale, "k_scale");
+  options.v_scale = optional_operand(given.v_scale, "v_scale");
+  options.dropout = given.dropout;
+  options.seed = optional_operand(given.seed, "seed");
+  options.score_buffer_bytes = given.score_buffer_bytes;
+}
+
+tw_status run_conv(decltype(&conv2d) pass, const tw_stream* stream, const std::array<const tw_tensor*, 3>& tensors,
+                   const std::array<std::string_view, 3>& names, const tw_conv2d_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_conv2d_options given = read_sized(options, "options");
+    const auto or_one = [](std::int64_t number) { return number != 0 ? number : 1; };
+    const Spare<Reused<Conv2dOptions>> spare;
+    Conv2dOptions& known = spare->value;
+    read_epilogue(given, queue, known);
+    known.stride = {or_one(given.stride[0]), or_one(given.stride[1])};
+    known.padding = {given.padding[0], given.padding[1]};
+    known.dilation = {or_one(given.dilation[0]), or_one(given.dilation[1])};
+    known.groups = or_one(given.groups);
+    const auto view = [&](int i) { return view_of(tensors[i], queue, names[i]); };
+    pass(queue, view(0), view(1), view(2), known);
+  });
 }
 
 GemmPacking packing_of(std::int32_t packing, std::string_view name) {
@@ -152,22 +202,49 @@ tw_status tw_experts_packed(const tw_stream* stream, const tw_tensor* y, const t
   return run_experts(stream, y, x, w_in, w_out, chosen, shares, options);
 }
 
-tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
-                    const tw_conv2d_options* options) {
+tw_status tw_attention(const tw_stream* stream, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
+                       const tw_tensor* v, const tw_attention_options* options) {
   return guarded([&] {
     const Stream& queue = stream_of(stream);
-    const tw_conv2d_options given = read_sized(options, "options");
-    const auto or_ones = [](const std::int64_t* pair) {
-      return HeightWidth(pair[0] != 0 ? pair[0] : 1, pair[1] != 0 ? pair[1] : 1);
-    };
-    const Spare<Reused<Conv2dOptions>> spare;
-    Conv2dOptions& known = spare->value;
-    read_epilogue(given, queue, known);
-    known.stride = or_ones(given.stride);
-    known.padding = {given.padding[0], given.padding[1]};
-    known.dilation = or_ones(given.dilation);
-    conv2d(queue, view_of(y, queue, "y"), view_of(x, queue, "x"), view_of(w, queue, "w"), known);
+    const Spare<Reused<AttentionOptions>> spare;
+    read_attention(read_sized(options, "options"), queue, spare->value);
+    attention(queue, view_of(out, queue, "out"), view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"),
+              spare->value);
   });
+}
+
+tw_status tw_attention_backward(const tw_stream* stream, const tw_tensor* dq, const tw_tensor* dk, const tw_tensor* dv,
+                                const tw_tensor* d_out, const tw_tensor* out, const tw_tensor* q, const tw_tensor* k,
+                                const tw_tensor* v, const tw_attention_options* options) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    const tw_attention_options given = read_sized(options, "options");
+    const Spare<Reused<AttentionOptions>> spare;
+    read_attention(given, queue, spare->value);
+    const AttentionGradients gradients{view_of(dq, queue, "dq"),
+                                       view_of(dk, queue, "dk"),
+                                       view_of(dv, queue, "dv"),
+                                       optional_view_of(given.d_sinks, queue, "d_sinks"),
+                                       optional_view_of(given.d_log_sum_exp, queue, "d_log_sum_exp"),
+                                       optional_view_of(given.d_scores, queue, "d_scores")};
+    attention_backward(queue, gradients, view_of(d_out, queue, "d_out"), view_of(out, queue, "out"),
+                       view_of(q, queue, "q"), view_of(k, queue, "k"), view_of(v, queue, "v"), spare->value);
+  });
+}
+
+tw_status tw_conv2d(const tw_stream* stream, const tw_tensor* y, const tw_tensor* x, const tw_tensor* w,
+                    const tw_conv2d_options* options) {
+  return run_conv(conv2d, stream, {y, x, w}, {"y", "x", "w"}, options);
+}
+
+tw_status tw_conv2d_input_gradient(const tw_stream* stream, const tw_tensor* dx, const tw_tensor* dy,
+                                   const tw_tensor* w, const tw_conv2d_options* options) {
+  return run_conv(conv2d_input_gradient, stream, {dx, dy, w}, {"dx", "dy", "w"}, options);
+}
+
+tw_status tw_conv2d_filter_gradient(const tw_stream* stream, const tw_tensor* dw, const tw_tensor* dy,
+                                    const tw_tensor* x, const tw_conv2d_options* options) {
+  return run_conv(conv2d_filter_gradient, stream, {dw, dy, x}, {"dw", "dy", "x"}, options);
 }
 
 tw_status tw_map(const tw_stream* stream, const tw_tensor* out, const char* expression, const tw_value* inputs,

@@ -37,8 +37,15 @@ INSTANTIATE_TEST_SUITE_P(
         "--operation=Conv2d --conv_kind=fprop --input_n=1 --h=5 --c=3 --filter_k=4 --p=5 --Activation=f16:nhwc "
         "--Filter=f16:nchw --Output=f32 --accumulator-type=f32",
         "--operation=conv2d --n=1 --h=5 --w=6 --c=3 --k=4 --stride_h=2 --layout=nchw,nhwc",
+        "--operation=conv2d --n=2 --h=5 --w=6 --c=4 --k=8 --g=1,2,4 --stride_h=2 --conv_kind=fprop,dgrad,wgrad",
         "--operation=attention --queries=9 --keys=5,20 --features=16 --heads=2 --key_heads=1 --causal "
         "--pass=forward,backward",
+        "--operation=attention --queries=12 --features=16 --heads=2 --batch=3 --packed --window_left=5 --softcap=2 "
+        "--sinks '--score=score * (1 + head) + 0.1 * key' '--mask=key % 4 != batch' --pass=forward,backward",
+        "--operation=attention --queries=2 --keys=32 --page=8 --batch=2 --heads=2 --key_heads=1 --features=24 "
+        "--value_features=16 --latent --packed=false,true --key_type=f16,fe4m3",
+        "--operation=block_sparse_gemm --m=32 --n=24 --k=40 --block=8 --batch=2 --sparse=a,result",
+        "--operation=block_sparse_softmax --rows=16 --columns=40 --block=8 --density=0.5 --pass=forward,backward",
         "--operation=softmax --rows=3 --columns=77 --type=bf16,f64 --pass=forward,backward",
         "--operation=log_softmax --rows=3 --columns=77 --pass=forward,backward",
         "--operation=softmin --rows=3 --columns=77 --pass=forward,backward",

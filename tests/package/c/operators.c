@@ -8,7 +8,7 @@
 #define CHECK(call) check(call, __LINE__)
 #define EXPECT(tensor, ...) expect(tensor, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / 4, __LINE__)
 
-enum { kMostTensors = 96, kMostElements = 64, kBytes = 4 * kMostElements };
+enum { kMostTensors = 128, kMostElements = 64, kBytes = 4 * kMostElements };
 
 static const tw_device* device;
 static tw_stream* stream;
@@ -65,6 +65,14 @@ static void products(void) {
   const tw_conv2d_options padded = {sizeof padded, .stride = {2, 2}, .padding = {1, 1}};
   CHECK(tw_conv2d(stream, out, image, image, &padded));
   EXPECT(out, 4, 6, 6, 4);
+
+  const tw_tensor *planes = make(TW_F32, 1, 1, SHAPE(1, 2, 1, 2)), *factors = make(TW_F32, 2, 1, SHAPE(2, 1, 1, 1));
+  const tw_tensor *d_planes = all(0, SHAPE(1, 2, 1, 2)), *d_factors = all(0, SHAPE(2, 1, 1, 1));
+  const tw_conv2d_options depthwise = {sizeof depthwise, .groups = 2};
+  CHECK(tw_conv2d_input_gradient(stream, d_planes, planes, factors, &depthwise));
+  EXPECT(d_planes, 2, 4, 9, 12);
+  CHECK(tw_conv2d_filter_gradient(stream, d_factors, planes, planes, &depthwise));
+  EXPECT(d_factors, 5, 25);
 }
 
 static void quantized(void) {
@@ -148,6 +156,55 @@ static void attention(void) {
   EXPECT(dv, 1.5F, 0.5F);
 }
 
+/* Two sequences of two tokens. A query sees its own key, whose score is 0, and a sink of the same weight. */
+static void packed_attention(void) {
+  const tw_tensor *q = all(1, SHAPE(4, 1, 1)), *v = make(TW_F32, 2, 2, SHAPE(4, 1, 1)), *out = all(9, SHAPE(4, 1, 1));
+  const tw_tensor *starts = make(TW_I32, 0, 2, SHAPE(3)), *d_sinks = all(9, SHAPE(1));
+  const tw_tensor *dq = all(9, SHAPE(4, 1, 1)), *dk = all(9, SHAPE(4, 1, 1)), *dv = all(9, SHAPE(4, 1, 1));
+  const tw_value bias = named("bias", all(-2, SHAPE(1))), twice = {NULL, TW_VALUE_REAL, .as.real = 2};
+  const int64_t none = 0;
+  tw_attention_options options = {sizeof options,         .log_sum_exp = all(0, SHAPE(4, 1)),
+                                  .window_left = &none,   .sinks = all(0, SHAPE(1)),
+                                  .score = "2 * score + bias", .mask = "key <= query",
+                                  .inputs = &bias,        .input_count = 1,
+                                  .query_starts = starts, .key_starts = starts,
+                                  .d_sinks = d_sinks};
+  CHECK(tw_attention(stream, out, q, q, v, &options));
+  EXPECT(out, 1, 2, 3, 4);
+  CHECK(tw_attention_backward(stream, dq, dk, dv, q, out, q, q, v, &options));
+  EXPECT(dq, 1, 2, 3, 4);
+  EXPECT(dv, 0.5F, 0.5F, 0.5F, 0.5F);
+  EXPECT(d_sinks, -5);
+  options.v_scale = &twice;
+  CHECK(tw_attention(stream, out, q, q, v, &options));
+  EXPECT(out, 2, 4, 6, 8);
+}
+
+/* The lower triangle of a 2 x 2 matrix, in blocks of one element. */
+static void block_sparse(void) {
+  const uint8_t kept[] = {1, 0, 1, 1};
+  tw_block_layout layout = {sizeof layout, {1, 2, 2}, 1};
+  int32_t table[kMostElements];
+  size_t count = kMostElements;
+  CHECK(tw_block_table(kept, 4, &layout, table, &count));
+  const int64_t shape[] = {(int64_t)count};
+  layout.table = make(TW_I32, 0, 0, 1, shape);
+  CHECK(tw_copy(stream, layout.table->data, table, count * sizeof *table));
+
+  const tw_tensor *column = make(TW_F32, 1, 1, SHAPE(1, 1, 2, 1)), *row = make(TW_F32, 3, 1, SHAPE(1, 1, 1, 2));
+  const tw_tensor *x = all(0, SHAPE(1, 3, 1, 1)), *y = all(0, SHAPE(1, 3, 1, 1)), *dx = all(9, SHAPE(1, 3, 1, 1));
+  const tw_tensor* out = all(0, SHAPE(1, 1, 2, 1));
+  CHECK(tw_block_sampled_matmul(stream, x, column, row, &layout));
+  EXPECT(x, 3, 6, 8);
+  CHECK(tw_block_sparse_matmul(stream, out, x, column, &layout, 1));
+  EXPECT(out, 15, 16);
+  const tw_block_terms terms = {sizeof terms, {row}};
+  CHECK(tw_block_sparse_softmax(stream, y, x, &layout, -0.5, &terms));
+  EXPECT(y, 1, 0.5F, 0.5F);
+  CHECK(tw_block_sparse_softmax_backward(stream, dx, x, y, &layout, 2));
+  EXPECT(dx, 0, -1, 1);
+}
+
 static tw_status increment(void* context, const tw_stream* on, const tw_tensor* const* tensors) {
   const tw_value input = named("x", tensors[0]);
   return tw_map(on, tensors[0], context, &input, 1, NULL);
@@ -198,6 +255,8 @@ int main(int argc, char** argv) {
   expressions();
   rows();
   attention();
+  packed_attention();
+  block_sparse();
   serving();
   tw_buffer_destroy(memory);
   tw_stream_destroy(stream);
