@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 #include <utility>
 
 tw::mock::State& tw::mock::state() {
@@ -37,6 +38,14 @@ Result in_context() { return current() != nullptr ? 0 : kInvalidContext; }
 Result outside_streams() {
   state().capture_spoiled |= state().capturing != nullptr && capture_mode != kCaptureModeRelaxed;
   return in_context();
+}
+
+/// The runtime never frees a module or memory that a graph refers to. So for a leak checker the mock's graphs hold them.
+template <class T>
+T* held_if(bool is_captured, T* thing) {
+  static auto& held = *new std::set<void*>;
+  if (is_captured) held.insert(thing);
+  return thing;
 }
 
 template <class T>
@@ -81,7 +90,7 @@ Result cuCtxSynchronize() { return outside_streams(); }
 Result cuMemAlloc_v2(void** memory, std::size_t bytes) {
   if (bytes > kMemoryBytes) return kOutOfMemory;
   ++state().allocations;
-  return give(memory, std::malloc(bytes), outside_streams());
+  return give(memory, held_if(state().capturing != nullptr, std::malloc(bytes)), outside_streams());
 }
 Result cuMemAllocHost_v2(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
 Result cuMemFree_v2(void* memory) {
@@ -155,7 +164,8 @@ Result cuOccupancyMaxActiveClusters(int* clusters, Handle, const LaunchConfig* c
 }
 
 Result cuLaunchKernelEx(const LaunchConfig* config, Handle handle, void** parameters, void**) {
-  const Function& function = *static_cast<Function*>(handle);
+  const bool is_captured = config->stream != nullptr && config->stream == state().capturing;
+  const Function& function = *held_if(is_captured, static_cast<Function*>(handle));
   const bool has_clusters = config->attribute_count > 0 && config->attributes->id == kLaunchClusterDimension;
   const unsigned cluster = has_clusters ? config->attributes->value[0] : 1;
   const unsigned cluster_height = has_clusters ? config->attributes->value[1] : 1;
