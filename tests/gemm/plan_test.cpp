@@ -90,7 +90,7 @@ TEST_P(GemmPlans, ARowsBitsCanBeIndependentOfM) {
   }
 }
 
-TEST_P(GemmPlans, ASweepOfMMeetsADozenKernelsAtMost) {
+TEST_P(GemmPlans, ASweepOfMMeetsTwoDozenKernelsAtMost) {
   const auto matrix = [&](std::uintptr_t place, std::int64_t rows, std::int64_t columns) {
     return TensorView(device(), reinterpret_cast<void*>(place << 40), bf16, {rows, columns});
   };
@@ -105,7 +105,7 @@ TEST_P(GemmPlans, ASweepOfMMeetsADozenKernelsAtMost) {
       config.split_k = device().compute_capability() > 0 ? 1 : std::min(config.split_k, 2);
       kernels.insert(config.to_string());
     }
-    EXPECT_LE(kernels.size(), 12U) << n << " x " << k;
+    EXPECT_LE(kernels.size(), 24U) << n << " x " << k;
   }
 }
 

@@ -87,9 +87,9 @@ void initialize_ring(KernelContext& context, int number, Operand is_paired) {
       for (int group = 0; group < 2; ++group) initialize(group, kWarpgroupWarps);
     } else {
       initialize(stage, schedule.roles[1]->warps * (ring.has_thread_copies ? 1 + kLanes : 1));
-      initialize(ring.stages + stage, consumers * (ring.is_released_by_threads ? kLanes : 1),
-                 emitter.negation(is_paired));
-      initialize(ring.stages + stage, 2 * consumers, is_paired);
+      const int own_releases = consumers * (ring.is_released_by_threads ? kLanes : 1);
+      initialize(ring.stages + stage, own_releases, emitter.negation(is_paired));
+      initialize(ring.stages + stage, own_releases + consumers, is_paired);
     }
   }
 }
@@ -235,15 +235,17 @@ void lower(RoleLowering& lowering, const Op&, action::Release release) {
   const int ring = release.ring;
   const Operand oldest = lowering.cursors[ring].other_end;
   const Operand barrier = empty_barrier(lowering, ring, stage_in(lowering, ring, oldest));
+  const bool is_by_threads = ring_at(lowering, ring).is_released_by_threads;
+  if (is_by_threads) emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}});
   if (lowering.context.schedule.pairs) {
-    // Either block's producer may write this stage, so lane i tells block i.
+    // Either block's producer may write this stage, so lane i tells block i, unless all threads have.
     const Operand lane = emitter.apply(Fn::And, emitter.thread_id(), kLanes - 1);
-    const Operand has_block = emitter.apply(Fn::Lt, lane, emitter.special(thread::Special::ClusterSize));
+    Operand tells = emitter.apply(Fn::Lt, lane, emitter.special(thread::Special::ClusterSize));
+    if (is_by_threads)
+      tells = emitter.apply(Fn::And, tells, emitter.apply(Fn::Ne, lane, emitter.special(thread::Special::ClusterRank)));
     emitter.emit({.opcode = Opcode::WarpSync});
-    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier, lane}, .guard = has_block});
-  } else if (ring_at(lowering, ring).is_released_by_threads) {
-    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier}});
-  } else {
+    emitter.emit({.opcode = Opcode::BarrierArrive, .in = {barrier, lane}, .guard = tells});
+  } else if (!is_by_threads) {
     arrive_for_warp(emitter, barrier);
   }
   advance(lowering, ring, oldest);

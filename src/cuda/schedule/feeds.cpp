@@ -126,7 +126,7 @@ void choose_feeds(Schedule& schedule) {
     feed.meets_async_proxy =
         (schedule.target.has_tma && copy->may_use_tma && (feed.tensor || schedule.has_producer())) || goes_to_wgmma;
     const bool stays_with_threads = feed.use != Feed::Use::Seldom && !goes_to_wgmma;
-    ring.is_released_by_threads = ring.is_released_by_threads || (stays_with_threads && !schedule.pairs);
+    ring.is_released_by_threads = ring.is_released_by_threads || stays_with_threads;
     ring.needs_proxy_fence = ring.needs_proxy_fence || (feed.is_async && feed.meets_async_proxy);
   });
   // One meeting of the threads may serve several residents.
