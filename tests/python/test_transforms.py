@@ -194,4 +194,6 @@ def test_a_compiled_model_trains_in_shards(torch, run_python):
             torch.testing.assert_close(ours.full_tensor(), wanted)
         torch.distributed.destroy_process_group()
     """
-    run_python(source, launcher=["-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"])
+    # The host's own name may not resolve.
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    run_python(source, launcher=torchrun, env={"GLOO_SOCKET_IFNAME": "lo"})

@@ -40,7 +40,8 @@ Result outside_streams() {
   return in_context();
 }
 
-/// The runtime never frees a module or memory that a graph refers to. So for a leak checker the mock's graphs hold them.
+/// The runtime never frees a module or memory that a graph refers to. So for a leak checker the mock's graphs hold
+/// them.
 template <class T>
 T* held_if(bool is_captured, T* thing) {
   static auto& held = *new std::set<void*>;
