@@ -21,12 +21,15 @@ constexpr Snippet kSnippets[] = {
         $V bits = ($V)a;
         return @blend(a == a, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16, @splat(0x7FC0));)c"},
 
-    // Four f16 lanes are half of the least register.
+    // Four f16 lanes are half of the least register. Joined through memory, the halves would stall the load.
     {"widen", types(f16), Avx2, "f32$x", "$V a", R"c(
-        union { $V lanes; u16 whole __attribute__((vector_size($N < 8 ? 16 : 2 * $N))); } in = {.whole = {0}};
-        in.lanes = a;
+#if $N < 8
+        u64x2 whole = {(u64)a, 0};
+#else
+        $V whole = a;
+#endif
         f32$x r;
-        __asm__("vcvtph2ps %1, %0" : "=v"(r) : "v"(in.whole));
+        __asm__("vcvtph2ps %1, %0" : "=v"(r) : "v"(whole));
         return r;)c"},
     {"narrow", types(f16), Avx2, "$V", "f32$x a", R"c(
         u16 r __attribute__((vector_size($N < 8 ? 16 : 2 * $N)));
