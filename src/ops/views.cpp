@@ -76,6 +76,11 @@ void require_network_float(const TensorView& tensor, std::string_view name) {
   refuse("'{}' has the type {}, but must have f16, bf16 or f32", name, name_of(tensor.dtype()));
 }
 
+void require_wide_float(const TensorView& tensor, std::string_view name) {
+  if (!is_float(tensor.dtype()) || is_fp8(tensor.dtype()))
+    refuse("'{}' has the type {}, but must have f16, bf16, f32 or f64", name, name_of(tensor.dtype()));
+}
+
 void require_writable(const TensorView& tensor, std::string_view name) {
   if (tensor.size() == 0 || tensor.is_contiguous()) return;
   std::vector<Step> steps;

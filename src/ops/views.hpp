@@ -11,6 +11,8 @@ void require_shape(const TensorView& tensor, const Dims& shape, std::string_view
 void require_dtype(const TensorView& tensor, DType dtype, std::string_view name);
 /// f16, bf16 or f32, which networks compute in.
 void require_network_float(const TensorView& tensor, std::string_view name);
+/// f16, bf16, f32 or f64.
+void require_wide_float(const TensorView& tensor, std::string_view name);
 /// No two elements of an output may be at one address, as they are after a broadcast.
 void require_writable(const TensorView& tensor, std::string_view name);
 /// The message says "overlap".

@@ -59,7 +59,7 @@ Problem::Problem(const Stream& its_stream, const TensorView& given_q, const Tens
       q(checked_operand(stream, given_q, "q", options.query_starts ? "query_starts" : "", kMaxFeatures)),
       k(checked_operand(stream, given_k, "k", options.key_starts ? "key_starts" : "", kMaxFeatures)),
       v(checked_operand(stream, given_v, "v", options.key_starts ? "key_starts" : "", kMaxValueFeatures)) {
-  if (!is_usual_float(dtype)) refuse("'q' has the type {}, but must have f16, bf16 or f32", name_of(dtype));
+  require_network_float(q, "q");
   if (!is_fp8(k.dtype()) && (dtype != f32 || !is_usual_float(k.dtype()))) require_dtype(k, dtype, "k");
   if (key_heads == 0 ? heads != 0 : heads % key_heads != 0) {
     refuse("'k' has {} heads, which does not divide the {} of 'q'", key_heads, heads);
@@ -119,9 +119,7 @@ void Problem::check_scores() {
     if (side && *side < 0) refuse("a side of 'window' is {}, but must be 0 or more; leave it out for no bound", *side);
   }
   if (const std::optional<TensorView>& sinks = options.sinks) {
-    if (!is_usual_float(sinks->dtype())) {
-      refuse("'sinks' has the type {}, but must have f16, bf16 or f32", name_of(sinks->dtype()));
-    }
+    require_network_float(*sinks, "sinks");
     require_tensor(stream, *sinks, sinks->dtype(), {heads}, "sinks");
   }
 }

@@ -79,9 +79,7 @@ void CheckedLayout::require_output(const TensorView& output, std::string_view na
 }
 
 void require_float_matrices(const TensorView& tensor, std::string_view name) {
-  if (!is_float(tensor.dtype()) || is_fp8(tensor.dtype())) {
-    refuse("'{}' has the type {}, but must have f16, bf16, f32 or f64", name, name_of(tensor.dtype()));
-  }
+  require_wide_float(tensor, name);
   if (tensor.shape().rank() != 4)
     refuse("'{}' has the shape {}, but must have four axes", name, to_string(tensor.shape()));
   if (std::max(rows_of(tensor), columns_of(tensor)) > kMaxCount) {

@@ -89,11 +89,8 @@ void check_gradient(const Named& gradient, const TensorView& dy, const Named& fa
   if (!options.epilogue.empty() || !options.inputs.empty() || !options.outputs.empty() || !options.functions.empty()) {
     refuse("the gradients of conv2d take no 'epilogue', 'inputs', 'functions' or 'outputs'");
   }
-  for (const Named& operand : {Named{"dy", dy}, gradient}) {
-    if (const DType type = operand.tensor.dtype(); !is_float(type) || is_fp8(type)) {
-      refuse("'{}' has the type {}, but must have f16, bf16, f32 or f64", operand.name, name_of(type));
-    }
-  }
+  require_wide_float(dy, "dy");
+  require_wide_float(gradient.tensor, gradient.name);
   require_dtype(factor.tensor, dy.dtype(), factor.name);
   require_writable(gradient.tensor, gradient.name);
   require_disjoint(gradient.tensor, gradient.name, dy, "dy");

@@ -4,10 +4,10 @@
 
 namespace tw::ops {
 
-/// What multiplies a problem's operands on a GPU.
 /// On Hopper, a tile of 128 x 128 that asks for so many warps gets two crews of them.
 inline constexpr int kWarpsOfCrew = 4;
 
+/// What multiplies a problem's operands on a GPU.
 enum class Multiplier { TensorCores, Doubles, Scalar };
 Multiplier multiplier_of(const GemmProblem& problem);
 
