@@ -3,11 +3,13 @@
 
 A table stands between `<!-- bench DEVICE [MODULE]...: COMMAND -->` and `<!-- end -->`. The command runs in the root of the
 repository, if this machine has that device and those Python modules. The lines of its output that begin with `|` are
-the table. Tables that cannot be measured here stay as they are.
+the table, less its Target column. Work that was timed against several peers keeps only the row of the strongest. Tables
+that cannot be measured here stay as they are.
 """
 
 import argparse
 import importlib.util
+import itertools
 import os
 import re
 import shlex
@@ -20,6 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(
     r"^<!-- bench (?P<needs>[\w ]+): (?P<command>.+) -->\n(?P<body>(?:(?!<!-- ).*\n)*)<!-- end -->$", re.MULTILINE
 )
+
+Table = list[list[str]]  # The headings, the rule under them, and the rows. A cell keeps its padding.
 
 
 @dataclass
@@ -43,13 +47,37 @@ def hardware(build: Path) -> dict[str, str]:
     return found
 
 
+def column(table: Table, heading: str) -> int | None:
+    return next((index for index, cell in enumerate(table[0]) if cell.strip() == heading), None)
+
+
+def without_targets(table: Table) -> Table:
+    target = column(table, "Target")
+    return [[cell for index, cell in enumerate(row) if index != target] for row in table]
+
+
+def without_weaker_peers(table: Table) -> Table:
+    """Of the rows that name the same work, keeps the one with the lowest ratio."""
+    ratio = column(table, "Ratio")
+    if ratio is None or column(table, "Peer") is None:
+        return table
+    hardest: dict[str, list[str]] = {}
+    for row in table[2:]:
+        if row[0] not in hardest or float(row[ratio]) < float(hardest[row[0]][ratio]):
+            hardest[row[0]] = row
+    return [*table[:2], *hardest.values()]
+
+
 def tables_in(output: str) -> str:
-    """The lines of tables, with an empty line before each further heading."""
-    rows = [line.rstrip() for line in output.splitlines() if line.startswith("|")]
-    for index in range(len(rows) - 2, 0, -1):
-        if re.fullmatch(r"[-:| ]*-[-:| ]*", rows[index + 1]):
-            rows.insert(index, "")
-    return "\n".join(rows)
+    """The tables as the page shows them, with an empty line between two."""
+    lines = [line.rstrip() for line in output.splitlines() if line.startswith("|")]
+    tables: list[Table] = []
+    for line, following in itertools.pairwise([*lines, ""]):
+        if not tables or re.fullmatch(r"[-:| ]*-[-:| ]*", following):
+            tables.append([])
+        tables[-1].append(line[1:].removesuffix("|").split("|"))
+    shown = (without_targets(without_weaker_peers(table)) for table in tables)
+    return "\n\n".join("\n".join(f"|{'|'.join(row)}|" for row in table) for table in shown)
 
 
 def with_table(page: str, benchmark: Benchmark, machine: str, table: str) -> str:

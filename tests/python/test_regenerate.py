@@ -48,7 +48,23 @@ def test_only_what_is_measured_is_replaced(tmp_path: Path) -> None:
     assert text.endswith("2 threads:\n\n| a |\n|---|\n| two words \\1 |\n\n| b |\n|--:|\n" + after)
 
 
+def test_targets_and_weaker_peers_are_left_out(tmp_path: Path) -> None:
+    page, log = tmp_path / "page.md", tmp_path / "log"
+    page.write_text(PAGE)
+    log.write_text(
+        "| Work | Peer | Ratio | Target |\n|---|---|---|---|\n"
+        "| add | slow | 10.0 | 0.9 |\n| copy | slow | 1.1 |  |\n| add | fast | 2.0 |  |\n"
+        "| Work | Target | Details |\n|---|---|--:|\n| sum  | >= 1, **missed** |    3 us |\n"
+    )
+    assert regenerate("--page", page, "--paste", log, "--hardware", "a card", "two words").returncode == 0
+    assert (
+        "on a card:\n\n| Work | Peer | Ratio |\n|---|---|---|\n| add | fast | 2.0 |\n| copy | slow | 1.1 |\n\n"
+        "| Work | Details |\n|---|--:|\n| sum  |    3 us |\n<!-- end -->"
+    ) in page.read_text()
+
+
 def test_every_table_of_the_performance_page_has_a_command() -> None:
     commands = regenerate("--list").stdout.splitlines()
     text = (ROOT / "docs/performance.md").read_text("utf-8")
     assert len(set(commands)) == text.count("<!-- bench ") == text.count("<!-- end -->") > 0
+    assert "| Target " not in text
