@@ -1,4 +1,4 @@
-# Coverage-guided fuzzers for everything that reads a user's bytes. See docs/testing.md.
+# Coverage-guided fuzzers for everything that reads a user's bytes. See docs/internals/testing.md.
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
   message(FATAL_ERROR "TILEWRIGHT_LIBFUZZER needs Clang: configure a new folder with CXX=clang++")
 endif()

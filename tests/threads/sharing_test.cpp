@@ -1,4 +1,5 @@
-// Many threads meet in each of the library's shared tables. docs/testing.md says how to run these under TSan.
+// Many threads meet in each of the library's shared tables. docs/internals/testing.md says how to run these
+// under TSan.
 #include <gmock/gmock.h>
 
 #include <atomic>
