@@ -1,12 +1,11 @@
 #include "runtime/compile/parallel.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
+#include "runtime/host/threads.hpp"
 #include "support/interrupts.hpp"
 
 namespace tw::runtime {
@@ -59,7 +58,7 @@ class Jobs {
 
 }  // namespace
 
-std::size_t parallel_jobs() { return omp_get_num_procs(); }
+std::size_t parallel_jobs() { return usable_cores(); }
 
 void in_parallel(std::size_t size, const std::function<void(std::size_t)>& job,
                  const std::function<void(std::size_t)>& finished) {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "runtime/devices/cooperative.hpp"
+#include "runtime/host/spread.hpp"
 #include "runtime/host/threads.hpp"
 #include "support/files.hpp"
 #include "support/report.hpp"
@@ -73,31 +74,15 @@ class NativeCode final : public Executable {
               std::copy(launch.arguments.begin(), launch.arguments.end(), args.begin()));
     const std::int64_t programs = programs_in(launch.grid);
     if (is_cooperative_ && programs > 1) return run_at_once(args.data(), launch.grid);
-    const int threads = programs > 1 ? startable_cpu_threads() : 1;
-    void* own_scratch = thread_scratch(scratch_bytes_);
-    if (own_scratch == nullptr) {
+    void* scratch = thread_scratch(scratch_bytes_);
+    if (scratch == nullptr) {
       throw BackendError(fmt::format("cpu is out of memory: the kernel's tiles need {} bytes", scratch_bytes_));
     }
-    if (threads == 1) {
-      entry_(args.data(), 0, programs, own_scratch);
-      return;
-    }
-
-    // Chunks start long, for the prefetcher, and shrink towards the end, so that the threads finish together. They are
-    // taken in order, so the earliest program that has not ended is always running, and later ones may wait for it.
-    std::atomic<std::int64_t> next = 0;
-#pragma omp parallel num_threads(threads)
-    {
-      // A thread that finds no room leaves its share to the others.
-      void* scratch = thread_scratch(scratch_bytes_);
-      std::int64_t first = next.load(std::memory_order_relaxed);
-      while (scratch != nullptr && first < programs) {
-        const std::int64_t last = first + 1 + (programs - first - 1) / (std::int64_t{4} * threads);
-        if (!next.compare_exchange_weak(first, last, std::memory_order_relaxed)) continue;
-        entry_(args.data(), first, last, scratch);
-        first = next.load(std::memory_order_relaxed);
-      }
-    }
+    if (programs <= 1 || cpu_threads() == 1) return entry_(args.data(), 0, programs, scratch);
+    spreader_.run({programs, launch.arguments, [this] { return thread_scratch(scratch_bytes_) != nullptr; },
+                   [this, &args](std::int64_t first, std::int64_t last) {
+                     entry_(args.data(), first, last, thread_scratch(scratch_bytes_));
+                   }});
   }
 
  private:
@@ -133,6 +118,7 @@ class NativeCode final : public Executable {
   std::int64_t scratch_bytes_;
   bool is_cooperative_;
   cpu::Entry entry_ = nullptr;
+  mutable Spreader spreader_;
 };
 
 }  // namespace

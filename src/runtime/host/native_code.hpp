@@ -4,7 +4,7 @@
 
 namespace tw::runtime {
 
-/// Loads a variant's shared object. Its launches spread the grid over OpenMP's threads.
+/// Loads a variant's shared object. Its launches spread the grid over the host's threads.
 std::unique_ptr<Executable> load_native_code(const Variant& variant);
 
 }  // namespace tw::runtime

@@ -6,8 +6,10 @@
 #include <latch>
 #include <thread>
 
+#include "runtime/host/cpu_quota.hpp"
 #include "support/bits.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 
 namespace tw::runtime {
@@ -29,6 +31,16 @@ bool was_forked() {
 bool is_forked_child = was_forked();
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
+int quota() {
+  static const int cores = cpu_quota().value_or(INT32_MAX);
+  return cores;
+}
+
+int most_threads() {
+  static const int threads = environment("OMP_NUM_THREADS").empty() ? quota() : INT32_MAX;
+  return threads;
+}
+
 /// How many more could live at once.
 int try_threads(int wanted) {
   std::latch tried(1);
@@ -44,7 +56,13 @@ int try_threads(int wanted) {
 
 }  // namespace
 
-int cpu_threads() { return is_forked_child || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+int usable_cores() { return std::min(omp_get_num_procs(), quota()); }
+
+int cpu_threads() {
+  return is_forked_child || omp_in_parallel() != 0 ? 1 : std::min(omp_get_max_threads(), most_threads());
+}
+
+bool can_use_whole_team() { return omp_get_max_threads() <= most_threads(); }
 
 int startable_cpu_threads() {
   // Each calling thread has a team of its own, which OpenMP keeps.
