@@ -27,6 +27,17 @@ def random_weights(device: str, kind: str, n: int, k: int) -> tuple[tw.ops.Packe
         dense = torch.tensor(E2M1, device=device)[codes] * torch.exp2(exponents - 127.0)[..., None]
         blocks = (codes[..., 0::2] | codes[..., 1::2] << 4).byte()
         return tw.ops.pack_weights(kind, blocks=blocks, scales=exponents.byte()), dense.view(n, k).bfloat16()
+    if kind == "q8_0":
+        codes, scales = draw(-128, 128, (n, k // 32, 32)), (draw(4, 8, (n, k // 32, 1)) / 1024).half()
+        blocks = torch.cat([scales.view(torch.uint8), codes.byte()], -1)
+        return tw.ops.pack_weights(kind, blocks=blocks.view(n, -1)), (codes * scales).view(n, k).bfloat16()
+    if kind == "q4_k":
+        # Each group has a scale of 1 and a minimum of 1, in units of the block's two halves.
+        codes, units = draw(0, 16, (n, k // 256, 4, 2, 32)), torch.tensor([0.125, 1], device=device).half()
+        head = torch.cat([units.view(torch.uint8), torch.tensor([1] * 8 + [0x11] * 4, device=device).byte()])
+        nibbles = (codes[..., 0, :] | codes[..., 1, :] << 4).byte().flatten(2)
+        blocks = torch.cat([head.expand(n, k // 256, 16), nibbles], -1)
+        return tw.ops.pack_weights(kind, blocks=blocks.view(n, -1)), (codes / 8 - 1).view(n, k).bfloat16()
     if kind == "q4_0":
         codes, scales = draw(0, 16, (n, k // 32, 32)), (draw(4, 8, (n, k // 32, 1)) / 64).half()
         blocks = torch.cat([scales.view(torch.uint8), (codes[..., :16] | codes[..., 16:] << 4).byte()], -1)
@@ -47,13 +58,13 @@ def random_weights(device: str, kind: str, n: int, k: int) -> tuple[tw.ops.Packe
 def packed(device: str, kind: str, m: int, n: int, k: int) -> Contest:
     x, out = normal(device, m, k), torch.full((m, n), torch.nan, device=device, dtype=torch.bfloat16)
     ours, peer = [], []
-    for _ in range(copies_to_outrun_cache(n * k // 2) if device == "cuda" else 1):
+    for _ in range(copies_to_outrun_cache(n * k // 2) if device == "cuda" or m < 64 else 1):
         weights, dense = random_weights(device, kind, n, k)
         ours.append(partial(tw.ops.gemm, x, weights, out=out))
-        peer.append(partial(torch.matmul, x, dense.T, out=out))
+        peer.append(partial(torch.matmul if device == "cuda" else tw.ops.gemm, x, dense.T, out=out))
     assert error_of(ours[-1](), exact(x, dense.T)) < 0.04
     if device == "cpu":
-        return Contest(ours, peer, "PyTorch in bf16", 2e-9 * m * n * k, "GFLOP/s")
+        return Contest(ours, peer, "our bf16", 2e-9 * m * n * k, "GFLOP/s")
     return Contest(ours, peer, "cuBLAS in bf16", 2e-12 * m * n * k, "TFLOP/s")
 
 
@@ -110,7 +121,11 @@ def rows() -> Iterator[Row]:
         shapes = [(m, n, k) for m in (1, 16) for n, k in ((14336, 4096), (4096, 14336))]
         for m, n, k in shapes if target else shapes[2:3]:
             yield Row(f"{kind}, {m} x {n} x {k}", "cuda", target, partial(packed, "cuda", kind, m, n, k))
-        yield Row(f"{kind}, 1 x 4096 x 4096", "cpu", None, partial(packed, "cpu", kind, 1, 4096, 4096))
+    for kind in ("gptq4", "q4_0", "q4_k", "mxfp4", "gptq8", "q8_0"):
+        target = 1.6 if "8" in kind else 2.5
+        yield Row(f"{kind}, 1 x 4096 x 4096", "cpu", target, partial(packed, "cpu", kind, 1, 4096, 4096))
+    for m in (4, 16):
+        yield Row(f"gptq4, {m} x 4096 x 4096", "cpu", None, partial(packed, "cpu", "gptq4", m, 4096, 4096))
     yield Row("gptq4, 4096 x 14336 x 4096", "cuda", 0.92, partial(packed, "cuda", "gptq4", 4096, 14336, 4096))
     yield Row("gptq4, 512 x 4096 x 4096", "cpu", None, partial(packed, "cpu", "gptq4", 512, 4096, 4096))
     for m, n, k in ((4096, 4096, 7168), (4096, 7168, 16384), (64, 4096, 7168)):

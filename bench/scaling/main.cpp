@@ -41,7 +41,7 @@ Costs compile_once(const std::string& source, const std::string& path) {
   take_peak_heap();
   return {milliseconds_of([&] { bound.emplace(Module::parse(source, {}, path).kernel("k").bind(args)); }),
           milliseconds_of([&] { optimized = passes::optimize(passes::finish(bound->program().lowered())); }),
-          generate({.kind = Device::Kind::Cpu, .isa = cpu::Isa::Avx2}), generate({Device::Kind::Cuda, 90}),
+          generate({.kind = Device::Kind::Cpu, .isa = cpu::host_isa()}), generate({Device::Kind::Cuda, 90}),
           static_cast<double>(take_peak_heap()) / 1e3};
 }
 

@@ -11,9 +11,11 @@ using analysis::Reach;
 
 DType element_of(const ir::Op& access) { return access.operands[0]->type.pointee().storage(); }
 
-Point first_lane(Point point) {
-  for (Expr& coordinate : point) coordinate.rate = std::min(coordinate.rate, Rate::Step);
-  return point;
+/// The innermost axis beside `along` that has several elements, or -1.
+int axis_across(const ir::Shape& shape, int along) {
+  int across = count(shape) - 1;
+  while (across >= 0 && (across == along || shape[across] == 1)) --across;
+  return across;
 }
 
 std::string scalar_place(const ir::Op& access, const Expr& pointer) {
@@ -108,8 +110,7 @@ void Body::prefetch_later_row(const ir::Op& op, const Point& point) {
   constexpr int kMostRowsAhead = 8;
   const ir::Shape& shape = op.operands[0]->type.shape;
   const int along = lane_axis(point);
-  int across = count(shape) - 1;
-  while (across >= 0 && (across == along || shape[across] == 1)) --across;
+  const int across = axis_across(shape, along);
   const int size = size_of(element_of(op));
   const int rows_ahead = std::min(ceil_div(kBytesAhead, extent_ * size), kMostRowsAhead);
   if (across < 0 || shape[across] < 2 * rows_ahead || extent_ * size > 2 * kBytesAhead) return;
@@ -124,6 +125,18 @@ void Body::prefetch_later_row(const ir::Op& op, const Point& point) {
   step().line("{};", prefetch(fmt::format("{} + {} * {}", row.text, point[along].text, size), Cache::First));
 }
 
+/// Past the tile's last row, these are the next program's.
+void Body::prefetch_next_rows(const ir::Op& op, const Point& point, const Place& place) {
+  constexpr int kLeastBytesAhead = 4096;
+  const int across = axis_across(op.operands[0]->type.shape, lane_axis(point));
+  if (across < 0 || place.kind != Place::Kind::Contiguous) return;
+  const std::optional<Poly> pitch = kernel_.analysis.access(op, Reach::Certain).offset.stride(across);
+  if (!pitch) return;
+  const Expr rows = evaluate(*pitch * rows_ahead_ * size_of(element_of(op)));
+  const Expr ahead = apply({ir::Fn::Max, i64, i64}, {rows, {std::to_string(kLeastBytesAhead)}});
+  step().line("{};", prefetch(fmt::format("{} + {}", place.address, ahead.text), Cache::Second));
+}
+
 std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access& access, const Point& point,
                                         std::vector<analysis::Proviso>* provisos) {
   const int axis = lane_axis(point);
@@ -131,14 +144,47 @@ std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access
   const Poly size = size_of(element_of(op));
   std::optional<Poly> stride = access.offset.stride(axis);
   if (!stride && kernel_.analysis.is_contiguous(access.offset, axis, lanes_, provisos)) stride = 1;
-  if (!stride && kernel_.analysis.is_constant(access.offset, axis, lanes_, provisos)) stride = 0;
-  if (!stride) return std::nullopt;
+  int run = 0;
+  if (!stride || stride->is_zero()) {
+    // Only the first lane of a vector is sure to lie within the tile.
+    const int shortest = op.kind == ir::OpKind::Load && extent_ % lanes_ == 0 ? 2 : lanes_;
+    run = lanes_;
+    while (run >= shortest && !kernel_.analysis.is_constant(access.offset, axis, run, provisos)) run /= 2;
+    if (run < shortest) return std::nullopt;
+    stride = 0;
+  }
 
   const Poly moving = access.offset.filter([&](const analysis::Term& term) { return term.varies_along(axis); });
   const Expr row = row_address(access, (access.offset - moving) * size, point);
-  return Place{*stride == 1 ? Place::Kind::Contiguous : Place::Kind::Strided,
-               fmt::format("{} + {}", row.text, evaluate(moving * size, first_lane(point)).text),
-               evaluate(*stride * size).text};
+  const auto address_of = [&](int lane) {
+    Point at = point;
+    at[axis] = {lane == 0 ? point[axis].text : fmt::format("({} + {})", point[axis].text, lane), Rate::Step};
+    return fmt::format("{} + {}", row.text, evaluate(moving * size, at).text);
+  };
+  if (run == 0 || op.kind != ir::OpKind::Load)
+    return Place{*stride == 1 ? Place::Kind::Contiguous : Place::Kind::Strided, address_of(0),
+                 evaluate(*stride * size).text};
+  Place place{Place::Kind::Repeated};
+  for (int lane = 0; lane < lanes_; lane += run) place.runs.push_back(address_of(lane));
+  return place;
+}
+
+/// Lanes that are off get any value.
+Expr Body::load_repeated(DType type, const Place& place, const Expr& mask) {
+  const int run = lanes_ / count(place.runs);
+  Expr loaded;
+  for (int number = 0; number < count(place.runs); ++number) {
+    std::string element = call("load_repeated", type, lanes_, {place.runs[number]});
+    if (!is_true(mask)) {
+      const std::string wanted =
+          fmt::format("{} & ({} / {} == {})", spread(boolean, mask), call("lanes", i32, lanes_, {"0"}), run, number);
+      element = fmt::format("{} ? {} : {}", call("any", i32, lanes_, {wanted}), element, spread(type, {"0"}));
+    }
+    const Expr all = let(type, element, Rate::Lane);
+    const auto source = [&](int lane) { return lane / run == number ? lanes_ + lane : lane; };
+    loaded = number == 0 ? all : let(type, shuffle(loaded.text, all.text, lanes_, source), Rate::Lane);
+  }
+  return loaded;
 }
 
 Body::Place Body::locate(const ir::Op& op, const Point& point) {
@@ -166,7 +212,7 @@ Expr Body::load(const ir::Op& op, const Point& point) {
     if (!is_true(on)) text = fmt::format("{} ? {} : {}", on.text, text, value(op.operands[2], point).text);
     return let(type, text, Rate::Row);
   }
-  const Expr on = access_mask(op, point);
+  const Expr on = live_mask(kernel_.analysis.mask(ir::mask_of(op)), point);
   if (is_false(on)) {
     const Expr other = value(op.operands[2], point);
     return {other.text, std::max(other.rate, on.rate)};
@@ -174,9 +220,14 @@ Expr Body::load(const ir::Op& op, const Point& point) {
   const Place place = locate(op, point);
   explain(op, place, on);
   if (place.kind == Place::Kind::Strided) findings_.strided_loads.emplace_back(&op, lane_axis(point));
-  if (is_true(on)) prefetch_later_row(op, point);
-  const Expr loaded = transfer(type, place, std::nullopt, on);
-  if (is_true(on) || ir::constant_bits(op.operands[2]) == Bits{0}) return loaded;
+  if (rows_ahead_ > 0) {
+    prefetch_next_rows(op, point, place);
+  } else if (is_true(on)) {
+    prefetch_later_row(op, point);
+  }
+  const bool is_repeated = place.kind == Place::Kind::Repeated;
+  const Expr loaded = is_repeated ? load_repeated(type, place, on) : transfer(type, place, std::nullopt, on);
+  if (is_true(on) || (!is_repeated && ir::constant_bits(op.operands[2]) == Bits{0})) return loaded;
   return select(type, on, loaded, value(op.operands[2], point));
 }
 
@@ -187,7 +238,7 @@ void Body::store(const ir::Op& op, const Point& point) {
     const std::string stored = value(op.operands[1], point).text + (element_of(op) == boolean ? " & 1" : "");
     return step().line("{}{} = {};", is_true(on) ? "" : fmt::format("if ({}) ", on.text), place, stored);
   }
-  const Expr on = access_mask(op, point);
+  const Expr on = live_mask(kernel_.analysis.mask(ir::mask_of(op)), point);
   if (is_false(on)) return;
   const Expr stored = value(op.operands[1], point);
   const Place place = locate(op, point);
@@ -202,6 +253,7 @@ void Body::explain(const ir::Op& op, const Place& place, const Expr& mask) {
       fmt::format("{}: {} x {}", op.kind == ir::OpKind::Load ? "load" : "store", lanes_, name_of(element_of(op)));
   switch (place.kind) {
     case Place::Kind::Contiguous: text += " as one vector"; break;
+    case Place::Kind::Repeated: text += fmt::format(" from {} of them, each repeated", count(place.runs)); break;
     case Place::Kind::Strided: text += " lane by lane, as the stride is not 1"; break;
     case Place::Kind::Scattered: text += " lane by lane, as the addresses are not known to be evenly spaced"; break;
   }

@@ -72,12 +72,18 @@ class Body {
   // Masks (masks.cpp).
   /// Which lanes lie within the tile, unless all do.
   std::optional<Expr> live_lanes();
+  /// Those of them for which `form` holds.
+  Expr live_mask(const analysis::MaskForm& form, const Point& point);
+  static bool is_true(const Expr& mask) { return mask.text == literal(boolean, 1); }
+  static bool is_false(const Expr& mask) { return mask.text == literal(boolean, 0); }
 
   // Memory (access.cpp).
   Expr read(const Buffer& buffer, const Point& point);
   void write(const Buffer& buffer, const Point& point, const Expr& value);
   Expr address(const Buffer& buffer, const Point& point);
   void store(const ir::Op& op, const Point& point);
+  /// For a nest that reads so many rows of its loads side by side: each load then prefetches for the next so many.
+  void prefetch_rows_ahead(int rows) { rows_ahead_ = rows; }
 
   /// What the nest learns from its body.
   struct Findings {
@@ -96,10 +102,11 @@ class Body {
  private:
   /// The memory that one vector of an access touches.
   struct Place {
-    enum class Kind : std::uint8_t { Contiguous, Strided, Scattered };
+    enum class Kind : std::uint8_t { Contiguous, Repeated, Strided, Scattered };
     Kind kind;
     std::string address;
-    std::string stride;  ///< In bytes.
+    std::string stride;             ///< In bytes.
+    std::vector<std::string> runs;  ///< If it is Repeated: the address of each run of lanes that share an element.
   };
 
   using Bindings = std::unordered_map<const ir::Value*, Expr>;
@@ -108,11 +115,8 @@ class Body {
   Exprs run_combiner(const ir::Block& block, Bindings& bindings);
   bool is_uniform_beyond(const ir::Value* value, const Point& point, int& fuel);
 
-  static bool is_true(const Expr& mask) { return mask.text == literal(boolean, 1); }
-  static bool is_false(const Expr& mask) { return mask.text == literal(boolean, 0); }
   Expr both(const Expr& a, const Expr& b);
   Expr mask(const analysis::MaskForm& form, const Point& point);
-  Expr access_mask(const ir::Op& op, const Point& point);
   Expr guard(const Exprs& lower, const Exprs& upper, const Expr& condition);
   bool ends_along_lanes(const ir::Value* mask, const Point& point);
 
@@ -122,6 +126,8 @@ class Body {
                               std::vector<analysis::Proviso>* provisos);
   Expr row_address(const analysis::Access& access, const analysis::Poly& bytes, const Point& point);
   void prefetch_later_row(const ir::Op& op, const Point& point);
+  void prefetch_next_rows(const ir::Op& op, const Point& point, const Place& place);
+  Expr load_repeated(DType type, const Place& place, const Expr& mask);
   Place locate(const Buffer& buffer, const Point& point);
   Expr transfer(DType type, const Place& place, const std::optional<Expr>& stored, const Expr& mask);
   void explain(const ir::Op& op, const Place& place, const Expr& mask);
@@ -130,6 +136,7 @@ class Body {
   int lanes_;
   int extent_;
   bool allow_provisos_;
+  int rows_ahead_ = 0;
   Zone zone_ = Zone::Edge;
   Code row_;
   Code step_;

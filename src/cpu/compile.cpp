@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "cpu/amx.hpp"
 #include "cpu/nest.hpp"
 #include "cpu/prelude/prelude.hpp"
 #include "cpu/roots.hpp"
@@ -54,10 +55,9 @@ class Program {
       const Expr value = body.compute(op, {});
       code_.append(body.row());
       define(result, value.text);
-    } else if (op.kind == OpKind::Reshape && !is_view(op)) {
-      kernel_.publish(result, Buffer::dense(materialize(kernel_, op.operands[0]).address, result->type));
     } else if (kernel_.schedule.placement(result) == Placement::Stored) {
-      emit_stored(kernel_, op);
+      if (op.kind != OpKind::Reshape || is_view(op)) return emit_stored(kernel_, op);
+      kernel_.publish(result, Buffer::dense(materialize(kernel_, op.operands[0]).address, result->type));
     }
   }
 
@@ -171,7 +171,7 @@ class Program {
   Code& code_;
 };
 
-Code entry_point(const Function& function, const Code& program) {
+Code entry_point(const Function& function, const Kernel& kernel) {
   Code code;
   code.line("void {}(const u64* args, i64 first, i64 last, void* memory) {{", kEntryName);
   code.line("const u64 scratch = (u64)memory;");
@@ -185,12 +185,14 @@ Code entry_point(const Function& function, const Code& program) {
   code.line("const i32 programs_x = args[{}], programs_y = args[{}], programs_z = args[{}];", grid, grid + 1, grid + 2);
   code.line("i32 program_x = first % programs_x, program_y = first / programs_x % programs_y;");
   code.line("i32 program_z = first / programs_x / programs_y;");
+  if (kernel.uses_tiles) configure_tiles(code);
   code.line("for (; first < last; ++first) {{");
-  code.append(program);
+  code.append(kernel.code);
   code.line("if (++program_x < programs_x) continue;");
   code.line("program_x = 0;");
   code.line("if (++program_y == programs_y) program_y = 0, ++program_z;");
   code.close();
+  if (kernel.uses_tiles) release_tiles(code);
   code.close();
   return code;
 }
@@ -200,7 +202,7 @@ Code entry_point(const Function& function, const Code& program) {
 Compiled compile(const Function& function, Facts& facts, const CodegenOptions& /*options*/, Isa isa) {
   Kernel kernel(function, facts, isa);
   Program(kernel).emit_ops(function.body());
-  const std::string program = kernel.functions.text() + entry_point(function, kernel.code).text();
+  const std::string program = kernel.functions.text() + entry_point(function, kernel).text();
 
   Compiled compiled{indent(prelude_for(program, isa) + "\n" + program), {}, std::move(kernel.remarks)};
   compiled.plan.guard = facts.guard();
@@ -211,6 +213,29 @@ Compiled compile(const Function& function, Facts& facts, const CodegenOptions& /
   compiled.remarks.push_back({function.loc, fmt::format("{} vectors; {} bytes of scratch for each thread", name_of(isa),
                                                         compiled.plan.scratch_bytes)});
   return compiled;
+}
+
+std::vector<std::string> compiler_flags(const CodegenOptions& options, Isa isa) {
+  // The source is vectorized already, and relies on wrapping integers and on untyped memory.
+  std::vector<std::string> flags = {"-O2",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-pipe",
+                                    "-w",
+                                    "-fwrapv",
+                                    "-fno-strict-aliasing",
+                                    "-fno-math-errno",
+                                    "-fno-trapping-math",
+                                    "-fno-tree-vectorize",
+                                    options.fuse_multiply_add ? "-ffp-contract=fast" : "-ffp-contract=off"};
+  if (isa.has(Feature::Avx2)) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c", "-mbmi2"});
+  if (isa.has(Feature::Avx512)) flags.insert(flags.end(), {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"});
+  if (isa.has(Feature::NeonDot) || isa.has(Feature::NeonBf16)) {
+    flags.push_back(fmt::format("-march=armv8.2-a{}{}", isa.has(Feature::NeonDot) ? "+dotprod" : "",
+                                isa.has(Feature::NeonBf16) ? "+bf16" : ""));
+  }
+  flags.insert(flags.end(), {"-Wl,--as-needed", "-lm"});
+  return flags;
 }
 
 }  // namespace tw::cpu

@@ -1,18 +1,11 @@
 #pragma once
 
+#include "cpu/isa.hpp"
 #include "ir/ir.hpp"
 #include "target/launch_plan.hpp"
 #include "target/options.hpp"
 
 namespace tw::cpu {
-
-/// Each includes those before it. The last two differ from Avx512 only in dots.
-enum class Isa : std::uint8_t { Portable, Avx2, Avx512, Avx512Vnni, Avx512Bf16 };
-inline constexpr Isa kAllIsas[] = {Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Avx512Vnni, Isa::Avx512Bf16};
-
-/// The best that this processor runs, or a lower one if TILEWRIGHT_CPU_ISA names it.
-Isa host_isa();
-std::string_view name_of(Isa isa);
 
 /// The generated code's one export. It runs the programs numbered from `first` to before `last`, x fastest. `args`
 /// holds the arguments, then the grid's three extents. `scratch` is 64-byte aligned and this thread's own.

@@ -1,6 +1,7 @@
 // With its operands packed, a few rows of a stay in the first-level cache while the panels of b stream past them.
 #include <algorithm>
 
+#include "cpu/amx.hpp"
 #include "cpu/dot_plan.hpp"
 #include "cpu/inner_products.hpp"
 #include "cpu/lookahead.hpp"
@@ -33,20 +34,31 @@ class Dot {
     if (reads_c_ && published == nullptr) Fill(kernel_, nullptr, addend, d_).emit();
 
     const std::int64_t mark = kernel_.scratch_mark();
-    a_ = pack_operand(kernel_, plan_, 0);
-    if (!emit_inner_products(kernel_, plan_, a_, reads_c_ ? &c_ : nullptr, d_)) {
+    if (plan_.form == DotForm::InnerProducts) {
+      emit_inner_products(kernel_, plan_, reads_c_ ? &c_ : nullptr, d_);
+    } else if (plan_.form == DotForm::InnerProductsOfWords) {
+      emit_inner_products_of_words(kernel_, plan_, reads_c_ ? &c_ : nullptr, d_);
+    } else {
+      a_ = pack_operand(kernel_, plan_, 0);
       b_ = pack_operand(kernel_, plan_, 1);
       if (plan_.flips_signs()) measure_excess();
       multiply();
     }
     kernel_.release_scratch(mark);
     kernel_.publish(op_.result(), d_);
-    kernel_.remarks.push_back({op_.loc, fmt::format("dot: {} x {} {} in registers{}{}", plan_.block.rows, plan_.panel(),
-                                                    name_of(plan_.multiplied_type()), plan_.notes,
-                                                    in_place ? "; accumulates in place" : "")});
+    kernel_.remarks.push_back(
+        {op_.loc, fmt::format("dot: {}{}{}", description(), plan_.notes, in_place ? "; accumulates in place" : "")});
   }
 
  private:
+  std::string description() const {
+    const std::string_view type = name_of(plan_.multiplied_type());
+    if (plan_.form != DotForm::Vectors && plan_.form != DotForm::Tiles)
+      return fmt::format("{} as inner products", type);
+    return fmt::format("{} x {} {} in {}", plan_.block.rows, plan_.panel(), type,
+                       plan_.form == DotForm::Tiles ? "AMX tiles" : "registers");
+  }
+
   bool can_overwrite(const Value* tile) const {
     if (!kernel_.uses.has_one_use(tile) || block_of(tile) != op_.parent) return false;
     if (tile->def == nullptr) return tile->owner->parent->kind == OpKind::For;
@@ -76,15 +88,25 @@ class Dot {
     const auto with_rows = [&](int rows) {
       return function_for_block("column", plan_.shape.back(), plan_.panel(), [&](int columns) {
         const int b_bytes = op_.operands[1]->type.size() * size_of(plan_.type) / plan_.in_word;
-        return define_micro_kernel(
-            kernel_, {plan_.multiplied_type(), d_.type, rows, columns, a_.strides[plan_.row_axis], a_.strides.back(),
-                      b_.strides[plan_.row_axis], d_.strides[plan_.row_axis], reads_c_, b_bytes > kSmallOperandBytes,
-                      plan_.flips_signs()});
+        const MicroKernel shape{.operand = plan_.multiplied_type(),
+                                .result = d_.type,
+                                .rows = rows,
+                                .columns = columns,
+                                .a_stride = a_.strides[plan_.row_axis],
+                                .a_step = a_.strides.back(),
+                                .b_stride = b_.strides[plan_.row_axis],
+                                .c_stride = d_.strides[plan_.row_axis],
+                                .reads_c = reads_c_,
+                                .streams = b_bytes > kSmallOperandBytes,
+                                .has_excess = plan_.flips_signs()};
+        return plan_.form == DotForm::Tiles ? define_tile_kernel(kernel_, shape, narrowest_type(op_.operands[0]))
+                                            : define_micro_kernel(kernel_, shape);
       });
     };
     const int height = plan_.shape[plan_.row_axis];
     const std::string usual = function_for_block("row", height, plan_.block.rows, with_rows);
-    const bool may_have_few = plan_.rows != std::to_string(height) && kFewRows < height && height <= kShortTile;
+    const bool may_have_few = plan_.form == DotForm::Vectors && plan_.rows != std::to_string(height) &&
+                              kFewRows < height && height <= kShortTile;
     return may_have_few ? fmt::format("({} > {} ? {} : {})", plan_.rows, kFewRows, usual, with_rows(kFewRows)) : usual;
   }
 

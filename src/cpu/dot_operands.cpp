@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/body.hpp"
+#include "cpu/few_rows.hpp"
 
 namespace tw::cpu {
 namespace {
@@ -16,17 +17,18 @@ constexpr std::int64_t kWidestRowBytes = 2048;
 
 int k_axis_of(const Op& dot, int side) { return dot.operands[side]->type.rank() - 1 - side; }
 
-/// The limits from which on an operand is zero along k.
-std::vector<Poly> zero_limits(Kernel& kernel, const Op& dot, int side) {
-  analysis::Atom source = analysis::Atom::of(dot.operands[side]).before_shape_ops();
+/// The limits from which on a tile is zero along `axis`.
+std::vector<Poly> zero_limits(Kernel& kernel, const Value* tile, int axis) {
+  analysis::Atom source = analysis::Atom::of(tile).before_shape_ops();
   while (const Op* cast = defined_by(source.value, Fn::Cast)) {
     source = analysis::Atom{cast->operands[0], source.axes}.before_shape_ops();
   }
-  const Op* load = defined_by(source.value, OpKind::Load);
-  if (load == nullptr || constant_bits(load->operands[2]) != Bits{0}) return {};
+  const Op* op = source.value->def;
+  const bool is_masked = op != nullptr && (op->kind == OpKind::Load || op->is(Fn::Select));
+  if (!is_masked || constant_bits(op->operands[2]) != Bits{0}) return {};
   std::vector<Poly> limits;
-  for (const Bound& bound : kernel.analysis.mask(mask_of(*load)).bounds) {
-    if (bound.is_upper && bound.axis == source.own_axis(k_axis_of(dot, side))) limits.push_back(bound.limit);
+  for (const Bound& bound : kernel.analysis.mask(op->is(Fn::Select) ? op->operands[0] : mask_of(*op)).bounds) {
+    if (bound.is_upper && bound.axis == source.own_axis(axis)) limits.push_back(bound.limit);
   }
   return limits;
 }
@@ -50,6 +52,36 @@ const Op* relabelling_of(const Value* tile) {
   return is_integer(from) && (to == i16 || to == i32) && size_of(from) < size_of(to) ? cast : nullptr;
 }
 
+struct LoadedMatrix {
+  Type type;
+  analysis::Access access;
+  int axis;  ///< Of the load, along which it is contiguous.
+  Poly pitch;
+  bool is_transposed;
+};
+
+std::optional<LoadedMatrix> loaded_matrix(Kernel& kernel, const Value* tile) {
+  const auto is_inline = [&](const Value* value) { return kernel.schedule.placement(value) == Placement::Inline; };
+  if (tile->type.rank() != 2) return std::nullopt;
+  bool is_transposed = false;
+  const Value* source = tile;
+  for (const Op* op = nullptr; is_inline(source) && (op = relabelling_of(source)) != nullptr;
+       source = op->operands[0]) {
+    if (op->kind == OpKind::Permute && op->attrs.order[0] == 1) is_transposed = !is_transposed;
+  }
+  const Op* load = defined_by(source, OpKind::Load);
+  if (load == nullptr || !is_inline(source) || source->type.dtype != narrowest_type(tile)) return std::nullopt;
+
+  const analysis::Access access = kernel.analysis.access(*load, analysis::Reach::Certain);
+  const int axis = access.offset.stride(1) == Poly(1) ? 1 : 0;
+  const std::optional<Poly> pitch = pitch_of(access, axis);
+  const auto ends_in_zeros = [&](const Bound& bound) {
+    return bound.is_upper && constant_bits(load->operands[2]) == Bits{0};
+  };
+  if (!pitch || !std::ranges::all_of(access.mask.bounds, ends_in_zeros)) return std::nullopt;
+  return LoadedMatrix{source->type, access, axis, *pitch, is_transposed};
+}
+
 }  // namespace
 
 DType narrowest_type(const Value* tile) {
@@ -67,42 +99,39 @@ std::string at_most(Kernel& kernel, int whole, const std::vector<Poly>& limits) 
   return least.text;
 }
 
-std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
-  const auto is_inline = [&](const Value* value) { return kernel.schedule.placement(value) == Placement::Inline; };
-  if (tile->type.rank() != 2) return std::nullopt;
-  bool is_transposed = false;
-  const Value* source = tile;
-  for (const Op* op = nullptr; is_inline(source) && (op = relabelling_of(source)) != nullptr;
-       source = op->operands[0]) {
-    if (op->kind == OpKind::Permute && op->attrs.order[0] == 1) is_transposed = !is_transposed;
-  }
-  const Op* load = defined_by(source, OpKind::Load);
-  if (load == nullptr || !is_inline(source) || source->type.dtype != narrowest_type(tile)) return std::nullopt;
+std::optional<int> axis_in_memory(Kernel& kernel, const Value* tile) {
+  const std::optional<LoadedMatrix> matrix = loaded_matrix(kernel, tile);
+  return matrix ? std::optional(matrix->is_transposed ? 1 - matrix->axis : matrix->axis) : std::nullopt;
+}
 
-  const analysis::Access access = kernel.analysis.access(*load, analysis::Reach::Certain);
-  const int axis = access.offset.stride(1) == Poly(1) ? 1 : 0;
-  const std::optional<Poly> pitch = pitch_of(access, axis);
-  if (!pitch) return std::nullopt;
+std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
+  const std::optional<LoadedMatrix> matrix = loaded_matrix(kernel, tile);
+  if (!matrix) return std::nullopt;
+  const auto& [type, access, axis, pitch, is_transposed] = *matrix;
   std::array<std::vector<Poly>, 2> limits;
-  for (const Bound& bound : access.mask.bounds) {
-    if (!bound.is_upper || constant_bits(load->operands[2]) != Bits{0}) return std::nullopt;
-    limits[bound.axis].push_back(bound.limit);
-  }
-  const int size = size_of(source->type.dtype);
+  for (const Bound& bound : access.mask.bounds) limits[bound.axis].push_back(bound.limit);
+  const int size = size_of(type.dtype);
   Body body(kernel);
-  Lines lines{.type = source->type.dtype,
+  Lines lines{.type = type.dtype,
               .axis = is_transposed ? 1 - axis : axis,
               .address = body.evaluate(Poly(access.base) + access.offset.uniform_part() * size).text,
-              .pitch = body.evaluate(*pitch * size).text};
+              .pitch = body.evaluate(pitch * size).text};
   kernel.code.append(body.row());
-  lines.count = at_most(kernel, source->type.shape[1 - axis], limits[1 - axis]);
-  lines.length = at_most(kernel, source->type.shape[axis], limits[axis]);
+  lines.count = at_most(kernel, type.shape[1 - axis], limits[1 - axis]);
+  lines.length = at_most(kernel, type.shape[axis], limits[axis]);
   return lines;
 }
 
 std::optional<Poly> nonzero_depth(Kernel& kernel, const Op& dot) {
-  const std::vector<Poly> of_a = zero_limits(kernel, dot, 0);
-  const std::vector<Poly> of_b = zero_limits(kernel, dot, 1);
+  const Value* a = dot.operands[0];
+  const Value* b = b_in_parts(dot);
+  if (b != nullptr) {
+    a = in_parts(a);
+    if (a == nullptr || a->type.shape[1] != b->type.shape[1]) return std::nullopt;
+  }
+  const std::vector<Poly> of_a = zero_limits(kernel, a, a->type.rank() - 1);
+  const std::vector<Poly> of_b =
+      b != nullptr ? zero_limits(kernel, b, 2) : zero_limits(kernel, dot.operands[1], k_axis_of(dot, 1));
   const auto shared = std::find_first_of(of_a.begin(), of_a.end(), of_b.begin(), of_b.end());
   return shared == of_a.end() ? std::nullopt : std::optional(*shared);
 }

@@ -5,7 +5,8 @@
 
 namespace tw::cpu {
 
-/// A position along k from which on both operands are zero, because the same bound masks both their loads.
+/// A position along k from which on both operands are zero, because the same bound masks both. If k is in
+/// parts, it holds within each.
 std::optional<analysis::Poly> nonzero_depth(Kernel& kernel, const ir::Op& dot);
 
 /// The type of the operand's elements, or i8 or u8 if it is such bytes that were widened.
@@ -24,6 +25,8 @@ struct Lines {
 
 /// The operand in memory, if it is a load of its narrowest type, perhaps transposed, and masked only by upper bounds.
 std::optional<Lines> lines_in_memory(Kernel& kernel, const ir::Value* tile);
+/// The `axis` of that, without any code.
+std::optional<int> axis_in_memory(Kernel& kernel, const ir::Value* tile);
 
 /// The least of `whole` and the limits, but at least 0, as a C expression.
 std::string at_most(Kernel& kernel, int whole, const std::vector<analysis::Poly>& limits);

@@ -50,7 +50,7 @@ class OperandPacker {
     }
 
     // An f32 is a word of one element.
-    if (kernel_.isa >= Isa::Avx512 && tile->type.dtype == f32) {
+    if (kernel_.isa.has(Feature::Avx512) && tile->type.dtype == f32) {
       if (const std::optional<Lines> given = lines_in_memory(kernel_, tile)) return words(side, *given);
     }
 
@@ -117,7 +117,11 @@ class OperandPacker {
     emit_word_packing(kernel_, lines, matrix_of(packed),
                       {side, packed_extent(side), plan_.steps, side == 0 && plan_.flips_signs()});
     if (row_axis_ > 0) kernel_.code.close();
-    return packed;
+    // Only the micro-kernel of vectors takes the words of a one at a time.
+    if (side == 1 || lines.axis == 1 || plan_.form == DotForm::Vectors) return packed;
+    Buffer turned = kernel_.allocate_padded(plan_.type, padded, row_axis_ + 1);
+    emit_transpose(kernel_, padded, packed, row_axis_, turned, row_axis_ + 1);
+    return turned;
   }
 
   void transpose(const Buffer& from, const Buffer& to, int rows, int columns) {

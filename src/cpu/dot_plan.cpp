@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/amx.hpp"
 #include "cpu/demand.hpp"
+#include "cpu/nest.hpp"
 #include "cpu/words.hpp"
 
 namespace tw::cpu {
@@ -13,6 +15,18 @@ using namespace ir;
 int elements_in_words(Isa isa, const Op& op) {
   const auto of = [&](int side) { return elements_in_word(isa, narrowest_type(op.operands[side])); };
   return std::min(of(0), of(1));
+}
+
+DotForm form_of(Kernel& kernel, const Op& op) {
+  if (b_in_parts(op) != nullptr) return DotForm::InnerProducts;
+  const bool has_words = elements_in_words(kernel.isa, op) > 1;
+  if (has_few_rows(op)) {
+    if (has_words && axis_in_memory(kernel, op.operands[1]) == 0) return DotForm::InnerProductsOfWords;
+    if (quickest_axis(kernel, op.operands[1]) == 0) return DotForm::InnerProducts;
+  }
+  const Shape& shape = op.result()->type.shape;
+  const bool fills_tiles = shape[count(shape) - 2] % kTileSide == 0 && shape.back() % kTileSide == 0;
+  return has_words && fills_tiles && kernel.isa.has(Feature::Amx) ? DotForm::Tiles : DotForm::Vectors;
 }
 
 /// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.
@@ -30,30 +44,38 @@ DType widened_type(const Op& op) {
 
 DotPlan::DotPlan(Kernel& kernel, const Op& dot)
     : op(dot),
+      isa(kernel.isa),
       shape(dot.result()->type.shape),
       row_axis(count(shape) - 2),
-      in_word(elements_in_words(kernel.isa, dot)),
+      form(form_of(kernel, dot)),
+      parts(b_in_parts(dot) != nullptr ? b_in_parts(dot)->type.shape[1] : 1),
+      in_word(form == DotForm::InnerProducts ? 1 : elements_in_words(isa, dot)),
       type(in_word > 1 ? u32 : widened_type(dot)),
-      lanes(register_bytes(kernel.isa) / size_of(type)),
-      block(register_block(kernel.isa, ceil_div(shape.back(), lanes))),
-      depth(nonzero_depth(kernel, dot)) {
+      lanes(register_bytes(isa) / size_of(type)),
+      block(form == DotForm::Tiles ? kBlockOfTiles : register_block(isa, ceil_div(shape.back(), lanes))),
+      depth(nonzero_depth(kernel, dot)),
+      demanded_columns(demanded_extent(kernel, dot, row_axis + 1)) {
   const auto limited = [&](int whole, const std::optional<analysis::Poly>& limit) {
     return limit ? at_most(kernel, whole, {*limit}) : std::to_string(whole);
   };
-  const auto extent = [&](int axis, const char* name) {
-    const std::optional<analysis::Poly> demanded = demanded_extent(kernel, dot, axis);
+  const auto extent = [&](int axis, const std::optional<analysis::Poly>& demanded, const char* name) {
     if (demanded) notes += fmt::format("; skips {} that are never stored", name);
     return limited(shape[axis], demanded);
   };
-  rows = extent(row_axis, "rows");
-  columns = extent(row_axis + 1, "columns");
+  const bool takes_all_rows = form == DotForm::InnerProducts;
+  rows = extent(row_axis, takes_all_rows ? std::nullopt : demanded_extent(kernel, dot, row_axis), "rows");
+  columns = extent(row_axis + 1, demanded_columns, "columns");
   steps = limited(dot.operands[0]->type.shape.back(), depth);
   if (in_word > 1) steps = fmt::format("({} + {}) / {}", steps, in_word - 1, in_word);
+  if (form == DotForm::Tiles) steps = fmt::format("({0} + {1}) / {2} * {2}", steps, kTileSide - 1, kTileSide);
 }
 
 DType DotPlan::multiplied_type() const { return in_word > 1 ? narrowest_type(op.operands[1]) : type; }
 
-bool DotPlan::flips_signs() const { return in_word == 4 && narrowest_type(op.operands[0]) == multiplied_type(); }
+bool DotPlan::flips_signs() const {
+  if (in_word != 4 || form == DotForm::Tiles) return false;
+  return (narrowest_type(op.operands[0]) == multiplied_type()) == isa.has(Feature::X86);
+}
 
 Point DotPlan::point(const char* row, const char* column) const {
   return row_axis > 0 ? Point{{"batch"}, {row}, {column}} : Point{{row}, {column}};

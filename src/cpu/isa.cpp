@@ -1,57 +1,78 @@
-#include <fmt/core.h>
+#include "cpu/isa.hpp"
 
-#include <cstdlib>
+#include <algorithm>
 
-#include "cpu/compile.hpp"
+#include "support/text.hpp"
 
 namespace tw::cpu {
 namespace {
 
-Isa best_isa() {
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  if (!avx2) return Isa::Portable;
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  if (!avx512) return Isa::Avx2;
-  if (!__builtin_cpu_supports("avx512vnni")) return Isa::Avx512;
-  // Intel's cores take several steps for vdpbf16ps, where AMD's run it at the rate of an FMA.
-  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd") ? Isa::Avx512Bf16 : Isa::Avx512Vnni;
-}
+using enum Feature;
+
+struct Traits {
+  Feature feature;
+  std::string_view name;
+  Feature builds_on;  ///< Itself for a baseline.
+};
+
+constexpr Traits kFeatures[] = {{X86, "portable", X86},
+                                {Avx2, "avx2", X86},
+                                {AvxVnni, "avx_vnni", Avx2},
+                                {Avx512, "avx512", Avx2},
+                                {Avx512Vnni, "avx512_vnni", Avx512},
+                                {Avx512Bf16, "avx512_bf16", Avx512Vnni},
+                                {Amx, "amx", Avx512Bf16},
+                                {Neon, "neon", Neon},
+                                {NeonDot, "neon_dot", Neon},
+                                {NeonBf16, "neon_bf16", Neon}};
+
+#ifdef __aarch64__
+constexpr Feature kBaseline = Neon;
+#else
+constexpr Feature kBaseline = X86;
+#endif
 
 }  // namespace
 
-std::string_view name_of(Isa isa) {
-  constexpr std::string_view kNames[] = {"portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16"};
-  return kNames[static_cast<int>(isa)];
+Isa::Isa(Feature feature) : bits_(1U << static_cast<int>(feature)) {
+  const Feature below = std::ranges::find(kFeatures, feature, &Traits::feature)->builds_on;
+  if (below != feature) bits_ |= Isa(below).bits_;
 }
 
-Isa host_isa() {
-  const char* const wanted = std::getenv("TILEWRIGHT_CPU_ISA");
-  if (wanted == nullptr || *wanted == '\0') return best_isa();
-  for (const Isa isa : kAllIsas) {
-    if (name_of(isa) == wanted) return std::min(isa, best_isa());
+Isa Isa::from_bits(unsigned bits) {
+  Isa isa;
+  isa.bits_ = bits;
+  return isa;
+}
+
+std::string name_of(Isa isa) {
+  std::string name;
+  for (const Traits& one : kFeatures) {
+    const auto implies_it = [&](const Traits& other) {
+      return &other != &one && other.builds_on == one.feature && isa.has(other.feature);
+    };
+    if (isa.has(one.feature) && std::ranges::none_of(kFeatures, implies_it))
+      name.append(name.empty() ? "" : "+").append(one.name);
   }
-  throw CallError(fmt::format(
-      "TILEWRIGHT_CPU_ISA is '{}', but must be portable, avx2, avx512, avx512_vnni or avx512_bf16", wanted));
+  return name;
 }
 
-std::vector<std::string> compiler_flags(const CodegenOptions& options, Isa isa) {
-  // The source is vectorized already, and relies on wrapping integers and on untyped memory.
-  std::vector<std::string> flags = {"-O2",
-                                    "-shared",
-                                    "-fPIC",
-                                    "-pipe",
-                                    "-w",
-                                    "-fwrapv",
-                                    "-fno-strict-aliasing",
-                                    "-fno-math-errno",
-                                    "-fno-trapping-math",
-                                    "-fno-tree-vectorize",
-                                    options.fuse_multiply_add ? "-ffp-contract=fast" : "-ffp-contract=off"};
-  if (isa != Isa::Portable) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c", "-mbmi2"});
-  if (isa >= Isa::Avx512) flags.insert(flags.end(), {"-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"});
-  flags.insert(flags.end(), {"-Wl,--as-needed", "-lm"});
-  return flags;
+std::optional<Isa> parse_isa(std::string_view name) {
+  std::optional<Isa> isa;
+  for (const std::string_view part : split(name, '+')) {
+    const Traits* found = std::ranges::find(kFeatures, part, &Traits::name);
+    if (found == std::end(kFeatures)) return std::nullopt;
+    isa = isa.value_or(Isa()).with(found->feature);
+  }
+  return isa;
+}
+
+std::vector<Isa> native_features() {
+  std::vector<Isa> features;
+  for (const Traits& one : kFeatures) {
+    if (Isa(one.feature).has(kBaseline)) features.emplace_back(one.feature);
+  }
+  return features;
 }
 
 }  // namespace tw::cpu

@@ -74,6 +74,7 @@ class Kernel {
   Code functions;
   Code code;  ///< The body of one program.
   Remarks remarks;
+  bool uses_tiles = false;  ///< AMX's.
   std::unordered_set<const ir::Op*> prefetched;
 
  private:

@@ -73,8 +73,7 @@ Expr Body::guard(const Exprs& lower, const Exprs& upper, const Expr& condition) 
   return both(inside, let(boolean, fmt::format("{} >= (i32){}", index, start.text), Rate::Lane));
 }
 
-Expr Body::access_mask(const ir::Op& op, const Point& point) {
-  const analysis::MaskForm form = kernel_.analysis.mask(ir::mask_of(op));
+Expr Body::live_mask(const analysis::MaskForm& form, const Point& point) {
   const Expr on = mask(form, point);
   // A guard never reaches past the tile.
   const std::optional<Expr> live = form.bounds.empty() ? live_lanes() : std::nullopt;

@@ -61,7 +61,7 @@ void write_results(Code& code, const MicroKernel& shape, int lanes) {
 
 RegisterBlock register_block(Isa isa, int vectors) {
   // Beside the sums, registers hold one row of b and one element of a; the portable set needs one for a product too.
-  if (isa < Isa::Avx512) return vectors == 1 ? RegisterBlock{8, 1} : RegisterBlock{6, 2};
+  if (vector_registers(isa) < 32) return vectors == 1 ? RegisterBlock{8, 1} : RegisterBlock{6, 2};
   if (vectors % 4 != 0 && vectors % 3 == 0) return {8, 3};
   return vectors <= 2 ? RegisterBlock{8, vectors} : RegisterBlock{6, 4};
 }

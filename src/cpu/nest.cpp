@@ -98,7 +98,7 @@ Code Nest::write_row(Body& body, const Point& point, int extent, int& cost) {
   const bool has_zones = extent >= lanes && (!found.ends.empty() || extent % lanes != 0);
   if (has_zones || !streams_.empty()) write_step(body, point, Zone::Interior);
   cost = found.cost;
-  int steps = found.goes_lane_by_lane || kernel_.is_long() ? 1 : steps_at_once(cost);
+  int steps = found.goes_lane_by_lane || kernel_.is_long() || !has_long_chains() ? 1 : steps_at_once(cost);
   while (steps > 1 && (has_zones ? extent < steps * lanes : extent % (steps * lanes) != 0)) steps /= 2;
   const Code interior = body.interleaved_steps(steps);
   const int stride = steps * lanes;

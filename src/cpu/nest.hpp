@@ -24,6 +24,8 @@ class Nest {
   /// Runs in a step of its own.
   virtual void end_row(Body& /*body*/, const Point& /*point*/) {}
   virtual bool can_vectorize(int /*axis*/, int /*lanes*/) const { return true; }
+  /// If so, several steps may be taken side by side.
+  virtual bool has_long_chains() const { return true; }
   /// The loop on this axis counts down. It must not be the vector axis.
   virtual bool is_reversed(int /*axis*/) const { return false; }
 

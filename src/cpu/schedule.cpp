@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/few_rows.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cpu {
@@ -73,10 +74,16 @@ void Schedule::plan(const Block& block) {
       place(op, cursor, effects);
       continue;
     }
+    if (op.kind == OpKind::Reshape && !tiles_[op.result()->id].data && !tiles_[op.result()->id].address) continue;
     if (is_control_flow(op)) {
       for (const Block* region : op.regions) plan(*region);
     }
     for (const Value* result : op.results) tiles_[result->id].placement = Placement::Stored;
+    if (const Value* b = b_in_parts(op)) {
+      use(b, block, &Tile::data, {.root = cursor, .once = true, .unrolled = 1});
+      for (const int other : {0, 2}) use(op.operands[other], block, &Tile::data, {.root = cursor, .once = true});
+      continue;
+    }
     const bool is_one_nest = op.kind == OpKind::Store || op.kind == OpKind::Reduce || op.kind == OpKind::Scan;
     // Atomics and volatile accesses go element by element, so their operands are best made beforehand.
     const bool fuses = op.kind != OpKind::Atomic && op.kind != OpKind::Gather && !op.attrs.is_volatile;
@@ -115,7 +122,14 @@ void Schedule::place(const Op& op, int position, const std::vector<int>& effects
 void Schedule::pass_through(const Op& op, Role role) {
   std::optional<Use> by = tiles_[op.result()->id].*role;
   if (!by) return;
-  by->once &= op.kind != OpKind::Broadcast || op.operands[0]->type.size() == op.result()->type.size();
+  if (op.kind == OpKind::Broadcast) {
+    const Type& from = op.operands[0]->type;
+    const Type& to = op.result()->type;
+    const bool repeats_in_step = by->unrolled >= 0 && !from.is_scalar() && from.shape[by->unrolled] == 1;
+    by->once &= from.size() * (repeats_in_step ? to.shape[by->unrolled] : 1) == to.size();
+  } else if (is_shape_op(op)) {
+    by->unrolled = -1;
+  }
   by->straight &= by->once && op.kind != OpKind::Permute;
   use_operands(op, role, *by);
 }
@@ -136,7 +150,10 @@ void Schedule::use(const Value* value, const Block& block, Role role, Use by) {
 
 Schedule::Use Schedule::Use::merged(const std::optional<Use>& other) const {
   if (!other) return *this;
-  if (root == other->root) return {root, once && other->once, straight && other->straight, shared || other->shared};
+  if (root == other->root) {
+    return {root, once && other->once, straight && other->straight, shared || other->shared,
+            unrolled == other->unrolled ? unrolled : -1};
+  }
   const Use& first = root < other->root ? *this : *other;
   return {first.root, first.once, first.straight, true};
 }

@@ -33,6 +33,7 @@ class Schedule {
     bool once = false;      ///< Its nest reads each element once, so it can compute it there.
     bool straight = false;  ///< And at the nest's own coordinates.
     bool shared = false;    ///< Later roots use the tile too.
+    int unrolled = -1;      ///< An axis of the tile that each step goes through wholly.
 
     Use merged(const std::optional<Use>& other) const;
   };

@@ -71,7 +71,9 @@ std::string_view operator_of(Fn fn) {
 
 }  // namespace
 
-bool has_vector_math_library() { return strverscmp(gnu_get_libc_version(), "2.35") >= 0; }
+bool has_vector_math_library(Isa isa) {
+  return isa.has(Feature::X86) && strverscmp(gnu_get_libc_version(), "2.35") >= 0;
+}
 
 DType lane_type(DType type) {
   if (type == f16) return u16;

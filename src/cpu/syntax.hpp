@@ -11,13 +11,11 @@ namespace tw::cpu {
 
 inline constexpr int kCacheLine = 64;
 
-constexpr int register_bytes(Isa isa) { return isa >= Isa::Avx512 ? 64 : 16 << static_cast<int>(isa); }
-
-/// The fewest lanes of any vector. Beyond the portable set, vectors of 32-bit lanes always fill some register.
-constexpr int least_lanes(Isa isa) { return isa == Isa::Portable ? 2 : 4; }
+/// The fewest lanes of any vector. With AVX2, vectors of 32-bit lanes always fill some register.
+inline int least_lanes(Isa isa) { return isa.has(Feature::Avx2) ? 4 : 2; }
 
 /// Whether the running glibc's libmvec has vector forms of the whole math library.
-bool has_vector_math_library();
+bool has_vector_math_library(Isa isa);
 
 /// The type of a lane in registers. Small types widen to 32 bits, so that one lane count suits them all: integers by
 /// value, bf16 and fp8 as bits, bool as 0 or -1. f16 stays packed, which is how the hardware converts it.

@@ -8,12 +8,17 @@ namespace {
 
 constexpr int kWordBytes = 4;
 constexpr int kLinesAhead = 8;
-constexpr int kLanes = register_bytes(Isa::Avx512) / kWordBytes;
 
 class Packer {
  public:
   Packer(Kernel& kernel, const Lines& from, const Buffer& to, const WordPacking& packing)
-      : kernel_(kernel), code_(kernel.code), from_(from), to_(to), packing_(packing), size_(size_of(from.type)) {}
+      : kernel_(kernel),
+        code_(kernel.code),
+        from_(from),
+        to_(to),
+        packing_(packing),
+        size_(size_of(from.type)),
+        lanes_(register_bytes(kernel.isa) / kWordBytes) {}
 
   void emit() {
     code_.line("{{");
@@ -42,7 +47,7 @@ class Packer {
 
   /// A vector of the words from `k` on, where lines run along k.
   std::string words_of(const std::string& line) const {
-    return call("load_bytes", u32, kLanes,
+    return call("load_bytes", u32, lanes_,
                 {fmt::format("from + ({}) * pitch + k * {}", line, kWordBytes),
                  fmt::format("{} < lines ? length * {} - k * {} : 0", line, size_, kWordBytes)});
   }
@@ -54,9 +59,9 @@ class Packer {
 
   void copy() {
     code_.line("for (i64 at = 0; at < {}; ++at) {{", packing_.extent);
-    code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, kLanes);
+    code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, lanes_);
     prefetch_ahead("at", fmt::format("k * {}", kWordBytes));
-    code_.line("{};", call("store", u32, kLanes, {target(), words_of("at") + " ^ " + flips()}));
+    code_.line("{};", call("store", u32, lanes_, {target(), words_of("at") + " ^ " + flips()}));
     code_.close();
     code_.close();
   }
@@ -64,19 +69,19 @@ class Packer {
   /// A square that reaches past the operand is first copied, with zeros round it.
   void transpose() {
     const std::string function = define_transpose(kernel_, u32, to_.strides[0]);
-    const std::string edge = kernel_.allocate(std::int64_t{kLanes} * kCacheLine);
-    code_.line("for (i64 at = 0; at < {}; at += {}) {{", packing_.extent, kLanes);
-    code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, kLanes);
+    const std::string edge = kernel_.allocate(std::int64_t{lanes_} * kCacheLine);
+    code_.line("for (i64 at = 0; at < {}; at += {}) {{", packing_.extent, lanes_);
+    code_.line("for (i64 k = 0; k < {}; k += {}) {{", packing_.words, lanes_);
     const std::string to = target();
-    code_.line("if (at + {0} <= lines && (k + {0}) * {1} <= length) {{", kLanes, kWordBytes / size_);
-    code_.line("for (i64 line = at + {}; line < at + {}; ++line) {{", kLanes - kLinesAhead, 2 * kLanes - kLinesAhead);
+    code_.line("if (at + {0} <= lines && (k + {0}) * {1} <= length) {{", lanes_, kWordBytes / size_);
+    code_.line("for (i64 line = at + {}; line < at + {}; ++line) {{", lanes_ - kLinesAhead, 2 * lanes_ - kLinesAhead);
     prefetch_ahead("line", fmt::format("k * {}", kWordBytes));
     code_.close();
     code_.line("{}(from + at * pitch + k * {}, pitch, {});", function, kWordBytes, to);
     code_.line("continue;");
     code_.close();
-    code_.line("for (i64 line = 0; line < {}; ++line) {};", kLanes,
-               call("store", u32, kLanes, {fmt::format("{} + line * {}", edge, kCacheLine), words_of("at + line")}));
+    code_.line("for (i64 line = 0; line < {}; ++line) {};", lanes_,
+               call("store", u32, lanes_, {fmt::format("{} + line * {}", edge, kCacheLine), words_of("at + line")}));
     code_.line("{}({}, {}, {});", function, edge, kCacheLine, to);
     code_.close();
     code_.close();
@@ -93,17 +98,17 @@ class Packer {
         std::vector<std::string> arguments = {fmt::format("from + {} * pitch + at * {}", line, size_)};
         if (!is_inside) {
           arguments.push_back(
-              fmt::format("{} < (i32)({} < lines ? length - at : 0)", call("lanes", i32, kLanes, {"0"}), line));
+              fmt::format("{} < (i32)({} < lines ? length - at : 0)", call("lanes", i32, lanes_, {"0"}), line));
         }
-        words += fmt::format(" ^ {} << {}", call(is_inside ? "load" : "load_masked", element, kLanes, arguments),
+        words += fmt::format(" ^ {} << {}", call(is_inside ? "load" : "load_masked", element, lanes_, arguments),
                              part * bits_of(element));
       }
-      code_.line("{};", call("store", u32, kLanes, {to, words}));
+      code_.line("{};", call("store", u32, lanes_, {to, words}));
     };
     code_.line("for (i64 k = 0; k < {}; ++k) {{", packing_.words);
-    code_.line("for (i64 at = 0; at < {}; at += {}) {{", packing_.extent, kLanes);
+    code_.line("for (i64 at = 0; at < {}; at += {}) {{", packing_.extent, lanes_);
     const std::string to = target();
-    code_.line("if ((k + 1) * {} <= lines && at + {} <= length) {{", in_word, kLanes);
+    code_.line("if ((k + 1) * {} <= lines && at + {} <= length) {{", in_word, lanes_);
     for (int part = 0; part < in_word; ++part)
       prefetch_ahead(fmt::format("k * {} + {}", in_word, part), fmt::format("at * {}", size_));
     write_words(to, true);
@@ -120,13 +125,15 @@ class Packer {
   const Buffer& to_;
   const WordPacking& packing_;
   const int size_;
+  const int lanes_;
 };
 
 }  // namespace
 
 int elements_in_word(Isa isa, DType type) {
-  if (type == i8 || type == u8) return isa >= Isa::Avx512Vnni ? 4 : 1;
-  return type == bf16 && isa >= Isa::Avx512Bf16 ? 2 : 1;
+  using enum Feature;
+  if (type == i8 || type == u8) return isa.has(isa.has(Avx512) ? Avx512Vnni : AvxVnni) || isa.has(NeonDot) ? 4 : 1;
+  return type == bf16 && (isa.has(Avx512Bf16) || isa.has(NeonBf16)) ? 2 : 1;
 }
 
 void emit_word_packing(Kernel& kernel, const Lines& from, const Buffer& to, const WordPacking& packing) {

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <random>
 
+#include "cpu/amx_emulator.hpp"
 #include "front/tilec/tilec.hpp"
 #include "interp/interpreter.hpp"
 #include "ir/builder.hpp"
@@ -118,7 +119,9 @@ cpu::Compiled OnEachIsa::check(const ir::Function& kernel, const GridSize& grid,
   Facts facts(known, [](int, int) { return true; });
   cpu::Compiled compiled = cpu::compile(passes::optimize(reference), facts, {}, GetParam());
   const std::string binary = runtime::compile_c(compiled.source, cpu::compiler_flags({}, GetParam()));
-  if (GetParam() > cpu::host_isa()) return compiled;
+  std::optional<AmxEmulator> emulator;
+  if (GetParam().has(cpu::Feature::Amx) && !cpu::can_run(GetParam())) emulator.emplace();
+  if (!cpu::can_run(GetParam().without(cpu::Feature::Amx))) return compiled;
 
   const TemporaryFolder folder;
   write_file(folder / "kernel.so", binary);
@@ -144,6 +147,12 @@ cpu::Compiled OnEachIsa::check(const std::string& source, const GridSize& grid, 
   const tilec::Unit unit({"kernel.tc", macros + source}, {});
   const ir::Function kernel = unit.lower(unit.entry_names().front());
   return check(kernel, grid, arguments);
+}
+
+std::vector<cpu::Isa> native(const std::vector<cpu::Isa>& sets) {
+  std::vector<cpu::Isa> kept = sets;
+  std::erase_if(kept, [](cpu::Isa isa) { return !isa.includes(cpu::native_features().front()); });
+  return kept;
 }
 
 std::string remarks_of(const cpu::Compiled& compiled) {

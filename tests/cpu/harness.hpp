@@ -37,9 +37,15 @@ ir::Function batched_product(DType left, DType right);
 /// All the remarks, one to a line.
 std::string remarks_of(const cpu::Compiled& compiled);
 
-#define TW_ON_EACH_ISA(Suite)                                                                              \
-  class Suite : public ::tw::test::OnEachIsa {};                                                           \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(cpu::Isa::Portable, cpu::Isa::Avx2, cpu::Isa::Avx512), \
-                           [](const auto& info) { return std::string(cpu::name_of(info.param)); })
+/// Those that are of this build's architecture.
+std::vector<cpu::Isa> native(const std::vector<cpu::Isa>& sets);
+
+#define TW_ON_ISAS(Suite, ...)                                                \
+  class Suite : public ::tw::test::OnEachIsa {};                              \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(native({__VA_ARGS__})), \
+                           [](const auto& info) { return cpu::name_of(info.param); })
+
+#define TW_ON_EACH_ISA(Suite) \
+  TW_ON_ISAS(Suite, cpu::Feature::X86, cpu::Feature::Avx2, cpu::Feature::Avx512, cpu::Feature::Neon)
 
 }  // namespace tw::test

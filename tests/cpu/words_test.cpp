@@ -1,6 +1,8 @@
 // Dots of bytes and of bf16, which the highest instruction sets take a word at a time.
 #include <gmock/gmock.h>
 
+#include "cpu/words.hpp"
+
 #include "cpu/harness.hpp"
 
 namespace tw::test {
@@ -9,9 +11,11 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-class Words : public OnEachIsa {};
-INSTANTIATE_TEST_SUITE_P(, Words, testing::Values(cpu::Isa::Avx2, cpu::Isa::Avx512Bf16),
-                         [](const auto& info) { return std::string(cpu::name_of(info.param)); });
+using enum cpu::Feature;
+
+TW_ON_ISAS(Words, Avx2, AvxVnni, Avx512Bf16, NeonDot, NeonBf16);
+TW_ON_ISAS(Tiles, Amx);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Tiles);
 
 struct Element {
   const char* name;
@@ -24,13 +28,13 @@ constexpr Element kUnsigned{"unsigned char", 0, 255};
 constexpr Element kBrain{"bfloat16", -9, 9};
 
 /// `fill` is what a gives outside its matrix.
-std::string product(const Element& a, const Element& b, int tk, int fill = 0, int tm = 21) {
+std::string product(const Element& a, const Element& b, int tk, int fill = 0, int tm = 21, int tn = 83) {
   const bool is_mixed = a.least != b.least;
   return fmt::format(
       R"(__global__ void k({2}* c, {0}* a, {1}* b, int M, int N, int K, int am, int ak, int bk, int bn) {{
     auto m = (get_program_id(0) * {6} + 0 ... {6})[:, newaxis];
-    auto n = (get_program_id(1) * 83 + 0 ... 83)[:, newaxis];
-    {2} sum[{6}, 83] = 0;
+    auto n = (get_program_id(1) * {7} + 0 ... {7})[:, newaxis];
+    {2} sum[{6}, {7}] = 0;
     for (int first = 0; first < K; first += {3}) {{
       auto k = first + 0 ... {3};
       {0} left[{6}, {3}] = m < M && k < K ? *(a + m * am + k * ak) : {4};
@@ -39,7 +43,7 @@ std::string product(const Element& a, const Element& b, int tk, int fill = 0, in
     }}
     *?(m < M && ^n < N)(c + m * N + ^n) = sum;
   }})",
-      a.name, b.name, a.least == kBrain.least ? "float" : "int", tk, fill, is_mixed ? "(int)" : "", tm);
+      a.name, b.name, a.least == kBrain.least ? "float" : "int", tk, fill, is_mixed ? "(int)" : "", tm, tn);
 }
 
 std::vector<Data> operands(const Element& a, const Element& b, int m, bool a_along_k, bool b_along_k) {
@@ -62,7 +66,7 @@ TEST_P(Words, ArePackedStraightFromMemoryInEitherOrder) {
     for (const bool along_k : {true, false}) {
       const std::string remarks =
           remarks_of(check(product(type, type, 96), {2, 2, 1}, operands(type, type, 23, along_k, along_k)));
-      if (GetParam() == cpu::Isa::Avx2) continue;
+      if (cpu::elements_in_word(GetParam(), type.least == kSigned.least ? i8 : bf16) == 1) continue;
       EXPECT_THAT(remarks, HasSubstr(type.least == kSigned.least ? "i8 in registers" : "bf16 in registers"));
       EXPECT_THAT(remarks, Not(HasSubstr("staged")));
     }
@@ -79,7 +83,7 @@ TEST_P(Words, FloatsArePackedLikeWords) {
 TEST_P(Words, BytesMayHaveEitherSign) {
   for (const auto& [a, b] : {std::pair(kUnsigned, kUnsigned), {kUnsigned, kSigned}, {kSigned, kUnsigned}}) {
     const std::string remarks = remarks_of(check(product(a, b, 64), {1, 2, 1}, operands(a, b, 20, true, false)));
-    EXPECT_THAT(remarks, HasSubstr(GetParam() == cpu::Isa::Avx2 ? "f32 in registers" : "8 in registers"));
+    EXPECT_THAT(remarks, HasSubstr(cpu::elements_in_word(GetParam(), i8) == 1 ? "f32 in registers" : "8 in registers"));
   }
 }
 
@@ -106,13 +110,47 @@ TEST_P(Words, AFewRowsTakeInnerProducts) {
                              {kFloat, kFloat},
                              {kHalf, kHalf}}) {
     const std::string remarks = remarks_of(check(product(a, b, 150, 0, 3), {2, 2, 1}, operands(a, b, 4, true, true)));
-    EXPECT_EQ(remarks.find("as inner products") != std::string::npos, GetParam() != cpu::Isa::Avx2) << a.name;
+    EXPECT_THAT(remarks, HasSubstr("as inner products")) << a.name;
   }
 }
 
 TEST_P(Words, Batches) {
   check(batched_product(i8, i8), {1, 1, 1},
         {Data::whole(378, -128, 127), Data::whole(1080, -128, 127), Data::blank(420)});
+}
+
+TEST_P(Words, FewRowsOfAMayLieAcross) {
+  check(product(kSigned, kSigned, 150, 0, 3), {2, 2, 1}, operands(kSigned, kSigned, 4, false, true));
+}
+
+TEST_P(Tiles, TakeBf16AndEveryMixOfSigns) {
+  for (const auto& [a, b] : {std::pair(kBrain, kBrain),
+                             {kSigned, kSigned},
+                             {kUnsigned, kUnsigned},
+                             {kUnsigned, kSigned},
+                             {kSigned, kUnsigned}}) {
+    const std::string remarks =
+        remarks_of(check(product(a, b, 128, 0, 48, 80), {2, 2, 1}, operands(a, b, 53, true, true)));
+    EXPECT_THAT(remarks, HasSubstr("in AMX tiles")) << a.name;
+  }
+}
+
+TEST_P(Tiles, TakeEitherOrderAndAnyDepth) {
+  check(product(kBrain, kBrain, 37, 1, 16, 16), {2, 7, 1}, operands(kBrain, kBrain, 19, false, false));
+  check(product(kSigned, kSigned, 70, 0, 32, 64), {1, 2, 1}, operands(kSigned, kSigned, 3, false, true));
+}
+
+TEST_P(Tiles, StartFromZeroWithoutAnAddend) {
+  check(R"(__global__ void k(float* c, bfloat16* a, bfloat16* b) {
+    *(c + AT(32, 48, 48)) = (bfloat16)(*(a + AT(32, 16, 16)) + 1) @ *(b + AT(16, 48, 48));
+  })",
+        {1, 1, 1}, {Data::blank(32 * 48), Data::whole(32 * 16), Data::whole(16 * 48)});
+}
+
+TEST_P(Tiles, LeaveOtherShapesToVectors) {
+  const cpu::Compiled compiled =
+      check(product(kBrain, kBrain, 96), {2, 2, 1}, operands(kBrain, kBrain, 23, true, true));
+  EXPECT_THAT(remarks_of(compiled), HasSubstr("bf16 in registers"));
 }
 
 }  // namespace

@@ -180,7 +180,7 @@ INSTANTIATE_TEST_SUITE_P(, BundleFiles, testing::Values("cpu"), test::device_lab
 TEST_P(BundleFiles, NeverRunInstructionsThatTheProcessorLacks) {
   incremented(increment_by(1));
   save_and_restart();
-  edit([](runtime::BundledVariant& variant) { variant.target.isa = cpu::Isa::Avx2; });
+  edit([](runtime::BundledVariant& variant) { variant.target.isa = cpu::Feature::Avx2; });
   const test::ScopedVariable older("TILEWRIGHT_CPU_ISA", "portable");
   load_bundle(path_);
   freeze();

@@ -106,8 +106,10 @@ class Collector {
  public:
   explicit Collector(const CompileRequest& request) : request_(request) {
     if (request.arch != 0) targets_.push_back({Device::Kind::Cuda, request.arch});
-    for (const cpu::Isa isa : cpu::kAllIsas) {
-      if (request.arch == 0 && isa <= cpu::host_isa()) targets_.push_back({.kind = Device::Kind::Cpu, .isa = isa});
+    for (const cpu::Isa isa : cpu::native_features()) {
+      // Whether to ask the operating system for AMX is not for an exported kernel to decide.
+      if (request.arch == 0 && cpu::can_run(isa) && !isa.has(cpu::Feature::Amx))
+        targets_.push_back({.kind = Device::Kind::Cpu, .isa = isa});
     }
   }
 
@@ -183,11 +185,10 @@ class Collector {
       knowledge.known.push_back(facts_of(std::max(function.params[param].multiple_of, 1)) & (kIsOne - 1));
     }
     const ir::Function optimized = passes::optimize(passes::finish(function));
-    std::string lower_source;
+    std::set<std::pair<std::string, int>> distinct;
     for (const runtime::Target& target : targets_) {
       runtime::Generated generated = runtime::generate(optimized, knowledge, program.options(), target);
-      const bool is_unchanged = std::exchange(lower_source, generated.source) == generated.source;
-      if (is_unchanged && target.isa > cpu::Isa::Avx512) continue;
+      if (!distinct.emplace(generated.source, cpu::register_bytes(target.isa)).second) continue;
       Specialization made{draft.constants, requirements_of(function, generated.variant.plan.guard), target};
       made.requirements.insert(made.requirements.begin(), draft.requirements.begin(), draft.requirements.end());
       const auto is_same = [&](const Specialization& other) {

@@ -214,10 +214,11 @@ std::string print_header(const Export& exported) {
     const std::string line = fmt::format(" *   - {}\n", summary_of(exported, one));
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
-  const int arch = exported.specializations.front().target.arch;
+  const runtime::Target& target = exported.specializations.front().target;
+  const char* const processor = target.isa.has(cpu::Feature::Neon) ? "AArch64" : "x86-64";
   return fmt::format(fmt::runtime(file_named("header.h.in")), fmt::arg("kernel", escaped(exported.kernel)),
                      fmt::arg("release", release()), fmt::arg("prefix", exported.prefix),
-                     fmt::arg("target", exported.is_for_gpu ? fmt::format("sm_{}", arch) : "x86-64"),
+                     fmt::arg("target", exported.is_for_gpu ? fmt::format("sm_{}", target.arch) : processor),
                      fmt::arg("specializations", join(lines, std::identity(), "")),
                      fmt::arg("launcher", launcher_head(exported, false)));
 }

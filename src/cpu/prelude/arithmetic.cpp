@@ -43,6 +43,14 @@ constexpr Snippet kSnippets[] = {
         return r;)c"},
     {"lesser", kReals, Any, "$V", "$V a, $V b", "return @blend(a < b, a, b);"},
     {"greater", kReals, Any, "$V", "$V a, $V b", "return @blend(a > b, a, b);"},
+    {"min", types(i32, u32), Avx2, "$V", "$V a, $V b", R"c(
+        $V r;
+        __asm__("vpmin$sd %2, %1, %0" : "=v"(r) : "v"(a), "v"(b));
+        return r;)c"},
+    {"max", types(i32, u32), Avx2, "$V", "$V a, $V b", R"c(
+        $V r;
+        __asm__("vpmax$sd %2, %1, %0" : "=v"(r) : "v"(a), "v"(b));
+        return r;)c"},
     {"min", kIntegers, Any, "$V", "$V a, $V b", "return @blend(a < b, a, b);"},
     {"max", kIntegers, Any, "$V", "$V a, $V b", "return @blend(a > b, a, b);"},
     {"min", kReals, Any, "$V", "$V a, $V b", "return @blend(b == b, @lesser(a, b), a);"},
@@ -80,34 +88,46 @@ constexpr Snippet kSnippets[] = {
     {"fma", kReals, Avx2, "$V", "$V a, $V b, $V c", R"c(
         __asm__("vfmadd231$p %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
         return c;)c"},
+    {"fma", kReals, Neon, "$V", "$V a, $V b, $V c", R"c(
+        __asm__("fmla %0.$a, %1.$a, %2.$a" : "+w"(c) : "w"(a), "w"(b));
+        return c;)c"},
     // For dots: fused only where that is quicker.
+    {"multiply_add", kReals, Neon, "$V", "$V a, $V b, $V c", "return @fma(a, b, c);"},
     {"multiply_add", kReals, Avx2, "$V", "$V a, $V b, $V c", "return @fma(a, b, c);"},
     {"multiply_add", kAll, Vector, "$V", "$V a, $V b, $V c", "return a * b + c;"},
-    // For dots of words, by the type of b. Of two bytes, one must be signed and the other not.
+    // For dots of words, by the type of b.
     {"multiply_words", types(i8), Avx512, "i32$x", "u32$x a, u32$x b, i32$x c", R"c(
         __asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
         return c;)c"},
-    {"multiply_words", types(u8), Avx512, "i32$x", "u32$x a, u32$x b, i32$x c", "return multiply_words_i8$x(b, a, c);"},
+    {"multiply_words", types(i8), Avx2, "i32$x", "u32$x a, u32$x b, i32$x c", R"c(
+        __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+        return c;)c"},
+    {"multiply_words", types(u8), Avx2, "i32$x", "u32$x a, u32$x b, i32$x c", "return multiply_words_i8$x(b, a, c);"},
+    {"multiply_words", types(i8, u8), Neon, "i32$x", "u32$x a, u32$x b, i32$x c", R"c(
+        __asm__("$sdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));
+        return c;)c"},
+    {"multiply_words", types(bf16), Neon, "f32$x", "u32$x a, u32$x b, f32$x c", R"c(
+        __asm__("bfdot %0.4s, %1.8h, %2.8h" : "+w"(c) : "w"(a), "w"(b));
+        return c;)c"},
     {"multiply_words", types(bf16), Avx512, "f32$x", "u32$x a, u32$x b, f32$x c", R"c(
         __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
         return c;)c"},
-    {"sum_of_lanes", types(i32, f32), Avx512, "$T", "$V a", R"c(
-        a += __builtin_shufflevector(a, a, $[$L ^ 8]);
-        a += __builtin_shufflevector(a, a, $[$L ^ 4]);
-        a += __builtin_shufflevector(a, a, $[$L ^ 2]);
-        return a[0] + a[1];)c"},
+    {"sqrt", kReals, Neon, "$V", "$V a", R"c(
+        __asm__("fsqrt %0.$a, %0.$a" : "+w"(a));
+        return a;)c"},
     {"sqrt", kReals, Avx2, "$V", "$V a", R"c(
         __asm__("vsqrt$p %0, %0" : "+v"(a));
         return a;)c"},
     {"rsqrt", kReals, Any, "$V", "$V a", "return 1 / @sqrt(a);"},
 
-#define TW_ROUNDING(name, mode)                                                                                     \
+#define TW_ROUNDING(name, mode, on_arm)                                                                             \
+    {name, kReals, Neon, "$V", "$V a", "__asm__(\"" on_arm " %0.$a, %0.$a\" : \"+w\"(a));\nreturn a;"},                \
     {name, kReals, Avx512, "$V", "$V a", "__asm__(\"vrndscale$p %1, %0, %0\" : \"+v\"(a) : \"n\"(" #mode "));\nreturn a;"}, \
     {name, kReals, Avx2, "$V", "$V a", "__asm__(\"vround$p %1, %0, %0\" : \"+x\"(a) : \"n\"(" #mode "));\nreturn a;"}
-    TW_ROUNDING("rint", 8),
-    TW_ROUNDING("floor", 9),
-    TW_ROUNDING("ceil", 10),
-    TW_ROUNDING("trunc", 11),
+    TW_ROUNDING("rint", 8, "frintn"),
+    TW_ROUNDING("floor", 9, "frintm"),
+    TW_ROUNDING("ceil", 10, "frintp"),
+    TW_ROUNDING("trunc", 11, "frintz"),
 #undef TW_ROUNDING
     // Adds the greatest number below a half, so that nothing short of a tie is carried up.
     {"round", kReals, Avx2, "$V", "$V a", "return @trunc(a + @copysign(($V)(($I)@splat(0.5) - 1), a));"},

@@ -35,6 +35,14 @@ constexpr Snippet kSnippets[] = {
         u16 r __attribute__((vector_size($N < 8 ? 16 : 2 * $N)));
         __asm__("vcvtps2ph %2, %1, %0" : "=v"(r) : "v"(a), "n"(0));
         return __builtin_shufflevector(r, r, $[$L]);)c"},
+    {"widen", types(f16), Neon, "f32$x", "$V a", R"c(
+        f32$x r;
+        __asm__("fcvtl %0.4s, %1.4h" : "=w"(r) : "w"(a));
+        return r;)c"},
+    {"narrow", types(f16), Neon, "$V", "f32$x a", R"c(
+        $V r;
+        __asm__("fcvtn %0.4h, %1.4s" : "=w"(r) : "w"(a));
+        return r;)c"},
     {"widen", types(f16), Vector, "f32$x", "$V a", R"c(
         i32$x bits = __builtin_convertvector(a, i32$x), size = bits & 0x7FFF;
         i32$x normal = (size << 13) + (112 << 23) + ((size >= 0x7C00) & (112 << 23));

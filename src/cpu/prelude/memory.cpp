@@ -15,6 +15,14 @@ constexpr Snippet kSnippets[] = {
         $V r;
         __asm__("vpmov$zx$wd %1, %0" : "=v"(r) : "m"(*(const char(*)[$N * $B])p));
         return r;)c"},
+    {"load", kWidened, Neon, "$V", "u64 p", R"c(
+        $V r;
+#if $B == 1
+        __asm__("ldr %s0, %1; $sxtl %0.8h, %0.8b; $sxtl %0.4s, %0.4h" : "=w"(r) : "Q"(*(const char(*)[4])p));
+#else
+        __asm__("ldr %d0, %1; $sxtl %0.4s, %0.4h" : "=w"(r) : "Q"(*(const char(*)[8])p));
+#endif
+        return r;)c"},
     {"load", kAll, Vector, "$V", "u64 p", R"c(
         $S r;
         __builtin_memcpy(&r, (void*)p, sizeof r);
@@ -30,6 +38,10 @@ constexpr Snippet kSnippets[] = {
         const $U bytes = {$[$L % 2 ? 0x0D0C0908 : order]};
         __asm__("vpshufb %1, %0, %0" : "+x"(v) : "x"(bytes));
         v = __builtin_shufflevector(v, v, $[($L < $B ? $L : $L + 4 - $B) % $N]);
+        __builtin_memcpy((void*)p, &v, $N * $B);)c"},
+    {"store", kWidened, Neon, "void", "u64 p, $V v", R"c(
+        __asm__("xtn %0.4h, %0.4s" : "+w"(v));
+        if ($B == 1) __asm__("xtn %0.8b, %0.8h" : "+w"(v));
         __builtin_memcpy((void*)p, &v, $N * $B);)c"},
     {"store", kAll, Vector, "void", "u64 p, $V v", R"c(
         $S r = __builtin_convertvector(v, $S);
@@ -62,6 +74,11 @@ constexpr Snippet kSnippets[] = {
         __asm__("kmovq %2, %%k1; vmovdqu8 %1, %0%{%%k1%}%{z%}"
                 : "=v"(r) : "m"(*(const char(*)[$N * $B])p), "r"(m) : "k1");
         return r;)c"},
+    {"load_bytes", types(u32), Vector, "$V", "u64 p, i64 count", R"c(
+        if (count >= $N * $B) return @load(p);
+        $V r = {0};
+        if (count > 0) __builtin_memcpy(&r, (void*)p, count);
+        return r;)c"},
 
     {"store_masked", types(boolean), Vector, "void", "u64 p, $V v, i32$x m", "store_masked_u8$x(p, ($U)v & 1, m);"},
     {"store_masked", types(f16), Avx512, "void", "u64 p, $V v, i32$x m",
@@ -77,6 +94,12 @@ constexpr Snippet kSnippets[] = {
         if (!any_i32$x(~m)) @store(p, v);
         else @store_strided_masked(p, $B, v, m);)c"},
 
+    // GCC builds such a vector of f16 lane by lane.
+    {"load_repeated", types(f16), Avx2, "$V", "u64 p", R"c(
+        u16 r __attribute__((vector_size($N < 8 ? 16 : 2 * $N)));
+        __asm__("vpbroadcastw %1, %0" : "=v"(r) : "m"(*(const u16*)p));
+        return __builtin_shufflevector(r, r, $[$L]);)c"},
+    {"load_repeated", kAll, Vector, "$V", "u64 p", "return @splat(load_$D(p));"},
     {"load_strided", kAll, Vector, "$V", "u64 p, i64 step", "return ($V){$[load_$D(p + $L * step)]};"},
     {"store_strided", kAll, Vector, "void", "u64 p, i64 step, $V v", "$[store_$D(p + $L * step, v[$L])];"},
     {"load_strided_masked", kAll, Vector, "$V", "u64 p, i64 step, i32$x m", R"c(

@@ -69,6 +69,8 @@ std::string token(char letter, const Request& request) {
     case 'p': return size_of(type) == 8 ? "pd" : "ps";
     case 'w': return {"bwdq"[ceil_log2(size_of(type))]};
     case 'z': return is_signed(type) ? "s" : "z";
+    case 'a': return size_of(type) == 8 ? "2d" : "4s";
+    case 's': return is_signed(type) ? "s" : "u";
     default: internal_error("a snippet has an unknown token");
   }
 }
@@ -152,17 +154,18 @@ class Prelude {
   std::string text() const { return fmt::format("{}{}\n{}", kScalarTypes, types_, helpers_); }
 
  private:
-  bool suits(Form form, int lanes) const {
-    if (lanes == 1) return form <= Form::Scalar;
-    if (form == Form::Avx512) return isa_ >= Isa::Avx512;
-    return form == Form::Avx2 ? isa_ != Isa::Portable : form != Form::Scalar;
+  bool suits(Form form, const Request& request) const {
+    if (form == Form::Any || request.lanes == 1) return form == Form::Any || form == Form::Scalar;
+    if (form == Form::Neon) return isa_.has(Feature::Neon) && request.lanes * std::max(size_of(request.type), 4) == 16;
+    if (form == Form::Avx512) return isa_.has(Feature::Avx512);
+    return form == Form::Avx2 ? isa_.has(Feature::Avx2) : form == Form::Vector;
   }
 
   const Snippet* find(const Request& request) const {
     for (const auto table : {snippets::memory(), snippets::arithmetic(), snippets::conversions(), snippets::math()}) {
       for (const Snippet& snippet : table) {
         const bool has_type = (snippet.types & snippets::types(request.type)) != 0;
-        if (has_type && snippet.name == request.helper && suits(snippet.form, request.lanes)) return &snippet;
+        if (has_type && snippet.name == request.helper && suits(snippet.form, request)) return &snippet;
       }
     }
     return nullptr;
@@ -200,8 +203,8 @@ class Prelude {
                        lane_by_lane("$V", parameters, request));
   }
 
-  static bool is_in_vector_library(ir::Fn fn) {
-    return fn >= ir::Fn::Cbrt && (fn <= ir::Fn::Erfc || fn == ir::Fn::Hypot) && has_vector_math_library();
+  bool is_in_vector_library(ir::Fn fn) const {
+    return fn >= ir::Fn::Cbrt && (fn <= ir::Fn::Erfc || fn == ir::Fn::Hypot) && has_vector_math_library(isa_);
   }
 
   Isa isa_;

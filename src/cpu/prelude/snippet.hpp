@@ -4,6 +4,7 @@
 //   $D  the element type's name              $N  the lane count      $x      "x8" for 8 lanes, nothing for one
 //   $<, $>  the least and greatest integer   $F  the type that ends the snippet's name
 //   $p  "ps" or "pd"     $w  the element's size as "b", "w", "d" or "q"     $z  "s" or "z", for how it extends
+//   $a  "4s" or "2d", as Arm names a register's lanes            $s  "s" or "u", for whether it is signed
 //   $[text]  the text for each lane $L, with commas between       @name  that helper, for the same type and lanes
 // Instructions are inline assembly wherever GCC and Clang have no builtin in common.
 #pragma once
@@ -31,8 +32,8 @@ inline constexpr TypeSet kWidened = types(i8, u8, i16, u16, bf16, e4m3, e5m2);
 inline constexpr TypeSet kAll = ~0U;
 
 /// Where a snippet applies. A helper with no scalar form uses one lane of a vector, and one with no vector form goes
-/// lane by lane. The instruction sets stand for vectors, on that set or a better one.
-enum class Form : std::uint8_t { Any, Scalar, Vector, Avx2, Avx512 };
+/// lane by lane. The rest stand for vectors where there is that feature, and Neon for those that fill a register.
+enum class Form : std::uint8_t { Any, Scalar, Vector, Avx2, Avx512, Neon };
 
 struct Snippet {
   std::string_view name;

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/inner_products.hpp"
+#include "cpu/few_rows.hpp"
+#include "cpu/isa.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/repack.hpp"
 #include "support/bits.hpp"
@@ -11,6 +12,9 @@ namespace tw::ops {
 namespace {
 
 constexpr double kVectorProductSeconds = 0.19e-9;
+/// In inner products: for a vector of weights, and for each sum at the end of a step.
+constexpr double kUnpackingSeconds = 0.4e-9;
+constexpr double kSumOfLanesSeconds = 2e-9;
 constexpr double kLaunchSeconds = 3e-6;
 constexpr double kProgramSeconds = 0.1e-6;
 /// For an element of an operand that is read where it lies, of a sum that is cleared or stored, and of a part.
@@ -25,13 +29,20 @@ constexpr double kSharingSeconds = 0.35e-9;
 /// The one tile that is planned with shared packing, which keeps the kernels few.
 constexpr GemmTile kSharingTile{192, 256, 128};
 
-/// Its rows are so few that B is not packed. The sums are added in another order than in any other tile.
-constexpr GemmTile kInnerProductTile{cpu::kMostInnerProductRows, 32, 1024};
+/// For so few rows B is not packed, and the sums are added in another order than in any other tile.
+bool has_inner_products(const GemmTile& tile) { return tile.m <= cpu::kMostInnerProductRows; }
 
-bool suits_inner_products(const GemmProblem& problem) {
-  return problem.m <= kInnerProductTile.m && problem.k >= kInnerProductTile.k / 2 && !problem.is_row_invariant &&
-         !must_repack(problem, problem.b) && !problem.weights && feed_of(problem, problem.b) == Feed::Crosswise &&
-         cpu::has_inner_products(cpu::host_isa(), problem.b.multiplied_as);
+std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
+  constexpr int kLeastDepth = 128;
+  constexpr int kMostRows = 32;
+  const bool suits = problem.k >= kLeastDepth && !problem.is_row_invariant && !problem.block_scales &&
+                     problem.m <= kMostRows * (problem.group_sizes ? problem.batches() : 1) &&
+                     !must_repack(problem, problem.b) && feed_of(problem, problem.b) == Feed::Crosswise;
+  if (!suits) return {};
+  // Long steps read B in long runs. Where there is nothing to unpack, it pays more to keep A in the first-level cache.
+  if (problem.weights) return {{1, 64, 4096}, {cpu::kMostInnerProductRows, 64, 4096}};
+  const int in_word = problem.elements_in_word();
+  return {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
 }
 
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
@@ -49,11 +60,11 @@ class Estimator {
     const double a_element = take(problem_.a, config_.repacks_a);
     const GemmTile& tile = config_.tile;
     const bool reads_rows = !config_.repacks_b && feed_of(problem_, problem_.b) == Feed::Best;
-    double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
-    if (tile.m == kInnerProductTile.m) b_element = kInPlaceSeconds / problem_.elements_in_word();
+    const double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
     const int vector_bytes = cpu::register_bytes(cpu::host_isa());
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
+      if (has_inner_products(tile)) return kProgramSeconds + columns * inner_products_seconds(depth, lanes);
       const double products =
           rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes / problem_.elements_in_word();
       // What lies outside the matrix is filled with zeros, for a part of the cost.
@@ -76,6 +87,14 @@ class Estimator {
 
  private:
   static double mean_of(double length, double tiles) { return length / std::max(1.0, tiles); }
+
+  /// For one column of B, by all the tile's rows.
+  double inner_products_seconds(double depth, double lanes) const {
+    const double vectors = depth / lanes / (problem_.weights ? 1 : problem_.elements_in_word());
+    const double to_fetch = problem_.weights ? kUnpackingSeconds : kVectorProductSeconds;
+    return vectors * to_fetch +
+           config_.tile.m * (vectors * kVectorProductSeconds + std::ceil(depth / config_.tile.k) * kSumOfLanesSeconds);
+  }
 
   /// Counts the repacking, and returns what each element then costs a program.
   double take(const Factor& factor, bool repacks) {
@@ -100,12 +119,12 @@ class CpuModel final : public CostModel {
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
     std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
                                    kSharingTile,  {256, 256, 128}, {384, 512, 128}};
-    if (suits_inner_products(problem)) tiles.push_back(kInnerProductTile);
     if (is_tuning || feed_of(problem, problem.b) == Feed::Best) tiles.push_back({16, 512, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
-    const int least_factor = cpu::host_isa() >= cpu::Isa::Avx512 && problem.a.multiplied_as == f32 ? 2 : 1;
+    const int least_factor = cpu::host_isa().has(cpu::Feature::Avx512) && problem.a.multiplied_as == f32 ? 2 : 1;
     for (GemmTile& tile : tiles) tile.k *= std::max(least_factor, problem.elements_in_word());
+    std::ranges::copy(inner_product_tiles(problem), std::back_inserter(tiles));
     return tiles;
   }
 
@@ -116,6 +135,7 @@ class CpuModel final : public CostModel {
   bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
     const bool shares_a = config.repacks_a && !must_repack(problem, problem.a);
     const bool shares_b = config.repacks_b && !must_repack(problem, problem.b);
+    if (has_inner_products(config.tile) && (shares_a || config.repacks_b)) return false;
     // A program copies contiguous rows of A for less than it would cost to fetch them from a shared copy.
     if (config.splits_last_wave || (shares_a && feed_of(problem, problem.a) == Feed::Best)) return false;
     return (!shares_a && !shares_b) || (config.tile.m == kSharingTile.m && config.repacks_b);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/few_rows.hpp"
 #include "cpu/words.hpp"
 #include "support/dtype.hpp"
 
@@ -112,6 +113,10 @@ bool GemmProblem::can_unpack_in_loop() const {
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(b.view.data()) % 16 == 0 &&
                           std::all_of(strides.begin(), strides.end() - 1, [](std::int64_t s) { return s % 16 == 0; });
   return is_aligned && k % 8 == 0 && (!weights->scale || weights->group % kShortestGroup == 0);
+}
+
+bool GemmProblem::streams_weights(const GemmTile& tile) const {
+  return !is_for_gpu() && can_unpack_in_loop() && tile.m <= cpu::kMostInnerProductRows && tile.k % 64 == 0;
 }
 
 GemmProblem GemmProblem::with_rows(std::int64_t rows) const {

@@ -88,6 +88,8 @@ struct GemmProblem {
   int elements_in_word() const;
   /// Whether a kernel can read B's weights where they lie, as words.
   bool can_unpack_in_loop() const;
+  /// Whether the kernel of that tile multiplies B's weights as it reads them, as gemm_few_rows.tc does.
+  bool streams_weights(const GemmTile& tile) const;
   /// The same product with only the first rows of the call's A.
   GemmProblem with_rows(std::int64_t rows) const;
 };

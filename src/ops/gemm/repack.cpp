@@ -79,7 +79,8 @@ PackedForm::PackedForm(const GemmProblem& problem, const Factor& factor, const G
   const bool has_fixed_tiles = &factor == &problem.b ? !problem.epilogue.is_gated : !problem.group_sizes;
   // No dot reads words where they lie.
   is_in_tiles = !problem.is_for_gpu() && !problem.attempt.is_general && problem.elements_in_word() == 1 &&
-                has_fixed_tiles && 2 * rows >= tile_rows && 2 * problem.k >= tile_columns;
+                !problem.streams_weights(tile) && has_fixed_tiles && 2 * rows >= tile_rows &&
+                2 * problem.k >= tile_columns;
   if (is_in_tiles) {
     if (is_narrow_float(type)) type = f32;
     column_stride = std::int64_t{tile_rows} * tile_columns;

@@ -17,7 +17,7 @@ namespace tw::runtime {
 struct Target {
   Device::Kind kind = Device::Kind::Interpreter;
   int arch = 0;  ///< Of a real or simulated GPU.
-  cpu::Isa isa = cpu::Isa::Portable;
+  cpu::Isa isa;
 
   bool operator==(const Target&) const = default;
 };

@@ -116,9 +116,7 @@ LaunchPlan read_plan(const Json& plan) {
 
 /// Empty for one that only a later release knows.
 std::optional<Target> target_named(std::string_view name) {
-  for (const cpu::Isa isa : cpu::kAllIsas) {
-    if (name == cpu::name_of(isa)) return Target{.kind = Device::Kind::Cpu, .isa = isa};
-  }
+  if (const std::optional<cpu::Isa> isa = cpu::parse_isa(name)) return Target{.kind = Device::Kind::Cpu, .isa = *isa};
   const std::optional<int> arch = name.starts_with("sm_") ? parse_number<int>(name.substr(3)) : std::nullopt;
   return arch ? std::optional(Target{Device::Kind::Cuda, *arch}) : std::nullopt;
 }
@@ -150,7 +148,7 @@ std::string_view take_line(std::string_view& text) {
 }  // namespace
 
 std::string name_of(const Target& target) {
-  return target.kind == Device::Kind::Cpu ? std::string(cpu::name_of(target.isa)) : fmt::format("sm_{}", target.arch);
+  return target.kind == Device::Kind::Cpu ? cpu::name_of(target.isa) : fmt::format("sm_{}", target.arch);
 }
 
 std::string name_of(const Guard& guard) {

@@ -22,7 +22,7 @@ bool are_same(const ProgramName& a, const ProgramName& b) {
 /// A cubin runs on the later GPUs of its generation, except that sm_90 stands for sm_90a.
 bool runs_on(const Target& target, const DeviceTraits& device) {
   if (target.kind != device.kind) return false;
-  if (target.kind == Device::Kind::Cpu) return target.isa <= cpu::host_isa();
+  if (target.kind == Device::Kind::Cpu) return cpu::can_run(target.isa);
   return target.arch == device.arch ||
          (target.arch != 90 && target.arch / 10 == device.arch / 10 && target.arch < device.arch);
 }

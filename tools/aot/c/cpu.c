@@ -6,8 +6,24 @@
 #ifdef _OPENMP
 #include <omp.h>
 #endif
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
+#include <cpuid.h>
+#endif
 
-enum { TW_portable, TW_avx2, TW_avx512, TW_avx512_vnni, TW_avx512_bf16 };
+enum {
+  TW_portable,
+  TW_avx2,
+  TW_avx_vnni,
+  TW_avx512,
+  TW_avx512_vnni,
+  TW_avx512_bf16,
+  TW_neon,
+  TW_neon_dot,
+  TW_neon_bf16,
+  TW_INSTRUCTION_SETS
+};
 
 struct tw_code {
   const char* (*misfit)(const uint64_t* a);
@@ -43,23 +59,35 @@ static void tw_in_child(void) {
   pthread_mutex_unlock(&tw_mutex);
 }
 
-__attribute__((constructor(101))) static void tw_start(void) {
+static bool tw_has[TW_INSTRUCTION_SETS];
+
+static void tw_ask_processor(void) {
+#ifdef __aarch64__
+  tw_has[TW_neon] = true;
+  tw_has[TW_neon_dot] = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  tw_has[TW_neon_bf16] = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+  unsigned eax = 0, ebx, ecx, edx;
+  __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
   __builtin_cpu_init();
+  tw_has[TW_portable] = true;
+  tw_has[TW_avx2] = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  tw_has[TW_avx_vnni] = tw_has[TW_avx2] && (eax >> 4 & 1) != 0;
+  tw_has[TW_avx512] = tw_has[TW_avx2] && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  tw_has[TW_avx512_vnni] = tw_has[TW_avx512] && __builtin_cpu_supports("avx512vnni");
+  /* It is no gain on Intel's cores. */
+  tw_has[TW_avx512_bf16] = tw_has[TW_avx512_vnni] && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#endif
+}
+
+__attribute__((constructor(101))) static void tw_start(void) {
+  tw_ask_processor();
   pthread_key_create(&tw_scratch_key, free);
   pthread_atfork(tw_before_fork, tw_in_parent, tw_in_child);
 }
 
-static bool tw_can_run(const struct tw_code* code) {
-  if (code->instruction_set == TW_portable) return true;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
-    return false;
-  if (code->instruction_set >= TW_avx512_vnni && !__builtin_cpu_supports("avx512vnni")) return false;
-  /* It is no gain on Intel's cores. */
-  if (code->instruction_set == TW_avx512_bf16 && !(__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")))
-    return false;
-  return code->instruction_set == TW_avx2 || (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                                              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
-}
+static bool tw_can_run(const struct tw_code* code) { return tw_has[code->instruction_set]; }
 
 static int tw_open(const struct tw_code* code, struct tw_loaded* loaded) {
   const int file = memfd_create("tilewright-kernel", MFD_CLOEXEC);
