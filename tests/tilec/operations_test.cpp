@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "tilec/harness.hpp"
@@ -48,6 +49,30 @@ TEST_P(Operations, Sort) {
   check_topk<std::int8_t>(device(), "char", 5, 37, 6, false);
   check_topk<std::uint32_t>(device(), "unsigned", 16, 32, 32, false);
   check_topk<std::int64_t>(device(), "long", 2, 64, 1, true);
+}
+
+/// The numbers repeat, and with a large `unit` they reach the highest bits.
+template <class T>
+void check_argtopk(Device device, const char* type, T unit, int length, int keep) {
+  std::vector<T> in = random_numbers<T>(length * 2, -7, 7);
+  for (T& number : in) number *= unit;
+  std::vector<int> out(keep * 2);
+  const std::string source = fmt::format(
+      "__global__ void k(int* out, {}* in) {{ out[0 ... {}] = argtopk(reshape(in[0 ... {}], {}, 2), {}, 0); }}", type,
+      out.size(), in.size(), length, keep);
+  run(device, source, 1, {out, in});
+  for (int column = 0; column < 2; ++column) {
+    std::vector<int> order(length);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int row) { return in[row * 2 + column]; });
+    for (int i = 0; i < keep; ++i) EXPECT_EQ(out[i * 2 + column], order[i]) << source;
+  }
+}
+
+TEST_P(Operations, IndicesOfTheGreatest) {
+  check_argtopk<float>(device(), "float", 0.5F, 50, 6);
+  check_argtopk<std::uint32_t>(device(), "unsigned", 1 << 28, 7, 7);
+  check_argtopk<std::int64_t>(device(), "long", std::int64_t{1} << 60, 20, 4);
 }
 
 TEST_P(Operations, Histogram) {

@@ -43,9 +43,10 @@ Value* build_sort(const Call& call) {
   return sort(call.emit, call.number(0), call.axis(1), kDescending);
 }
 
+template <auto kSort>
 Value* build_topk(const Call& call) {
   const int axis = call.axis(2);
-  return sort(call.emit, call.number(0), axis, true, call.constant(1, 1, call.arguments[0]->type.shape[axis]));
+  return kSort(call.emit, call.number(0), axis, true, call.constant(1, 1, call.arguments[0]->type.shape[axis]));
 }
 
 }  // namespace
@@ -141,7 +142,8 @@ void add_arrangements(Table& table) {
                                 {"cat", Raw, 2, 3, build_cat},
                                 {"sort", Raw, 1, 2, build_sort<false>},
                                 {"sort_descending", Raw, 1, 2, build_sort<true>},
-                                {"topk", Raw, 2, 3, build_topk},
+                                {"topk", Raw, 2, 3, build_topk<sort>},
+                                {"argtopk", Raw, 2, 3, build_topk<argsort>},
                             });
 }
 

@@ -30,4 +30,7 @@ ir::Value* concatenate(Emitter& emit, ir::Value* a, ir::Value* b, int axis);
 /// number, and -0 as less than +0.
 ir::Value* sort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep = std::nullopt);
 
+/// The i32 coordinates of the elements that `sort` keeps. Among equal elements the lowest comes first.
+ir::Value* argsort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep = std::nullopt);
+
 }  // namespace tw::front

@@ -78,9 +78,34 @@ Num least_in_order(Num keys, int keep) {
   return keys;
 }
 
-}  // namespace
+Num least_of_any_length(Num keys, int keep) {
+  const int length = power_of_two_from(shape_of(keys)[1]);
+  return resized(least_in_order(resized(keys, length), power_of_two_from(keep)), keep);
+}
 
-ir::Value* sort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep) {
+/// For each key, how many of its row's least `keep` are less. The least `keep` ranks belong to the least keys.
+Num ranks_among_least(Num keys, int keep) {
+  Emitter& emit = keys.emit();
+  const Num least = resized(least_of_any_length(keys, keep), power_of_two_from(keep + 1));
+  Num ranks = coordinates(emit, shape_of(keys), 1).like(0);
+  for (int step = shape_of(least)[1] / 2; step > 0; step /= 2) {
+    const Num tried(emit, emit.gather(least.value(), (ranks + (step - 1)).value(), 1));
+    ranks = select(tried < keys, ranks + step, ranks);
+  }
+  return ranks;
+}
+
+/// Each coordinate is sorted along in the lower half of a word, so a key must first fit in the upper half.
+Num coordinates_of_least(Num keys, int keep) {
+  if (size_of(keys.dtype()) == 8) keys = ranks_among_least(keys, keep);
+  const DType word = is_signed(keys.dtype()) ? i64 : u64;
+  const Num pairs = keys.to(word) << 32 | coordinates(keys.emit(), shape_of(keys), 1).to(word);
+  return least_of_any_length(pairs, keep).to(i32);
+}
+
+/// `pick` takes keys of [rows, length], of which the least come first, and gives [rows, kept].
+ir::Value* pick_along(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep,
+                      const std::function<Num(Num keys, int kept)>& pick) {
   if (tile->type.is_pointer()) fail_at(emit.loc(), "cannot sort pointers");
   const int length = tile->type.shape[axis];
   const int kept = keep.value_or(length);
@@ -90,14 +115,23 @@ ir::Value* sort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::
   std::swap(swap_with_last[axis], swap_with_last.back());
   ir::Value* rows = emit.permute(tile, swap_with_last);
 
-  Num keys = to_keys({emit, emit.reshape(rows, {rows->type.size() / length, length})});
-  if (descending) keys = !keys;
-  keys = resized(least_in_order(resized(keys, power_of_two_from(length)), power_of_two_from(kept)), kept);
-  if (descending) keys = !keys;
-
+  const Num keys = to_keys({emit, emit.reshape(rows, {rows->type.size() / length, length})});
   Shape shape = rows->type.shape;
   shape.back() = kept;
-  return emit.permute(emit.reshape(from_keys(keys, tile->type.dtype).value(), shape), swap_with_last);
+  return emit.permute(emit.reshape(pick(descending ? !keys : keys, kept).value(), shape), swap_with_last);
+}
+
+}  // namespace
+
+ir::Value* sort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep) {
+  return pick_along(emit, tile, axis, descending, keep, [&](Num keys, int kept) {
+    const Num least = least_of_any_length(keys, kept);
+    return from_keys(descending ? !least : least, tile->type.dtype);
+  });
+}
+
+ir::Value* argsort(Emitter& emit, ir::Value* tile, int axis, bool descending, std::optional<int> keep) {
+  return pick_along(emit, tile, axis, descending, keep, coordinates_of_least);
 }
 
 }  // namespace tw::front

@@ -30,7 +30,7 @@ std::string General::sorting(DType type, const Shape& shape) {
   Shape source = shape;
   if (kind == 2 && 4 * ir::element_count(shape) <= max_elements_) source[axis] *= choices_.between(1, 4);
   const std::string tile = named(type, source);
-  if (kind == 2) return fmt::format("topk({}, {}, {})", tile, shape[axis], axis);
+  if (kind == 2) return fmt::format("{}({}, {}, {})", type == i32 ? "argtopk" : "topk", tile, shape[axis], axis);
   return fmt::format("{}({}, {})", kind == 0 ? "sort" : "sort_descending", tile, axis);
 }
 
