@@ -277,6 +277,9 @@ typedef struct tw_weight_arrays {
 TW_C_API tw_status tw_pack_weights(const tw_stream* stream, const char* format, const tw_weight_arrays* arrays,
                                    tw_weights** weights);
 TW_C_API void tw_weights_destroy(tw_weights* weights);
+/* Queues out[..., n, k] = the weights, or only those of their rows that the vector `rows` names, if it is not NULL. */
+TW_C_API tw_status tw_unpack_weights(const tw_stream* stream, const tw_tensor* out, const tw_weights* weights,
+                                     const tw_tensor* rows);
 TW_C_API tw_status tw_gemm_packed(const tw_stream* stream, const tw_tensor* d, double alpha, const tw_tensor* a,
                                   const tw_weights* b, double beta, const tw_tensor* c, const tw_gemm_options* options);
 

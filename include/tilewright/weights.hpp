@@ -44,6 +44,11 @@ using WeightAllocator = std::function<TensorView(std::string_view member, DType 
 TW_API PackedWeights pack_weights(const Stream& stream, WeightFormat format, const WeightArrays& arrays,
                                   const WeightAllocator& allocate = {});
 
+/// Queues out[..., n, k] = the weights, with a row for each output as they are published. `out` is f16, bf16 or f32.
+/// With `rows`, a vector of i32 or i64, it gets only those, as from an embedding; one that does not exist gives zeros.
+TW_API void unpack_weights(const Stream& stream, const TensorView& out, const PackedWeights& weights,
+                           const std::optional<TensorView>& rows = {});
+
 /// Queues x[..., m, k] = codes * scales, where `codes` is e4m3 and `scales` is f32 [..., m, ceil(k / scale_block)].
 /// A scale is the greatest size in its block, or 1e-4 if that is more, over 448.
 TW_API void quantize_fp8(const Stream& stream, const TensorView& codes, const TensorView& scales, const TensorView& x,

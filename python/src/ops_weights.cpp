@@ -47,6 +47,19 @@ nb::tuple pack(nb::handle format, nb::handle qweight, nb::handle qzeros, nb::han
                         packed->group, packed->version);
 }
 
+nb::object unpack(nb::handle weights, nb::handle rows, nb::handle out_dtype) {
+  OperatorCall call;
+  const std::optional<PackedWeights> packed = to_packed(call, weights, "weights");
+  if (!packed) refuse("'weights' must be a result of pack_weights");
+  const std::optional<TensorView> chosen = call.optional_input(rows, "rows");
+  ops::require_matrices(packed->codes, "weights.codes");
+  const Dims shape =
+      ops::with_matrix(ops::batch_of(packed->codes.shape()), chosen ? chosen->size() : packed->n, packed->k);
+  const Result out = call.allocate(to_optional_dtype(out_dtype, "out_dtype").value_or(f32), shape);
+  call.run([&](const Stream& stream) { unpack_weights(stream, out.view, *packed, chosen); });
+  return out.object;
+}
+
 nb::tuple quantize(nb::handle x, nb::handle scale_block) {
   OperatorCall call;
   const TensorView values = call.input(x, "x");
@@ -84,6 +97,7 @@ nb::object mix_experts(nb::handle x, nb::handle w_in, nb::handle w_out, nb::hand
 const Submodule kWeights("weights", [](nb::module_& module) {
   const auto any = [] { return nb::arg().none(); };
   module.def("pack", pack, any(), any(), any(), any(), any(), any());
+  module.def("unpack", unpack, any(), any(), any());
   module.def("quantize", quantize, any(), any());
   module.def("experts", mix_experts, any(), any(), any(), any(), any(), any(), any(), any(), any(), any());
 });

@@ -18,6 +18,15 @@ tw_status tw_pack_weights(const tw_stream* stream, const char* format, const tw_
 
 void tw_weights_destroy(tw_weights* weights) { delete weights; }
 
+tw_status tw_unpack_weights(const tw_stream* stream, const tw_tensor* out, const tw_weights* weights,
+                            const tw_tensor* rows) {
+  return guarded([&] {
+    const Stream& queue = stream_of(stream);
+    unpack_weights(queue, view_of(out, queue, "out"), non_null(weights, "weights")->packed,
+                   optional_view_of(rows, queue, "rows"));
+  });
+}
+
 tw_status tw_quantize_fp8(const tw_stream* stream, const tw_tensor* codes, const tw_tensor* scales, const tw_tensor* x,
                           int scale_block) {
   return guarded([&] {

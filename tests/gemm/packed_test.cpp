@@ -111,6 +111,17 @@ TEST_P(GemmPacked, APlanTakesOtherWeightsAndAFrozenCallOtherSizes) {
   expect_values(e, 0x1p-9, [&](const Index& at) { return product_at(longer, other, 0, at[0], at[1]); });
 }
 
+TEST_P(GemmPacked, UnpackingGivesEachFormatsWeights) {
+  for (const Quantized& kind :
+       {Quantized{.format = Gptq, .k = 200, .n = 20, .matrices = 2, .group = 128, .is_shuffled = true},
+        Quantized{Q4_K, 768, 9, 1}, Quantized{Q6_K, 256, 9, 1}, Quantized{Mxfp4, 64, 9, 1}}) {
+    const PublishedWeights b(device(), kind);
+    const Tensor out = Tensor::empty(device(), f32, {kind.matrices, kind.n, kind.k});
+    unpack_weights(device(), out, b.packed());
+    expect_values(out, tolerance_of(f32, kind.format), [&](const Index& at) { return b.at(at[0], at[2], at[1]); });
+  }
+}
+
 TEST(PackedWeights, TheFormOfVersion1IsKept) {
   std::vector<std::uint8_t> block = {0x00, 0x3C};  // A scale of 1. The weight i has the code i / 2.
   for (int i = 0; i < 16; ++i) block.push_back(i / 2 | (8 + i / 2) << 4);

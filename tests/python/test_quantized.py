@@ -26,6 +26,17 @@ def test_packed_weights_stand_for_a_matrix(rng, host_device):
     np.testing.assert_array_equal(gated, 2 * product[..., :8] + product[..., 8:])
 
 
+def test_packed_weights_serve_as_an_embedding(rng, host_device):
+    blocks, dense = q8_0(rng, 11, 96)
+    weights = tw.ops.pack_weights("q8_0", blocks=blocks)
+    rows = tw.ops.unpack_weights(weights, np.array([10, 11, 0, -1, 10, 2**40])[::-1])
+    np.testing.assert_array_equal(rows, [0 * dense[0], dense[10], 0 * dense[0], dense[0], 0 * dense[0], dense[10]])
+    with pytest.raises(ValueError, match="'rows' has the type f32"):
+        tw.ops.unpack_weights(weights, np.zeros(1, "f4"))
+    with pytest.raises(ValueError, match="'weights' must be a result of pack_weights"):
+        tw.ops.unpack_weights(dense)
+
+
 def test_mistakes_are_named(rng):
     with pytest.raises(ValueError, match="'format' is 'q5_k', but must be one of gptq, awq"):
         tw.ops.pack_weights("q5_k", blocks=np.zeros((1, 176), "u1"))
@@ -73,6 +84,15 @@ def test_a_compiled_layer_holds_packed_weights(torch, torch_device, rng):
         gate, up = (x @ w_in.mT).chunk(2, -1)
         torch.testing.assert_close(dense, torch.nn.functional.silu(gate) * up, rtol=1e-4, atol=1e-4)
         torch.testing.assert_close(scales, x.abs().amax(1, True) / 448)
+
+
+def test_a_compiled_embedding_unpacks_its_rows(torch, torch_device, rng):
+    blocks, dense = (torch.tensor(each, device=torch_device) for each in q8_0(rng, 5, 32))
+    weights, ids = tw.ops.pack_weights("q8_0", blocks=blocks), torch.tensor([4, 0, 4], device=torch_device)
+    embed = torch.compile(
+        lambda ids: tw.ops.unpack_weights(weights, ids, out_dtype=torch.float16), fullgraph=True, backend="aot_eager"
+    )
+    assert torch.equal(embed(ids), dense[ids].half())
 
 
 def test_no_gradient_is_dropped(torch, rng):

@@ -20,3 +20,4 @@ from ._rows import softmin as softmin
 from ._weights import PackedWeights as PackedWeights
 from ._weights import pack_weights as pack_weights
 from ._weights import quantize_fp8 as quantize_fp8
+from ._weights import unpack_weights as unpack_weights

@@ -52,6 +52,32 @@ def pack_weights(
     return PackedWeights(*_native.pack(format, qweight, qzeros, scales, g_idx, blocks))
 
 
+class _UnpackWeights(Operator):
+    can_write = False
+
+    def run(self, call: Call) -> Sequence[Tensor]:
+        return (_native.unpack(call.weights, call.rows, call.out_dtype),)
+
+    def results(self, call: Call) -> Sequence[Tensor]:
+        weights = PackedWeights(*call.weights)
+        shape = *weights.shape[:-2], weights.n if call.rows is None else call.rows.numel(), weights.k
+        return (weights.codes.new_empty(shape, dtype=torch_dtype(call.out_dtype or "f32")),)
+
+
+_unpack_weights = _UnpackWeights("unpack_weights")
+
+
+@public
+def unpack_weights(weights: PackedWeights, rows: Tensor | None = None, *, out_dtype: object = None) -> Tensor:
+    """The weights as [..., n, k], by default in float32: a row for each output, as they are published.
+
+    With `rows`, a vector of int32 or int64, it gives only those, as from an embedding. One that does not exist is zeros.
+    """
+    if not concerns(weights, rows) & (GRADIENTS | DISPATCHER):
+        return _native.unpack(weights, rows, out_dtype)
+    return _unpack_weights(weights=weights, rows=rows, out_dtype=out_dtype)[0]
+
+
 class _QuantizeFp8(Operator):
     can_write = False
 

@@ -84,6 +84,10 @@ static void quantized(void) {
   CHECK(tw_pack_weights(stream, "mxfp4", &arrays, &weights));
   CHECK(tw_gemm_packed(stream, y, 1, x, weights, 0, NULL, NULL));
   EXPECT(y, 48, 96);
+  const tw_tensor* row = all(0, SHAPE(1, 32));
+  CHECK(tw_unpack_weights(stream, row, weights, make(TW_I32, 1, 0, SHAPE(1))));
+  CHECK(tw_gemm_packed(stream, y, 1, row, weights, 0, NULL, NULL));
+  EXPECT(y, 160, 320);
   tw_weights_destroy(weights);
 
   CHECK(tw_quantize_fp8(stream, make(TW_E4M3, 0, 0, SHAPE(1, 32)), scale, all(896, SHAPE(1, 32)), 32));
