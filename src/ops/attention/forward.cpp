@@ -35,12 +35,11 @@ Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
   return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
 }
 
-/// The count that finishes first, where a program costs its steps and a few more for its start and its merge.
-std::int64_t choose_splits(std::int64_t programs, std::int64_t steps, int multiprocessors) {
-  constexpr std::int64_t kOverhead = 4;
+/// The count that finishes first, where a program costs its steps and `overhead` more for its start and its merge.
+std::int64_t choose_splits(std::int64_t programs, std::int64_t steps, int multiprocessors, int overhead) {
   if (programs == 0 || programs >= std::int64_t{4} * multiprocessors) return 1;
   const auto cost = [&](std::int64_t splits) {
-    return cdiv(programs * splits, multiprocessors) * (cdiv(steps, splits) + kOverhead) + (splits > 1 ? kOverhead : 0);
+    return cdiv(programs * splits, multiprocessors) * (cdiv(steps, splits) + overhead) + (splits > 1 ? overhead : 0);
   };
   std::int64_t best = 1;
   for (std::int64_t splits = 2; splits <= std::min<std::int64_t>({steps, multiprocessors, kMaxSplits}); ++splits) {
@@ -74,7 +73,9 @@ Sweep::Shape choose_shape(const Problem& problem) {
     // Such programs compute for so long that it takes two on a multiprocessor to keep its memory busy.
     const bool come_in_twos = tiling.warps == 4 && (problem.is_latent() || is_fp8(problem.k.dtype()));
     const int places = problem.attempt.multiprocessors * (come_in_twos ? 2 : 1);
-    splits = tiles > 2 ? 1 : choose_splits(tiles * (problem.heads / fold) * problem.batches, steps, places);
+    // A CPU has no pipeline to fill, and the parts of a few queries are small.
+    const int overhead = problem.arch() == 0 && rows <= 4 ? 1 : 4;
+    splits = tiles > 2 ? 1 : choose_splits(tiles * (problem.heads / fold) * problem.batches, steps, places, overhead);
   }
   return {.tiling = tiling,
           .key_width = padded(std::min(problem.features, kMaxValueFeatures)),
