@@ -10,7 +10,7 @@ build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 ctest = cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
 venv = $(if $(filter /%,$(firstword $(BUILD))),,$(CURDIR)/)$(BUILD)/venv
 
-.PHONY: all demo test test-torch test-gpu sanitize tests-built benchmarks bench install clean build-needs test-needs
+.PHONY: all demo llama test test-torch test-gpu sanitize tests-built benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -22,6 +22,9 @@ demo: all
 	@for example in add softmax matmul layer_norm; do "$(BUILD)/examples/$${example}_example" $(DEVICE) || exit; done
 	@echo "Next, see what a Triton kernel becomes on Hopper:"
 	@echo "  $(BUILD)/tilewright compile examples/layer_norm.py 'y=bf16[4096]' 'x=bf16[4096]' width=4096 --target sm_90 --emit source"
+
+llama: all
+	$(build) llama
 
 test: tests-built
 	$(ctest) --label-exclude torch
