@@ -1,6 +1,10 @@
+if(TARGET llama)
+  set(llama LLAMA_EXAMPLE=$<TARGET_FILE:llama>)
+endif()
+
 # The tests that need PyTorch carry pytest's mark and ctest's label "torch".
 function(tilewright_pytest name marks)
-  tilewright_test(${name} ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
+  tilewright_test(${name} ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${llama}
     ${Python_EXECUTABLE} -m pytest -m ${marks} ${ARGN})
   if(marks STREQUAL torch)
     set_tests_properties(${name} PROPERTIES LABELS torch)
