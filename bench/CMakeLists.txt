@@ -13,3 +13,10 @@ foreach(program ${programs})
   target_link_libraries(${program}_bench PRIVATE bench_harness)
   add_dependencies(benchmarks ${program}_bench)
 endforeach()
+
+# It times the example, which uses the shared library.
+if(TARGET llama_engine)
+  add_executable(llama_bench llama/decode.cpp)
+  target_link_libraries(llama_bench PRIVATE llama_engine)
+  add_dependencies(benchmarks llama_bench)
+endif()
