@@ -1,7 +1,11 @@
 // tw::gemm on the CPU, untuned. bench/pytorch/gemm.py has the GPU's rows.
 #include <fmt/core.h>
 
+#include <omp.h>
+
+#include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "harness/checks.hpp"
 #include "harness/suite.hpp"
@@ -65,6 +69,28 @@ double measure(Suite& suite, DType type, const Shape& shape, double target) {
   return times.peer / times.ours;
 }
 
+/// The mean of many calls, so that a rare long wait counts.
+double mean_seconds(const Operands& operands) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  int calls = 0;
+  for (; Clock::now() - start < std::chrono::seconds(2); ++calls) operands.multiply();
+  return std::chrono::duration<double>(Clock::now() - start).count() / calls;
+}
+
+/// Another thread keeps each core busy, with the team of an OpenMP of its own.
+void measure_on_busy_host(Suite& suite, const Shape& shape) {
+  const Operands operands(f32, shape);
+  operands.multiply();
+  const double idle = mean_seconds(operands);
+  const std::jthread neighbour([](const std::stop_token& stop) {
+#pragma omp parallel num_threads(omp_get_num_procs())
+    while (!stop.stop_requested()) continue;
+  });
+  const double busy = mean_seconds(operands);
+  suite.report(busy / idle, "", false, 4, fmt::format("{:.0f} us, and {:.0f} when idle", busy * 1e6, idle * 1e6));
+}
+
 void all_rows(Suite& suite) {
   fmt::print("{}\n", Device::cpu().description());
   std::vector<double> ratios;
@@ -86,6 +112,10 @@ void all_rows(Suite& suite) {
   for (const DType type : {f16, bf16}) {
     const Shape shape{2048, 2048, 2048, true};
     suite.row(fmt::format("{} {}", name_of(type), shape.name()), [&] { measure(suite, type, shape, 0.9); });
+  }
+  for (const std::int64_t side : {64, 256}) {
+    const Shape shape{side, side, side, false};
+    suite.row("busy over idle, " + shape.name(), [&] { measure_on_busy_host(suite, shape); });
   }
 }
 

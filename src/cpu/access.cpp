@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/body.hpp"
+#include "cpu/lookahead.hpp"
 
 namespace tw::cpu {
 namespace {
@@ -106,34 +107,34 @@ Expr Body::row_address(const analysis::Access& access, const Poly& bytes, const 
 
 /// The hardware's prefetcher starts afresh on each row, and a short row is over before it has caught up.
 void Body::prefetch_later_row(const ir::Op& op, const Point& point) {
-  constexpr int kBytesAhead = 2048;
-  constexpr int kMostRowsAhead = 8;
   const ir::Shape& shape = op.operands[0]->type.shape;
   const int along = lane_axis(point);
   const int across = axis_across(shape, along);
   const int size = size_of(element_of(op));
-  const int rows_ahead = std::min(ceil_div(kBytesAhead, extent_ * size), kMostRowsAhead);
-  if (across < 0 || shape[across] < 2 * rows_ahead || extent_ * size > 2 * kBytesAhead) return;
+  if (across < 0 || extent_ * size > kBytesAhead) return;
+  const int ahead = std::min(rows_ahead(extent_ * size, 1), shape[across] / 4);
+  if (ahead * extent_ * size < kBytesAhead / 8) return;
   const analysis::Access access = kernel_.analysis.access(op, Reach::Certain);
   const std::optional<Poly> row_stride = access.offset.stride(across);
   if (access.offset.stride(along) != Poly(1) || access.base.varies_along(along) || row_stride == Poly(extent_)) return;
 
   Point later = point;
   const Expr last{std::to_string(shape[across] - 1)};
-  later[across] = apply({ir::Fn::Min, i64, i64}, {{fmt::format("{} + {}", point[across].text, rows_ahead)}, last});
+  later[across] = apply({ir::Fn::Min, i64, i64}, {{fmt::format("{} + {}", point[across].text, ahead)}, last});
   const Expr row = row_address(access, (access.offset - Poly(analysis::Atom::coordinate(along))) * size, later);
   step().line("{};", prefetch(fmt::format("{} + {} * {}", row.text, point[along].text, size), Cache::First));
 }
 
 /// Past the tile's last row, these are the next program's.
 void Body::prefetch_next_rows(const ir::Op& op, const Point& point, const Place& place) {
-  constexpr int kLeastBytesAhead = 4096;
   const int across = axis_across(op.operands[0]->type.shape, lane_axis(point));
   if (across < 0 || place.kind != Place::Kind::Contiguous) return;
   const std::optional<Poly> pitch = kernel_.analysis.access(op, Reach::Certain).offset.stride(across);
   if (!pitch) return;
-  const Expr rows = evaluate(*pitch * rows_ahead_ * size_of(element_of(op)));
-  const Expr ahead = apply({ir::Fn::Max, i64, i64}, {rows, {std::to_string(kLeastBytesAhead)}});
+  const int size = size_of(element_of(op));
+  const Expr rows = evaluate(*pitch * size * rows_ahead(extent_ * size, rows_ahead_));
+  // The data's rows may be far shorter than the tile's.
+  const Expr ahead = apply({ir::Fn::Max, i64, i64}, {rows, {std::to_string(kBytesAhead)}});
   step().line("{};", prefetch(fmt::format("{} + {}", place.address, ahead.text), Cache::Second));
 }
 
@@ -243,8 +244,17 @@ void Body::store(const ir::Op& op, const Point& point) {
   const Expr stored = value(op.operands[1], point);
   const Place place = locate(op, point);
   explain(op, place, on);
+  const DType type = element_of(op);
+  const bool may_bypass = !bypass_test_.empty() && is_true(on) && lanes_ * size_of(type) >= 16 && type != boolean;
+  if (may_bypass) {
+    keep_order();
+    step().line("if ({}) {{", bypass_test_);
+    step().line("{};", call("store_past_cache", type, lanes_, {place.address, spread(type, stored)}));
+    step().line("}} else {{");
+  }
   if (is_true(on)) prefetch_later_row(op, point);
-  transfer(element_of(op), place, stored, on);
+  transfer(type, place, stored, on);
+  if (may_bypass) step().close();
 }
 
 /// The last zone that touches memory has the last word.

@@ -84,6 +84,8 @@ class Body {
   void store(const ir::Op& op, const Point& point);
   /// For a nest that reads so many rows of its loads side by side: each load then prefetches for the next so many.
   void prefetch_rows_ahead(int rows) { rows_ahead_ = rows; }
+  /// Where that C variable holds, whole vectors are stored past the cache.
+  void bypass_cache_if(std::string test) { bypass_test_ = std::move(test); }
 
   /// What the nest learns from its body.
   struct Findings {
@@ -137,6 +139,7 @@ class Body {
   int extent_;
   bool allow_provisos_;
   int rows_ahead_ = 0;
+  std::string bypass_test_;
   Zone zone_ = Zone::Edge;
   Code row_;
   Code step_;

@@ -6,6 +6,7 @@
 #include "cpu/amx.hpp"
 #include "cpu/nest.hpp"
 #include "cpu/prelude/prelude.hpp"
+#include "cpu/reuse.hpp"
 #include "cpu/roots.hpp"
 
 namespace tw::cpu {
@@ -109,10 +110,14 @@ class Program {
   /// Emits a region, and leaves what it yields in `slots`.
   void emit_region(const Block& block, const std::vector<Carried>& slots) {
     const std::int64_t mark = kernel_.scratch_mark();
+    std::vector<std::string> places;
     for (int i = 0; i < count(slots); ++i) {
       const Value* value = block.yields[i];
+      places.push_back(slots[i].next);
       if (block_of(value) == &block && !value->type.is_scalar()) {
-        kernel_.promise_home(value, Buffer::dense(slots[i].next, value->type));
+        const bool is_in_place = block.parent->kind == OpKind::For && can_replace(kernel_, block.args[1 + i], value);
+        if (is_in_place) places[i] = slots[i].current;
+        kernel_.promise_home(value, Buffer::dense(places[i], value->type));
       }
     }
     emit_ops(block);
@@ -124,8 +129,8 @@ class Program {
         assign(slots[i].current, value);
         continue;
       }
-      if (!is_at(value, slots[i].next)) assign(slots[i].next, value);
-      if (slots[i].next != slots[i].current) exchanged.push_back(&slots[i]);
+      if (!is_at(value, places[i])) assign(places[i], value);
+      if (places[i] != slots[i].current) exchanged.push_back(&slots[i]);
     }
     for (const Carried* slot : exchanged)
       code_.line("{{ u64 old = {0}; {0} = {1}; {1} = old; }}", slot->current, slot->next);

@@ -14,8 +14,6 @@ namespace {
 
 using namespace ir;
 
-/// More prefetches than this in a row wait for each other.
-constexpr std::int64_t kMostLinesAtOnce = 16;
 /// A short tile often holds a single row, so it gets a micro-kernel for few.
 constexpr int kShortTile = 32;
 constexpr int kFewRows = 2;
@@ -112,30 +110,12 @@ class Dot {
 
   /// Fetches one block's share of what the loop round the dot loads in its next iteration, if there is one.
   void prefetch_share(Code& code, const Stream& stream, const std::string& blocks_done) {
-    const int per_line = kCacheLine / size_of(stream.access->result()->type.storage());
-    Shape lines = stream.shape();
-    lines[stream.axis] = ceil_div(lines[stream.axis], per_line);
-    const std::int64_t total = element_count(lines);
     const std::int64_t blocks = plan_.batches() * ceil_div(plan_.shape[plan_.row_axis], plan_.block.rows) *
                                 ceil_div(plan_.shape.back(), plan_.panel());
-    const std::int64_t share = std::min(ceil_div(total, blocks), kMostLinesAtOnce);
-
-    Body body(kernel_);
-    Point point(lines.size());
-    point[stream.axis] = body.let(i64, fmt::format("line % {} * {}", lines[stream.axis], per_line), Rate::Row);
-    for (int axis = count(lines) - 1, inner = lines[stream.axis]; axis >= 0; --axis) {
-      if (axis == stream.axis) continue;
-      point[axis] = body.let(i64, fmt::format("line / {} % {}", inner, lines[axis]), Rate::Row);
-      inner *= lines[axis];
-    }
-    const std::string address = stream.address(body, point);
     const Op& loop = *op_.parent->parent;
-    code.line("if ({} < {} && {} + 1 < {}) {{", blocks_done, ceil_div(total, share),
-              Kernel::name_of(op_.parent->args[0]), body.value(loop.operands[0], {}).text);
-    code.line("for (u64 line = {0} * {1}; line < {0} * {1} + {1}; ++line) {{", blocks_done, share);
-    code.append(body.row());
-    code.line("{};", prefetch(address, Cache::Second));
-    code.close();
+    code.line("if ({} + 1 < {}) {{", Kernel::name_of(op_.parent->args[0]),
+              Body(kernel_).value(loop.operands[0], {}).text);
+    stream.prefetch_share(kernel_, code, blocks_done, blocks);
     code.close();
   }
 

@@ -115,7 +115,8 @@ std::optional<Lines> lines_in_memory(Kernel& kernel, const Value* tile) {
   Lines lines{.type = type.dtype,
               .axis = is_transposed ? 1 - axis : axis,
               .address = body.evaluate(Poly(access.base) + access.offset.uniform_part() * size).text,
-              .pitch = body.evaluate(pitch * size).text};
+              .pitch = body.evaluate(pitch * size).text,
+              .longest = type.shape[axis]};
   kernel.code.append(body.row());
   lines.count = at_most(kernel, type.shape[1 - axis], limits[1 - axis]);
   lines.length = at_most(kernel, type.shape[axis], limits[axis]);

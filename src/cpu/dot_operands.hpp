@@ -21,6 +21,7 @@ struct Lines {
   std::string pitch;  ///< In bytes.
   std::string count;
   std::string length;
+  int longest;  ///< What `length` is at the most.
 };
 
 /// The operand in memory, if it is a load of its narrowest type, perhaps transposed, and masked only by upper bounds.

@@ -75,7 +75,8 @@ class OperandPacker {
             matrix_of(buffer).address,
             std::to_string(buffer.strides[row_axis_ + 1 - axis] * size_of(buffer.type)),
             std::to_string(shape[row_axis_ + 1 - axis]),
-            std::to_string(shape[row_axis_ + axis])};
+            std::to_string(shape[row_axis_ + axis]),
+            shape[row_axis_ + axis]};
   }
 
   /// Where the operand is no plain load, it is first computed into scratch.

@@ -1,5 +1,6 @@
 // Inner products by a b whose words lie in memory, one after another along k.
 #include "cpu/inner_products.hpp"
+#include "cpu/lookahead.hpp"
 #include "cpu/words.hpp"
 
 namespace tw::cpu {
@@ -16,7 +17,7 @@ class Writer {
   /// For so many columns. Of b, `lines` lines have `length` elements each.
   std::string function(int columns) {
     code_ = {};
-    code_.line("(u64 a, u64 b, u64 c, u64 d, i64 pitch, i64 lines, i64 length, i64 steps) {{");
+    code_.line("(u64 a, u64 b, u64 c, u64 d, i64 pitch, i64 lines, i64 length, i64 steps, i64 ahead) {{");
     for (int row = 0; row < summed_rows(); ++row) {
       for (int column = 0; column < columns; ++column)
         code_.line("{} s{}_{} = {{0}};", c_type(d_.type, lanes_), row, column);
@@ -44,7 +45,7 @@ class Writer {
     const std::string vector = c_type(u32, lanes_);
     for (int column = 0; column < columns; ++column) {
       const std::string bytes = fmt::format("{} < lines ? length * {} - k * 4 : 0", column, 4 / plan_.in_word);
-      code_.line("{};", prefetch(fmt::format("b + {} * pitch + k * 4", column + columns), Cache::Second));
+      code_.line("{};", prefetch(fmt::format("b + ahead + {} * pitch + k * 4", column), Cache::Second));
       code_.line("{} b{} = {};", vector, column,
                  load(fmt::format("b + {} * pitch + k * 4", column), is_whole ? "" : bytes));
     }
@@ -97,11 +98,14 @@ void emit_inner_products_of_words(Kernel& kernel, DotPlan& plan, const Buffer* c
   const std::string function = function_for_block("column", plan.shape[1], together, [&](int columns) {
     return kernel.define_function("inner_products", writer.function(columns));
   });
+  const std::string rows = fmt::format("{} * {}", rows_ahead(b.longest * size_of(b.type), together), b.pitch);
+  const std::string ahead = call("max", i64, 1, {rows, std::to_string(kBytesAhead)});
   plan.loop(kernel, "1", 1, plan.columns, together, [&](Body& body) {
     const Point corner = plan.point("0", "column");
     const Expr addend = body.address(c != nullptr ? *c : d, corner);
-    body.row().line("{0}({1}, {2} + column * {5}, {3}, {4}, {5}, {6} - column, {7}, {8});", function, a.address,
-                    b.address, addend.text, body.address(d, corner).text, b.pitch, b.count, b.length, plan.steps);
+    body.row().line("{0}({1}, {2} + column * {5}, {3}, {4}, {5}, {6} - column, {7}, {8}, {9});", function, a.address,
+                    b.address, addend.text, body.address(d, corner).text, b.pitch, b.count, b.length, plan.steps,
+                    ahead);
   });
 }
 

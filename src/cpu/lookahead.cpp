@@ -12,6 +12,8 @@ using analysis::Poly;
 constexpr int kMaxStreams = 4;
 /// How many operations away to look, which keeps compile time linear in a long block.
 constexpr int kReach = 128;
+/// More prefetches than this in a row wait for each other.
+constexpr std::int64_t kMostLinesAtOnce = 16;
 /// Fewer bytes than this are not worth the instructions.
 constexpr int kLeastBytes = 4 * kCacheLine;
 
@@ -56,6 +58,30 @@ std::string Stream::address(Body& body, const Point& point) const {
   const Expr start = body.value(base.value, project(point, base.axes));
   const Expr row = body.evaluate(offset - along * size, point);
   return fmt::format("{} + {} + {} * {}", start.text, row.text, point[axis].text, *size.as_constant());
+}
+
+void Stream::prefetch_share(Kernel& kernel, Code& code, const std::string& number, std::int64_t shares) const {
+  const int per_line = kCacheLine / size_of(access->operands[0]->type.pointee().storage());
+  Shape lines = shape();
+  lines[axis] = ceil_div(lines[axis], per_line);
+  const std::int64_t total = element_count(lines);
+  const std::int64_t share = std::min(ceil_div(total, shares), kMostLinesAtOnce);
+
+  Body body(kernel);
+  Point point(lines.size());
+  point[axis] = body.let(i64, fmt::format("line % {} * {}", lines[axis], per_line), Rate::Row);
+  for (int other = count(lines) - 1, inner = lines[axis]; other >= 0; --other) {
+    if (other == axis) continue;
+    point[other] = body.let(i64, fmt::format("line / {} % {}", inner, lines[other]), Rate::Row);
+    inner *= lines[other];
+  }
+  const std::string line = address(body, point);
+  code.line("if ({} < {}) {{", number, ceil_div(total, share));
+  code.line("for (u64 line = {0} * {1}; line < {0} * {1} + {1}; ++line) {{", number, share);
+  code.append(body.row());
+  code.line("{};", prefetch(line, Cache::Second));
+  code.close();
+  code.close();
 }
 
 std::vector<Stream> claim_streams(Kernel& kernel, const Op& op, const std::function<bool(const Stream&)>& suits) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/bypass.hpp"
 #include "cpu/reuse.hpp"
 #include "cpu/transpose.hpp"
 
@@ -58,19 +59,23 @@ class Probe : public Nest {
 };
 
 /// Copies a tile to scratch along `axis`, and turns it for reading along `wanted` if it is wide enough for that to pay.
-Buffer stage(Kernel& kernel, const ir::Value* tile, int axis, int wanted) {
+/// Memory would stand idle during the turn, so that fetches the tile that comes next.
+Buffer stage(Kernel& kernel, const ir::Op* root, const ir::Value* tile, int axis, int wanted) {
   const DType type = tile->type.storage();
   const int side = transpose_side(kernel.isa, type);
   ir::Shape padded = tile->type.shape;
   const bool turns = 2 * padded[wanted] >= side;
   if (turns) {
-    for (const int each : {axis, wanted}) padded[each] = round_up(padded[each], side);
+    padded[axis] = round_up(padded[axis], side);
+    padded[wanted] = round_up(padded[wanted], transpose_rows(kernel.isa, type));
   }
   Buffer staged = kernel.allocate_padded(type, padded, axis);
   Fill(kernel, nullptr, tile, staged).emit();
   if (!turns) return staged;
   Buffer turned = kernel.allocate_padded(type, padded, wanted);
-  emit_transpose(kernel, padded, staged, axis, turned, wanted);
+  const auto is_next = [&](const Stream& stream) { return stream.access == tile->def; };
+  emit_transpose(kernel, padded, staged, axis, turned, wanted,
+                 root != nullptr ? claim_streams(kernel, *root, is_next) : std::vector<Stream>());
   return turned;
 }
 
@@ -153,6 +158,7 @@ Nest::Version Nest::write_version(int axis, int lanes, bool allow_provisos) {
   }
 
   Body body(kernel_, lanes, extent, allow_provisos);
+  if (bypass_ && axis == bypass_->axis) body.bypass_cache_if(bypass_->test);
   if (axis < 0) {
     code.append(write_step(body, point, Zone::Edge));
   } else {
@@ -197,7 +203,7 @@ std::vector<const ir::Value*> Nest::stage_crosswise_loads(const Version& version
     const analysis::Poly offset = kernel_.analysis.access(*load, analysis::Reach::Interior).offset;
     const int axis = quickest_axis(kernel_, tile);
     if (axis == along || offset.stride(axis) != analysis::Poly(1) || tile->type.shape[axis] < version.lanes) continue;
-    kernel_.publish(tile, stage(kernel_, tile, axis, along));
+    kernel_.publish(tile, stage(kernel_, root_, tile, axis, along));
     staged.push_back(tile);
   }
   return staged;
@@ -223,7 +229,12 @@ void Nest::emit() {
   Version fast = best_version(true);
   const std::int64_t mark = kernel_.scratch_mark();
   const std::vector<const ir::Value*> staged = stage_crosswise_loads(fast);
-  if (!staged.empty()) fast = best_version(true);
+  if (!staged.empty()) {
+    const bool stores = root_ != nullptr && root_->kind == ir::OpKind::Store;
+    if (const auto test = stores ? define_bypass_test(kernel_, *root_, fast.axis) : std::nullopt)
+      bypass_ = {*test, fast.axis};
+    fast = best_version(true);
+  }
   add_streams(fast);
   Code& code = kernel_.code;
   const bool has_provisos = !fast.findings.provisos.empty();
@@ -245,6 +256,7 @@ void Nest::emit() {
   } else {
     code.append(fast.code);
   }
+  if (bypass_) fence_bypass(kernel_, bypass_->test);
   for (const auto& [op, text] : fast.findings.remarks) {
     kernel_.remarks.push_back({op->loc, text + (has_provisos ? "; slower in tiles where an index wraps" : "")});
   }

@@ -40,6 +40,11 @@ class Nest {
     Body::Findings findings;
   };
 
+  struct Bypass {
+    std::string test;
+    int axis;
+  };
+
   std::vector<const ir::Value*> stage_crosswise_loads(const Version& version);
   void add_streams(Version& version);
   Version best_version(bool allow_provisos);
@@ -52,6 +57,7 @@ class Nest {
   ir::Shape shape_;
   std::vector<std::pair<const ir::Value*, Buffer>> kept_;
   std::vector<Stream> streams_;
+  std::optional<Bypass> bypass_;
 };
 
 /// Writes `tile` into `buffer`, converted to the buffer's type.

@@ -50,7 +50,21 @@ class Search {
   int fuel_ = 64;
 };
 
+bool leads_only_to(const Kernel& kernel, const Value* value, const Value* last, int& fuel) {
+  return --fuel >= 0 && std::ranges::all_of(kernel.uses.users(value), [&](const Op* user) {
+    if (user->kind != OpKind::Elementwise || user->parent != block_of(last)) return false;
+    return user->result() == last || leads_only_to(kernel, user->result(), last, fuel);
+  });
+}
+
 }  // namespace
+
+bool can_replace(const Kernel& kernel, const Value* carried, const Value* next) {
+  int fuel = 64;
+  // As below, an integer may be read again for an address.
+  return is_float(next->type.storage()) && defined_by(next, OpKind::Elementwise) != nullptr &&
+         leads_only_to(kernel, carried, next, fuel);
+}
 
 Buffer home_to_keep(Kernel& kernel, const Value* tile, const Op& root) {
   // An address or a mask may be worked out anew from any integer that went into it.

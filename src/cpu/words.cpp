@@ -1,6 +1,7 @@
 #include "cpu/words.hpp"
 
 #include "cpu/body.hpp"
+#include "cpu/lookahead.hpp"
 #include "cpu/transpose.hpp"
 
 namespace tw::cpu {
@@ -54,7 +55,8 @@ class Packer {
 
   /// The hardware's prefetcher starts anew on each line.
   void prefetch_ahead(const std::string& line, const std::string& offset) {
-    code_.line("{};", prefetch(fmt::format("from + ({} + {}) * pitch + {}", line, kLinesAhead, offset), Cache::First));
+    const int ahead = rows_ahead(from_.longest * size_, kLinesAhead);
+    code_.line("{};", prefetch(fmt::format("from + ({} + {}) * pitch + {}", line, ahead, offset), Cache::First));
   }
 
   void copy() {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 
+#include "cpu/isa.hpp"
 #include "runtime/gpu/library.hpp"
 #include "support/text.hpp"
 
@@ -20,6 +21,9 @@ void* library() {
     // OpenBLAS must choose its own kernels and block sizes, and its idle threads must stop spinning before our turn.
     unsetenv("OPENBLAS_CORETYPE");
     unsetenv("OPENBLAS_L2_SIZE");
+    // Where we are held to AVX2, so is it.
+    const cpu::Isa isa = cpu::host_isa();
+    if (isa.has(cpu::Feature::Avx2) && !isa.has(cpu::Feature::Avx512)) setenv("OPENBLAS_CORETYPE", "Haswell", 1);
     setenv("OPENBLAS_THREAD_TIMEOUT", "24", 1);
     setenv("OPENBLAS_NUM_THREADS", std::to_string(Device::cpu().multiprocessors()).c_str(), 1);
     for (const char* file : {"libopenblas.so.0", "libmkl_rt.so.2", "libblis.so.4", "libblas.so.3"}) {

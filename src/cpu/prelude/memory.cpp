@@ -47,6 +47,9 @@ constexpr Snippet kSnippets[] = {
         $S r = __builtin_convertvector(v, $S);
         __builtin_memcpy((void*)p, &r, sizeof r);)c"},
 
+    {"store_past_cache", kAll, Avx2, "void", "u64 p, $V v", R"c(
+        __asm__("vmovntdq %1, %0" : "=m"(*(char(*)[$N * $B])p) : "v"(__builtin_convertvector(v, $S)));)c"},
+
     {"load_masked", types(boolean), Vector, "$V", "u64 p, i32$x m", "return load_masked_u8$x(p, m) != 0;"},
     {"load_masked", types(f16), Avx512, "$V", "u64 p, i32$x m",
      "return __builtin_convertvector(load_masked_u16$x(p, m), $V);"},

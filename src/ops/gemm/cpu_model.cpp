@@ -40,7 +40,9 @@ std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
                      !must_repack(problem, problem.b) && feed_of(problem, problem.b) == Feed::Crosswise;
   if (!suits) return {};
   // Long steps read B in long runs. Where there is nothing to unpack, it pays more to keep A in the first-level cache.
-  if (problem.weights) return {{1, 64, 4096}, {cpu::kMostInnerProductRows, 64, 4096}};
+  // Each program widens a whole step of A, so a short k gets a short one.
+  const int step = problem.k <= 1024 ? 1024 : 4096;
+  if (problem.weights) return {{1, 64, step}, {cpu::kMostInnerProductRows, 64, step}};
   const int in_word = problem.elements_in_word();
   return {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
 }

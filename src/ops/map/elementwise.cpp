@@ -40,7 +40,7 @@ bool starts_on_sectors(const Space& space, const Port& port) {
 
 TileFamily tiles_for(Device device, const Space& space, bool transposes) {
   if (!is_gpu(device)) {
-    if (transposes) return {16384, 128, 0};
+    if (transposes) return {16384, 64, 0};
     return device.kind() == Device::Kind::Cpu ? TileFamily{16384, 16384, 0} : TileFamily{1024, 1024, 0};
   }
   const auto [least, most] = element_sizes(space, 0);
