@@ -10,7 +10,7 @@ build = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 ctest = cd "$(BUILD)" && ctest --parallel $(JOBS) --output-on-failure
 venv = $(if $(filter /%,$(firstword $(BUILD))),,$(CURDIR)/)$(BUILD)/venv
 
-.PHONY: all demo llama test test-torch test-gpu sanitize tests-built benchmarks bench install clean build-needs test-needs
+.PHONY: all demo llama test test-torch test-gpu test-arm sanitize tests-built benchmarks bench install clean build-needs test-needs
 .NOTPARALLEL:
 
 all: build-needs
@@ -41,11 +41,15 @@ test-gpu: tests-built
 	scripts/test-on-gpu "$(BUILD)"
 
 # Each takes a build of its own.
-sanitize: test-needs
-	$(MAKE) BUILD="$(BUILD)-tsan" SANITIZE=thread sanitized-threaded_tests
-	$(MAKE) BUILD="$(BUILD)-asan" SANITIZE=address,undefined sanitized-cpp_tests
+test-arm:
+	@scripts/install-needs build test arm
+	$(MAKE) BUILD="$(BUILD)-arm" CMAKE_FLAGS="$(CMAKE_FLAGS) --toolchain cmake/aarch64.cmake" built-emulated_tests
 
-sanitized-%:
+sanitize: test-needs
+	$(MAKE) BUILD="$(BUILD)-tsan" SANITIZE=thread built-threaded_tests
+	$(MAKE) BUILD="$(BUILD)-asan" SANITIZE=address,undefined built-cpp_tests
+
+built-%:
 	$(configure) -DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_SANITIZE=$(SANITIZE)
 	$(build) $*
 

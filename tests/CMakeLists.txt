@@ -59,3 +59,14 @@ add_custom_target(cpp_tests VERBATIM USES_TERMINAL
     ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_suite})$")
 list(TRANSFORM suites APPEND _test OUTPUT_VARIABLE programs)
 add_dependencies(cpp_tests ${programs})
+
+# For a cross build: the suites that run code on the CPU, but not their slow runs on the interpreter and the simulators.
+if(CMAKE_CROSSCOMPILING)
+  set(emulated cpu gemm map network ops rows threads tilec)
+  list(JOIN emulated | any_emulated)
+  add_custom_target(emulated_tests VERBATIM USES_TERMINAL
+    COMMAND ${CMAKE_COMMAND} -E env TILEWRIGHT_CC=${CMAKE_C_COMPILER} GTEST_FILTER=-*/interp*:*/sim*
+      ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_emulated})$")
+  list(TRANSFORM emulated APPEND _test)
+  add_dependencies(emulated_tests ${emulated} tilewright tilewright_shared)
+endif()

@@ -140,7 +140,7 @@ struct GemmOptions {
 /// tensors may have any strides and alignment.
 TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const TensorView& b,
                  const GemmOptions& options = {});
-/// A is f16, bf16 or f32. The weights are widened in registers, to A's type.
+/// A is f16, bf16 or f32. The weights are widened in registers, to A's type or to f32.
 TW_API void gemm(const Stream& stream, const TensorView& d, const TensorView& a, const PackedWeights& b,
                  const GemmOptions& options = {});
 

@@ -209,7 +209,9 @@ Compiled compile(const Function& function, Facts& facts, const CodegenOptions& /
   Program(kernel).emit_ops(function.body());
   const std::string program = kernel.functions.text() + entry_point(function, kernel).text();
 
-  Compiled compiled{indent(prelude_for(program, isa) + "\n" + program), {}, std::move(kernel.remarks)};
+  // These passes take GCC most of its time on a long function, and find little that has not been shared already.
+  const std::string pragmas = kernel.is_long() ? "#pragma GCC optimize(\"no-tree-pre\", \"no-code-hoisting\")\n" : "";
+  Compiled compiled{indent(pragmas + prelude_for(program, isa) + "\n" + program), {}, std::move(kernel.remarks)};
   compiled.plan.guard = facts.guard();
   compiled.plan.scratch_bytes = kernel.scratch_bytes();
   std::stable_sort(compiled.remarks.begin(), compiled.remarks.end(), [](const Remark& a, const Remark& b) {

@@ -103,7 +103,8 @@ void Schedule::place(const Op& op, int position, const std::vector<int>& effects
   const bool suits_address = !tile.address || (is_integral(op) && (tile.address->once || !is_costly(op)));
   const bool suits_data = !tile.data || (tile.data->once && !tile.data->shared);
   const bool can_inline = (is_free || (suits_address && suits_data)) && tile.height < kMaxHeight;
-  const bool can_keep = tile.data && tile.data->straight && (!tile.address || tile.address->root > tile.data->root);
+  const bool can_keep = tile.data && tile.data->straight && tile.height < kMaxHeight &&
+                        (!tile.address || tile.address->root > tile.data->root);
   const bool can_move = (can_inline || can_keep) && (op.kind != OpKind::Load || can_delay(op, *tile.data, effects));
 
   if (can_inline || is_integral(op)) pass_through(op, &Tile::address);

@@ -21,6 +21,24 @@ TEST_P(Flow, LoopsCarryTilesThatReadEachOther) {
         {5, 1, 1}, {Data::blank(5 * 81), Data::whole(81)});
 }
 
+TEST_P(Flow, OnlyATileThatNothingElseReadsIsUpdatedInPlace) {
+  check(R"(__global__ void k(float* out, float* x, int n) {
+    float sum[9, 9] = 0, turned[9, 9] = *(x + AT(9, 9, 9)), late[9, 9] = 1, twin[9, 9] = 2, top[9, 9] = 0;
+    for (int step = 0; step < n; ++step) {
+      auto term = *(x + step + AT(9, 9, 9));
+      sum = fmax(sum, term) + sum;
+      turned = ^turned + term;
+      auto old = late;
+      late += term;
+      *(out + 81 + AT(9, 9, 9)) = late;
+      *(out + 162 + AT(9, 9, 9)) = old;
+      twin = top = top * 2 - twin[:, max][:, newaxis] + term;
+    }
+    *(out + AT(9, 9, 9)) = sum + 3 * turned + 5 * late + 7 * twin + 11 * top;
+  })",
+        {1, 1, 1}, {Data::blank(3 * 81), Data::whole(90), 5});
+}
+
 TEST_P(Flow, BranchesAndOpenEndedLoopsYieldTiles) {
   check(R"(__global__ void k(int* out, int* x) {
     int v[21] = *(x + 0 ... 21);

@@ -152,5 +152,19 @@ TEST_P(Memory, AtomicsAndVolatileAccesses) {
         {Data::whole(7), Data::whole(3), Data::whole(3), Data::whole(5, 0, 0), Data::blank(21), Data::whole(21)});
 }
 
+TEST_P(Memory, ALargeTransposeGoesPastTheCacheIfItsRowsStartOnLines) {
+  // Only the size of the grid makes it large.
+  for (const char* type : {"float", "half", "char"}) {
+    for (const int pitch : {192, 193}) {
+      check(fmt::format(R"(__global__ void k({0}* y, {0}* x, int pitch) {{
+        if (get_program_id(0) > 0) return;
+        *?(0 ... 128 < 100)(y + AT(128, 128, pitch)) = ^*(x + AT(128, 128, 128));
+      }})",
+                        type),
+            {2000, 1, 1}, {Data::blank(128 * pitch), Data::whole(128 * 128, -99, 99), pitch});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tw::test

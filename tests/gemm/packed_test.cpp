@@ -67,6 +67,14 @@ TEST_P(GemmPacked, GroupsOfAnyLengthAndOrder) {
   check(device(), {.format = Gptq, .k = 328, .n = 13, .group = 328, .bits = 8}, bf16, 1, {.split_k = 2});
 }
 
+TEST_P(GemmPacked, OneRowByEachFormat) {
+  if (!device().uses_host_memory() || device().compute_capability() > 0) GTEST_SKIP() << "a GPU has no such tile";
+  const GemmOptions in_steps{.config = GemmConfig{{1, 16, 256}}};
+  for (const WeightFormat format : {Q8_0, Q4_K, Q6_K, Mxfp4}) check(device(), {format, 768, 21}, f32, 1, in_steps);
+  check(device(), {.format = Gptq, .k = 296, .n = 16, .group = 16, .is_shuffled = true}, f32, 1, in_steps);
+  check(device(), {.format = Gptq, .k = 268, .n = 12, .group = 64, .bits = 8, .scale_type = f32}, f32, 1, in_steps);
+}
+
 TEST_P(GemmPacked, SeededShapes) {
   std::mt19937 random(7);
   const auto pick = [&](const auto& choices) { return choices[random() % choices.size()]; };

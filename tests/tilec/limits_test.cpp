@@ -79,6 +79,18 @@ TEST(Limits, AGpuRefusesWhatUnrollsTooFar) {
               AllOf(StartsWith("k.tc:1:"), HasSubstr("too large for a GPU: the limit is 500000 instructions")));
 }
 
+TEST(Limits, WhatWouldTakeMinutesToCompileIsRefused) {
+  const auto error_for = [](const std::string& body, const runtime::Target& target) {
+    return error_of([&] { runtime::generate(passes::optimize(passes::finish(lower(kernel(body)))), {}, {}, target); });
+  };
+  for (const runtime::Target target : {runtime::Target{Device::Kind::Cpu}, {Device::Kind::Cuda, 90}}) {
+    EXPECT_THAT(error_for(series("x[n * {0} + 0 ... 128] *= 2;", 1500), target),
+                AllOf(StartsWith("k.tc:1:"), HasSubstr("too long to compile: the limit is 2048 loads")));
+  }
+  EXPECT_THAT(error_for(series("n = n * n + {0};", 10500) + "*x = n;", {Device::Kind::Cpu}),
+              HasSubstr("the limit is 20000 elementwise operations"));
+}
+
 TEST(Limits, LongIsNotDeep) {
   EXPECT_EQ(mistake_in(kernel("*x = n" + repeat(" && n", 5000) + repeat(", n", 5000) + ";")), "no error");
   EXPECT_EQ(mistake_in(kernel("switch (n) {" + series("case {0}: *x = {1}; break;", 2000) + "}")), "no error");

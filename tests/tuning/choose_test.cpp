@@ -6,6 +6,7 @@
 #include <atomic>
 #include <thread>
 
+#include "cpu/isa.hpp"
 #include "helpers/errors.hpp"
 #include "runtime/compile/parallel.hpp"
 #include "runtime/tuning/results.hpp"
@@ -168,6 +169,16 @@ TEST_F(Choose, AShippedFileIsObeyed) {
   const Choice choice = choose(cpu_, problem);
   EXPECT_EQ(std::pair(choice.index, choice.origin), std::pair(std::size_t{0}, Origin::Remembered));
   EXPECT_THAT(sandbox_.warnings, IsEmpty());
+}
+
+TEST_F(Choose, AResultFromBeforeAFeatureWasKnownStillApplies) {
+  if (!cpu::can_run(cpu::Feature::AvxVnni)) GTEST_SKIP() << "the processor lacks AVX-VNNI";
+  use_file("old.json");
+  const Problem problem = problem_of({"slow", "quick"});
+  const test::ScopedVariable before("TILEWRIGHT_CPU_ISA", "avx2");
+  choose(cpu_, problem);
+  const test::ScopedVariable now("TILEWRIGHT_CPU_ISA", "avx_vnni");
+  EXPECT_EQ(choose(cpu_, problem).origin, Origin::Remembered);
 }
 
 TEST_F(Choose, AnEditedChoiceIsUnderstoodOrReported) {

@@ -63,6 +63,12 @@ constexpr Snippet kSnippets[] = {
     {"abs", kReals, Vector, "$V", "$V a", "return ($V)(($U)a << 1 >> 1);"},
     {"copysign", kReals, Vector, "$V", "$V a, $V b", "return @blend(($I)@splat(-0.0), b, a);"},
 
+    // A quotient of 32-bit integers is never so near to a whole number that an f64 would round to it.
+    {"div", types(i32), Avx2, "$V", "$V a, $V b", R"c(
+        const $I is_odd = (b == 0) | (b == -1);
+        const f64$x quotient = __builtin_convertvector(a, f64$x) / __builtin_convertvector(@blend(is_odd, @splat(1), b), f64$x);
+        return @blend(is_odd, -a & b, __builtin_convertvector(quotient, $V));)c"},
+    {"rem", types(i32), Avx2, "$V", "$V a, $V b", "return a - @div(a, b) * b & b != 0;"},
     {"div", kSigned, Scalar, "$V", "$V a, $V b", "return b == 0 ? 0 : b == -1 ? -a : a / b;"},
     {"rem", kSigned, Scalar, "$V", "$V a, $V b", "return b == 0 || b == -1 ? 0 : a % b;"},
     {"div", kUnsigned, Scalar, "$V", "$V a, $V b", "return b == 0 ? 0 : a / b;"},

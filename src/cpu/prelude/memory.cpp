@@ -15,12 +15,13 @@ constexpr Snippet kSnippets[] = {
         $V r;
         __asm__("vpmov$zx$wd %1, %0" : "=v"(r) : "m"(*(const char(*)[$N * $B])p));
         return r;)c"},
+    // The load is not in the assembly, which GCC's scheduler for Arm would lift over the test of a mask.
     {"load", kWidened, Neon, "$V", "u64 p", R"c(
         $V r;
 #if $B == 1
-        __asm__("ldr %s0, %1; $sxtl %0.8h, %0.8b; $sxtl %0.4s, %0.4h" : "=w"(r) : "Q"(*(const char(*)[4])p));
+        __asm__("$sxtl %0.8h, %1.8b; $sxtl %0.4s, %0.4h" : "=w"(r) : "w"(*(const f32*)p));
 #else
-        __asm__("ldr %d0, %1; $sxtl %0.4s, %0.4h" : "=w"(r) : "Q"(*(const char(*)[8])p));
+        __asm__("$sxtl %0.4s, %1.4h" : "=w"(r) : "w"(*(const f64*)p));
 #endif
         return r;)c"},
     {"load", kAll, Vector, "$V", "u64 p", R"c(

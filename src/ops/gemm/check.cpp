@@ -218,6 +218,7 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors&
       .allows_tf32 = options.allow_tf32 && left.multiplied_as == f32,
       .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
       .is_row_invariant = options.row_invariant,
+      .is_asked_to_split = options.split_k > 1,
       .group_sizes = options.group_sizes,
       .arrays = options.arrays};
   if (is_integer(left.multiplied_as))

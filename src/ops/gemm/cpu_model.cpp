@@ -35,8 +35,8 @@ bool has_inner_products(const GemmTile& tile) { return tile.m <= cpu::kMostInner
 std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
   constexpr int kLeastDepth = 128;
   constexpr int kMostRows = 32;
-  const bool suits = problem.k >= kLeastDepth && !problem.is_row_invariant && !problem.block_scales &&
-                     problem.m <= kMostRows * (problem.group_sizes ? problem.batches() : 1) &&
+  const bool suits = problem.k >= kLeastDepth && !problem.is_row_invariant && !problem.is_asked_to_split &&
+                     !problem.block_scales && problem.m <= kMostRows * (problem.group_sizes ? problem.batches() : 1) &&
                      !must_repack(problem, problem.b) && feed_of(problem, problem.b) == Feed::Crosswise;
   if (!suits) return {};
   // Long steps read B in long runs. Where there is nothing to unpack, it pays more to keep A in the first-level cache.
@@ -45,6 +45,13 @@ std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
   if (problem.weights) return {{1, 64, step}, {cpu::kMostInnerProductRows, 64, step}};
   const int in_word = problem.elements_in_word();
   return {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
+}
+
+/// It multiplies 16 vectors of words in a cycle, where a core otherwise takes two. This is not measured.
+constexpr double kGainOfAmx = 8;
+
+bool uses_amx(const GemmProblem& problem) {
+  return problem.elements_in_word() > 1 && cpu::host_isa().has(cpu::Feature::Amx);
 }
 
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
@@ -67,8 +74,8 @@ class Estimator {
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
       if (has_inner_products(tile)) return kProgramSeconds + columns * inner_products_seconds(depth, lanes);
-      const double products =
-          rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes / problem_.elements_in_word();
+      const double products = rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes /
+                              problem_.elements_in_word() / (uses_amx(problem_) ? kGainOfAmx : 1);
       // What lies outside the matrix is filled with zeros, for a part of the cost.
       const double padded_depth = std::max<double>(depth, tile.k);
       const double packing = (0.75 * rows * depth + 0.25 * tile.m * padded_depth) * a_element +
@@ -125,7 +132,8 @@ class CpuModel final : public CostModel {
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
     const int least_factor = cpu::host_isa().has(cpu::Feature::Avx512) && problem.a.multiplied_as == f32 ? 2 : 1;
-    for (GemmTile& tile : tiles) tile.k *= std::max(least_factor, problem.elements_in_word());
+    for (GemmTile& tile : tiles)
+      tile.k *= std::max(least_factor, problem.elements_in_word()) * (uses_amx(problem) ? 2 : 1);
     std::ranges::copy(inner_product_tiles(problem), std::back_inserter(tiles));
     return tiles;
   }

@@ -67,6 +67,7 @@ struct GemmProblem {
   bool allows_tf32 = false;
   bool counts_different_bits = false;
   bool is_row_invariant = false;
+  bool is_asked_to_split = false;
   bool is_transposed = false;  ///< It is the transpose of the call's product.
   /// With either of these, the batch axis `inner` counts the groups.
   std::optional<TensorView> group_sizes;

@@ -5,6 +5,7 @@
 #include "front/ptx/emulate.hpp"
 #include "passes/passes.hpp"
 #include "passes/pipeline.hpp"
+#include "runtime/compile/size_limit.hpp"
 #include "runtime/gpu/nvrtc.hpp"
 #include "runtime/host/c_compiler.hpp"
 #include "support/report.hpp"
@@ -47,6 +48,8 @@ Generated generate_here(const ir::Function& optimized, const Knowledge& knowledg
 
 Generated generate(const ir::Function& optimized, const Knowledge& knowledge, const CodegenOptions& options,
                    const Target& target, bool print_schedule) {
+  // The checks are not the author's operations.
+  if (!options.checked) require_compilable_size(optimized);
   Generated generated;
   passes::with_stack_for(optimized,
                          [&] { generated = generate_here(optimized, knowledge, options, target, print_schedule); });

@@ -20,17 +20,28 @@ namespace {
 using runtime::current_context;
 using Origin = Choice::Origin;
 
+/// With the one under which release 0.1, which knew fewer features, stored its results for the same processor.
+std::vector<std::string> names_of_model(const std::string& model) {
+  for (const auto& [feature, former] : {std::pair(" amx", " avx512_vnni"), {" avx_vnni", " avx2"}}) {
+    if (model.ends_with(feature)) return {model, model.substr(0, model.rfind(' ')) + former};
+  }
+  return {model};
+}
+
 /// The one that a new result is kept under comes first.
 std::vector<ResultKey> keys_of(Device device, const Problem& problem) {
   const Subject& subject = problem.subject;
   const std::string names = join(
       problem.candidates, [](const Candidate& one) { return one.name; }, "\n");
-  const std::string model = device.description();
-  const auto key_of = [&](const std::string& identity) -> ResultKey {
-    return {subject.kernel, model, fmt::format("{:016x}", checksum_of_version_1(identity + '\0' + names)), subject.key};
-  };
-  std::vector<ResultKey> keys = {key_of(subject.identity)};
-  for (const std::string& identity : subject.other_identities) keys.push_back(key_of(identity));
+  std::vector<ResultKey> keys;
+  for (const std::string& model : names_of_model(device.description())) {
+    const auto add = [&](const std::string& identity) {
+      const std::string fingerprint = fmt::format("{:016x}", checksum_of_version_1(identity + '\0' + names));
+      keys.push_back({subject.kernel, model, fingerprint, subject.key});
+    };
+    add(subject.identity);
+    std::ranges::for_each(subject.other_identities, add);
+  }
   return keys;
 }
 
