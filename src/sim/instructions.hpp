@@ -19,6 +19,7 @@ std::uint8_t* global_pointer(const Warp& warp, Bits address, int bytes, int alig
 /// The first input plus the instruction's offset.
 Row addresses_of(const Warp& warp);
 void load_global(Warp& warp, Mask lanes);
+void prefetch(Warp& warp, Mask lanes);
 void store_global(Warp& warp, Mask lanes);
 void atomic(Warp& warp, Mask lanes);
 void load_shared(Warp& warp, Mask lanes);

@@ -25,6 +25,7 @@ struct Launch {
   std::span<const Bits> arguments;
   std::vector<std::optional<TensorMap>> maps;
   BlockGrid grid;
+  bool may_start_early = false;
   Counters counters;
   std::int64_t instructions = 0;
   std::int64_t global_changes = 0;  ///< Counts the writes that changed global memory.
@@ -110,6 +111,7 @@ struct Warp {
   std::vector<Row> rows;
   int turn_length = 0;
   bool wants_to_yield = false;
+  bool has_awaited_kernel = false;  ///< It has passed an AwaitEarlierKernel.
   Poll poll;
   std::vector<Slot> loading;  ///< The rows that loads have been asked for since the warp last needed one.
 

@@ -83,6 +83,8 @@ void load_wanted_bytes(const Warp& warp, int lane, const Vector& vector, Bits ad
   vector.load(lane, bytes.data());
 }
 
+bool overlaps_earlier_kernel(const Warp& warp) { return warp.launch.may_start_early && !warp.has_awaited_kernel; }
+
 Bits flush_subnormal(Bits value) { return (value & 0x7F800000) == 0 ? value & 0x80000000 : value; }
 
 Bits combine(ir::AtomicKind kind, DType type, Bits old, Bits value, Bits expected) {
@@ -129,6 +131,8 @@ int shared_offset(const Warp& warp, Bits address, int bytes, int alignment) {
 }
 
 std::uint8_t* global_pointer(const Warp& warp, Bits address, int bytes, int alignment) {
+  if (overlaps_earlier_kernel(warp))
+    warp.fail("an access to global memory comes before the wait for the earlier kernel");
   constexpr Window kUserSpace{4096, Bits{1} << 56};
   const auto holds = [&](const Window& window) {
     return address >= window.first && address < window.last && window.last - address >= static_cast<Bits>(bytes);
@@ -162,6 +166,12 @@ void load_global(Warp& warp, Mask lanes) {
   });
   count_global_request(warp.launch.counters, addresses, lanes, vector.bytes());
   if (is_volatile) note_poll(warp, addresses[first_lane(lanes)]);
+}
+
+void prefetch(Warp& warp, Mask lanes) {
+  if (!overlaps_earlier_kernel(warp)) return;
+  const Row addresses = addresses_of(warp);
+  for_each_lane(lanes, [&](int lane) { warp.launch.counters.early_prefetches.push_back(addresses[lane]); });
 }
 
 void store_global(Warp& warp, Mask lanes) {

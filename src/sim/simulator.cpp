@@ -162,6 +162,7 @@ Counters run(const Kernel& kernel, const LaunchPlan& plan, const GridSize& grid,
              count(plan.tensor_maps) == kernel.tensor_maps,
          "a launch plan does not match its kernel");
   Launch launch{kernel, decode(kernel), options, arguments};
+  launch.may_start_early = plan.may_start_early;
   ensure(count(launch.program.steps) <= Access::kMaxStep, "a kernel is too long for the simulator");
   std::uint32_t valid_maps = 0;
   for (const TensorMapPlan& map : plan.tensor_maps) {

@@ -37,10 +37,12 @@ struct Counters {
   std::int64_t fences = 0;  ///< Fences, and atomics that are not relaxed.
   /// Times that a warp needed a loaded value, for all that it had asked for until then.
   std::int64_t memory_waits = 0;
+  /// The addresses that were prefetched into L2 while the earlier kernel might still run.
+  std::vector<Bits> early_prefetches;
 };
 
-/// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access and a
-/// deadlock each throw a KernelError with the source line.
+/// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access, a
+/// global access before the wait for the earlier kernel and a deadlock each throw a KernelError with the source line.
 Counters run(const cuda::thread::Kernel& kernel, const LaunchPlan& plan, const GridSize& grid,
              std::span<const Bits> arguments, const Options& options = {});
 

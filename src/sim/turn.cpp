@@ -80,12 +80,12 @@ bool execute(Warp& warp, Mask lanes) {
     case Opcode::WgmmaWait: return wgmma_wait(warp);
     case Opcode::GrowRegisters:
     case Opcode::ShrinkRegisters: return resize_registers(warp);
+    case Opcode::AwaitEarlierKernel: warp.has_awaited_kernel = true; break;
+    case Opcode::PrefetchL2: prefetch(warp, lanes); break;
     // Kernels run one at a time here, blocks see one another's stores at once, and there is no cache.
-    case Opcode::AwaitEarlierKernel:
     case Opcode::AdmitLaterKernel:
     case Opcode::Fence:
     case Opcode::BarrierInitFence:
-    case Opcode::PrefetchL2:
     case Opcode::TensorPrefetch: break;
     default: run_register_instruction(warp, lanes);
   }

@@ -51,6 +51,20 @@ TEST(Reports, ARaceNamesBothLines) {
                          HasSubstr("line 9")));
 }
 
+TEST(Reports, AKernelThatStartsEarlyMayOnlyPrefetchUntilItHasWaited) {
+  expect_report_until_repaired(
+      [](bool repaired) {
+        Writer w(90, 64);
+        w.plan.may_start_early = true;
+        const Operand own = w.element(zeros(w, 64), 4);
+        w.emit(Opcode::PrefetchL2, {}, {own});
+        w.when(w.thread_below(repaired ? 64 : 32), [&] { w.emit(Opcode::AwaitEarlierKernel); });
+        w.load_global(u32, own);
+        return w;
+      },
+      "before the wait for the earlier kernel");
+}
+
 TEST(Reports, LanesOfOneWarpRace) {
   expect_report_until_repaired(
       [](bool repaired) {
