@@ -81,6 +81,9 @@ struct KernelOptions {
   /// A hint: from Hopper on, the kernel is started while the one before it in the stream ends, and lets the next start
   /// likewise. Each waits before its first access, so results are the same. A profiler counts that wait as its time.
   bool dependent_launch = false;
+  /// A hint: the pointer parameters whose memory the kernel before does not write, such as weights. The launch is then
+  /// dependent, and prefetches its first tiles of them into L2 before it waits. If that is untrue, only speed suffers.
+  std::vector<std::string> constant_tensors;
 };
 
 struct Parameter {

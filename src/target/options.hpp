@@ -23,6 +23,8 @@ struct CodegenOptions {
   int path_of_arch = 0;          ///< Uses only what that GPU has too, as 120 for sm_120. 0 for all that the target has.
   int schedule = 0;              ///< A hint: the number of a GPU's candidate schedule. 0 leaves it to the cost model.
   bool dependent_launch = false;  ///< A hint: its start overlaps the kernel before it, and its end the one after.
+  /// A hint: the parameters whose first tiles a dependent launch prefetches before it waits.
+  std::vector<std::string> constant_tensors;
 
   bool operator==(const CodegenOptions&) const = default;
 };

@@ -44,8 +44,13 @@ void lower(RoleLowering& lowering, const Op& op, action::Warm warm) {
   const int axis = fast_axis(analysis, access, shape);
   // One request brings a whole line, but it is quicker when every block of a cluster asks for its own part.
   const int share = (element_bytes(access) << IndexSpace(shape).bits()) / (lowering.role.warps * kLanes);
-  const int line = std::clamp(share, kSectorBytes, kLineBytes) / element_bytes(access);
-  if (shape[axis] < line || !analysis.is_contiguous(access.offset, axis, line, nullptr)) return;
+  int line = std::clamp(share, kSectorBytes, kLineBytes) / element_bytes(access);
+  const auto has_lines = [&] {
+    return shape[axis] >= line && analysis.is_contiguous(access.offset, axis, line, nullptr);
+  };
+  // Threads that would only wait have time for shorter runs.
+  while (warm.when == action::Warm::When::BeforeWait && line > 1 && !has_lines()) line /= 2;
+  if (!has_lines()) return;
   const Layout layout = blocked_layout(shape, axis, line, lowering.role.warps);
   GlobalAccess lines(lowering, access, layout, axis, line);
   for (const Index first : lines.vectors()) {
@@ -53,8 +58,8 @@ void lower(RoleLowering& lowering, const Op& op, action::Warm warm) {
     const Operand guard = emitter.both(emitter.thread_lacks(layout.copy_bits()), lines.is_live(first, 0));
     emitter.emit({.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = guard, .offset = where.offset});
   }
-  lowering.remark(warm.is_for_next_iteration ? "load: fetched into L2 an iteration ahead"
-                                             : "load: fetched into L2 before the loop");
+  constexpr std::array kTimes = {"before the loop", "an iteration ahead", "before the wait for the earlier kernel"};
+  lowering.remark(fmt::format("load: fetched into L2 {}", kTimes[static_cast<int>(warm.when)]));
 }
 
 void lower(RoleLowering& lowering, const Op& op, action::Settle settle) {

@@ -69,6 +69,26 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
   if (is_producer && context.schedule.pairs) await_free_rings(lowering);
 }
 
+void lower_prelude(KernelContext& context, const ProgramIds& ids) {
+  RoleLowering(context, *context.schedule.prelude).lower_program(ids);
+  context.emitter.set_loc(context.schedule.prelude->function.loc);
+}
+
+/// For the block's first program. The consumers run it, so that it never holds up the producer.
+void lower_persistent_prelude(KernelContext& context) {
+  Emitter& emitter = context.emitter;
+  emitter.branch(
+      emitter.apply(Fn::Lt, context.uniform_thread, std::int64_t{context.schedule.prelude->warps} * kLanes), [&] {
+        const Operands place = {emitter.variable(emitter.special(Special::BlockX)), emitter.variable(imm_u32(0)),
+                                emitter.variable(imm_u32(0))};
+        carry(emitter, place);
+        emitter.branch(emitter.apply(Fn::Lt, place[2], emitter.grid_extent(2)), [&] {
+          lower_prelude(context,
+                        {emitter.cast(place[0], i32), emitter.cast(place[1], i32), emitter.cast(place[2], i32)});
+        });
+      });
+}
+
 /// The next kernel is admitted only afterwards, since it may take the one before this for ended.
 void await_earlier_kernel(KernelContext& context) {
   context.emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
@@ -82,6 +102,7 @@ void lower_roles(KernelContext& context) {
   // A cluster barrier that also ordered global memory would cost a microsecond.
   if (schedule.pairs) emitter.emit({.opcode = Opcode::ClusterArrive});
   emitter.emit({.opcode = schedule.pairs ? Opcode::ClusterWait : Opcode::Barrier, .amount = schedule.threads()});
+  if (schedule.prelude) lower_persistent_prelude(context);
   // A persistent kernel may be started while the one before it still ends, which hides all of the above.
   await_earlier_kernel(context);
 
@@ -107,12 +128,15 @@ void lower_single_role(KernelContext& context) {
     const Operand own = emitter.apply(Fn::Div, emitter.special(block), blocks);
     return emitter.cast(emitter.apply(Fn::Add, own, emitter.special(first)), i32);
   };
+  const auto ids = [&]() -> ProgramIds {
+    return {emitter.cast(emitter.special(Special::BlockX), i32),
+            id(Special::BlockY, context.schedule.blocks, Special::FirstY), id(Special::BlockZ, 1, Special::FirstZ)};
+  };
+  if (context.schedule.prelude) lower_prelude(context, ids());
   if (context.schedule.is_dependent_launch) await_earlier_kernel(context);
   RoleLowering lowering(context, *context.schedule.roles[0]);
   start_cursors(lowering, false);
-  lowering.lower_program({emitter.cast(emitter.special(Special::BlockX), i32),
-                          id(Special::BlockY, context.schedule.blocks, Special::FirstY),
-                          id(Special::BlockZ, 1, Special::FirstZ)});
+  lowering.lower_program(ids());
 }
 
 /// Sums whose old values nobody reads give the same memory in either order.

@@ -97,7 +97,7 @@ struct Settle {
 
 /// (pointer, mask): asks for those elements to be brought into L2.
 struct Warm {
-  bool is_for_next_iteration;
+  enum class When : std::uint8_t { BeforeLoop, IterationAhead, BeforeWait } when;
 };
 
 }  // namespace action

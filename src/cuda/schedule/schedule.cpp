@@ -94,6 +94,13 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
         std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);
   choose_feeds(schedule);
+  if (schedule.is_dependent_launch && !options.constant_tensors.empty()) {
+    if (std::optional<Function> prelude =
+            plan_prelude(oriented, analysis, options.constant_tensors, schedule.remarks)) {
+      schedule.prelude = std::make_unique<Role>("prelude", std::move(*prelude), facts, 0, schedule.roles[0]->warps);
+      assign_layouts(*schedule.prelude, schedule);
+    }
+  }
   verify(schedule);
   return schedule;
 }
@@ -108,6 +115,10 @@ std::string print(const Schedule& schedule) {
                     buffer.ring == kNoRing ? "" : fmt::format(", in ring {}", buffer.ring));
   }
   if (schedule.pairs) text += "// blocks run in pairs\n";
+  if (schedule.prelude) {
+    text += fmt::format("// before the wait: warps 0 to {}\n", schedule.prelude->warps - 1);
+    text += ir::print(schedule.prelude->function, {.target_name = action_name});
+  }
   for (const auto& role : schedule.roles) {
     const auto annotate = [&](const Op& op) -> std::string {
       if (const auto feed = role->feeds.find(&op); feed != role->feeds.end()) return feed->second.description;

@@ -70,6 +70,8 @@ struct Schedule {
   Target target;
   /// The consumers, or the only role, first; then the producer. With a producer the kernel is persistent.
   std::vector<std::unique_ptr<Role>> roles;
+  /// What the warps of the first role run before they wait for the earlier kernel. It only prefetches. It may be null.
+  std::unique_ptr<Role> prelude;
   std::vector<SharedTile> buffers;
   std::vector<Ring> rings;
   int stages = 0;  ///< Those of the deepest ring; 0 if there is none.

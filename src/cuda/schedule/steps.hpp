@@ -46,6 +46,10 @@ ir::Function alternate_crews(const ir::Function& consumer, Schedule& schedule);
 ir::Function warm_epilogues(const ir::Function& consumer);
 /// In a loop that loads, reduces and stores, starts fetching into L2 what the next iteration loads.
 ir::Function warm_next_iterations(const ir::Function& function);
+/// A function that only prefetches the first tiles that a program loads from `tensors`, where no load decides their
+/// addresses. Empty if there are none.
+std::optional<ir::Function> plan_prelude(const ir::Function& function, analysis::IndexAnalysis& analysis,
+                                         const std::vector<std::string>& tensors, Remarks& remarks);
 
 void assign_layouts(Role& role, const Schedule& schedule);
 
@@ -54,7 +58,7 @@ void choose_feeds(Schedule& schedule);
 
 /// The tiles without a home that would read a stage after it has been given up.
 ir::Values find_late_reads(const Role& role);
-/// Throws an InternalError if a role breaks the protocol of the rings.
+/// Throws an InternalError if a role breaks the protocol of the rings, or the prelude does more than prefetch.
 void verify(const Schedule& schedule);
 
 }  // namespace tw::cuda

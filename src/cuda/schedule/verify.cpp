@@ -119,6 +119,12 @@ class Protocol {
 Values find_late_reads(const Role& role) { return Reads(role).find_late(); }
 
 void verify(const Schedule& schedule) {
+  if (schedule.prelude) {
+    walk(schedule.prelude->function.body(), [](const Op& op) {
+      if (!is_formula_step(op) && !is_control_flow(op) && !is<action::Warm>(&op))
+        internal_error(fmt::format("{}: the schedule does more than prefetch before its wait", to_string(op.loc)));
+    });
+  }
   for (const auto& role : schedule.roles) {
     Protocol(schedule).check(role->function.body(), {});
     const Values late = find_late_reads(*role);

@@ -53,7 +53,7 @@ class EpilogueWarmer : public Rewriter {
     if (!steps) return;
     set_loc(op.loc);
     for (const Op* step : *steps) copy(*step);
-    build(*this, action::Warm{.is_for_next_iteration = false}, {mapped(op.operands[0]), mapped(op.operands[1])});
+    build(*this, action::Warm{action::Warm::When::BeforeLoop}, {mapped(op.operands[0]), mapped(op.operands[1])});
   }
 
   std::set<const Op*> warmed_;
@@ -116,7 +116,7 @@ class IterationWarmer : public Rewriter {
       set_loc(load->loc);
       for (const Op* step : steps) copy(*step);
       Value* mask = mapped(load->operands[1]);
-      build(*this, action::Warm{.is_for_next_iteration = true},
+      build(*this, action::Warm{action::Warm::When::IterationAhead},
             {mapped(load->operands[0]), apply(Fn::And, {mask, broadcast(is_wanted, mask->type.shape)})});
     }
   }

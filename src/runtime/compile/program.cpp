@@ -23,13 +23,15 @@ std::string later_options(const CodegenOptions& options) {
 
 /// A binary is right with any of these, so a bundle's names leave them out.
 std::string later_hints(const CodegenOptions& options) {
-  return fmt::format("schedule {} dependent {}\n", options.schedule, options.dependent_launch);
+  std::string text = fmt::format("schedule {} dependent {}\n", options.schedule, options.dependent_launch);
+  for (const std::string& tensor : options.constant_tensors) text += fmt::format("constant {}\n", tensor);
+  return text;
 }
 
 std::string text_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule, dependent_launch] = options;
+               path_of_arch, schedule, dependent_launch, constant_tensors] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function));
@@ -39,7 +41,7 @@ std::string text_of(const ir::Function& function, const CodegenOptions& options)
 ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
                               const Origin& origin) {
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule, dependent_launch] = options;
+               path_of_arch, schedule, dependent_launch, constant_tensors] = options;
   const auto checksum = [](const std::string& text) { return fmt::format("{:016x}", checksum_of_version_1(text)); };
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty())
@@ -88,7 +90,8 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           options.cooperative,
           checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch),
           checked_hint("schedule", 0, options.schedule, kLastSchedule),
-          options.dependent_launch};
+          options.dependent_launch || !options.constant_tensors.empty(),
+          options.constant_tensors};
 }
 
 std::shared_ptr<Program> Program::intern(ContextState& context, ir::Function lowered, const CodegenOptions& options,

@@ -89,6 +89,13 @@ std::shared_ptr<runtime::Specializer> lower_each_config(const Access::ModuleStat
   return runtime::fixed_specializer(std::move(all));
 }
 
+/// A Triton parameter that its argument decides may turn out to be a pointer.
+void require_pointer(const runtime::Signature& signature, const std::string& name) {
+  const Parameter::Kind kind = signature.parameters()[signature.index_of(name)].kind;
+  if (kind != Parameter::Kind::Pointer && kind != Parameter::Kind::Any)
+    refuse("constant_tensors has '{}', which is not a pointer", name);
+}
+
 }  // namespace
 
 Module Module::load(const std::string& path, Constants constants, std::vector<std::string> include_dirs) {
@@ -127,6 +134,7 @@ Kernel Module::kernel(std::string_view name, KernelOptions options) const {
     if (options.configs.empty()) options.configs.emplace_back();
     specializer = lower_each_config(*state_, name, options);
   }
+  for (const std::string& tensor : options.constant_tensors) require_pointer(specializer->signature(), tensor);
   const auto state = std::make_shared<Access::KernelState>(
       Access::KernelState{*this, std::move(options), context.shared_from_this(), std::move(specializer)});
   Kernel kernel = Access::kernel(state);

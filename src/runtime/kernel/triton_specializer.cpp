@@ -335,6 +335,12 @@ const Specialization& TritonSpecializer::specialize(const triton::Completed& com
   CodegenOptions codegen = codegen_options(options_, config);
   if (lowered.num_warps > 0) codegen.num_warps = lowered.num_warps;
   codegen.fuse_multiply_add &= lowered.may_fuse;
+  // A tuple or a descriptor becomes several parameters, with names of their own.
+  codegen.constant_tensors.clear();
+  for (int param = 0; param < count(lowered.origins); ++param) {
+    if (std::ranges::count(options_.constant_tensors, info_.parameters[lowered.origins[param]].name) > 0)
+      codegen.constant_tensors.push_back(lowered.function.params[param].name);
+  }
   for (const std::string& line : lowered.printed) warn(line);
   Signature signature(lowered.function, {});
   for (int param = 0; param < signature.size(); ++param) {
