@@ -134,6 +134,10 @@ struct GemmOptions {
   /// Overrides the planner, and the four options above.
   std::optional<GemmConfig> config;
   Workspace workspace;
+
+  /// A hint that the kernel before does not write B and its scales. From Hopper on, their first tiles are prefetched
+  /// into L2 while that kernel ends. If it does write them, only speed suffers.
+  bool constant_b = false;
 };
 
 /// Queues d[..., m, n] = epilogue(alpha * a[..., m, k] * b[..., k, n] + beta * c). Batch axes broadcast, and all

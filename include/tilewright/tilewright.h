@@ -182,6 +182,9 @@ typedef struct tw_kernel_options {
   int32_t max_multiprocessors;
   const tw_kernel_config* configs; /* For tw_launch_tuned. None means those of @triton.autotune, or else one. */
   size_t config_count;
+  const char* const*
+      constant_tensors; /* A hint: the names of pointers whose memory the kernel before does not write. */
+  size_t constant_tensor_count;
 } tw_kernel_options;
 
 /* A path that ends in ".py" is Triton, and any other Tile-C. Options may always be NULL. */
@@ -254,6 +257,7 @@ typedef struct tw_gemm_options {
   int32_t serial_split_k;
   int32_t gated;
   int32_t scale_block;
+  int64_t constant_b;
 } tw_gemm_options;
 
 /* Queues d = epilogue(alpha * a * b + beta * c). `c` may be NULL if beta is 0. */

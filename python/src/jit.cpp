@@ -1,6 +1,7 @@
 // The launch of a @jit function.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arguments.hpp"
 #include "front/triton/knobs.hpp"
@@ -22,6 +23,7 @@ struct Hints {
   int num_stages = 0;
   int schedule = 0;
   bool cooperative = false;
+  std::vector<std::string> constant_tensors;
   runtime::TritonSettings settings;
   const runtime::ContextState* context = &runtime::current_context();
 
@@ -29,7 +31,17 @@ struct Hints {
 };
 
 /// The values of `OPTIONS` in _config.py.
-enum class Option { Ignored, NumWarps, NumStages, FuseMultiplyAdd, Cooperative, Debug, PtxOptions, Schedule };
+enum class Option {
+  Ignored,
+  NumWarps,
+  NumStages,
+  FuseMultiplyAdd,
+  Cooperative,
+  Debug,
+  PtxOptions,
+  Schedule,
+  ConstantTensors
+};
 
 int hint_of(nb::handle value, nb::handle name) {
   static constinit FromPackage unstated("_config", "Unstated");
@@ -38,6 +50,13 @@ int hint_of(nb::handle value, nb::handle name) {
   if (hint >= 0 && hint <= INT32_MAX) return static_cast<int>(hint);
   PyErr_Clear();
   refuse("{} is {}, but must be a positive integer", nb::str(name).c_str(), nb::repr(value).c_str());
+}
+
+std::vector<std::string> names_in(nb::handle value, nb::handle option) {
+  std::vector<std::string> names;
+  if (!value.is_none() && !nb::try_cast(value, names))
+    refuse("{} is {}, but must be a list of parameters' names", nb::str(option).c_str(), nb::repr(value).c_str());
+  return names;
 }
 
 /// The others of ptxas change only speed, or what it reports.
@@ -118,7 +137,8 @@ class Launcher {
     KernelOptions options{.num_warps = hints.num_warps,
                           .num_stages = hints.num_stages,
                           .cooperative = hints.cooperative,
-                          .schedule = hints.schedule};
+                          .schedule = hints.schedule,
+                          .constant_tensors = hints.constant_tensors};
     hints.settings.apply_to(options);
     // Making it runs Python, and so other threads.
     const Kernel made = module_.kernel(first_.name(), options);
@@ -169,6 +189,9 @@ class Launcher {
       case Option::Debug: take_flag(hints.settings.debug); break;
       case Option::PtxOptions: check_ptx_options(value); break;
       case Option::Schedule: hints.schedule = hint_of(value, name); break;
+      case Option::ConstantTensors:
+        if (!is_parameter) hints.constant_tensors = names_in(value, name);
+        break;
       case Option::Ignored: break;
     }
     return true;

@@ -57,6 +57,7 @@ void set_option(OperatorCall& call, GemmOptions& options, const std::string& nam
   }
   if (name == "row_invariant") options.row_invariant = flag();
   if (name == "tune") options.tune = flag();
+  if (name == "constant_b") options.constant_b = flag();
 }
 
 Dims result_shape(const TensorView& a, const TensorView& b, const GemmOptions& options) {

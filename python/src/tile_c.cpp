@@ -32,10 +32,12 @@ std::string default_name(const Module& module) {
 
 Kernel make_kernel(std::string source, std::string path, std::vector<std::string> include_dirs,
                    const std::optional<std::string>& name, const std::vector<Candidate>& candidates,
-                   std::optional<std::vector<std::string>> key, bool checked) {
+                   std::optional<std::vector<std::string>> key, bool checked,
+                   std::vector<std::string> constant_tensors) {
   const WithoutGil released;
   KernelOptions options;
   options.checked = checked;
+  options.constant_tensors = std::move(constant_tensors);
   options.tuning.key = std::move(key);
   for (const auto& [defines, num_warps, num_stages] : candidates)
     options.configs.push_back({constants_of(defines), num_warps, num_stages});
@@ -97,7 +99,7 @@ const Submodule kTileC("tile_c", [](nb::module_& module) {
       .def_prop_ro("parameter_names", parameter_names)
       .def("launch", launch, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("make_kernel", make_kernel, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-             nb::arg());
+             nb::arg(), nb::arg());
 });
 
 }  // namespace

@@ -12,6 +12,7 @@ OPTIONS = {
     "debug": 5,
     "ptx_options": 6,
     "schedule": 7,
+    "constant_tensors": 8,
     # Hints for NVIDIA's and AMD's GPUs.
     **dict.fromkeys(
         [

@@ -65,6 +65,7 @@ class kernel:
         autotune_configs: Iterable[Any] | None = None,
         num_stages: int | None = None,
         checked: bool = False,
+        constant_tensors: Sequence[str] = (),
         name: str | None = None,
         path: str = "kernel.tc",
         include_dirs: Iterable[str | os.PathLike[str]] = (),
@@ -91,9 +92,10 @@ class kernel:
             (list(each.defines.items()), _hint(each.num_warps), _hint(each.num_stages)) for each in self.configs
         ]
         key = None if autotune_key is None else list(autotune_key)
-        self._kernel = _native.make_kernel(
-            src, path, [os.fspath(each) for each in include_dirs], name, candidates, key, checked
-        )
+        if isinstance(constant_tensors, str):
+            raise CallError(f"constant_tensors is {constant_tensors!r}, but must be a list of parameters' names")
+        folders = [os.fspath(each) for each in include_dirs]
+        self._kernel = _native.make_kernel(src, path, folders, name, candidates, key, checked, list(constant_tensors))
         self.name = self._kernel.name
         self.arg_names = self._kernel.parameter_names
         for parameter in set(key or ()) - set(self.arg_names):

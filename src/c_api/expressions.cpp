@@ -133,6 +133,7 @@ tw_status run_gemm(const tw_stream* stream, const tw_tensor* d, double alpha, co
     known.split_k_mode = given.serial_split_k != 0 ? SplitKMode::Serial : SplitKMode::Parallel;
     known.row_invariant = given.row_invariant != 0;
     known.tune = given.tune != 0;
+    known.constant_b = given.constant_b != 0;
     gemm(queue, view_of(d, queue, "d", data), view_of(a, queue, "a", data), read_b(queue, data), known);
   });
 }

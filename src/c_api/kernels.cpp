@@ -29,11 +29,16 @@ tw_status make_kernel(const tw_kernel_options* given, tw_kernel** kernel, const 
       configs.push_back({constants_of(items_of(config.constants, config.constant_count, "constants")), config.num_warps,
                          config.num_stages});
     }
+    std::vector<std::string> tensors;
+    for (const char* tensor : items_of(options.constant_tensors, options.constant_tensor_count, "constant_tensors")) {
+      tensors.emplace_back(non_null(tensor, "constant_tensors"));
+    }
     return module.kernel(text_or_empty(options.name), {.num_warps = options.num_warps,
                                                        .num_stages = options.num_stages,
                                                        .configs = std::move(configs),
                                                        .max_multiprocessors = options.max_multiprocessors,
-                                                       .checked = options.checked != 0});
+                                                       .checked = options.checked != 0,
+                                                       .constant_tensors = std::move(tensors)});
   });
 }
 

@@ -38,12 +38,13 @@ void gather(std::string_view name, const std::string& generated, std::vector<Sou
 
 runtime::Key key_of(const LibraryKernel& wanted) {
   const auto& [file, name, constants, generated, num_warps, num_stages, fuse_multiply_add, num_blocks, assumes_nothing,
-               dependent_launch, schedule] = wanted;
+               dependent_launch, constant_tensors, schedule] = wanted;
   runtime::Key key;
   for (const std::string_view text : {file, name, std::string_view(generated)}) key.add_text(text);
   for (const int option : {num_warps, num_stages, int{fuse_multiply_add}, num_blocks, int{assumes_nothing},
-                           int{dependent_launch}, schedule})
+                           int{dependent_launch}, schedule, count(constant_tensors)})
     key.add(option);
+  for (const std::string& tensor : constant_tensors) key.add_text(tensor);
   for (const NamedConstant& constant : constants) {
     key.add_text(constant.name);
     key.add_constant(constant.value);
@@ -62,7 +63,8 @@ std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
                                                   .fuse_multiply_add = wanted.fuse_multiply_add,
                                                   .num_blocks = wanted.num_blocks,
                                                   .schedule = wanted.schedule,
-                                                  .dependent_launch = wanted.dependent_launch});
+                                                  .dependent_launch = wanted.dependent_launch,
+                                                  .constant_tensors = wanted.constant_tensors});
   auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
   state->assumes_nothing = wanted.assumes_nothing;
   return state;

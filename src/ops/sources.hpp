@@ -19,6 +19,7 @@ struct LibraryKernel {
   /// The compiler is told nothing of the arguments but their attributes, so there is one variant.
   bool assumes_nothing = false;
   bool dependent_launch = false;
+  std::vector<std::string> constant_tensors;
   int schedule = kUsualSchedule;  ///< The operators choose their tiles for a known one.
 };
 

@@ -105,6 +105,25 @@ def test_what_cannot_be_honoured_is_refused(monkeypatch):
         kernel[(1,)](x)
 
 
+def test_constant_tensors_are_prefetched_before_the_wait(monkeypatch):
+    @tw.jit
+    def kernel(x, pair):
+        at = tl.arange(0, 1024)
+        tl.store(x + at, tl.load(pair[0] + at) + pair[1])
+
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
+    x, w = np.zeros(1024, "f4"), np.arange(1024, dtype="f4")
+    source = kernel[(1,)](x, (w, 2.0), constant_tensors=["pair"]).asm["source"]
+    assert (x == w + 2).all()
+    assert source.index("prefetch.global.L2") < source.index("griddepcontrol.wait")
+    assert "prefetch" not in kernel[(1,)](x, (w, 2.0)).asm["source"]
+    for wrong, message in [(["weights"], "weights"), ("pair", "must be a list")]:
+        with pytest.raises(tw.CallError, match=message):
+            kernel[(1,)](x, (w, 2.0), constant_tensors=wrong)
+        with pytest.raises(tw.CallError, match=message):
+            tw.kernel("__global__ void k(float* pair) { *pair = 1; }", constant_tensors=wrong)
+
+
 def test_annotations_that_code_has_set(monkeypatch):
     def function(out, value: tl.int8, size):
         tl.store(out + tl.arange(0, size), value * 2**20)

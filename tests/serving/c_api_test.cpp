@@ -94,6 +94,22 @@ TEST_P(CInterface, StructsMayBeShorterOrLongerThanOurs) {
   expect_failure(map_five(), TW_CALL_ERROR, "must be its sizeof");
 }
 
+TEST_P(CInterface, ConstantTensorsMustBePointers) {
+  const tw_value amount = integer(7, "AMOUNT");
+  const char* name = "n";
+  const tw_kernel_options options{.size = sizeof options,
+                                  .constants = &amount,
+                                  .constant_count = 1,
+                                  .constant_tensors = &name,
+                                  .constant_tensor_count = 1};
+  const auto parse = [&] { return tw_kernel_parse(kIncrement, "k.tc", &options, &kernel_); };
+  expect_failure(parse(), TW_CALL_ERROR, "'n', which is not a pointer");
+  name = nullptr;
+  expect_failure(parse(), TW_CALL_ERROR, "'constant_tensors' is NULL");
+  name = "x";
+  EXPECT_EQ(parse(), TW_OK);
+}
+
 TEST_P(CInterface, AGemmTakesStridesAndAnEpilogue) {
   const Tensor a = Tensor::filled(device(), f32, {2, 2}, Distribution::sequential(1, 1));
   const Tensor d = zeros({2, 2}, f32);

@@ -13,5 +13,6 @@ def make_kernel(
     candidates: list[tuple[list[tuple[str, str]], int, int]],
     key: list[str] | None,
     checked: bool,
+    constant_tensors: list[str],
     /,
 ) -> Kernel: ...

@@ -219,6 +219,7 @@ GemmProblem check_call(const Stream& stream, const TensorView& d, const Factors&
       .counts_different_bits = left.packing == GemmPacking::Bits && options.bit_product == BitProduct::Xor,
       .is_row_invariant = options.row_invariant,
       .is_asked_to_split = options.split_k > 1,
+      .has_constant_b = options.constant_b,
       .group_sizes = options.group_sizes,
       .arrays = options.arrays};
   if (is_integer(left.multiplied_as))

@@ -52,7 +52,7 @@ void describe(const Matrices& matrices, const GemmOptions& options, const Add& a
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [alpha, beta, c, epilogue, inputs, functions, outputs, gated, a_scale, b_scale, b_zero, b_group,
                scale_block, a_packing, b_packing, bit_product, conjugate_a, conjugate_b, allow_tf32, group_sizes,
-               arrays, split_k, split_k_mode, row_invariant, tune, config, workspace] = options;
+               arrays, split_k, split_k_mode, row_invariant, tune, config, workspace, constant_b] = options;
   add("out", matrices.d);
   add("a", matrices.factors.a);
   add.count((matrices.c != nullptr ? 1 : 0) | (beta.is_given() ? 2 : 0) | (arrays ? 4 : 0) | (config ? 8 : 0));
@@ -82,6 +82,7 @@ void describe(const Matrices& matrices, const GemmOptions& options, const Add& a
   add("split_k_mode", split_k_mode);
   add("row_invariant", row_invariant);
   add("tune", tune);
+  add("constant_b", constant_b);
 }
 
 ops::GemmProblem problem_of(const Stream& stream, const Matrices& matrices, const GemmOptions& options) {

@@ -68,7 +68,8 @@ struct GemmProblem {
   bool counts_different_bits = false;
   bool is_row_invariant = false;
   bool is_asked_to_split = false;
-  bool is_transposed = false;  ///< It is the transpose of the call's product.
+  bool has_constant_b = false;  ///< Of the call's B.
+  bool is_transposed = false;   ///< It is the transpose of the call's product.
   /// With either of these, the batch axis `inner` counts the groups.
   std::optional<TensorView> group_sizes;
   std::optional<GemmArrays> arrays;

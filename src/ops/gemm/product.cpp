@@ -91,11 +91,23 @@ Constants Product::array_forms() const {
   return constants;
 }
 
+/// The kernel's parameters for the call's B and its scales. A group finds its B in memory, and a copy is not constant.
+std::vector<std::string> Product::constant_tensors() const {
+  const bool is_copied = (problem_.is_transposed ? repacked_a_ : repacked_b_).has_value();
+  if (!problem_.has_constant_b || !problem_.is_for_gpu() || problem_.is_grouped() || is_copied) return {};
+  std::vector<std::string> names = {problem_.is_transposed ? "a" : "b"};
+  if (problem_.packed || (unpacks_in_loop() && problem_.weights->scale)) names.emplace_back("scale");
+  if (unpacks_in_loop() && problem_.weights->zero) names.emplace_back("zero");
+  if (problem_.block_scales) names.emplace_back("b_scale");
+  return names;
+}
+
 Kernel Product::make_kernel(const std::string& epilogue) const {
   LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
   wanted.dependent_launch = true;
+  wanted.constant_tensors = constant_tensors();
   // A tile of 64 rows is slower so.
   if (problem_.block_scales && config_.tile.m != 64) wanted.schedule = kDotsInPairs;
   wanted.fuse_multiply_add = problem_.epilogue.may_fuse();
@@ -139,7 +151,9 @@ Kernel Product::make_finish(const std::string& epilogue) const {
                          .constants = constants,
                          .generated = epilogue,
                          .num_warps = kPiece.num_warps,
-                         .fuse_multiply_add = problem_.epilogue.may_fuse()});
+                         .fuse_multiply_add = problem_.epilogue.may_fuse(),
+                         // Such products come in chains, and the next can prefetch only if this admits it.
+                         .dependent_launch = problem_.has_constant_b});
 }
 
 void Product::queue(const Stream& stream) const {

@@ -27,6 +27,7 @@ class Product {
   std::int64_t strips() const { return division_.all_tiles / std::max<std::int64_t>(1, division_.tiles_across); }
   Constants type_constants() const;
   Constants array_forms() const;
+  std::vector<std::string> constant_tensors() const;
   Kernel make_kernel(const std::string& epilogue) const;
   Kernel make_finish(const std::string& epilogue) const;
 
