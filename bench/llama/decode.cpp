@@ -11,7 +11,10 @@ namespace {
 constexpr const char* kUsage = R"(usage: llama_bench DEVICE PROMPT_TOKENS MODEL...
 A MODEL is a path, or SHAPE:TYPE for random weights. The last column compares each with the first.
 The shapes are smollm2-135m, llama-3.2-1b and llama-3-8b, and the types bf16, q4_0, q8_0, q4_k and q6_k.
+With :no-prefetch after a MODEL, its products do not prefetch their weights while the kernel before them ends.
 )";
+
+constexpr std::string_view kNoPrefetch = ":no-prefetch";
 
 constexpr int kRounds = 16;
 constexpr int kStepsInRound = 4;
@@ -111,11 +114,13 @@ void measure(tw::Device device, std::int64_t tokens, std::span<char*> names) {
   const std::int64_t context = tokens + 1 + kRounds * kStepsInRound;
   const Limits limits{.sequences = 1, .context = context, .cache_tokens = context};
   std::list<Run> runs;
-  for (const char* name : names) {
-    const Checkpoint checkpoint = checkpoint_named(name);
+  for (const std::string name : names) {
+    const bool prefetches = !name.ends_with(kNoPrefetch);
+    const Checkpoint checkpoint =
+        checkpoint_named(prefetches ? name : name.substr(0, name.size() - kNoPrefetch.size()));
     if (checkpoint.config.context < context)
       fail("{} has a context of only {} tokens", name, checkpoint.config.context);
-    runs.push_back({name, Engine(device, checkpoint, tw::bf16, limits)});
+    runs.push_back({name, Engine(device, checkpoint, tw::bf16, limits, prefetches)});
     read_prompt(runs.back(), tokens, limits.chunk);
   }
   // The models take turns, so that a change in the machine's speed falls on all alike.

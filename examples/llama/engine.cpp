@@ -19,11 +19,11 @@ Limits fitted(Limits limits, const Config& config) {
 Engine::Mirrored::Mirrored(const tw::Stream& stream, tw::DType type, const tw::Dims& shape)
     : host(tw::Tensor::pinned(stream.device(), type, shape)), device(tw::Tensor::empty(stream, type, shape)) {}
 
-Engine::Engine(tw::Device device, const Checkpoint& checkpoint, tw::DType type, const Limits& limits)
+Engine::Engine(tw::Device device, const Checkpoint& checkpoint, tw::DType type, const Limits& limits, bool prefetches)
     : stream_(tw::Stream::create(device)),
       limits_(fitted(limits, checkpoint.config)),
       vocabulary_(checkpoint.config.vocabulary),
-      model_(stream_, checkpoint, type, limits_),
+      model_(stream_, checkpoint, type, limits_, prefetches),
       integers_(stream_, tw::i32, {limits_.tokens_in_step() + limits_.sequences * (1 + limits_.pages_in_context())}),
       draws_(stream_, tw::f32, {limits_.sequences, sizeof(Draw) / sizeof(float)}),
       choices_(stream_, tw::f32, {limits_.sequences, sizeof(Choice) / sizeof(float)}),

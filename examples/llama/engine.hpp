@@ -28,7 +28,7 @@ struct Token {
 class Engine {
  public:
   /// The context is cut to what the model and the cache allow.
-  Engine(tw::Device device, const Checkpoint& checkpoint, tw::DType type, const Limits& limits);
+  Engine(tw::Device device, const Checkpoint& checkpoint, tw::DType type, const Limits& limits, bool prefetches = true);
 
   /// Requests are numbered from 0, and start in that order as soon as there is room.
   int submit(Request request);

@@ -81,11 +81,6 @@ Tensor make_rotations(const tw::Stream& stream, const Config& config, std::int64
   return Tensor::from(stream, table);
 }
 
-void multiply(const tw::Stream& stream, const TensorView& y, const TensorView& x, const Matrix& matrix,
-              const tw::GemmOptions& options = {}) {
-  std::visit([&](const auto& weights) { tw::gemm(stream, y, x, weights, options); }, matrix);
-}
-
 std::int64_t outputs_of(const Matrix& matrix) {
   const auto* packed = std::get_if<tw::PackedWeights>(&matrix);
   return packed != nullptr ? packed->n : std::get<TensorView>(matrix).shape()[1];
@@ -101,8 +96,10 @@ std::int64_t bytes_in(const Matrix& matrix) {
 
 }  // namespace
 
-Model::Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType type, const Limits& limits)
+Model::Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType type, const Limits& limits,
+             bool prefetches)
     : config_(checkpoint.config),
+      prefetches_(prefetches),
       module_(parse_kernels(config_, type, limits)),
       embed_(module_.kernel("embed")),
       rotate_and_append_(module_.kernel("rotate_and_append", {.num_warps = 8, .dependent_launch = true})),
@@ -178,6 +175,12 @@ void Model::step(const tw::Stream& stream, const Batch& batch) const {
                {.weight = norm_, .eps = config_.norm_eps});
   multiply(stream, logits, last, head_);
   sample_.launch(stream, sequences, batch.choices, logits, batch.draws);
+}
+
+void Model::multiply(const tw::Stream& stream, const TensorView& y, const TensorView& x, const Matrix& matrix,
+                     tw::GemmOptions options) const {
+  options.constant_b = prefetches_;
+  std::visit([&](const auto& weights) { tw::gemm(stream, y, x, weights, options); }, matrix);
 }
 
 void Model::attend(const tw::Stream& stream, const Layer& layer, const Activations& rows, const Batch& batch) const {

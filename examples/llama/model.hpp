@@ -45,7 +45,8 @@ using Matrix = std::variant<tw::TensorView, tw::PackedWeights>;
 class Model {
  public:
   /// `type` is bf16 or f32: that of the cache, and of the activations that meet the weights.
-  Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType type, const Limits& limits);
+  /// If it `prefetches`, each product on a GPU asks for its first weights while the kernel before it ends.
+  Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType type, const Limits& limits, bool prefetches);
 
   /// Queues the kernels that add the fresh tokens to the cache and choose the next.
   void step(const tw::Stream& stream, const Batch& batch) const;
@@ -66,9 +67,12 @@ class Model {
     tw::TensorView x, weighted, mean_square, projected, queries, attended, hidden;
   };
 
+  void multiply(const tw::Stream& stream, const tw::TensorView& y, const tw::TensorView& x, const Matrix& matrix,
+                tw::GemmOptions options = {}) const;
   void attend(const tw::Stream& stream, const Layer& layer, const Activations& rows, const Batch& batch) const;
 
   Config config_;
+  bool prefetches_;
   tw::Module module_;
   tw::Kernel embed_, rotate_and_append_, sample_;
   Matrix embedding_, head_;
