@@ -71,11 +71,11 @@ constexpr const char* kProduct = R"(__global__ void k(float* y, const half* x, c
   *?(n[newaxis, :] < N)(y + (0 ... 64)[:, newaxis] * N + n[newaxis, :]) = sum;
 })";
 
-TEST(Prelude, AProductPrefetchesItsFirstStepsWithinTheMask) {
+TEST(Prelude, AProductPrefetchesWithinItsMask) {
   for (const int schedule : {2, 9}) {
     const Outcome outcome = run_early(kProduct, {{"N", 200}, {"K", 384}}, {1, 2, 1}, {.schedule = schedule});
     EXPECT_EQ(outcome.is_persistent, schedule == 9);
-    EXPECT_EQ(outcome.lines, starts_of_rows(200, 6, 4)) << schedule;
+    EXPECT_EQ(outcome.lines, starts_of_rows(200, 6, 6)) << schedule;
   }
   EXPECT_EQ(run_early(kProduct, {{"N", 100}, {"K", 64}}, {1, 1, 1}).lines, starts_of_rows(100, 1, 1));
 }
@@ -98,6 +98,13 @@ TEST(Prelude, FollowsBranchesOnWhatIsKnown) {
 TEST(Prelude, TheBlocksOfAClusterShareATile) {
   const std::string source = with_body("y[own] = w[own * 8192 + 0 ... 8192][+];");
   EXPECT_EQ(run_early(source, {{"n", 0}}, {2, 1, 1}, {.num_blocks = 4}).lines, starts_of_rows(2, 256, 256));
+}
+
+TEST(Prelude, ALoopGoesFurtherInASmallGrid) {
+  const std::string source =
+      with_body("if (own == 0) for (int j = 0; j < n; ++j) y[0 ... 4096] += w[j * 4096 + 0 ... 4096];");
+  for (const auto& [programs, iterations] : {std::pair(1, 16), {64, 8}, {200, 4}})
+    EXPECT_EQ(run_early(source, {{"n", 20}}, {programs, 1, 1}).lines, starts_of_rows(iterations, 128, 128)) << programs;
 }
 
 TEST(Prelude, StopsAtTheLimitForAGrid) {

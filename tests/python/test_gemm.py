@@ -12,6 +12,13 @@ def test_views_batches_and_c(rng, host_device):
     np.testing.assert_array_equal(tw.ops.gemm(a, b, c, alpha=2, beta=-1), 2 * a @ b - c)
 
 
+def test_constant_b_is_a_setting(rng, host_device):
+    a, b = whole(rng, 2, 64), whole(rng, 64, 16)
+    np.testing.assert_array_equal(tw.ops.gemm(a, b, constant_b=True), a @ b)
+    with pytest.raises(tw.CallError, match="'constant_b'.*True or False"):
+        tw.ops.gemm(a, b, constant_b="b")
+
+
 def test_a_setting_that_the_epilogue_names_is_an_input(rng, host_device):
     a, b = whole(rng, 9, 32, dtype="i1"), whole(rng, 32, 9, dtype="i1")
     x, y = whole(rng, 9), whole(rng, 9)

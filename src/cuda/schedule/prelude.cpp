@@ -11,8 +11,10 @@ namespace {
 
 using namespace ir;
 
-/// With one program on each multiprocessor, an H100's memory takes about 3 us for this: a gap between kernels or two.
-constexpr int kBytesOfProgram = 64 << 10;
+/// An H100's memory takes about 3 us for this, which is a gap between kernels or two.
+constexpr int kBytesOfGap = 8 << 20;
+/// A program's share of that, with one on each multiprocessor.
+constexpr int kBytesOfProgram = kBytesOfGap / 128;
 /// A third of an H100's L2. Programs beyond this start late, or would evict what the first ones asked for.
 constexpr int kBytesOfGrid = 16 << 20;
 constexpr int kMostIterations = 16;
@@ -89,9 +91,18 @@ class PreludePlanner : public Rewriter {
     const auto known_trips = static_cast<std::int64_t>(constant_bits(op.operands[0]).value_or(kMostIterations));
     const int most = static_cast<int>(std::clamp<std::int64_t>(known_trips, 1, kMostIterations));
     const int trips = std::clamp(budget / std::max(bytes, 1), 1, most);
-    for_loop(apply(Fn::Min, {mapped(op.operands[0]), integer({i64}, trips)}), {}, prefetches);
+    Value* limit = integer({i64}, trips);
+    if (bytes > 0 && trips < most && !contains(body, OpKind::For)) limit = apply(Fn::Max, {limit, share_of_gap(bytes)});
+    for_loop(apply(Fn::Min, {mapped(op.operands[0]), limit}), {}, prefetches);
     // The later iterations come before anything after the loop, and have the rest of the budget.
     return bytes > 0 && trips < known_trips ? std::max(budget, bytes) : trips * bytes;
+  }
+
+  /// In iterations of that size. The programs of a small grid must each ask for more to keep memory busy.
+  Value* share_of_gap(int bytes) {
+    Value* share = integer({i32}, kBytesOfGap / bytes);
+    for (int axis = 0; axis < 3; ++axis) share = apply(Fn::Div, {share, num_programs(axis)});
+    return cast(apply(Fn::Min, {share, integer({i32}, kMostIterations)}), i64);
   }
 
   int prefetch(const Op& load) {

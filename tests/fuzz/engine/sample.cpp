@@ -64,15 +64,16 @@ Sample generate(Choices& choices, Family family) {
     General(draft).write();
   }
   Sample sample = draft.finish();
+  // Strides multiply from axis to axis, and now and then span gigabytes.
+  const auto is_huge = [](const Buffer& buffer) { return buffer.elements < 0 || buffer.elements > 1 << 25; };
+  if (std::ranges::any_of(sample.buffers, is_huge)) return generate(choices, family);
   // Naming a tensor that the kernel writes is allowed too.
   sample.options.dependent_launch = choices.chance(25);
   for (const Argument& argument : sample.arguments) {
     if (sample.options.dependent_launch && argument.buffer >= 0 && choices.chance(80))
       sample.options.constant_tensors.push_back(argument.name);
   }
-  // Strides multiply from axis to axis, and now and then span gigabytes.
-  const auto is_huge = [](const Buffer& buffer) { return buffer.elements < 0 || buffer.elements > 1 << 25; };
-  return std::any_of(sample.buffers.begin(), sample.buffers.end(), is_huge) ? generate(choices, family) : sample;
+  return sample;
 }
 
 Image::Image(const Sample& sample) {
