@@ -1,5 +1,6 @@
 #include "fuzz/engine/sample.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
