@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cuda/compile.hpp"
+#include "cuda/schedule/steps.hpp"
 #include "cuda/thread/printer.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/errors.hpp"
@@ -133,6 +134,17 @@ TEST(Prelude, ChangesNothingWhereALaunchCannotStartEarly) {
   EXPECT_EQ(source(80, {.dependent_launch = true, .constant_tensors = {"w"}}), source(80, {}));
   EXPECT_EQ(source(90, {.cooperative = true, .dependent_launch = true, .constant_tensors = {"w"}}),
             source(90, {.cooperative = true}));
+}
+
+TEST(Prelude, OneThatLoadsFailsTheVerifier) {
+  const std::string source = with_body("y[i] = w[i];");
+  const ir::Function function = optimized(source);
+  Facts facts = facts_for(function, {});
+  const CodegenOptions options{.dependent_launch = true, .constant_tensors = {"w"}};
+  cuda::Schedule schedule = cuda::make_schedule(function, facts, options, cuda::Target::of(90, options), 1);
+  ASSERT_NE(schedule.prelude, nullptr);
+  schedule.prelude = std::make_unique<cuda::Role>("prelude", optimized(source), facts, 0, schedule.prelude->warps);
+  EXPECT_THROW(cuda::verify(schedule), InternalError);
 }
 
 TEST(ConstantTensors, MustNamePointers) {
