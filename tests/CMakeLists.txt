@@ -61,11 +61,12 @@ list(TRANSFORM suites APPEND _test OUTPUT_VARIABLE programs)
 add_dependencies(cpp_tests ${programs})
 
 # For a cross build: the suites that run code on the CPU, but not their slow runs on the interpreter and the simulators.
+# With GLib's own allocator, QEMU 7 can hang in the child that starts the C compiler.
 if(CMAKE_CROSSCOMPILING)
   set(emulated cpu gemm map network ops rows threads tilec)
   list(JOIN emulated | any_emulated)
   add_custom_target(emulated_tests VERBATIM USES_TERMINAL
-    COMMAND ${CMAKE_COMMAND} -E env TILEWRIGHT_CC=${CMAKE_C_COMPILER} GTEST_FILTER=-*/interp*:*/sim*
+    COMMAND ${CMAKE_COMMAND} -E env TILEWRIGHT_CC=${CMAKE_C_COMPILER} GTEST_FILTER=-*/interp*:*/sim* G_SLICE=always-malloc
       ${CMAKE_CTEST_COMMAND} --parallel ${cores} --output-on-failure --tests-regex "^(${any_emulated})$")
   list(TRANSFORM emulated APPEND _test)
   add_dependencies(emulated_tests ${emulated} tilewright tilewright_shared)
