@@ -19,14 +19,17 @@ int elements_in_words(Isa isa, const Op& op) {
 
 DotForm form_of(Kernel& kernel, const Op& op) {
   if (b_in_parts(op) != nullptr) return DotForm::InnerProducts;
-  const bool has_words = elements_in_words(kernel.isa, op) > 1;
+  const int in_word = elements_in_words(kernel.isa, op);
+  const auto has_words_along_k = [&] { return in_word > 1 && axis_in_memory(kernel, op.operands[1]) == 0; };
   if (has_few_rows(op)) {
-    if (has_words && axis_in_memory(kernel, op.operands[1]) == 0) return DotForm::InnerProductsOfWords;
+    if (has_words_along_k()) return DotForm::InnerProductsOfWords;
     if (quickest_axis(kernel, op.operands[1]) == 0) return DotForm::InnerProducts;
   }
   const Shape& shape = op.result()->type.shape;
   const bool fills_tiles = shape[count(shape) - 2] % kTileSide == 0 && shape.back() % kTileSide == 0;
-  return has_words && fills_tiles && kernel.isa.has(Feature::Amx) ? DotForm::Tiles : DotForm::Vectors;
+  if (in_word > 1 && fills_tiles && kernel.isa.has(Feature::Amx)) return DotForm::Tiles;
+  const bool is_long = has_rows_for_long_words(shape[0], op.operands[0]->type.shape.back() / in_word);
+  return is_long && has_words_along_k() ? DotForm::InnerProductsOfWords : DotForm::Vectors;
 }
 
 /// f32 multiplies quicker than i32, and is exact while every sum stays within 2^24.

@@ -119,6 +119,15 @@ TEST_P(Words, Batches) {
         {Data::whole(378, -128, 127), Data::whole(1080, -128, 127), Data::blank(420)});
 }
 
+TEST_P(Words, OneRowAndSeveralBlocksOfRowsTakeInnerProductsToo) {
+  for (const auto& [type, rows, depth] : {std::tuple(kBrain, 1, 96), {kBrain, 12, 1024}, {kSigned, 16, 2048}}) {
+    const std::string source = product(type, type, depth, 0, rows, 24);
+    const std::string remarks = remarks_of(check(source, {2, 5, 1}, operands(type, type, rows + 5, true, true)));
+    if (cpu::elements_in_word(GetParam(), type.least == kSigned.least ? i8 : bf16) == 1) continue;
+    EXPECT_THAT(remarks, HasSubstr("as inner products")) << type.name;
+  }
+}
+
 TEST_P(Words, FewRowsOfAMayLieAcross) {
   check(product(kSigned, kSigned, 150, 0, 3), {2, 2, 1}, operands(kSigned, kSigned, 4, false, true));
 }

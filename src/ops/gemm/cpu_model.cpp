@@ -30,13 +30,17 @@ constexpr double kSharingSeconds = 0.35e-9;
 constexpr GemmTile kSharingTile{192, 256, 128};
 
 /// For so few rows B is not packed, and the sums are added in another order than in any other tile.
-bool has_inner_products(const GemmTile& tile) { return tile.m <= cpu::kMostInnerProductRows; }
+bool has_inner_products(const GemmProblem& problem, const GemmTile& tile) {
+  return tile.m <= cpu::kMostInnerProductRows ||
+         (problem.elements_in_word() > 1 && cpu::has_rows_for_long_words(tile.m, tile.k / problem.elements_in_word()));
+}
 
 std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
   constexpr int kLeastDepth = 128;
-  constexpr int kMostRows = 32;
+  // Each tile of rows unpacks the weights anew, which is dearest where they must be scaled and then rounded.
+  const int most_rows = !problem.weights ? 32 : (problem.weights->scale ? cpu::kMostInnerProductRows : 16);
   const bool suits = problem.k >= kLeastDepth && !problem.is_row_invariant && !problem.is_asked_to_split &&
-                     !problem.block_scales && problem.m <= kMostRows * (problem.group_sizes ? problem.batches() : 1) &&
+                     !problem.block_scales && problem.m <= most_rows * (problem.group_sizes ? problem.batches() : 1) &&
                      !must_repack(problem, problem.b) && feed_of(problem, problem.b) == Feed::Crosswise;
   if (!suits) return {};
   // Long steps read B in long runs. Where there is nothing to unpack, it pays more to keep A in the first-level cache.
@@ -44,7 +48,9 @@ std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
   const int step = problem.k <= 1024 ? 1024 : 4096;
   if (problem.weights) return {{1, 64, step}, {cpu::kMostInnerProductRows, 64, step}};
   const int in_word = problem.elements_in_word();
-  return {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
+  std::vector<GemmTile> tiles = {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
+  if (in_word > 1 && !cpu::host_isa().has(cpu::Feature::Amx)) tiles.push_back({16, 64, 1024 * in_word});
+  return tiles;
 }
 
 /// It multiplies 16 vectors of words in a cycle, where a core otherwise takes two. This is not measured.
@@ -73,7 +79,8 @@ class Estimator {
     const int vector_bytes = cpu::register_bytes(cpu::host_isa());
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
-      if (has_inner_products(tile)) return kProgramSeconds + columns * inner_products_seconds(depth, lanes);
+      if (has_inner_products(problem_, tile))
+        return kProgramSeconds + columns * inner_products_seconds(rows, depth, lanes);
       const double products = rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes /
                               problem_.elements_in_word() / (uses_amx(problem_) ? kGainOfAmx : 1);
       // What lies outside the matrix is filled with zeros, for a part of the cost.
@@ -97,12 +104,14 @@ class Estimator {
  private:
   static double mean_of(double length, double tiles) { return length / std::max(1.0, tiles); }
 
-  /// For one column of B, by all the tile's rows.
-  double inner_products_seconds(double depth, double lanes) const {
+  /// For one column of B, by those rows and the rest of their blocks.
+  double inner_products_seconds(double rows, double depth, double lanes) const {
+    const int block = std::min(config_.tile.m, cpu::kMostInnerProductRows);
     const double vectors = depth / lanes / (problem_.weights ? 1 : problem_.elements_in_word());
     const double to_fetch = problem_.weights ? kUnpackingSeconds : kVectorProductSeconds;
     return vectors * to_fetch +
-           config_.tile.m * (vectors * kVectorProductSeconds + std::ceil(depth / config_.tile.k) * kSumOfLanesSeconds);
+           std::ceil(rows / block) * block *
+               (vectors * kVectorProductSeconds + std::ceil(depth / config_.tile.k) * kSumOfLanesSeconds);
   }
 
   /// Counts the repacking, and returns what each element then costs a program.
@@ -145,7 +154,7 @@ class CpuModel final : public CostModel {
   bool is_worth_weighing(const GemmProblem& problem, const GemmConfig& config) const override {
     const bool shares_a = config.repacks_a && !must_repack(problem, problem.a);
     const bool shares_b = config.repacks_b && !must_repack(problem, problem.b);
-    if (has_inner_products(config.tile) && (shares_a || config.repacks_b)) return false;
+    if (has_inner_products(problem, config.tile) && (shares_a || config.repacks_b)) return false;
     // A program copies contiguous rows of A for less than it would cost to fetch them from a shared copy.
     if (config.splits_last_wave || (shares_a && feed_of(problem, problem.a) == Feed::Best)) return false;
     return (!shares_a && !shares_b) || (config.tile.m == kSharingTile.m && config.repacks_b);
