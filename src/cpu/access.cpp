@@ -173,6 +173,8 @@ std::optional<Body::Place> Body::locate(const ir::Op& op, const analysis::Access
 /// Lanes that are off get any value.
 Expr Body::load_repeated(DType type, const Place& place, const Expr& mask) {
   const int run = lanes_ / count(place.runs);
+  // With many runs, another axis may be the better one.
+  findings_.goes_lane_by_lane |= count(place.runs) > 2;
   Expr loaded;
   for (int number = 0; number < count(place.runs); ++number) {
     std::string element = call("load_repeated", type, lanes_, {place.runs[number]});

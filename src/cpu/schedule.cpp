@@ -74,7 +74,7 @@ void Schedule::plan(const Block& block) {
       place(op, cursor, effects);
       continue;
     }
-    if (op.kind == OpKind::Reshape && !tiles_[op.result()->id].data && !tiles_[op.result()->id].address) continue;
+    if (is_read_through(op)) continue;
     if (is_control_flow(op)) {
       for (const Block* region : op.regions) plan(*region);
     }
@@ -90,6 +90,12 @@ void Schedule::plan(const Block& block) {
     use_operands(op, &Tile::data, {.root = cursor, .once = fuses, .straight = fuses && is_one_nest});
     if (has_effects(op)) effects.push_back(cursor);
   }
+}
+
+/// A reshape whose only user reads through it.
+bool Schedule::is_read_through(const Op& op) const {
+  if (op.kind != OpKind::Reshape || op.result()->type.is_scalar()) return false;
+  return !tiles_[op.result()->id].data && !tiles_[op.result()->id].address;
 }
 
 void Schedule::place(const Op& op, int position, const std::vector<int>& effects) {

@@ -50,6 +50,7 @@ class Schedule {
 
   void measure(const ir::Op& op);
   void plan(const ir::Block& block);
+  bool is_read_through(const ir::Op& op) const;
   void place(const ir::Op& op, int position, const std::vector<int>& effects);
   void pass_through(const ir::Op& op, Role role);
   void use_operands(const ir::Op& op, Role role, const Use& by);

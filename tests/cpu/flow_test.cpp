@@ -57,6 +57,15 @@ TEST_P(Flow, BranchesAndOpenEndedLoopsYieldTiles) {
         {6, 1, 1}, {Data::blank(6 * 21), Data::whole(21)});
 }
 
+TEST_P(Flow, ALoadThatBecomesAScalarIsNotDelayedPastAStore) {
+  check(R"(__global__ void k(int* out, int* x) {
+    int before[1] = *(x + 0 ... 1);
+    *x = 9;
+    *out = reshape(before + 1);
+  })",
+        {1, 1, 1}, {Data::blank(1), Data::whole(1)});
+}
+
 TEST_P(Flow, ALoadIsNotDelayedPastALoopThatStores) {
   check(R"(__global__ void k(int* out, int* x, int n) {
     int before[20] = *(x + 0 ... 20);
