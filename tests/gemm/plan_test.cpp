@@ -33,6 +33,20 @@ TEST_P(GemmPlans, AFewRowsMeetLongColumns) {
   }
 }
 
+TEST(GemmPlansOnCpu, EveryCandidateForFewRowsCanBeAskedFor) {
+  const Device cpu = Device::cpu();
+  for (const DType type : {bf16, i8}) {
+    const Data a(cpu, type, {1, 4500}), b(cpu, type, {4500, 70}, {.by_columns = true});
+    Data d(cpu, type == i8 ? i32 : f32, {1, 70});
+    const GemmPlan plan(cpu, d, a, b);
+    EXPECT_EQ(plan.config().tile.m, 1);
+    plan.launch(cpu);
+    expect_product(d, a, b);
+    for (const GemmConfig& config : plan.candidates())
+      EXPECT_EQ(GemmPlan(cpu, d, a, b, {.config = config}).config().tile, config.tile);
+  }
+}
+
 TEST_P(GemmPlans, SplitsOnlyTheLastWave) {
   const std::int64_t m = 64 * (device().multiprocessors() + 1) - 3;
   const Data a(device(), bf16, {m, 200}), b(device(), bf16, {200, 56}, {.by_columns = true});

@@ -43,12 +43,12 @@ std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
                      !problem.block_scales && problem.m <= most_rows * (problem.group_sizes ? problem.batches() : 1) &&
                      !must_repack(problem, problem.b) && feed_of(problem, problem.b) == Feed::Crosswise;
   if (!suits) return {};
-  // Long steps read B in long runs. Where there is nothing to unpack, it pays more to keep A in the first-level cache.
-  // Each program widens a whole step of A, so a short k gets a short one.
+  // Long steps read B in long runs. But each program widens a whole step of A, so a short k gets a short one.
   const int step = problem.k <= 1024 ? 1024 : 4096;
   if (problem.weights) return {{1, 64, step}, {cpu::kMostInnerProductRows, 64, step}};
+  // With nothing to unpack, it pays more to keep the rows of A near.
   const int in_word = problem.elements_in_word();
-  std::vector<GemmTile> tiles = {{1, 64, 4096 * in_word}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
+  std::vector<GemmTile> tiles = {{1, 64, 4096}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
   if (in_word > 1 && !cpu::host_isa().has(cpu::Feature::Amx)) tiles.push_back({16, 64, 1024 * in_word});
   return tiles;
 }
