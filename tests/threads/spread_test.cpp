@@ -1,5 +1,6 @@
 #include "runtime/host/spread.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <omp.h>
 
