@@ -33,7 +33,8 @@ bool is_vector(List list) {
 }
 
 bool are_parts(List parts, List whole) {
-  if (parts.size() < 2 || !(are(whole, {u32}) || (are(whole, {u64}) && parts.size() == 2))) return false;
+  const bool is_pair = parts.size() == 2 && (are(whole, {u16}) || are(whole, {u64}));
+  if (parts.size() < 2 || !(are(whole, {u32}) || is_pair)) return false;
   return std::all_of(parts.begin(), parts.end(), [&](const Operand& part) {
     return part.type != boolean && size_of(part.type) * count(parts) == size_of(whole[0].type);
   });

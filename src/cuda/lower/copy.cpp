@@ -54,7 +54,7 @@ class CopyLowering {
     const bool is_affine = shared_.is_vector() || (access.offset.stride(0) && access.offset.stride(1));
     const bool is_usual = feed_.use == Feed::Use::Always;
     const int unrolled = is_usual && !schedule_.has_producer() ? 16 : (is_usual && !is_affine ? 8 : 4);
-    const Layout layout = layout_for(feed_.vectors.length, unrolled);
+    const Layout layout = layout_for(feed_.vectors.length, std::max(unrolled, feed_.rows.length));
     // Each thread copies its own elements either way, so threads may part here.
     emitter_.branch(
         is_as_planned(access, layout), [&] { emitter_.for_each_step(layout, [&] { asynchronously(access, layout); }); },
@@ -76,7 +76,8 @@ class CopyLowering {
   }
 
   Operand is_as_planned(const analysis::Access& access, const Layout& layout) {
-    if (!feed_.vectors.is_tested) return lowering_.holds(feed_.vectors.provisos);
+    if (!feed_.vectors.is_tested)
+      return emitter_.both(lowering_.holds(feed_.vectors.provisos), lowering_.holds(feed_.rows.provisos));
     const Operand all = emitter_.variable(kTrue);
     emitter_.for_each_step(layout, [&] {
       const Operand here = GlobalAccess(lowering_, access, layout, feed_.vectors).is_as_planned();
@@ -85,8 +86,14 @@ class CopyLowering {
     return all;
   }
 
+  /// The bits of an index that count the rows of a run.
+  Index within_row_run() const {
+    return feed_.rows.length > 1 ? shared_.space.at(1 - shared_.inner_axis, feed_.rows.length - 1) : 0;
+  }
+
   Layout whole_layout(int run) const {
-    Layout layout = blocked_layout(shared_.space.shape(), shared_.inner_axis, run, lowering_.role.warps);
+    Layout layout =
+        blocked_layout(shared_.space.shape(), shared_.inner_axis, run, lowering_.role.warps, -1, within_row_run());
     if (!feed_.vectors.is_shifted) return layout;
     // Rows that are a vector's length apart have one skew, so warps take neighbouring rows and lanes distant ones.
     const Index rows = layout.space.mask(1 - shared_.inner_axis);
@@ -114,7 +121,12 @@ class CopyLowering {
     SharedAccess to(emitter_, layout, shared_.offset, in_.other->type.storage(), destination_,
                     SharedAccess::Purpose::Write, kFalse);
     for (const Index first : from.vectors()) {
-      const Address source = from.address(first);
+      Address source = from.address(first & ~within_row_run());
+      if (feed_.rows.length > 1) {
+        const int row = shared_.space.coordinate(first & within_row_run(), 1 - shared_.inner_axis);
+        source.base =
+            emitter_.apply(Fn::Add, source.base, lowering_.evaluate(feed_.rows.pitch * (row * shared_.element_bytes)));
+      }
       const Address target = to.address(first);
       const Operand live_bytes =
           emitter_.cast(emitter_.apply(Fn::Mul, from.live_length(first), shared_.element_bytes), u32);

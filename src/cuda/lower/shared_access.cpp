@@ -15,7 +15,6 @@ SharedAccess::SharedAccess(Emitter& emitter, const Layout& layout, BitMap offset
   for (; bytes < 16 && owner_of(bytes, layout.register_bits()) != 0; bytes *= 2) {
     group_.push_back(owner_of(bytes, layout.register_bits()));
   }
-  if (bytes < 4) group_.clear();
 
   Layout addressing = layout;
   const bool has_instruction =

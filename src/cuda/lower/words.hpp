@@ -11,7 +11,7 @@ inline DType memory_type(DType type) { return type == boolean ? u8 : type; }
 struct Words {
   Words(DType element_type, int length)
       : element(element_type),
-        type(length > 1 && size_of(element) < 4 ? u32 : memory_type(element)),
+        type(length > 1 && size_of(element) < 4 ? (length * size_of(element) < 4 ? u16 : u32) : memory_type(element)),
         number(length * size_of(element) / size_of(type)) {}
 
   Operands pack(Emitter& emitter, Operands elements) const;

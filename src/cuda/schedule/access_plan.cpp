@@ -10,11 +10,27 @@ using analysis::IndexAnalysis;
 using analysis::Poly;
 using analysis::Proviso;
 
+/// A shorter one saves less than its test costs.
+constexpr int kShortestRowRun = 8;
+
 bool masks_whole_runs(IndexAnalysis& analysis, const Access& access, int axis, int length,
                       std::vector<Proviso>& provisos) {
   const auto& others = access.mask.others;
   return std::all_of(others.begin(), others.end(),
                      [&](const auto& other) { return analysis.is_constant(Poly(other), axis, length, &provisos); });
+}
+
+std::optional<RowRuns> runs_of_length(IndexAnalysis& analysis, const Access& access, int axis, int length) {
+  RowRuns runs{length};
+  if (!analysis.is_constant(Poly(access.base), axis, length, &runs.provisos)) return std::nullopt;
+  for (analysis::Term term : access.offset.terms()) {
+    if (analysis.is_constant(Poly({term}), axis, length, &runs.provisos)) continue;
+    const Poly index(term.factors.back());
+    term.factors.pop_back();
+    if (!term.is_uniform() || !analysis.is_contiguous(index, axis, length, &runs.provisos)) return std::nullopt;
+    runs.pitch = runs.pitch + Poly({term});
+  }
+  return runs;
 }
 
 }  // namespace
@@ -72,6 +88,15 @@ VectorPlan plan_load(IndexAnalysis& analysis, const Access& access, const ir::Sh
                       analysis.is_constant(Poly(access.base), plan.axis, length, nullptr) &&
                       masks_whole_runs(analysis, access, plan.axis, length, provisos) && provisos.empty();
   return shifts ? VectorPlan{plan.axis, length, {}, true} : plan;
+}
+
+RowRuns plan_row_runs(IndexAnalysis& analysis, const Access& access, const ir::Shape& shape, int axis, int limit) {
+  if (access.offset.stride(axis) && access.base.is_scalar()) return {};
+  for (int length = limit; length >= kShortestRowRun; length /= 2) {
+    if (shape[axis] % length != 0) continue;
+    if (const std::optional<RowRuns> runs = runs_of_length(analysis, access, axis, length)) return *runs;
+  }
+  return {};
 }
 
 int longest_atomic(const ir::Op& atomic, const Target& target) {

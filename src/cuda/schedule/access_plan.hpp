@@ -18,6 +18,13 @@ struct VectorPlan {
   bool is_tested = false;
 };
 
+/// Gathered rows that come in runs, as the rows of a page do. One lookup then serves a whole run.
+struct RowRuns {
+  int length = 1;
+  analysis::Poly pitch;  ///< In elements, from each row of a run to the next.
+  std::vector<analysis::Proviso> provisos;
+};
+
 int element_bytes(const analysis::Access& access);
 
 /// The axis along which the access moves through memory in the smallest steps.
@@ -30,6 +37,10 @@ VectorPlan plan_vectors(analysis::IndexAnalysis& analysis, const analysis::Acces
 /// The same for a load that is not volatile, whose vectors of narrow elements need not be aligned.
 VectorPlan plan_load(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
                      int limit);
+
+/// The longest runs along `axis`, of at most `limit` rows. Their length is 1 unless the rows are gathered in long ones.
+RowRuns plan_row_runs(analysis::IndexAnalysis& analysis, const analysis::Access& access, const ir::Shape& shape,
+                      int axis, int limit);
 
 /// The most elements that one instruction of that atomic takes.
 int longest_atomic(const ir::Op& atomic, const Target& target);

@@ -14,6 +14,9 @@ using namespace ir;
 /// The others are for stores, and for the pieces of tiles at an edge.
 constexpr int kMaxLoadMaps = kMaxTensorMaps * 3 / 4;
 
+/// A thread's copies of a run are unrolled.
+constexpr int kLongestRowRun = 16;
+
 // What a producer's threads need: to issue TMA, for cp.async or a few loads, and for many loads in flight.
 constexpr int kRegistersForTma = 40;
 constexpr int kRegistersForCopies = 56;
@@ -50,7 +53,13 @@ std::string plan_for_threads(Role& role, const Op& copy, const OperandLayout& la
   const std::string why_not = explain_no_async(role.analysis, access, plan, in.other);
   feed.is_async = why_not.empty();
   if (!feed.is_async) return "plain loads, because " + why_not;
-  return fmt::format("cp.async, {} bytes a thread{}{}", bytes,
+  if (feed.use == Feed::Use::Always && !plan.is_tested && count(shape) == 2) {
+    const int vectors_of_thread = shape[0] * shape[1] / plan.length / (role.warps * kLanes);
+    const int limit = std::bit_floor<unsigned>(std::min(vectors_of_thread, kLongestRowRun));
+    feed.rows = plan_row_runs(role.analysis, access, shape, 1 - plan.axis, limit);
+  }
+  return fmt::format("cp.async, {} bytes a thread{}{}{}", bytes,
+                     feed.rows.length > 1 ? fmt::format(", with one lookup for {} rows", feed.rows.length) : "",
                      plan.is_tested ? ", where a test finds them aligned" : "",
                      why_short.empty() ? "" : ", no more because " + why_short);
 }

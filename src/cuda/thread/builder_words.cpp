@@ -154,6 +154,13 @@ std::optional<Operand> Builder::repack(const Operands& parts) {
   const auto round_pair = [&](int i, DType word) {
     return numbered({.opcode = Opcode::CastPair, .in = {origins[i].a, origins[i + 1].a}, .type = type}, word);
   };
+  if (first.kind == Origin::Kind::Rounded && type == f16 && target_.has_fp8) {
+    for (const DType narrow : {e4m3, e5m2}) {
+      const std::optional<Operand> low = narrow_form(first.a, narrow);
+      const std::optional<Operand> high = narrow_form(origins[1].a, narrow);
+      if (low && high) return numbered({.opcode = Opcode::WidenPair, .in = {pack({*low, *high})}, .type = narrow}, u32);
+    }
+  }
   if (first.kind == Origin::Kind::Rounded && is_half(type)) return round_pair(0, u32);
   if (first.kind == Origin::Kind::Rounded && target_.has_fp8) return pack({round_pair(0, u16), round_pair(2, u16)});
   return std::nullopt;
