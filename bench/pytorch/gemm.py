@@ -182,7 +182,7 @@ def rows() -> Iterator[Row]:
     yield row("int4 weights, 16 x 14336 x 4096", 1.8, int4_weights, 16, 14336, 4096)
     kinds = {"bf16": (torch.bfloat16, False), "int8": (torch.int8, False), "bf16, int4 weights": (torch.bfloat16, True)}
     for (name, kind), (m, n, k) in itertools.product(
-        kinds.items(), [(2048, 2048, 2048), (16, 4096, 4096), (1, 4096, 4096)]
+        kinds.items(), [(4096, 4096, 4096), (16, 4096, 4096), (1, 4096, 4096)]
     ):
         yield Row(f"gemm {name}, NT {m} x {n} x {k}", "cpu", None, functools.partial(on_cpu, m, n, k, *kind))
 
