@@ -46,12 +46,6 @@ def forward(device: str, shape: tuple[int, ...], causal: bool) -> Contest:
     return Contest([ours], [peer], "PyTorch", flops(q, causal) / 1e9, "GFLOP/s")
 
 
-def flash_backward(d_o: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> Gradients:
-    aten = torch.ops.aten
-    kept = aten._scaled_dot_product_flash_attention(q, k, v, 0.0, causal)
-    return partial(aten._scaled_dot_product_flash_attention_backward, d_o, q, k, v, *kept[:6], 0.0, causal, *kept[6:8])
-
-
 def cudnn_backward(d_o: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> Gradients:
     aten = torch.ops.aten
     o, log_sum_exp, *lengths, seed, offset, _ = aten._scaled_dot_product_cudnn_attention(
@@ -61,10 +55,7 @@ def cudnn_backward(d_o: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch
     return partial(aten._scaled_dot_product_cudnn_attention_backward, d_o, q, k, v, *kept, 0.0, causal)
 
 
-BACKWARD_PEERS = {"cuDNN": cudnn_backward, "FlashAttention-2": flash_backward}
-
-
-def backward(shape: tuple[int, ...], causal: bool, peer_name: str, room: int = 0) -> Contest:
+def backward(shape: tuple[int, ...], causal: bool, room: int) -> Contest:
     """Autograd would run on a stream that is not being captured, so both sides are called directly."""
     q, k, v, d_o = (normal("cuda", *shape) for _ in range(4))
     native = tw._core.attention
@@ -73,10 +64,10 @@ def backward(shape: tuple[int, ...], causal: bool, peer_name: str, room: int = 0
     )
     o, log_sum_exp = native.forward(q, k, v, settings, True, None)
     ours = partial(native.backward, d_o, None, o, log_sum_exp, q, k, v, settings)
-    peer = BACKWARD_PEERS[peer_name](d_o, q, k, v, causal)
+    peer = cudnn_backward(d_o, q, k, v, causal)
     for got, wanted in zip(ours(), peer(), strict=True):
         check(got, wanted)
-    return Contest([ours], [peer], peer_name, 2.5 * flops(q, causal) / 1e12, "TFLOP/s")
+    return Contest([ours], [peer], "cuDNN", 2.5 * flops(q, causal) / 1e12, "TFLOP/s")
 
 
 def in_pages(k: torch.Tensor, v: torch.Tensor, page: int) -> tuple[list[torch.Tensor], dict[str, Any]]:
@@ -153,21 +144,14 @@ def prefill(page: int) -> Contest:
 
 LARGE = (4, 16, 4096, 128)
 ROWS = [
-    Row("forward 4x16x4096x128", "cuda", 0.85, partial(forward, "cuda", LARGE, False)),
-    Row("forward 4x16x4096x128, causal", "cuda", 0.85, partial(forward, "cuda", LARGE, True)),
-    Row("forward 8x32x2048x64, causal", "cuda", None, partial(forward, "cuda", (8, 32, 2048, 64), True)),
+    Row("forward 4x16x4096x128", "cuda", 1.0, partial(forward, "cuda", LARGE, False)),
+    Row("forward 4x16x4096x128, causal", "cuda", 1.0, partial(forward, "cuda", LARGE, True)),
+    Row("forward 8x32x2048x64, causal", "cuda", 1.0, partial(forward, "cuda", (8, 32, 2048, 64), True)),
+    Row("forward 32x16x512x64", "cuda", 1.0, partial(forward, "cuda", (32, 16, 512, 64), False)),
     Row("forward 2x8x4000x256", "cuda", None, partial(forward, "cuda", (2, 8, 4000, 256), False)),
     *(
-        Row(f"backward {name}", "cuda", target if peer != "cuDNN" else None, partial(backward, shape, causal, peer))
-        for peer in BACKWARD_PEERS
-        for name, shape, causal, target in (
-            ("4x16x4096x128", LARGE, False, 0.9),
-            ("4x16x4096x128, causal", LARGE, True, 0.9),
-            ("8x32x2048x64, causal", (8, 32, 2048, 64), True, None),
-        )
-    ),
-    *(
-        Row(f"backward {name}, five products", "cuda", 0.97, partial(backward, shape, causal, "cuDNN", 512 << 20))
+        Row(f"backward {name}{way}", "cuda", 0.97, partial(backward, shape, causal, room))
+        for way, room in (("", 0), (", five products", 512 << 20))
         for name, shape, causal in (
             ("4x16x4096x128", LARGE, False),
             ("4x16x4096x128, causal", LARGE, True),

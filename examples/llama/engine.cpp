@@ -123,6 +123,11 @@ void Engine::write_inputs(std::span<Sequence* const> chosen, Shape shape) {
   }
 }
 
+void Engine::run_graph(int times) const {
+  for (int time = 0; time < times; ++time) last_graph_->launch(stream_);
+  stream_.synchronize();
+}
+
 std::vector<Token> Engine::step() {
   admit();
   const auto unread = [](const Sequence& sequence) { return std::ssize(sequence.tokens) - sequence.cached; };
@@ -133,11 +138,10 @@ std::vector<Token> Engine::step() {
   if (chosen.empty()) return {};
   const std::int64_t fresh = std::min(unread(*chosen[0]), limits_.chunk);
   const Shape shape = shape_for(std::ssize(chosen), fresh);
-  const tw::Graph& graph = graph_for(shape);
+  last_graph_ = &graph_for(shape);
   for (Sequence* sequence : chosen) sequence->cached += fresh;
   write_inputs(chosen, shape);
-  graph.launch(stream_);
-  stream_.synchronize();
+  run_graph(1);
 
   std::vector<Token> made;
   const auto* choice = static_cast<const Choice*>(choices_.host.data());

@@ -75,6 +75,7 @@ class Engine {
   Mirrored integers_, draws_, choices_;
   std::vector<tw::Tensor> workspaces_;
   std::map<Shape, tw::Graph> graphs_;
+  const tw::Graph* last_graph_ = nullptr;
   std::vector<int> free_pages_;
   std::list<Sequence> waiting_, running_;
   int requests_ = 0;

@@ -11,7 +11,9 @@ constexpr const char* kKernels =
 #include "kernels.inc"
     ;
 
-tw::Module parse_kernels(const Config& config, tw::DType type, const Limits& limits) {
+tw::Module parse_kernels(tw::Device device, const Config& config, tw::DType type, const Limits& limits) {
+  // Hopper spreads a long tile over a cluster of blocks.
+  const int longest_piece = device.compute_capability() == 90 ? 131072 : 16384;
   return tw::Module::parse(kKernels,
                            {{"TYPE", type},
                             {"VOCABULARY", config.vocabulary},
@@ -21,7 +23,8 @@ tw::Module parse_kernels(const Config& config, tw::DType type, const Limits& lim
                             {"HEAD_SIZE", config.head_size},
                             {"PAIRS_ARE_NEIGHBOURS", config.pairs_are_neighbours},
                             {"PAGE", limits.page_size},
-                            {"PAGES", limits.pages_in_context()}},
+                            {"PAGES", limits.pages_in_context()},
+                            {"LONGEST_PIECE", longest_piece}},
                            "kernels.tc");
 }
 
@@ -100,7 +103,7 @@ Model::Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType t
              bool prefetches)
     : config_(checkpoint.config),
       prefetches_(prefetches),
-      module_(parse_kernels(config_, type, limits)),
+      module_(parse_kernels(stream.device(), config_, type, limits)),
       embed_(module_.kernel("embed")),
       rotate_and_append_(module_.kernel("rotate_and_append", {.num_warps = 8, .dependent_launch = true})),
       sample_(module_.kernel("sample", {.num_warps = 16, .dependent_launch = true})),

@@ -81,9 +81,11 @@ struct KernelOptions {
   /// A hint: from Hopper on, the kernel is started while the one before it in the stream ends, and lets the next start
   /// likewise. Each waits before its first access, so results are the same. A profiler counts that wait as its time.
   bool dependent_launch = false;
-  /// A hint: the pointer parameters whose memory the kernel before does not write, such as weights. The launch is then
-  /// dependent, and prefetches its first tiles of them into L2 before it waits. If that is untrue, only speed suffers.
+  /// A promise: the pointer parameters whose memory no unfinished work on the stream writes, such as weights. The launch
+  /// is then dependent, and starts its first loads from them before it waits.
   std::vector<std::string> constant_tensors;
+  /// A hint for a kernel that is not persistent: it takes so few registers that this many blocks fit a multiprocessor.
+  int min_blocks = 0;
 };
 
 struct Parameter {

@@ -102,6 +102,9 @@ class IndexAnalysis {
   /// The parameter that a scalar atom is, if it is one.
   std::optional<int> parameter(const Atom& atom) const;
 
+  /// The parameters that a pointer may come from, as Provenance has them.
+  std::vector<int> origins(const ir::Value* pointer) { return provenance_of(pointer).origins(pointer); }
+
   /// False only if accesses through the two pointer values cannot touch the same byte.
   bool may_alias(const ir::Value* first, const ir::Value* second);
 

@@ -1,5 +1,6 @@
 #include "ops/epilogue.hpp"
 #include "ops/expression.hpp"
+#include "ops/map/reduce.hpp"
 #include "ops/matrices.hpp"
 #include "ops/views.hpp"
 #include "support/bits.hpp"
@@ -133,7 +134,7 @@ void EpilogueLaunch::finish(const Stream& stream, const Scratch& scratch) const 
       continue;
     }
     for (int part = 0; part < parts_in(partial.type); ++part) {
-      reduce(stream, part_of(results, part), *output.reduction, part_of(terms, part), options);
+      reduce_as_sequel(stream, part_of(results, part), *output.reduction, part_of(terms, part), options);
     }
   }
 }

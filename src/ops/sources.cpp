@@ -38,11 +38,11 @@ void gather(std::string_view name, const std::string& generated, std::vector<Sou
 
 runtime::Key key_of(const LibraryKernel& wanted) {
   const auto& [file, name, constants, generated, num_warps, num_stages, fuse_multiply_add, num_blocks, assumes_nothing,
-               dependent_launch, constant_tensors, schedule] = wanted;
+               dependent_launch, constant_tensors, schedule, min_blocks, is_sequel] = wanted;
   runtime::Key key;
   for (const std::string_view text : {file, name, std::string_view(generated)}) key.add_text(text);
   for (const int option : {num_warps, num_stages, int{fuse_multiply_add}, num_blocks, int{assumes_nothing},
-                           int{dependent_launch}, schedule, count(constant_tensors)})
+                           int{dependent_launch}, schedule, min_blocks, int{is_sequel}, count(constant_tensors)})
     key.add(option);
   for (const std::string& tensor : constant_tensors) key.add_text(tensor);
   for (const NamedConstant& constant : constants) {
@@ -53,7 +53,7 @@ runtime::Key key_of(const LibraryKernel& wanted) {
 }
 
 std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
-  Access::ModuleState module{.constants = wanted.constants, .is_users = false};
+  Access::ModuleState module{.constants = wanted.constants, .is_users = false, .is_sequel = wanted.is_sequel};
   gather(wanted.file, wanted.generated, module.files_in_memory);
   module.source = std::move(module.files_in_memory.front());
   module.files_in_memory.erase(module.files_in_memory.begin());
@@ -64,7 +64,8 @@ std::shared_ptr<const Access::KernelState> parse(const LibraryKernel& wanted) {
                                                   .num_blocks = wanted.num_blocks,
                                                   .schedule = wanted.schedule,
                                                   .dependent_launch = wanted.dependent_launch,
-                                                  .constant_tensors = wanted.constant_tensors});
+                                                  .constant_tensors = wanted.constant_tensors,
+                                                  .min_blocks = wanted.min_blocks});
   auto state = std::make_shared<Access::KernelState>(Access::state(kernel));
   state->assumes_nothing = wanted.assumes_nothing;
   return state;

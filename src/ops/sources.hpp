@@ -21,6 +21,9 @@ struct LibraryKernel {
   bool dependent_launch = false;
   std::vector<std::string> constant_tensors;
   int schedule = kUsualSchedule;  ///< The operators choose their tiles for a known one.
+  int min_blocks = 0;
+  /// It ends what the kernel before it began, so the kernel after it may start at once. It is a dependent launch.
+  bool is_sequel = false;
 };
 
 /// Parsed on first use, and kept by the context.

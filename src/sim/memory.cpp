@@ -131,7 +131,8 @@ int shared_offset(const Warp& warp, Bits address, int bytes, int alignment) {
 }
 
 std::uint8_t* global_pointer(const Warp& warp, Bits address, int bytes, int alignment) {
-  if (overlaps_earlier_kernel(warp))
+  if (overlaps_earlier_kernel(warp)) warp.launch.counters.early_loads.push_back(address);
+  if (overlaps_earlier_kernel(warp) && !warp.instr().may_start_early)
     warp.fail("an access to global memory comes before the wait for the earlier kernel");
   constexpr Window kUserSpace{4096, Bits{1} << 56};
   const auto holds = [&](const Window& window) {

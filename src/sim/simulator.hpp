@@ -39,6 +39,7 @@ struct Counters {
   std::int64_t memory_waits = 0;
   /// The addresses that were prefetched into L2 while the earlier kernel might still run.
   std::vector<Bits> early_prefetches;
+  std::vector<Bits> early_loads;  ///< Likewise.
 };
 
 /// Runs a launch on host memory. A race, a read of unwritten or unawaited shared memory, a misaligned access, a

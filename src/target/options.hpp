@@ -23,8 +23,12 @@ struct CodegenOptions {
   int path_of_arch = 0;          ///< Uses only what that GPU has too, as 120 for sm_120. 0 for all that the target has.
   int schedule = 0;              ///< A hint: the number of a GPU's candidate schedule. 0 leaves it to the cost model.
   bool dependent_launch = false;  ///< A hint: its start overlaps the kernel before it, and its end the one after.
-  /// A hint: the parameters whose first tiles a dependent launch prefetches before it waits.
+  /// The parameters that a dependent launch may read before it waits.
   std::vector<std::string> constant_tensors;
+  int min_blocks = 0;  ///< A hint: the blocks that the registers of a multiprocessor should suffice for.
+  /// A dependent launch lets the next kernel start before its own wait. That kernel may take all before this one for
+  /// ended, so this is only for a kernel that follows another of the same operator.
+  bool is_sequel = false;
 
   bool operator==(const CodegenOptions&) const = default;
 };

@@ -1,4 +1,4 @@
-// What a dependent launch prefetches before it waits for the kernel before it.
+// What a dependent launch loads and prefetches before it waits for the kernel before it.
 #include <gmock/gmock.h>
 
 #include <set>
@@ -20,11 +20,12 @@ using testing::IsEmpty;
 
 constexpr int kLineBytes = 128;
 
-/// The lines of `w` that were prefetched early, by their numbers.
+/// The lines of `w` that were fetched early, by their numbers.
 using Lines = std::set<std::int64_t>;
 
 struct Outcome {
-  Lines lines;
+  Lines lines;  ///< Into L2.
+  Lines loaded;
   std::string remarks;
   bool is_persistent;
 };
@@ -48,9 +49,10 @@ Outcome run_early(const std::string& source, Arguments arguments, const GridSize
   const cuda::Compiled compiled = cuda::compile(function, facts, options, 90);
   Outcome outcome{.is_persistent = compiled.plan.blocks_per_multiprocessor > 0};
   for (const Remark& remark : compiled.remarks) outcome.remarks += remark.text + "\n";
-  for (const Bits address :
-       sim::run(compiled.kernel, compiled.plan, grid, values, {.multiprocessors = 2}).early_prefetches)
-    outcome.lines.insert((static_cast<std::int64_t>(address) - arguments.at("w")) / kLineBytes);
+  const sim::Counters counters = sim::run(compiled.kernel, compiled.plan, grid, values, {.multiprocessors = 2});
+  const auto line_of = [&](Bits address) { return (static_cast<std::int64_t>(address) - arguments.at("w")) / kLineBytes; };
+  for (const Bits address : counters.early_prefetches) outcome.lines.insert(line_of(address));
+  for (const Bits address : counters.early_loads) outcome.loaded.insert(line_of(address));
   return outcome;
 }
 
@@ -91,13 +93,20 @@ std::string with_body(const std::string& body) {
          body + "\n}";
 }
 
+TEST(EarlyLoads, PassTheOthersThatComeFirst) {
+  const std::string source = with_body("float top = y[i][max]; y[own * 1024 + 1024 + i] = top * w[own * 1024 + i];");
+  const Outcome outcome = run_early(source, {{"n", 0}}, {2, 1, 1});
+  EXPECT_EQ(outcome.loaded, starts_of_rows(2, 32, 32));
+  EXPECT_THAT(outcome.lines, IsEmpty());
+}
+
 TEST(Prelude, FollowsBranchesOnWhatIsKnown) {
   const std::string source = with_body("if (own >= n) return; y[own * 1024 + i] += w[own * 1024 + i];");
   EXPECT_EQ(run_early(source, {{"n", 2}}, {3, 1, 1}).lines, starts_of_rows(2, 32, 32));
 }
 
 TEST(Prelude, TheBlocksOfAClusterShareATile) {
-  const std::string source = with_body("y[own] = w[own * 8192 + 0 ... 8192][+];");
+  const std::string source = with_body("if (own >= n) y[own] = w[own * 8192 + 0 ... 8192][+];");
   EXPECT_EQ(run_early(source, {{"n", 0}}, {2, 1, 1}, {.num_blocks = 4}).lines, starts_of_rows(2, 256, 256));
 }
 
@@ -118,9 +127,10 @@ TEST(Prelude, LeavesOutWhatMemoryDecides) {
                                      {"y[i] = i <= *table ? w[i] : 0;", "depends on memory"},
                                      {"if (*table == 0) y[i] = w[i];", "whether it runs"},
                                      {"for (int j = 0; j <= *table; ++j) y[i] += w[j * 1024 + i];", "whether it runs"},
-                                     {"y[i] = w[i * n];", "neighbours"}}) {
+                                     {"if (n > 0) y[i] = w[i * n];", "neighbours"}}) {
     const Outcome outcome = run_early(with_body(body), {{"n", 3}}, {1, 1, 1});
     EXPECT_THAT(outcome.lines, IsEmpty()) << body;
+    EXPECT_THAT(outcome.loaded, IsEmpty()) << body;
     EXPECT_THAT(outcome.remarks, HasSubstr(reason)) << body;
   }
 }
@@ -136,8 +146,18 @@ TEST(Prelude, ChangesNothingWhereALaunchCannotStartEarly) {
             source(90, {.cooperative = true}));
 }
 
+TEST(DependentLaunch, OnlyASequelAdmitsTheNextKernelBeforeItWaits) {
+  const ir::Function function = optimized(with_body("y[i] = w[i];"));
+  for (const bool is_sequel : {false, true}) {
+    Facts facts = facts_for(function, {});
+    const std::string source = cuda::thread::print(
+        cuda::compile(function, facts, {.dependent_launch = true, .is_sequel = is_sequel}, 90).kernel);
+    EXPECT_EQ(source.find("griddepcontrol.launch_dependents") < source.find("griddepcontrol.wait"), is_sequel);
+  }
+}
+
 TEST(Prelude, OneThatLoadsFailsTheVerifier) {
-  const std::string source = with_body("y[i] = w[i];");
+  const std::string source = with_body("if (n > 0) y[i] = w[i];");
   const ir::Function function = optimized(source);
   Facts facts = facts_for(function, {});
   const CodegenOptions options{.dependent_launch = true, .constant_tensors = {"w"}};
@@ -156,21 +176,23 @@ TEST(ConstantTensors, MustNamePointers) {
 class ConstantTensorsOn : public OnEachDevice {};
 TW_ON_EACH_DEVICE(ConstantTensorsOn);
 
-// Each launch reads what another program of the one before it wrote, and has prefetched that too soon.
-TEST_P(ConstantTensorsOn, AnUntrueHintChangesNoResult) {
+// Each launch reads what another program of the one before it wrote.
+TEST_P(ConstantTensorsOn, OtherLoadsStillWait) {
   const bool is_gpu = device().kind() == Device::Kind::Cuda;
   const int programs = is_gpu ? 64 : 2, rounds = is_gpu ? 500 : 2;
-  const Kernel kernel = Module::parse(R"(__global__ void k(int* to, const int* from) {
+  const Kernel kernel = Module::parse(R"(__global__ void k(int* to, const int* from, const int* steps) {
     int own = get_program_id(0), next = (own + 1) % get_num_programs(0);
-    to[own * 1024 + 0 ... 1024] = from[next * 1024 + 0 ... 1024] + 1;
+    to[own * 1024 + 0 ... 1024] = from[next * 1024 + 0 ... 1024] + steps[0 ... 1024];
   })")
-                            .kernel({}, {.constant_tensors = {"from"}});
+                            .kernel({}, {.constant_tensors = {"steps"}});
   const Stream stream = Stream::create(device());
   const Tensor even = Tensor::zeros(stream, i32, {programs * 1024}), odd = Tensor::zeros(stream, i32, even.shape());
+  const Tensor ones = Tensor::from(stream, std::vector<int>(1024, 1));
+  stream.synchronize();
   const auto chain = [&] {
     for (int round = 0; round < rounds; ++round) {
-      kernel.launch(stream, programs, odd, even);
-      kernel.launch(stream, programs, even, odd);
+      kernel.launch(stream, programs, odd, even, ones);
+      kernel.launch(stream, programs, even, odd, ones);
     }
   };
   chain();

@@ -4,6 +4,7 @@
 #include "cuda/compile.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/lowering.hpp"
+#include "tilewright/tilewright.hpp"
 
 namespace tw {
 namespace {
@@ -52,6 +53,17 @@ TEST_P(InRowLoops, ResultsAreThoseOfTheInterpreter) {
   };
   for (const Step& step : kSteps)
     EXPECT_EQ(outcome(device(), step.code), outcome(Device::named("interp"), step.code)) << step.code;
+}
+
+// That hint moves arithmetic down to its uses, which must not pass a change of what it reads.
+TEST_P(InRowLoops, AskingForBlocksChangesNoResult) {
+  const auto outcome = [&](const char* code, int min_blocks) {
+    const Tensor x = Tensor::filled(device(), i32, {7000}, Distribution::uniform(0, 1000, 0));
+    const Tensor y = Tensor::zeros(device(), i32, {7000}), picks = Tensor::zeros(device(), i32, {7});
+    Module::parse(over_rows(code)).kernel({}, {.min_blocks = min_blocks}).launch(device(), 2, y, x, picks, 7);
+    return y.to_vector<int>();
+  };
+  for (const Step& step : kSteps) EXPECT_EQ(outcome(step.code, 4), outcome(step.code, 0)) << step.code;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Products that prefetch B while the kernel before them ends.
+// Products that fetch B while the kernel before them ends.
 #include <gmock/gmock.h>
 
 #include <deque>
@@ -30,9 +30,9 @@ std::vector<Case> cases_on(Device device, std::deque<Data>& owners) {
   const auto add = [&](const char* name, int early_loads, const TensorView& d, DType type, const auto& b,
                        const GemmOptions& options) {
     const auto run = [=, a = matrix(type, {d.shape()[0], kK})](bool constant_b) {
-      GemmOptions hinted = options;
-      hinted.constant_b = constant_b;
-      gemm(device, d, a, b, hinted);
+      GemmOptions given = options;
+      given.constant_b = constant_b;
+      gemm(device, d, a, b, given);
     };
     cases.push_back({name, d, run, early_loads});
   };
@@ -91,20 +91,30 @@ TEST_P(GemmConstantBOn, ChangesNoBit) {
   }
 }
 
-// The hint is untrue here: each product adds 1 to the result of the one before, which is its B.
-TEST_P(GemmConstantBOn, AChainMayWriteItsOwnB) {
+// Each product must wait for its row, and for the total that a second kernel finishes.
+TEST_P(GemmConstantBOn, AChainKeepsItsOrder) {
   const bool is_gpu = device().kind() == Device::Kind::Cuda;
   const int rounds = is_gpu ? 200 : 1;
-  const std::int64_t side = is_gpu ? 512 : 64;
+  const std::int64_t side = is_gpu ? 2048 : 256;
   const Stream stream = Stream::create(device());
   const Tensor one = Tensor::filled(stream, f16, {side, side}, Distribution::identity());
-  const Tensor even = Tensor::zeros(stream, f16, one.shape()), odd = Tensor::zeros(stream, f16, one.shape());
-  for (int round = 0; round < rounds; ++round) {
-    gemm(stream, odd, one, even, {.epilogue = "acc + 1", .split_k = 1, .constant_b = true});
-    gemm(stream, even, one, odd, {.epilogue = "acc + 1", .split_k = 2, .constant_b = true});
+  const Tensor room = Tensor::empty(stream, u8, {8 << 20});
+  const Workspace workspace{room.data(), 8 << 20};
+  for (const std::int64_t rows : {1, 8}) {
+    const Tensor even = Tensor::zeros(stream, f16, {rows, side}), odd = Tensor::zeros(stream, f16, even.shape());
+    const Tensor top = Tensor::zeros(stream, f32, {rows, 1});
+    stream.synchronize();
+    Graph(stream, [&] {
+      for (int round = 0; round < rounds; ++round) {
+        gemm(stream, odd, even, one.transpose(),
+             {.epilogue = "acc + 1", .outputs = {{"acc + 2", top, Reduction::Max}}, .workspace = workspace, .constant_b = true});
+        gemm(stream, even, odd, one.transpose(),
+             {.epilogue = "(acc + 1 + top) / 2", .inputs = {{"top", top}}, .workspace = workspace, .constant_b = true});
+      }
+    }).launch(stream);
+    stream.synchronize();
+    EXPECT_THAT(even.to_vector<double>(), testing::Each(2 * rounds)) << rows;
   }
-  stream.synchronize();
-  EXPECT_THAT(even.to_vector<double>(), testing::Each(2 * rounds));
 }
 
 }  // namespace

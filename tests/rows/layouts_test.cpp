@@ -165,6 +165,10 @@ TEST_P(RowLayouts, EachTensorIsMisalignedItsOwnWay) {
 
 TEST_P(RowLayouts, RowsTakeACluster) { try_all(device(), {"cluster", f32, {3, 20001}, 1}, 3); }
 
+TEST_P(RowLayouts, LongRowsAreLoadedAgainForTheirGradients) {
+  for (const int width : {8200, 20000}) Trial(device(), {"again", bf16, {3, width}, 1}, 0).norm();
+}
+
 TEST_P(RowLayouts, RowsAreTooLongToHold) {
   try_all(device(), {"streamed", f64, {2, device().compute_capability() == 90 ? 131'101 : 20'011}, 1}, 7);
 }

@@ -89,10 +89,11 @@ void lower_persistent_prelude(KernelContext& context) {
       });
 }
 
-/// The next kernel is admitted only afterwards, since it may take the one before this for ended.
 void await_earlier_kernel(KernelContext& context) {
+  const Admission admission = context.schedule.admission;
+  if (admission == Admission::BeforeWait) context.emitter.emit({.opcode = Opcode::AdmitLaterKernel});
   context.emitter.emit({.opcode = Opcode::AwaitEarlierKernel});
-  if (context.schedule.is_dependent_launch) context.emitter.emit({.opcode = Opcode::AdmitLaterKernel});
+  if (admission == Admission::AfterWait) context.emitter.emit({.opcode = Opcode::AdmitLaterKernel});
 }
 
 void lower_roles(KernelContext& context) {
@@ -161,7 +162,9 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   kernel.name = first.function.name;
   kernel.arch = schedule.target.arch;
   kernel.threads = schedule.threads();
-  kernel.min_blocks = schedule.blocks_per_multiprocessor;
+  kernel.min_blocks = schedule.has_producer()
+                          ? schedule.blocks_per_multiprocessor
+                          : std::min(schedule.min_blocks, schedule.target.blocks_with(0, kernel.threads, 0));
   kernel.blocks = plan.blocks = schedule.blocks;
   plan.pairs = schedule.pairs;
   plan.may_start_early = schedule.has_producer() || schedule.is_dependent_launch;
@@ -190,6 +193,7 @@ void lower_kernel(const Schedule& schedule, thread::Kernel& kernel, LaunchPlan& 
   };
   thread::place_barriers(kernel, emitter.effects(), conflict, block_barrier(schedule));
   thread::optimize(kernel, schedule.load_budget);
+  if (schedule.min_blocks > 0 && !schedule.has_dots) thread::sink_arithmetic(kernel);
   if (schedule.blocks > 1) open_cluster(kernel);
 }
 

@@ -56,6 +56,8 @@ void emit_load(RoleLowering& lowering, const Op& op, const Operands& out, const 
                          .guard = guard,
                          .is_volatile = op.attrs.is_volatile,
                          .reads_constants = lowering.reads_constants(op),
+                         .may_start_early = reads_constant_tensor(lowering.context.schedule, lowering.role.function,
+                                                                  lowering.role.analysis, op),
                          .cache = op.attrs.cache,
                          .offset = where.offset});
 }

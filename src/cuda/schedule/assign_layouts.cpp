@@ -95,6 +95,18 @@ class LayoutAssigner {
       least = std::min(least, limit);
     });
     for (const auto& [key, limit] : limits) runs_[key] = std::min(runs_[key], limit.second);
+    if (!schedule_.has_dots) add_runs_of_folded_loads();
+  }
+
+  /// A matrix that is loaded for each of its users still comes in vectors for a fold, unless another access decides.
+  void add_runs_of_folded_loads() {
+    walk(role_.function.body(), [&](const Op& op) {
+      if (op.kind != OpKind::Load || op.result()->type.rank() != 2 || is_few(op.result()->type)) return;
+      const Shape& shape = op.result()->type.shape;
+      const auto other = runs_.lower_bound({shape, 0});
+      if (!folded_axes_.contains(shape) || (other != runs_.end() && other->first.first == shape)) return;
+      if (const VectorPlan plan = vectors_of(op); plan.length > 1) runs_[{shape, plan.axis}] = plan.length;
+    });
   }
 
   void trace_dots(const Op& op) {

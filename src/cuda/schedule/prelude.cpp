@@ -1,5 +1,5 @@
-// What a dependent launch does while the kernel before it still runs: it follows the program as far as it can without
-// reading memory, and prefetches the tiles that it meets. L2 is coherent, so this is right whatever that kernel writes.
+// Loads in loops, in branches and for dots cannot start while the kernel before still runs. So a dependent launch follows
+// the program as far as it can without reading memory, and prefetches those tiles into L2.
 #include <algorithm>
 
 #include "cuda/schedule/steps.hpp"
@@ -21,9 +21,8 @@ constexpr int kMostIterations = 16;
 
 class PreludePlanner : public Rewriter {
  public:
-  PreludePlanner(const Function& function, analysis::IndexAnalysis& analysis, const std::vector<std::string>& tensors,
-                 Remarks& remarks)
-      : Rewriter(function), analysis_(analysis), provenance_(function), tensors_(tensors), remarks_(remarks) {}
+  PreludePlanner(const Function& function, analysis::IndexAnalysis& analysis, Schedule& schedule)
+      : Rewriter(function), analysis_(analysis), schedule_(schedule) {}
 
  private:
   void rewrite_body() override {
@@ -109,6 +108,8 @@ class PreludePlanner : public Rewriter {
     if (!is_named(load)) return 0;
     if (!is_known(load.operands[0]) || !is_known(load.operands[1]))
       return pass_over(load, "its address or its mask depends on memory, or on an earlier iteration");
+    // `start_early_loads` moves the load itself.
+    if (!schedule_.has_dots && load.parent == &source().body()) return 0;
     const Type& type = load.result()->type;
     const analysis::Access access = analysis_.access(load, analysis::Reach::Certain);
     if (type.is_scalar() || !has_runs(access, type.shape))
@@ -125,7 +126,7 @@ class PreludePlanner : public Rewriter {
   }
 
   int pass_over(const Op& load, std::string_view reason) {
-    remarks_.push_back({load.loc, fmt::format("load: not fetched before the wait, because {}", reason)});
+    schedule_.remarks.push_back({load.loc, fmt::format("load: not fetched before the wait, because {}", reason)});
     return 0;
   }
 
@@ -137,11 +138,7 @@ class PreludePlanner : public Rewriter {
     }
   }
 
-  bool is_named(const Op& load) const {
-    return !load.attrs.is_volatile && std::ranges::all_of(provenance_.origins(load.operands[0]), [&](int origin) {
-      return origin != analysis::Provenance::kUnknown && std::ranges::count(tensors_, source().params[origin].name) > 0;
-    });
-  }
+  bool is_named(const Op& load) const { return reads_constant_tensor(schedule_, source(), analysis_, load); }
 
   bool is_known(const Value* value) const { return mapped(value) != nullptr; }
 
@@ -158,16 +155,22 @@ class PreludePlanner : public Rewriter {
   }
 
   analysis::IndexAnalysis& analysis_;
-  const analysis::Provenance provenance_;
-  const std::vector<std::string>& tensors_;
-  Remarks& remarks_;
+  Schedule& schedule_;
 };
 
 }  // namespace
 
-std::optional<Function> plan_prelude(const Function& function, analysis::IndexAnalysis& analysis,
-                                     const std::vector<std::string>& tensors, Remarks& remarks) {
-  Function prelude = passes::remove_dead_code(PreludePlanner(function, analysis, tensors, remarks).run());
+bool reads_constant_tensor(const Schedule& schedule, const Function& function, analysis::IndexAnalysis& analysis,
+                           const Op& load) {
+  if (schedule.constant_tensors.empty() || load.attrs.is_volatile) return false;
+  return std::ranges::all_of(analysis.origins(load.operands[0]), [&](int origin) {
+    return origin != analysis::Provenance::kUnknown &&
+           std::ranges::count(schedule.constant_tensors, function.params[origin].name) > 0;
+  });
+}
+
+std::optional<Function> plan_prelude(const Function& function, analysis::IndexAnalysis& analysis, Schedule& schedule) {
+  Function prelude = passes::remove_dead_code(PreludePlanner(function, analysis, schedule).run());
   if (!contains(prelude.body(), OpKind::Target)) return std::nullopt;
   return prelude;
 }

@@ -38,6 +38,16 @@ void remark_on(const std::vector<Candidate>& candidates, const Loc& loc, Schedul
   }
 }
 
+void plan_overlap(const CodegenOptions& options, bool has_producer, Schedule& schedule) {
+  const bool is_wanted = options.dependent_launch || options.is_sequel || !options.constant_tensors.empty();
+  if (!is_wanted || !schedule.target.has_sm90_basics || options.cooperative) return;
+  schedule.is_dependent_launch = true;
+  schedule.constant_tensors = options.constant_tensors;
+  // A persistent kernel that streams from memory loses up to a seventh by admitting the next, so it must ask for that.
+  if (options.dependent_launch || !has_producer) schedule.admission = Admission::AfterWait;
+  if (options.is_sequel) schedule.admission = Admission::BeforeWait;
+}
+
 }  // namespace
 
 Role::Role(std::string role_name, Function code, Facts& facts, int first, int warp_count)
@@ -59,12 +69,13 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
   Schedule schedule{.target = target,
                     .blocks = choice.blocks,
                     .crews = choice.crews,
-                    .is_dependent_launch = options.dependent_launch && target.has_sm90_basics && !options.cooperative,
                     .rows_stay_in_warps = census.rows_stay_in_warps,
                     .has_dots = census.sums > 0,
                     .chains_dots = census.chains_dots,
                     .load_budget = load_budget(census, choice.fetcher),
                     .remarks = choice.pipelines.refusals};
+  plan_overlap(options, has_producer, schedule);
+  schedule.min_blocks = options.min_blocks;
   if (census.sums > 0) remark_on(candidates, input.loc, schedule);
   plan_rings(choice, census, options.num_stages, max_stages, schedule);
   if (has_producer && schedule.stages == 0) return make_schedule(input, facts, options, gpu, 0);
@@ -94,9 +105,8 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
         std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);
   choose_feeds(schedule);
-  if (schedule.is_dependent_launch && !options.constant_tensors.empty()) {
-    if (std::optional<Function> prelude =
-            plan_prelude(oriented, analysis, options.constant_tensors, schedule.remarks)) {
+  if (!schedule.constant_tensors.empty()) {
+    if (std::optional<Function> prelude = plan_prelude(oriented, analysis, schedule)) {
       schedule.prelude = std::make_unique<Role>("prelude", std::move(*prelude), facts, 0, schedule.roles[0]->warps);
       assign_layouts(*schedule.prelude, schedule);
     }

@@ -42,10 +42,14 @@ struct Feed {
   std::optional<TensorAccess> tensor;
   Use use = Use::Always;
   VectorPlan vectors;
+  RowRuns rows;                    ///< For cp.async.
   bool is_async = false;           ///< The threads' way is cp.async. Else it is through their registers.
   bool meets_async_proxy = false;  ///< TMA or wgmma touches the buffer, so what threads write needs a proxy fence.
   std::string description;
 };
+
+/// When a kernel lets the next one start.
+enum class Admission : std::uint8_t { BeforeWait, AfterWait, AtEnd };
 
 struct Role {
   Role(std::string role_name, ir::Function code, Facts& facts, int first, int warp_count);
@@ -81,6 +85,9 @@ struct Schedule {
   int crews = 1;       ///< Copies of the consumers, which take a block's programs in turn.
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
   bool is_dependent_launch = false;
+  Admission admission = Admission::AtEnd;
+  std::vector<std::string> constant_tensors;  ///< The parameters that it may read before it waits.
+  int min_blocks = 0;                         ///< The author's hint.
   /// Dots put all their warps on rows, because a result is reduced along its rows or feeds another dot.
   bool rows_stay_in_warps = false;
   bool has_dots = false;
@@ -96,6 +103,10 @@ struct Schedule {
 /// `max_stages` caps the depth of rings; 0 turns them off.
 Schedule make_schedule(const ir::Function& function, Facts& facts, const CodegenOptions& options, const Target& target,
                        int max_stages);
+
+/// Whether a load of `function` reads only the schedule's constant tensors.
+bool reads_constant_tensor(const Schedule& schedule, const ir::Function& function, analysis::IndexAnalysis& analysis,
+                           const ir::Op& load);
 
 std::string print(const Schedule& schedule);
 

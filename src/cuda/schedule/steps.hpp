@@ -46,10 +46,10 @@ ir::Function alternate_crews(const ir::Function& consumer, Schedule& schedule);
 ir::Function warm_epilogues(const ir::Function& consumer);
 /// In a loop that loads, reduces and stores, starts fetching into L2 what the next iteration loads.
 ir::Function warm_next_iterations(const ir::Function& function);
-/// A function that only prefetches the first tiles that a program loads from `tensors`, where no load decides their
-/// addresses. Empty if there are none.
+/// A function that only prefetches the first tiles that a program loads from constant tensors, where no load decides
+/// their addresses. Empty if there are none.
 std::optional<ir::Function> plan_prelude(const ir::Function& function, analysis::IndexAnalysis& analysis,
-                                         const std::vector<std::string>& tensors, Remarks& remarks);
+                                         Schedule& schedule);
 
 void assign_layouts(Role& role, const Schedule& schedule);
 

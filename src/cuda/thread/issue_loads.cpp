@@ -12,10 +12,11 @@ namespace {
 constexpr int kMostInstructions = 4096;
 constexpr int kMostRefusals = 16;
 
-/// The loads that join the one at `first`.
+/// The loads that join the instruction at `first`: a load, or the wait for the earlier kernel.
 class Batch {
  public:
-  Batch(Code& code, int first, int load_registers) : code_(code), first_(first), budget_(load_registers) {}
+  Batch(Code& code, int first, int load_registers)
+      : code_(code), first_(first), budget_(load_registers), is_early_(code[first].opcode != Opcode::LoadGlobal) {}
 
   /// Gives the position after the batch.
   int gather() {
@@ -28,7 +29,8 @@ class Batch {
       if (ends_batches(instr)) break;
       const bool is_free = !depends_on_fixed(instr);
       const bool is_load = instr.opcode == Opcode::LoadGlobal;
-      const bool joins = is_load && is_free && !instr.is_volatile && (instr.reads_constants || !is_ordered_);
+      const bool joins = is_load && is_free && !instr.is_volatile && (instr.reads_constants || !is_ordered_) &&
+                         (instr.may_start_early || !is_early_);
       // Loads that already stand together cost nothing more.
       if (joins && has_waited && (budget_ -= registers_in(instr.out)) < 0) break;
       note(end, is_free && is_arithmetic(instr.opcode));
@@ -114,6 +116,7 @@ class Batch {
   Code& code_;
   int first_;
   int budget_;
+  bool is_early_;
   bool is_ordered_ = false;
   std::vector<Step> steps_;
   std::unordered_map<int, Mentions> mentions_;
@@ -129,6 +132,14 @@ void issue_loads_together(Code& code, int load_registers) {
   const auto is_load = [](const Instr& instr) { return instr.opcode == Opcode::LoadGlobal && !instr.is_volatile; };
   const int last = static_cast<int>(std::find_if(code.rbegin(), code.rend(), is_load).base() - code.begin()) - 1;
   for (int at = 0; at < last;) at = is_load(code[at]) ? Batch(code, at, load_registers).gather() : at + 1;
+}
+
+void start_early_loads(Code& code) {
+  constexpr int kLoadRegisters = 64;
+  const auto wait = std::ranges::find(code, Opcode::AwaitEarlierKernel, &Instr::opcode);
+  if (wait == code.end()) return;
+  const int end = Batch(code, static_cast<int>(wait - code.begin()), kLoadRegisters).gather();
+  std::rotate(wait, wait + 1, code.begin() + end);
 }
 
 }  // namespace tw::cuda::thread

@@ -65,6 +65,7 @@ void optimize(Kernel& kernel, const LoadBudget& budget) {
   });
   remove_dead_code(kernel);
   for_each_loop(kernel.code, [&](Instr& loop) { return is_consumers(loop) ? Code{} : reduce_strength(kernel, loop); });
+  start_early_loads(kernel.code);
   if (budget.together > 0) issue_loads_together(kernel.code, budget.together);
   for_each_loop(kernel.code, [&](const Instr& loop) {
     if (budget.may_cost_blocks && kernel.min_blocks == 0 && needs_its_registers(loop, kernel.threads))

@@ -33,6 +33,12 @@ Code reduce_strength(Kernel& kernel, Instr& loop);
 /// Moves each load up to an earlier one that it does not depend on, so that they wait for memory together.
 void issue_loads_together(Code& code, int load_registers);
 
+/// Moves the first loads that may start early to before the wait for the earlier kernel.
+void start_early_loads(Code& code);
+
+/// Moves arithmetic down to its first use, but not past a barrier or control flow. That takes the fewest registers.
+void sink_arithmetic(Kernel& kernel);
+
 /// Moves each group of cp.async down among the reads of the mma.sync that follow it. Their issue then costs the tensor
 /// cores nothing.
 void interleave_copies(Code& code);

@@ -166,6 +166,7 @@ struct Instr {
   bool is_per_crew = false;
   bool is_volatile = false;
   bool reads_constants = false;  ///< LoadGlobal: nothing changes that memory while the kernel runs.
+  bool may_start_early = false;  ///< LoadGlobal: nor do the kernels before it, so it need not await them.
   ir::CacheHint cache = ir::CacheHint::None;
   ir::AtomicKind atomic = ir::AtomicKind::Add;
   ir::MemoryOrder memory_order = ir::MemoryOrder::Relaxed;

@@ -15,6 +15,11 @@ constexpr std::string_view kFile = "attention_backward.tc";
 
 bool is_wide(const Problem& problem) { return std::max(problem.features, problem.value_features) > 128; }
 
+/// Any others take registers.
+bool has_plain_scores(const Problem& problem) {
+  return !problem.changes_scores() && problem.options.mask.empty() && problem.options.dropout == 0;
+}
+
 /// The least that fills a tensor core, which is all that fits beside so many features.
 Tiling latent_tiling(const Problem& problem) {
   const int side = problem.dtype == f32 ? 8 : 16;
@@ -27,12 +32,15 @@ Tiling key_tiling(const Problem& problem) {
   if (problem.arch() == 0) return {128, 256};
   if (problem.dtype == f32) return {16, is_wide(problem) ? 16 : 32, 4};
   if (problem.arch() != 90) return {32, is_wide(problem) ? 32 : 64, 4};
-  return {is_wide(problem) ? 32 : 64, is_wide(problem) ? 64 : 128, 8};
+  if (is_wide(problem)) return {32, 64, 8};
+  return {has_plain_scores(problem) && std::max(problem.features, problem.value_features) <= 64 ? 128 : 64, 128, 8};
 }
 
 Tiling query_tiling(const Problem& problem) {
   Tiling tiling = key_tiling(problem);
   std::swap(tiling.queries, tiling.keys);
+  // It has one tile of sums less, which leaves registers for more keys.
+  if (problem.arch() == 90 && tiling.queries == 128 && has_plain_scores(problem)) tiling.keys = 128;
   return tiling;
 }
 

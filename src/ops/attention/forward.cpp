@@ -28,9 +28,12 @@ Tiling choose_tiling(const Problem& problem, std::int64_t rows) {
   if (problem.is_latent() && arch == 90 && rows > 16 && !is_fp8(problem.k.dtype())) return {64, 32, 8};
   if (problem.is_latent()) return {16, arch == 90 ? 32 : 16, 4};
   if (problem.dtype == f32) return {rows <= 16 ? 16 : 32, 32, 4};
+  // So few rows take mma.sync, for which fp8 is widened in registers.
+  if (is_fp8(problem.k.dtype()) && rows <= 16) return {16, is_wide ? 32 : 64, 4};
   // Widened fp8 takes room beside the stages, and two small programs let one widen while the other multiplies.
   if (arch != 90 || is_fp8(problem.k.dtype()))
     return {rows <= 64 || is_wide ? 64 : 128, is_wide ? 32 : 64, rows <= 64 || is_wide ? 4 : 8};
+  if (rows <= 16 && !is_wide) return {16, 128, 4};
   if (width <= 64 && rows > 256) return kThreeOnMultiprocessor;
   return {rows <= 64 ? 64 : 128, is_wide ? 64 : 128, rows <= 64 ? 4 : 8};
 }

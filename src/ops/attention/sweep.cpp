@@ -193,7 +193,10 @@ Kernel Sweep::kernel(std::string_view file, std::string_view name, const Tiling&
                          .constants = std::move(constants),
                          .generated = expressions_.source,
                          .num_warps = tiling.warps,
-                         .num_stages = tiling.stages});
+                         .num_stages = tiling.stages,
+                         // Few queries make short kernels, between which the gaps count.
+                         .dependent_launch = shape_.splits > 1,
+                         .is_sequel = name == "merge"});
 }
 
 }  // namespace tw::ops::attn

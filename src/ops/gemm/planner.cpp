@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/gemm/one_row.hpp"
 #include "ops/gemm/repack.hpp"
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
@@ -156,11 +157,13 @@ std::vector<Estimate> rank_configs(const GemmProblem& problem, const GemmOptions
   Search(problem, options, is_tuning).run([&](const Estimate& estimate) { estimates.push_back(estimate); });
   std::stable_sort(estimates.begin(), estimates.end(),
                    [](const Estimate& a, const Estimate& b) { return a.seconds < b.seconds; });
+  if (const auto tile = one_row_tile(problem)) estimates.insert(estimates.begin(), {{*tile}, estimates[0].seconds});
   return estimates;
 }
 
 GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options) {
   if (problem.attempt.is_general) return general_config(problem);
+  if (const std::optional<GemmTile> tile = one_row_tile(problem)) return {*tile};
   std::optional<Estimate> best;
   Search(problem, options, false).run([&](const Estimate& estimate) {
     if (!best || estimate.seconds < best->seconds) best = estimate;
@@ -169,6 +172,7 @@ GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options)
 }
 
 GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {
+  if (config.tile == one_row_tile(problem)) return {config.tile};
   const auto fits = [](int side, int multiple) { return side > 0 && side <= kLongestTileSide && side % multiple == 0; };
   if (!fits(config.tile.m, 1) || !fits(config.tile.n, 16) || !fits(config.tile.k, 8)) {
     refuse("'config' is {}, but a tile's sides are from 1 to {}, with n a multiple of 16 and k of 8",

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/gemm/lookups.hpp"
+#include "ops/gemm/one_row.hpp"
 #include "ops/sources.hpp"
 #include "support/dtype.hpp"
 
@@ -21,10 +22,21 @@ constexpr int kTilesInBand = 8;
 /// The number of that schedule. A tile with no room for it gets the usual one.
 constexpr int kDotsInPairs = 12;
 
+/// On a multiprocessor. Each thread then has 128 registers.
+constexpr int kWarpsOfOneRow = 16;
+
 /// As gemm_strips.tc has them.
 constexpr int kStripFields = 4;
 
 std::uint64_t reciprocal_of(std::int64_t divisor) { return divisor == 0 ? 0 : (std::uint64_t{1} << 63) / divisor + 1; }
+
+/// Weights of 4 bits take longer to unpack than to fetch.
+bool is_bound_by_memory(const GemmProblem& problem) {
+  constexpr std::int64_t kMostRows = 128;
+  constexpr std::int64_t kLeastElements = 8 << 20;
+  const bool has_nibbles = problem.packed ? problem.packed->form.bits == 4 : problem.b.packing == GemmPacking::Nibbles;
+  return problem.m <= kMostRows && problem.n * problem.k >= kLeastElements && !has_nibbles && !problem.is_grouped();
+}
 
 void append(Constants& constants, const Constants& more) {
   constants.insert(constants.end(), more.begin(), more.end());
@@ -106,7 +118,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
-  wanted.dependent_launch = true;
+  wanted.dependent_launch = config_.tile == one_row_tile(problem_) || !is_bound_by_memory(problem_);
   wanted.constant_tensors = constant_tensors();
   // A tile of 64 rows is slower so.
   if (problem_.block_scales && config_.tile.m != 64) wanted.schedule = kDotsInPairs;
@@ -131,7 +143,11 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
     wanted.name = problem_.arrays ? "gemm_arrays" : "gemm_row_groups";
     append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"HAS_STRIPS", true}});
   }
-  if (is_split(SplitKMode::Serial)) {
+  if (config_.tile == one_row_tile(problem_)) {
+    append(wanted.constants, {{"ONE_ROW", true}, {"SPLIT", "NEVER"}});
+    wanted.num_blocks = 1;
+    wanted.min_blocks = kWarpsOfOneRow / config_.tile.num_warps;
+  } else if (is_split(SplitKMode::Serial)) {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
   } else {
     // On a GPU one kernel serves with and without a split, which halves those that a server compiles.
@@ -153,7 +169,7 @@ Kernel Product::make_finish(const std::string& epilogue) const {
                          .num_warps = kPiece.num_warps,
                          .fuse_multiply_add = problem_.epilogue.may_fuse(),
                          // Such products come in chains, and the next can prefetch only if this admits it.
-                         .dependent_launch = problem_.has_constant_b});
+                         .is_sequel = problem_.has_constant_b});
 }
 
 void Product::queue(const Stream& stream) const {

@@ -38,6 +38,7 @@ struct FoldForm {
   Formula term;
   DType accumulator = f32;
   DType second = i32;
+  bool is_sequel = false;  ///< See LibraryKernel.
   bool merges = false;  ///< The inputs are the partial results of an earlier launch.
   bool splits = false;  ///< The outputs are partial results.
   bool along_columns = false;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/map/fold.hpp"
+#include "ops/map/reduce.hpp"
 #include "ops/map/reducer.hpp"
 #include "ops/scratch.hpp"
 #include "ops/views.hpp"
@@ -56,7 +57,7 @@ class Problem {
     return results_ == 0 ? 0 : partials_for(choose_splits(device, input_space(device))).bytes;
   }
 
-  void plan(const Stream& stream, const TensorView& out) const {
+  void plan(const Stream& stream, const TensorView& out, bool is_sequel = false) const {
     Space space = input_space(stream);
     check_output(stream, out);
     if (results_ == 0) return;
@@ -64,7 +65,7 @@ class Problem {
     const std::int64_t least_splits = runtime::current_attempt(stream.device()).is_general ? 2 : 1;
     const std::int64_t splits = std::max(choose_splits(stream.device(), space), least_splits);
     const FoldArguments arguments = {splits, terms_, options_.order, options_.functions};
-    const FoldForm fold = {reducer_.kind, {term_.get()}, reducer_.first, reducer_.second.value_or(i32)};
+    const FoldForm fold = {reducer_.kind, {term_.get()}, reducer_.first, reducer_.second.value_or(i32), is_sequel};
     if (splits == 1) return finish(stream, space, out, fold, arguments);
 
     const Partials partials = partials_for(splits);
@@ -209,6 +210,12 @@ void run(const Stream& stream, const TensorView& out, Reduction kind, const Term
 }
 
 }  // namespace
+
+void ops::reduce_as_sequel(const Stream& stream, const TensorView& out, Reduction kind, const TensorView& terms,
+                           const ReduceOptions& options) {
+  const NamedOperand input{"x", terms};
+  Problem(kind, {"x", {&input, 1}}, options).plan(stream, out, terms.size() > 0);
+}
 
 void reduce(const Stream& stream, const TensorView& out, Reduction kind, const Reducible& x,
             const ReduceOptions& options) {

@@ -169,7 +169,8 @@ Kernel make_kernel(const Form& form, std::string_view functions) {
                          .generated = std::move(generated),
                          .num_warps = form.tile.warps,
                          .fuse_multiply_add = functions.empty(),
-                         .assumes_nothing = true});
+                         .assumes_nothing = true,
+                         .is_sequel = form.fold.is_sequel});
 }
 
 }  // namespace tw::ops

@@ -40,7 +40,12 @@ void forward(const Stream& stream, bool centers, const TensorView& y, const Tens
         stream.device(),
         {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
         options.axis, RowMemory::OneTile);
-    work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}}, {checked_eps(options.eps)});
+    // Left to itself, the assembler spends as many registers on the weight and the bias as on the row. Several skewed
+    // rows do need them.
+    const bool needs_all = work.skews() > 1 && work.tiling().rows > 1;
+    const int min_blocks = needs_all ? 0 : ops::blocks_that_fit(work.tiling(), work.real(), centers ? 48 : 40);
+    work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}, min_blocks},
+                {checked_eps(options.eps)});
   });
 }
 
@@ -65,7 +70,13 @@ class Backward {
     work_.check({"dbias", gradients.dbias, PerColumn, Written});
     if (sums_ == 2) ops::require_disjoint(*gradients.dweight, "dweight", *gradients.dbias, "dbias");
     if (sums_ == 0) return;
-    if (!goes_by_columns(device)) {
+    if (sums_ == 1 && size_of(x.dtype()) == 2 && ops::should_reload(device, work_.width())) {
+      ops::RowWork reloading(device, operands_, options.axis, RowMemory::OneColumnSum);
+      reloads_ = reloading.is_plain_matrix() && reloading.skews() == 1 && reloading.real() == f32;
+      if (reloads_) work_ = std::move(reloading);
+      grid_ = work_.grid();
+    }
+    if (reloads_ || !goes_by_columns(device)) {
       limit_programs(device);
       return;
     }
@@ -90,6 +101,7 @@ class Backward {
       return Constants{{"BACKWARD", true},
                        {"CENTERS", centers},
                        {"IN_PLACE", is_in_place_},
+                       {"RELOADS", reloads_},
                        {"ONLY_MEASURES", only_measures},
                        {"HAS_DWEIGHT", gradients_.dweight && !only_measures},
                        {"HAS_DBIAS", gradients_.dbias && !only_measures}};
@@ -102,7 +114,7 @@ class Backward {
         return std::vector<Arg>{weight_parts, bias_parts, measured, work_.grid().x};
       });
     } else {
-      work_.launch(stream, {"norm.tc", "norm_backward", constants(false)}, grid_, [&](bool is_first) {
+      work_.launch(stream, {"norm.tc", "norm_backward", constants(false), reloads_ ? 1 : 0}, grid_, [&](bool is_first) {
         return std::vector<Arg>{eps_, weight_parts, bias_parts, nullptr, work_.grid().x, is_first};
       });
     }
@@ -161,6 +173,7 @@ class Backward {
   double eps_;
   bool is_in_place_;
   int sums_;
+  bool reloads_ = false;
   std::vector<RowOperand> operands_;
   ops::RowWork work_;
   std::optional<ops::RowWork> measuring_;

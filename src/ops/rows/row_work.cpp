@@ -168,7 +168,8 @@ Kernel RowWork::specialize(RowKernel kernel) const {
                          .name = kernel.name,
                          .constants = std::move(constants),
                          .num_warps = tiling_.num_warps,
-                         .num_blocks = tiling_.num_blocks});
+                         .num_blocks = tiling_.num_blocks,
+                         .min_blocks = kernel.min_blocks});
 }
 
 std::vector<Arg> RowWork::arguments(std::int64_t launch) const {

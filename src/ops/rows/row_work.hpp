@@ -24,6 +24,7 @@ struct RowKernel {
   std::string_view file;
   std::string_view name;
   Constants constants;
+  int min_blocks = 0;
 };
 
 class RowWork {

@@ -17,6 +17,8 @@ constexpr int kLeastWords = 4096;
 /// Two blocks of this size share a multiprocessor, so that one loads while the other computes.
 constexpr int kWordsInBlock = 8 * kWordsInWarp;
 constexpr int kMostWordsInBlock = 2 * kWordsInBlock;
+/// In columns.
+constexpr int kMostReloadedInBlock = 16384;
 
 int power_above(int value) { return 1 << ceil_log2(value); }
 
@@ -64,6 +66,10 @@ RowTiling gpu_tiling(const RowShape& shape, int most_blocks, int multiprocessors
   // A thread has one vector of each row, so it sums its columns alone.
   if (shape.memory == RowMemory::SomeColumnSums)
     return {.rows = 4, .block = kLeastWarps * 32 * 16 / shape.element_bytes, .num_warps = kLeastWarps};
+  if (shape.memory == RowMemory::OneColumnSum) {
+    const int block = block_for(shape.width);
+    return {.block = block, .num_warps = 16, .num_blocks = power_above(ceil_div(block, kMostReloadedInBlock))};
+  }
   const bool has_many_rows = shape.rows >= std::int64_t{4} * multiprocessors;
   if (shape.memory == RowMemory::Nothing && has_many_rows && shape.width * words > 2 * std::int64_t{kLeastWords})
     return {.block = kLeastWords / words, .streams = true, .num_warps = kLeastWarps};
@@ -103,10 +109,23 @@ RowTiling choose_row_tiling(Device device, const RowShape& shape) {
   return tiling;
 }
 
+bool should_reload(Device device, std::int64_t width) {
+  return device.compute_capability() == 90 && !runtime::current_attempt(device).is_general &&
+         width > kMostReloadedInBlock / 2 && width <= std::int64_t{kMostReloadedInBlock} * kMaxClusterBlocks;
+}
+
+int blocks_that_fit(const RowTiling& tiling, DType real, int more) {
+  constexpr int kRegisters = 65536;
+  if (tiling.streams || tiling.num_warps == 0) return 0;
+  const int threads = 32 * tiling.num_warps;
+  const int words = tiling.rows * tiling.block / std::max(1, tiling.num_blocks) * size_of(real) / 4;
+  return kRegisters / (words + more * threads);
+}
+
 int resident_programs(Device device, const RowTiling& tiling) {
   // A fixed number keeps the sums on a CPU the same for any number of threads.
   constexpr int kOnCpu = 64;
-  const int resident_warps = tiling.streams || tiling.num_warps == 0 ? 16 : 8;
+  const int resident_warps = tiling.streams || tiling.num_warps == 0 ? 16 : std::max(8, tiling.num_warps);
   if (device.compute_capability() == 0) return kOnCpu;
   const int blocks = std::max(1, tiling.num_blocks);
   // A cluster lies within one group of multiprocessors, so large ones leave some over.

@@ -12,6 +12,7 @@ enum class RowMemory : std::uint8_t {
   TwoTiles,
   ColumnSums,      ///< Two tiles, and up to two more that it sums over many rows.
   SomeColumnSums,  ///< The same for one piece of the rows, which is a program's own.
+  OneColumnSum,    ///< Only such a tile of sums. It loads a row twice, the second time from L1.
 };
 
 /// What a tiling depends on.
@@ -36,6 +37,12 @@ struct RowTiling {
 };
 
 RowTiling choose_row_tiling(Device device, const RowShape& shape);
+
+/// Whether a kernel that can do with RowMemory::OneColumnSum is faster so, if its rows are aligned and of 16 bits.
+bool should_reload(Device device, std::int64_t width);
+
+/// How many blocks fit a multiprocessor if each thread has its part of one tile and `more` registers. 0 for any number.
+int blocks_that_fit(const RowTiling& tiling, DType real, int more);
 
 /// How many programs with column sums a device runs at once, or a few less.
 int resident_programs(Device device, const RowTiling& tiling);

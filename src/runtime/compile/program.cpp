@@ -17,21 +17,23 @@ namespace {
 
 /// Those that release 0.1 did not have, where they are set.
 std::string later_options(const CodegenOptions& options) {
-  return (options.cooperative ? " cooperative" : "") +
-         (options.path_of_arch > 0 ? fmt::format(" path {}", options.path_of_arch) : "");
+  std::string text = options.cooperative ? " cooperative" : "";
+  if (options.path_of_arch > 0) text += fmt::format(" path {}", options.path_of_arch);
+  if (options.is_sequel) text += " sequel";
+  for (const std::string& tensor : options.constant_tensors) text += fmt::format(" constant {}", tensor);
+  return text;
 }
 
 /// A binary is right with any of these, so a bundle's names leave them out.
 std::string later_hints(const CodegenOptions& options) {
-  std::string text = fmt::format("schedule {} dependent {}\n", options.schedule, options.dependent_launch);
-  for (const std::string& tensor : options.constant_tensors) text += fmt::format("constant {}\n", tensor);
-  return text;
+  return fmt::format("schedule {} dependent {} blocks {}\n", options.schedule, options.dependent_launch,
+                     options.min_blocks);
 }
 
 std::string text_of(const ir::Function& function, const CodegenOptions& options) {
   // Naming every member makes a new option a compile error here, rather than a hole in the key.
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule, dependent_launch, constant_tensors] = options;
+               path_of_arch, schedule, dependent_launch, constant_tensors, min_blocks, is_sequel] = options;
   return fmt::format("warps {} stages {} fuse {} sm80 {} blocks {} checked {}{}\n{}", num_warps, num_stages,
                      fuse_multiply_add, force_sm80_path, num_blocks, checked, later_options(options),
                      ir::print(function));
@@ -41,7 +43,7 @@ std::string text_of(const ir::Function& function, const CodegenOptions& options)
 ProgramNames names_in_bundles(const ir::Function& function, const CodegenOptions& options, const std::string& identity,
                               const Origin& origin) {
   const auto& [num_warps, num_stages, fuse_multiply_add, force_sm80_path, num_blocks, checked, cooperative,
-               path_of_arch, schedule, dependent_launch, constant_tensors] = options;
+               path_of_arch, schedule, dependent_launch, constant_tensors, min_blocks, is_sequel] = options;
   const auto checksum = [](const std::string& text) { return fmt::format("{:016x}", checksum_of_version_1(text)); };
   // A binary numbers its asserts and prints by their order in the IR.
   if (origin.text.empty() || checked || !passes::message_sites(function).empty())
@@ -81,6 +83,7 @@ int checked_hint(const char* name, int of_config, int of_kernel, int most) {
 CodegenOptions codegen_options(const KernelOptions& options, const Config& config) {
   constexpr int kMaxStages = 64;
   constexpr int kMaxArch = 999;
+  constexpr int kMaxBlocks = 32;
   return {checked_hint("num_warps", config.num_warps, options.num_warps, kMaxWarps),
           checked_hint("num_stages", config.num_stages, options.num_stages, kMaxStages),
           options.fuse_multiply_add,
@@ -90,8 +93,9 @@ CodegenOptions codegen_options(const KernelOptions& options, const Config& confi
           options.cooperative,
           checked_hint("path_of_arch", 0, options.path_of_arch, kMaxArch),
           checked_hint("schedule", 0, options.schedule, kLastSchedule),
-          options.dependent_launch || !options.constant_tensors.empty(),
-          options.constant_tensors};
+          options.dependent_launch,
+          options.constant_tensors,
+          checked_hint("min_blocks", 0, options.min_blocks, kMaxBlocks)};
 }
 
 std::shared_ptr<Program> Program::intern(ContextState& context, ir::Function lowered, const CodegenOptions& options,

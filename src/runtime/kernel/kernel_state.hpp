@@ -17,6 +17,7 @@ struct Module::State {
   std::optional<triton::Unit> python;       ///< Stands for the folders, if the file is Triton.
   std::vector<SourceFile> files_in_memory;  ///< What a kernel of the library may include.
   bool is_users = true;
+  bool is_sequel = false;  ///< As in CodegenOptions.
 };
 
 struct Kernel::State {

@@ -71,7 +71,8 @@ std::shared_ptr<runtime::Specializer> lower_each_config(const Access::ModuleStat
   constexpr std::size_t kFrontEndStackBytes = 256 << 10;
   std::vector<runtime::Specialization> all;
   for (const Config& config : options.configs) {
-    const CodegenOptions codegen = runtime::codegen_options(options, config);
+    CodegenOptions codegen = runtime::codegen_options(options, config);
+    codegen.is_sequel = module.is_sequel;
     ir::Function function;
     runtime::Origin origin{"", module.constants, module.is_users};
     with_stack_of(kFrontEndStackBytes, [&] {
