@@ -1,4 +1,5 @@
-// Times the engine of examples/llama on one sequence, with the host's work between steps.
+// Times the engine of examples/llama on one sequence: whole steps, and their graphs without the host's work between
+// them.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -9,7 +10,7 @@ namespace llama {
 namespace {
 
 constexpr const char* kUsage = R"(usage: llama_bench DEVICE PROMPT_TOKENS MODEL...
-A MODEL is a path, or SHAPE:TYPE for random weights. The last column compares each with the first.
+A MODEL is a path, or SHAPE:TYPE for random weights. The last three columns are for the graph alone.
 The shapes are smollm2-135m, llama-3.2-1b and llama-3-8b, and the types bf16, q4_0, q8_0, q4_k and q6_k.
 With :no-prefetch after a MODEL, its products do not prefetch their weights while the kernel before them ends.
 )";
@@ -18,6 +19,7 @@ constexpr std::string_view kNoPrefetch = ":no-prefetch";
 
 constexpr int kRounds = 16;
 constexpr int kStepsInRound = 4;
+constexpr int kReplays = 8;
 
 struct NamedShape {
   std::string_view name;
@@ -90,13 +92,13 @@ struct Run {
   std::string name;
   Engine engine;
   double prompt_seconds = 0;
-  std::vector<double> steps;
-
-  double median_step() {
-    std::ranges::sort(steps);
-    return steps[steps.size() / 2];
-  }
+  std::vector<double> steps, graphs;
 };
+
+double median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
 
 void read_prompt(Run& run, std::int64_t tokens, std::int64_t chunk) {
   // Prompts of these lengths record the graphs that the timed one needs.
@@ -127,20 +129,22 @@ void measure(tw::Device device, std::int64_t tokens, std::span<char*> names) {
   for (int round = 0; round < kRounds; ++round) {
     for (Run& run : runs) {
       for (int step = 0; step < kStepsInRound; ++step) run.steps.push_back(seconds_for([&] { run.engine.step(); }));
+      run.graphs.push_back(seconds_for([&] { run.engine.run_graph(kReplays); }) / kReplays);
     }
   }
   const double copy = copied_bytes_in_second(device);
   fmt::print("{}, after a prompt of {} tokens. A copy moves {:.0f} GB/s.\n\n", device.description(), tokens,
              copy / 1e9);
   fmt::print(
-      "| Model | Prompt, tokens/s | Step, ms | Tokens/s | MB read by a step | GB/s | Of a copy | Of the first |\n");
-  fmt::print("|---|---|---|---|---|---|---|---|\n");
-  for (Run& run : runs) {
-    const double step = run.median_step();
+      "| Model | Prompt, tokens/s | Tokens/s | Step, ms | Its graph, ms | MB read | GB/s | Of a copy | Of the first "
+      "|\n");
+  fmt::print("|---|---|---|---|---|---|---|---|---|\n");
+  for (const Run& run : runs) {
+    const double step = median(run.steps), graph = median(run.graphs);
     const auto bytes = static_cast<double>(run.engine.model().bytes_read_by_step((tokens + context) / 2));
-    fmt::print("| {} | {:.0f} | {:.3f} | {:.1f} | {:.0f} | {:.1f} | {:.2f} | {:.2f} |\n", run.name,
-               static_cast<double>(tokens) / run.prompt_seconds, step * 1e3, 1 / step, bytes / 1e6, bytes / step / 1e9,
-               bytes / step / copy, runs.front().median_step() / step);
+    fmt::print("| {} | {:.0f} | {:.1f} | {:.3f} | {:.3f} | {:.0f} | {:.1f} | {:.2f} | {:.2f} |\n", run.name,
+               static_cast<double>(tokens) / run.prompt_seconds, 1 / step, step * 1e3, graph * 1e3, bytes / 1e6,
+               bytes / graph / 1e9, bytes / graph / copy, median(runs.front().graphs) / graph);
   }
 }
 

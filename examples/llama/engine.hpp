@@ -36,6 +36,10 @@ class Engine {
   /// Reads a chunk of one prompt if there is any left, and else makes the next token of every running request.
   std::vector<Token> step();
 
+  /// Runs the last step's work on the device so many times, and waits. Repeating it changes nothing, so it can be
+  /// timed.
+  void run_graph(int times) const;
+
   /// Records every graph that a step may need, which compiles all their kernels.
   void prepare();
 

@@ -45,7 +45,7 @@ using Matrix = std::variant<tw::TensorView, tw::PackedWeights>;
 class Model {
  public:
   /// `type` is bf16 or f32: that of the cache, and of the activations that meet the weights.
-  /// If it `prefetches`, each product on a GPU asks for its first weights while the kernel before it ends.
+  /// If it `prefetches`, each product on a GPU fetches its first weights while the kernel before it ends.
   Model(const tw::Stream& stream, const Checkpoint& checkpoint, tw::DType type, const Limits& limits, bool prefetches);
 
   /// Queues the kernels that add the fresh tokens to the cache and choose the next.

@@ -135,8 +135,8 @@ struct GemmOptions {
   std::optional<GemmConfig> config;
   Workspace workspace;
 
-  /// A hint that the kernel before does not write B and its scales. From Hopper on, their first tiles are prefetched
-  /// into L2 while that kernel ends. If it does write them, only speed suffers.
+  /// A promise that no unfinished work on the stream writes B or its scales. From Hopper on, they are then fetched
+  /// while the kernel before ends.
   bool constant_b = false;
 };
 

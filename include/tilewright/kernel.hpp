@@ -81,8 +81,8 @@ struct KernelOptions {
   /// A hint: from Hopper on, the kernel is started while the one before it in the stream ends, and lets the next start
   /// likewise. Each waits before its first access, so results are the same. A profiler counts that wait as its time.
   bool dependent_launch = false;
-  /// A promise: the pointer parameters whose memory no unfinished work on the stream writes, such as weights. The launch
-  /// is then dependent, and starts its first loads from them before it waits.
+  /// A promise: the pointer parameters whose memory no unfinished work on the stream writes, such as weights. The
+  /// launch is then dependent, and starts its first loads from them before it waits.
   std::vector<std::string> constant_tensors;
   /// A hint for a kernel that is not persistent: it takes so few registers that this many blocks fit a multiprocessor.
   int min_blocks = 0;

@@ -183,7 +183,7 @@ typedef struct tw_kernel_options {
   const tw_kernel_config* configs; /* For tw_launch_tuned. None means those of @triton.autotune, or else one. */
   size_t config_count;
   const char* const*
-      constant_tensors; /* A hint: the names of pointers whose memory the kernel before does not write. */
+      constant_tensors; /* A promise: the names of pointers whose memory no unfinished work on the stream writes. */
   size_t constant_tensor_count;
 } tw_kernel_options;
 

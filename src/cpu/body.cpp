@@ -61,6 +61,7 @@ Expr Body::value(const Value* value, const Point& point) {
 
 Expr Body::compute(const Op& op, const Point& point) {
   if (op.kind == OpKind::Load) return load(op, point);
+  if (op.kind == OpKind::Gather) return look_up(op, point);
   if (op.kind == OpKind::MultipleOf) return value(op.operands[0], point);
   if (is_view(op)) return value(op.operands[0], project(point, *axis_map(op)));
   if (op.kind == OpKind::Iota) {
@@ -85,6 +86,19 @@ Expr Body::compute(const Op& op, const Point& point) {
   Exprs operands;
   for (const Value* operand : op.operands) operands.push_back(value(operand, point));
   return elementwise(op, operands);
+}
+
+Expr Body::look_up(const Op& gather, const Point& point) {
+  constexpr int kLast = kLookupEntries - 1;
+  const Op* masking = defined_by(gather.operands[1], Fn::And);
+  // The instruction reads only those bits.
+  const bool is_masked = masking != nullptr && constant_bits(masking->operands[1]) == Bits{kLast} &&
+                         kernel_.buffer_of(gather.operands[1]) == nullptr;
+  Expr index = value(is_masked ? masking->operands[0] : gather.operands[1], point);
+  if (!is_masked)
+    index = apply({Fn::Max, i32, i32}, {apply({Fn::Min, i32, i32}, {index, {std::to_string(kLast)}}), {"0"}});
+  const std::string table = kernel_.buffer_of(table_of_lookup(gather))->address;
+  return let(f32, call("look_up", f32, index.rate == Rate::Lane ? lanes_ : 1, {table, index.text}), index.rate);
 }
 
 Expr Body::elementwise(const Op& op, const Exprs& operands) {

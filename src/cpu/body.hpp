@@ -114,6 +114,7 @@ class Body {
   using Bindings = std::unordered_map<const ir::Value*, Expr>;
 
   Expr elementwise(const ir::Op& op, const Exprs& operands);
+  Expr look_up(const ir::Op& gather, const Point& point);
   Exprs run_combiner(const ir::Block& block, Bindings& bindings);
   bool is_uniform_beyond(const ir::Value* value, const Point& point, int& fuel);
 

@@ -39,7 +39,9 @@ class Program {
       case OpKind::NumPrograms: return define(op.result(), Kernel::grid_variable(op));
       case OpKind::Store: return emit_store(kernel_, op);
       case OpKind::Atomic: return emit_atomic(kernel_, op);
-      case OpKind::Gather: return emit_gather(kernel_, op);
+      case OpKind::Gather:
+        if (table_of_lookup(op) != nullptr) break;
+        return emit_gather(kernel_, op);
       case OpKind::Reduce: return emit_reduce(kernel_, op);
       case OpKind::Scan: return emit_scan(kernel_, op);
       case OpKind::Dot: return emit_dot(kernel_, op);

@@ -17,7 +17,7 @@ constexpr int kMaxHeight = 96;
 
 bool is_fusible(const Op& op) {
   if (op.results.empty() || op.result()->type.is_scalar()) return false;
-  return is_view(op) || op.kind == OpKind::Iota || op.kind == OpKind::Elementwise ||
+  return is_view(op) || op.kind == OpKind::Iota || op.kind == OpKind::Elementwise || table_of_lookup(op) != nullptr ||
          (op.kind == OpKind::Load && !op.attrs.is_volatile);
 }
 
@@ -36,6 +36,17 @@ bool has_effects(const Op& op) { return op.kind == OpKind::Load ? op.attrs.is_vo
 
 }  // namespace
 
+const Value* table_of_lookup(const Op& op) {
+  if (op.kind != OpKind::Gather || op.result()->type.storage() != f32) return nullptr;
+  const Value* table = op.operands[0];
+  if (table->type.shape[op.attrs.axis] != kLookupEntries) return nullptr;
+  while (const Op* broadcast = defined_by(table, OpKind::Broadcast)) table = broadcast->operands[0];
+  // Such a tile gets dense memory of its own.
+  const bool is_computed = table->def != nullptr && is_fusible(*table->def);
+  const bool is_line = table->type.size() == kLookupEntries && table->type.shape[op.attrs.axis] == kLookupEntries;
+  return is_computed && is_line ? table : nullptr;
+}
+
 bool is_view(const Op& op) { return op.kind == OpKind::MultipleOf || (is_shape_op(op) && axis_map(op)); }
 
 Schedule::Schedule(const Function& function, analysis::IndexAnalysis& analysis)
@@ -52,7 +63,7 @@ std::vector<const Value*> Schedule::kept_by(const Op& root) const {
 void Schedule::measure(const Op& op) {
   if (!is_fusible(op)) return;
   Tile& tile = tiles_[op.result()->id];
-  tile.is_index = op.kind != OpKind::Load;
+  tile.is_index = op.kind != OpKind::Load && op.kind != OpKind::Gather;
   if (op.kind == OpKind::Elementwise) tile.cost = is_costly(op) ? kMaxRecomputedCost + 1 : 1;
   for (const Value* operand : op.operands) {
     if (operand->type.is_scalar()) continue;
@@ -111,7 +122,8 @@ void Schedule::place(const Op& op, int position, const std::vector<int>& effects
   const bool can_inline = (is_free || (suits_address && suits_data)) && tile.height < kMaxHeight;
   const bool can_keep = tile.data && tile.data->straight && tile.height < kMaxHeight &&
                         (!tile.address || tile.address->root > tile.data->root);
-  const bool can_move = (can_inline || can_keep) && (op.kind != OpKind::Load || can_delay(op, *tile.data, effects));
+  const bool can_move =
+      !tile.is_table && (can_inline || can_keep) && (op.kind != OpKind::Load || can_delay(op, *tile.data, effects));
 
   if (can_inline || is_integral(op)) pass_through(op, &Tile::address);
   if (!can_move) {
@@ -142,7 +154,12 @@ void Schedule::pass_through(const Op& op, Role role) {
 }
 
 void Schedule::use_operands(const Op& op, Role role, const Use& by) {
-  for (int i = 0; i < count(op.operands); ++i) {
+  const Value* table = table_of_lookup(op);
+  if (table != nullptr) {
+    tiles_[table->id].is_table = true;
+    use(table, *op.parent, &Tile::data, {.root = by.root});
+  }
+  for (int i = table != nullptr ? 1 : 0; i < count(op.operands); ++i) {
     const bool is_address = is_access(op) && (i == 0 || i == (op.kind == OpKind::Load ? 1 : 2));
     use(op.operands[i], *op.parent, is_address ? &Tile::address : role, by);
   }

@@ -41,6 +41,7 @@ class Schedule {
   struct Tile {
     Placement placement = Placement::Inline;
     bool is_index = false;
+    bool is_table = false;
     int cost = 0;    ///< Of computing one element of an index tile afresh.
     int height = 0;  ///< Of the chain of operations that computes it.
     std::optional<Use> data;
@@ -64,6 +65,11 @@ class Schedule {
   std::unordered_map<const ir::Block*, int> cursors_;  ///< The position being planned in each open block.
   std::unordered_map<const ir::Op*, std::vector<const ir::Value*>> kept_;
 };
+
+inline constexpr int kLookupEntries = 16;
+
+/// The table of a Gather that is a *lookup*: one among so many floats, which fit in registers. Null for any other.
+const ir::Value* table_of_lookup(const ir::Op& op);
 
 /// Whether `op` only renames the coordinates of its operand.
 bool is_view(const ir::Op& op);

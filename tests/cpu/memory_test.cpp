@@ -136,6 +136,19 @@ TEST_P(Memory, ReshapesAndGathers) {
         {1, 1, 1}, {Data::blank(270), Data::whole(120, -99, 99), Data::whole(66, -3, 24)});
 }
 
+TEST_P(Memory, ASmallTableIsLookedUpWhereItIsUsed) {
+  const cpu::Compiled compiled =
+      check(R"(__global__ void k(float* out, float* x, int* picks) {
+    auto table = x[0 ... 16][newaxis, :];
+    x[0 ... 16] = 0;
+    *(out + AT(3, 1000, 1000)) = gather(table, *(picks + AT(3, 1000, 1000)), 1) * 2;
+    out[3000 + 0 ... 37] = gather((float)(0 ... 16) / 4, picks[0 ... 37] & 15, 0);
+    out[3037] = gather(x[16 + 0 ... 16], *picks, 0);
+  })",
+            {1, 1, 1}, {Data::blank(3038), Data::whole(32, -99, 99), Data::whole(3000, -3, 40)});
+  EXPECT_LT(compiled.plan.scratch_bytes, 1000);
+}
+
 TEST_P(Memory, AtomicsAndVolatileAccesses) {
   check(R"(__global__ void k(int* counts, float* sums, half* halves, long* words, volatile int* out, int* x) {
     int i[21] = 0 ... 21;

@@ -50,7 +50,9 @@ Outcome run_early(const std::string& source, Arguments arguments, const GridSize
   Outcome outcome{.is_persistent = compiled.plan.blocks_per_multiprocessor > 0};
   for (const Remark& remark : compiled.remarks) outcome.remarks += remark.text + "\n";
   const sim::Counters counters = sim::run(compiled.kernel, compiled.plan, grid, values, {.multiprocessors = 2});
-  const auto line_of = [&](Bits address) { return (static_cast<std::int64_t>(address) - arguments.at("w")) / kLineBytes; };
+  const auto line_of = [&](Bits address) {
+    return (static_cast<std::int64_t>(address) - arguments.at("w")) / kLineBytes;
+  };
   for (const Bits address : counters.early_prefetches) outcome.lines.insert(line_of(address));
   for (const Bits address : counters.early_loads) outcome.loaded.insert(line_of(address));
   return outcome;

@@ -107,7 +107,10 @@ TEST_P(GemmConstantBOn, AChainKeepsItsOrder) {
     Graph(stream, [&] {
       for (int round = 0; round < rounds; ++round) {
         gemm(stream, odd, even, one.transpose(),
-             {.epilogue = "acc + 1", .outputs = {{"acc + 2", top, Reduction::Max}}, .workspace = workspace, .constant_b = true});
+             {.epilogue = "acc + 1",
+              .outputs = {{"acc + 2", top, Reduction::Max}},
+              .workspace = workspace,
+              .constant_b = true});
         gemm(stream, even, odd, one.transpose(),
              {.epilogue = "(acc + 1 + top) / 2", .inputs = {{"top", top}}, .workspace = workspace, .constant_b = true});
       }

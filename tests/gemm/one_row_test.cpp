@@ -65,6 +65,7 @@ double error_with(Device device, const Quantized& kind, DType type, double size)
 TEST_P(GemmOneRow, DoesNotRoundPackedWeights) {
   const Quantized kinds[] = {{Q4_0, 1056, 21},
                              {Q8_0, 8224, 9},
+                             {Q4_0, 14336, 17},
                              {.format = Gptq, .k = 1064, .n = 20, .group = 128},
                              {.format = Awq, .k = 4160, .n = 16, .group = 64, .scale_type = bf16},
                              {.format = Gptq, .k = 524, .n = 12, .group = 16, .bits = 8, .scale_type = f32}};

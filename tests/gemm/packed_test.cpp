@@ -68,7 +68,8 @@ TEST_P(GemmPacked, GroupsOfAnyLengthAndOrder) {
 }
 
 TEST_P(GemmPacked, OneRowByEachFormat) {
-  if (!device().uses_host_memory() || device().compute_capability() > 0) GTEST_SKIP() << "one_row_test.cpp has the tile of a GPU";
+  if (!device().uses_host_memory() || device().compute_capability() > 0)
+    GTEST_SKIP() << "one_row_test.cpp has the tile of a GPU";
   const GemmOptions in_steps{.config = GemmConfig{{1, 16, 256}}};
   for (const WeightFormat format : {Q8_0, Q4_K, Q6_K, Mxfp4}) check(device(), {format, 768, 21}, f32, 1, in_steps);
   check(device(), {.format = Gptq, .k = 296, .n = 16, .group = 16, .is_shuffled = true}, f32, 1, in_steps);

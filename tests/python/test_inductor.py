@@ -13,9 +13,11 @@ def caches(tmp_path):
     return {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "inductor"), "TORCHINDUCTOR_COMPILE_THREADS": "2"}
 
 
-def test_programs_match_eager_pytorch(torch_device, run_python, caches):
-    done = run_python(PROGRAMS, launcher=DROP_IN, arguments=[torch_device], env=caches)
-    assert done.stdout.count("matches") == 38
+@pytest.mark.parametrize("part", range(4), ids="part{}".format)
+def test_programs_match_eager_pytorch(torch_device, run_python, caches, part):
+    env = caches | {"PART": str(part), "PARTS": "4"}
+    done = run_python(PROGRAMS, launcher=DROP_IN, arguments=[torch_device], env=env)
+    assert done.stdout.count("matches") == len(range(part, 38, 4))
     assert "assuming every input is mutated" not in done.stderr
 
 

@@ -105,7 +105,7 @@ def test_what_cannot_be_honoured_is_refused(monkeypatch):
         kernel[(1,)](x)
 
 
-def test_constant_tensors_are_prefetched_before_the_wait(monkeypatch):
+def test_constant_tensors_are_loaded_before_the_wait(monkeypatch):
     @tw.jit
     def kernel(x, pair):
         at = tl.arange(0, 1024)
@@ -113,9 +113,10 @@ def test_constant_tensors_are_prefetched_before_the_wait(monkeypatch):
 
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
     x, w = np.zeros(1024, "f4"), np.arange(1024, dtype="f4")
-    assert "// before the wait" in kernel[(1,)](x, (w, 2.0), constant_tensors=["pair"]).asm["schedule"]
+    code = kernel[(1,)](x, (w, 2.0), constant_tensors=["pair"]).asm["source"]
+    assert code.index("ld.global") < code.index("griddepcontrol.wait") < code.index("st.global")
     assert (x == w + 2).all()
-    assert "// before the wait" not in kernel[(1,)](x, (w, 2.0)).asm["schedule"]
+    assert "griddepcontrol" not in kernel[(1,)](x, (w, 2.0)).asm["source"]
     for wrong, message in [(["weights"], "weights"), ("pair", "must be a list")]:
         with pytest.raises(tw.CallError, match=message):
             kernel[(1,)](x, (w, 2.0), constant_tensors=wrong)

@@ -42,7 +42,7 @@ _SETTINGS = frozenset(
     ]
 )
 _SETTINGS_WITH_BACKWARD = frozenset(
-    {"conjugate_a", "conjugate_b", "allow_tf32", "split_k_mode", "row_invariant", "tune", "constant_b"}
+    {"conjugate_a", "conjugate_b", "allow_tf32", "split_k_mode", "row_invariant", "tune"}
 )
 _ONE, _ZERO = Unstated(1), Unstated(0)
 # Comments are matched so that their words are not, and a name before a parenthesis is a function's.
@@ -82,7 +82,7 @@ def gemm(
     - `a_packing`, `b_packing`: "nibbles" or "bits"; `bit_product`: "and" or "xor"
     - `group_sizes`: the rows of `a` that each matrix of `b` multiplies
     - `split_k_mode`: "parallel" or "serial"
-    - `constant_b`: a hint that the kernel before does not write `b`, so that a GPU may prefetch it sooner
+    - `constant_b`: a promise that no unfinished work on the stream writes `b`, so that a GPU may load it sooner
     - `conjugate_a`, `conjugate_b`, `allow_tf32`, `row_invariant`, `tune`
     """
     settings: dict[str, Any] = {}
@@ -99,6 +99,8 @@ def gemm(
         settings = _take_settings(keywords, named)
         keywords = _inputs.merged(keywords, inputs)
     concern = concerns(a, b, c, out, settings, keywords)
+    if concern & (AUTOCAST | GRADIENTS | DISPATCHER):
+        settings.pop("constant_b", None)  # PyTorch may then put a fresh copy in b's place.
     if concern & AUTOCAST and out is None:
         a, b = autocast(a, b)
     if not concern & (GRADIENTS | DISPATCHER):
@@ -169,7 +171,6 @@ class _Gemm(Product):
         if hindrances := hindrances + ["factors of two types"] * (kept.a.dtype != kept.b.dtype):
             raise no_backward(f"gemm with {' and '.join(hindrances)}")
         flips_a, flips_b = (kept.settings.pop(name, False) for name in ("conjugate_a", "conjugate_b"))
-        kept.settings.pop("constant_b", None)  # It is not true of the slope, which takes b's place below.
         a, b, d, found = kept.a, kept.b, slope.to(kept.a.dtype), {}
         options = {"alpha": kept.alpha.conjugate(), **kept.settings}
         if "a" in wanted:

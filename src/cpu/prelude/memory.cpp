@@ -123,6 +123,21 @@ constexpr Snippet kSnippets[] = {
         $E spare;
         @scatter(select_u64$x(m, p, splat_u64$x((u64)&spare)), v);)c"},
     {"pick", kAll, Scalar, "$V", "u64 p, i32$x index", "return @load(p + (i64)index * $B);"},
+    // In a table of 16, by the four lowest bits.
+    {"look_up", types(f32), Avx2, "$V", "u64 p, i32$x index", R"c(
+        $V r, upper;
+#if $N == 16
+        __asm__("vpermps %2, %1, %0" : "=v"(r) : "v"(index), "m"(*(const char(*)[64])p));
+        return r;
+#elif $N == 8
+        __asm__("vpermps %2, %1, %0" : "=x"(r) : "x"(index), "m"(*(const char(*)[32])p));
+        __asm__("vpermps %2, %1, %0" : "=x"(upper) : "x"(index), "m"(*(const char(*)[32])(p + 32)));
+        return @select((index & 8) != 0, upper, r);
+#else
+        return @pick(p, index & 15);
+#endif
+        )c"},
+    {"look_up", types(f32), Any, "$V", "u64 p, i32$x index", "return @pick(p, index & 15);"},
     {"pick", kAll, Vector, "$V", "u64 p, i32$x index", "return ($V){$[pick_$D(p, index[$L])]};"},
 };
 // clang-format on

@@ -58,8 +58,12 @@ void lower(RoleLowering& lowering, const Op& op, action::Warm warm) {
     const Operand guard = emitter.both(emitter.thread_lacks(layout.copy_bits()), lines.is_live(first, 0));
     emitter.emit({.opcode = Opcode::PrefetchL2, .in = {where.base}, .guard = guard, .offset = where.offset});
   }
-  constexpr std::array kTimes = {"before the loop", "an iteration ahead", "before the wait for the earlier kernel"};
-  lowering.remark(fmt::format("load: fetched into L2 {}", kTimes[static_cast<int>(warm.when)]));
+  switch (warm.when) {
+    case action::Warm::When::BeforeLoop: return lowering.remark("load: fetched into L2 before the loop");
+    case action::Warm::When::IterationAhead: return lowering.remark("load: fetched into L2 an iteration ahead");
+    case action::Warm::When::BeforeWait:
+      return lowering.remark("load: fetched into L2 before the wait for the earlier kernel");
+  }
 }
 
 void lower(RoleLowering& lowering, const Op& op, action::Settle settle) {

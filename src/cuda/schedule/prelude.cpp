@@ -1,5 +1,5 @@
-// Loads in loops, in branches and for dots cannot start while the kernel before still runs. So a dependent launch follows
-// the program as far as it can without reading memory, and prefetches those tiles into L2.
+// Loads in loops, in branches and for dots cannot start while the kernel before still runs. So a dependent launch
+// follows the program as far as it can without reading memory, and prefetches those tiles into L2.
 #include <algorithm>
 
 #include "cuda/schedule/steps.hpp"

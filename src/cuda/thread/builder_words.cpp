@@ -162,8 +162,8 @@ std::optional<Operand> Builder::repack(const Operands& parts) {
     }
   }
   if (first.kind == Origin::Kind::Rounded && is_half(type)) return round_pair(0, u32);
-  if (first.kind == Origin::Kind::Rounded && target_.has_fp8) return pack({round_pair(0, u16), round_pair(2, u16)});
-  return std::nullopt;
+  if (first.kind != Origin::Kind::Rounded || !target_.has_fp8) return std::nullopt;
+  return count(parts) == 2 ? round_pair(0, u16) : pack({round_pair(0, u16), round_pair(2, u16)});
 }
 
 Operand Builder::pack(const Operands& parts) {

@@ -1,4 +1,5 @@
-// Lowering makes one whole tile after another, so all of each is live at once. The assembler mends that only in short code.
+// Lowering makes one whole tile after another, so all of each is live at once. The assembler mends that only in short
+// code.
 #include <unordered_map>
 #include <utility>
 

@@ -49,16 +49,12 @@ std::vector<GemmTile> inner_product_tiles(const GemmProblem& problem) {
   // With nothing to unpack, it pays more to keep the rows of A near.
   const int in_word = problem.elements_in_word();
   std::vector<GemmTile> tiles = {{1, 64, 4096}, {cpu::kMostInnerProductRows, 32, 1024 * in_word}};
-  if (in_word > 1 && !cpu::host_isa().has(cpu::Feature::Amx)) tiles.push_back({16, 64, 1024 * in_word});
+  if (in_word > 1 && !problem.uses_amx()) tiles.push_back({16, 64, 1024 * in_word});
   return tiles;
 }
 
 /// It multiplies 16 vectors of words in a cycle, where a core otherwise takes two.
 constexpr double kGainOfAmx = 8;
-
-bool uses_amx(const GemmProblem& problem) {
-  return problem.elements_in_word() > 1 && cpu::host_isa().has(cpu::Feature::Amx);
-}
 
 double packing_seconds(const GemmProblem& problem, const Factor& factor) {
   const Feed feed = feed_of(problem, factor);
@@ -82,7 +78,7 @@ class Estimator {
       if (has_inner_products(problem_, tile))
         return kProgramSeconds + columns * inner_products_seconds(rows, depth, lanes);
       const double products = rows * std::max(columns, 2 * lanes) * depth * kVectorProductSeconds / lanes /
-                              problem_.elements_in_word() / (uses_amx(problem_) ? kGainOfAmx : 1);
+                              problem_.elements_in_word() / (problem_.uses_amx() ? kGainOfAmx : 1);
       // What lies outside the matrix is filled with zeros, for a part of the cost.
       const double padded_depth = std::max<double>(depth, tile.k);
       const double packing = (0.75 * rows * depth + 0.25 * tile.m * padded_depth) * a_element +
@@ -136,13 +132,14 @@ class CpuModel final : public CostModel {
     // The interpreter computes every element of a tile.
     if (problem.device.kind() == Device::Kind::Interpreter) return {{32, 32, 128}};
     std::vector<GemmTile> tiles = {{16, 64, 128}, {64, 64, 128},   {128, 128, 128},
-                                   kSharingTile,  {256, 256, 128}, {uses_amx(problem) ? 512 : 384, 512, 128}};
+                                   kSharingTile,  {256, 256, 128}, {problem.uses_amx() ? 512 : 384, 512, 128}};
     if (is_tuning || feed_of(problem, problem.b) == Feed::Best) tiles.push_back({16, 512, 128});
+    if (problem.uses_amx()) tiles.push_back({64, 16, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
     const int least_factor = cpu::host_isa().has(cpu::Feature::Avx512) && problem.a.multiplied_as == f32 ? 2 : 1;
     for (GemmTile& tile : tiles)
-      tile.k *= std::max(least_factor, problem.elements_in_word()) * (uses_amx(problem) ? 2 : 1);
+      tile.k *= std::max(least_factor, problem.elements_in_word()) * (problem.uses_amx() ? 2 : 1);
     std::ranges::copy(inner_product_tiles(problem), std::back_inserter(tiles));
     return tiles;
   }
@@ -156,7 +153,7 @@ class CpuModel final : public CostModel {
     const bool shares_b = config.repacks_b && !must_repack(problem, problem.b);
     if (has_inner_products(problem, config.tile) && (shares_a || config.repacks_b)) return false;
     // AMX outruns the fetching of a shared copy, so a large tile that packs for itself is faster.
-    if (uses_amx(problem) && (shares_a || shares_b)) return false;
+    if (problem.uses_amx() && (shares_a || shares_b)) return false;
     // A program copies contiguous rows of A for less than it would cost to fetch them from a shared copy.
     if (config.splits_last_wave || (shares_a && feed_of(problem, problem.a) == Feed::Best)) return false;
     return (!shares_a && !shares_b) || (config.tile.m == kSharingTile.m && config.repacks_b);

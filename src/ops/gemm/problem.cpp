@@ -84,6 +84,14 @@ void transpose(GemmProblem& problem) {
   problem.is_transposed = !problem.is_transposed;
 }
 
+/// AMX takes the rows of its left operand as they are, and needs its right one transposed. That should be the small
+/// one.
+bool suits_amx_transposed(const GemmProblem& problem) {
+  constexpr std::int64_t kMostRows = 16;
+  return problem.uses_amx() && problem.m > cpu::kMostInnerProductRows && problem.m <= kMostRows &&
+         problem.n > 16 * kMostRows && column_stride_of(problem.b.view) == 1 && !problem.is_row_invariant;
+}
+
 /// Kernels store whole rows fastest.
 void orient(GemmProblem& problem) {
   const TensorView& d = problem.epilogue.d;
@@ -93,7 +101,7 @@ void orient(GemmProblem& problem) {
                                   size_of(problem.a.multiplied_as) == size_of(problem.b.multiplied_as);
   const bool is_fixed =
       problem.is_grouped() || !treats_sides_alike || (problem.is_row_invariant && problem.is_complex());
-  if (is_by_columns && !is_fixed && !problem.attempt.is_general) transpose(problem);
+  if ((is_by_columns || suits_amx_transposed(problem)) && !is_fixed && !problem.attempt.is_general) transpose(problem);
   problem.a.view = with_usual_strides(problem.a.view);
   if (!problem.packed) problem.b.view = with_usual_strides(problem.b.view);
 }
@@ -103,6 +111,8 @@ void orient(GemmProblem& problem) {
 int GemmProblem::elements_in_word() const {
   return device.kind() == Device::Kind::Cpu ? cpu::elements_in_word(cpu::host_isa(), a.multiplied_as) : 1;
 }
+
+bool GemmProblem::uses_amx() const { return elements_in_word() > 1 && cpu::host_isa().has(cpu::Feature::Amx); }
 
 bool GemmProblem::is_complex() const { return tw::is_complex(a.view.dtype()); }
 

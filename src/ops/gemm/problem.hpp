@@ -88,6 +88,7 @@ struct GemmProblem {
   bool is_for_gpu() const { return device.compute_capability() > 0; }
   /// How many of them a CPU multiplies in each lane at once. It is 1 on any other device.
   int elements_in_word() const;
+  bool uses_amx() const;
   /// Whether a kernel can read B's weights where they lie, as words.
   bool can_unpack_in_loop() const;
   /// Whether the kernel of that tile multiplies B's weights as it reads them, as gemm_few_rows.tc does.

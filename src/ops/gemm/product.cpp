@@ -22,15 +22,12 @@ constexpr int kTilesInBand = 8;
 /// The number of that schedule. A tile with no room for it gets the usual one.
 constexpr int kDotsInPairs = 12;
 
-/// On a multiprocessor. Each thread then has 128 registers.
-constexpr int kWarpsOfOneRow = 16;
-
 /// As gemm_strips.tc has them.
 constexpr int kStripFields = 4;
 
 std::uint64_t reciprocal_of(std::int64_t divisor) { return divisor == 0 ? 0 : (std::uint64_t{1} << 63) / divisor + 1; }
 
-/// Weights of 4 bits take longer to unpack than to fetch.
+/// Such a kernel is slower if it lets the next start early. Weights of 4 bits take longer to unpack than to fetch.
 bool is_bound_by_memory(const GemmProblem& problem) {
   constexpr std::int64_t kMostRows = 128;
   constexpr std::int64_t kLeastElements = 8 << 20;
@@ -118,7 +115,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   LibraryKernel wanted{.file = "gemm.tc", .name = "gemm", .constants = type_constants(), .generated = epilogue};
   wanted.num_warps = config_.tile.num_warps;
   wanted.num_stages = config_.tile.num_stages;
-  wanted.dependent_launch = config_.tile == one_row_tile(problem_) || !is_bound_by_memory(problem_);
+  wanted.dependent_launch = !is_bound_by_memory(problem_);
   wanted.constant_tensors = constant_tensors();
   // A tile of 64 rows is slower so.
   if (problem_.block_scales && config_.tile.m != 64) wanted.schedule = kDotsInPairs;
@@ -144,9 +141,7 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
     append(wanted.constants, problem_.arrays ? array_forms() : Constants{{"HAS_STRIPS", true}});
   }
   if (config_.tile == one_row_tile(problem_)) {
-    append(wanted.constants, {{"ONE_ROW", true}, {"SPLIT", "NEVER"}});
-    wanted.num_blocks = 1;
-    wanted.min_blocks = kWarpsOfOneRow / config_.tile.num_warps;
+    shape_for_one_row(problem_, config_.tile, wanted);
   } else if (is_split(SplitKMode::Serial)) {
     wanted.constants.push_back({"SPLIT", "SERIAL"});
   } else {

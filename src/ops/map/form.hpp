@@ -39,8 +39,8 @@ struct FoldForm {
   DType accumulator = f32;
   DType second = i32;
   bool is_sequel = false;  ///< See LibraryKernel.
-  bool merges = false;  ///< The inputs are the partial results of an earlier launch.
-  bool splits = false;  ///< The outputs are partial results.
+  bool merges = false;     ///< The inputs are the partial results of an earlier launch.
+  bool splits = false;     ///< The outputs are partial results.
   bool along_columns = false;
   bool has_unmasked_steps = false;  ///< Whole tiles of terms have code of their own.
   bool index_rises = false;         ///< Each step has greater indices than the last.

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import importlib
 import inspect
+import os
 import sys
 from typing import Any, NamedTuple
 from unittest import mock
@@ -244,7 +245,7 @@ if __name__ == "__main__":
         treat_the_cpu_as_a_gpu()
     # Until the workers have started, Inductor compiles in this process.
     AsyncCompile.wait_pool_ready()
-    for name in sys.argv[2:] or PROGRAMS:
+    for name in sys.argv[2:] or list(PROGRAMS)[int(os.environ.get("PART", "0")) :: int(os.environ.get("PARTS", "1"))]:
         check(PROGRAMS[name])
         print(name, "matches", flush=True)
     print(tw.compile_count(), "compiles")
