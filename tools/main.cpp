@@ -94,6 +94,8 @@ void add_kernel_options(CLI::App& command, KernelRequest& request) {
   command.add_option("--num-stages", options.num_stages, "Depth of load pipelines: a hint")->check(CLI::Range(1, 64));
   command.add_option("--num-blocks", options.num_blocks, "Blocks that share a program on Hopper: a hint")
       ->check(CLI::Range(1, 8));
+  command.add_option("--min-blocks", options.min_blocks, "Blocks that should fit a multiprocessor: a hint")
+      ->check(CLI::Range(1, 32));
   command.add_flag("--checked", options.checked, "Reports accesses outside a buffer, and on interp races too");
   command.add_flag("--force-sm80-path", options.force_sm80_path, "Uses cp.async and mma.sync on Hopper too");
   command.add_option("--path-of-arch", options.path_of_arch, "Uses only what that GPU has too, as 120 for sm_120")

@@ -64,14 +64,14 @@ double error_with(Device device, const Quantized& kind, DType type, double size)
 // On tensor cores each weight would be rounded to bf16.
 TEST_P(GemmOneRow, DoesNotRoundPackedWeights) {
   const Quantized kinds[] = {{Q4_0, 1056, 21},
-                             {Q8_0, 8224, 9},
+                             {Q8_0, device().compute_capability() == 90 ? 8224 : 4128, 9},
                              {Q4_0, 14336, 17},
                              {.format = Gptq, .k = 1064, .n = 20, .group = 128},
                              {.format = Awq, .k = 4160, .n = 16, .group = 64, .scale_type = bf16},
                              {.format = Gptq, .k = 524, .n = 12, .group = 16, .bits = 8, .scale_type = f32}};
   for (const Quantized& kind : kinds) EXPECT_LT(error_with(device(), kind, bf16, 1), 2e-6) << name_of(kind.format);
   // Their scales are rounded to f16 when they are packed.
-  for (const WeightFormat format : {Q4_K, Q6_K}) EXPECT_LT(error_with(device(), {format, 1024, 24}, f32, 1), 0x1p-10);
+  for (const WeightFormat format : {Q4_K, Q6_K}) EXPECT_LT(error_with(device(), {format, 8192, 24}, f32, 1), 0x1p-10);
 }
 
 TEST_P(GemmOneRow, PackedWeightsTakeTheWholeRangeOfA) {

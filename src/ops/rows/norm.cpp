@@ -41,9 +41,11 @@ void forward(const Stream& stream, bool centers, const TensorView& y, const Tens
         {{"y", y, Matrix, Written}, {"x", x}, {"weight", options.weight, PerColumn}, {"bias", options.bias, PerColumn}},
         options.axis, RowMemory::OneTile);
     // Left to itself, the assembler spends as many registers on the weight and the bias as on the row. Several skewed
-    // rows do need them.
-    const bool needs_all = work.skews() > 1 && work.tiling().rows > 1;
-    const int min_blocks = needs_all ? 0 : ops::blocks_that_fit(work.tiling(), work.real(), centers ? 48 : 40);
+    // rows do need them, and so do wide types.
+    const auto is_wide = [](const std::optional<TensorView>& tensor) { return tensor && size_of(tensor->dtype()) > 2; };
+    const bool needs_all = (work.skews() > 1 && work.tiling().rows > 1) || is_wide(y) || is_wide(x) ||
+                           is_wide(options.weight) || is_wide(options.bias);
+    const int min_blocks = needs_all ? 0 : ops::blocks_that_fit(work.tiling(), centers ? 48 : 40);
     work.launch(stream, {"norm.tc", "norm", {{"BACKWARD", false}, {"CENTERS", centers}}, min_blocks},
                 {checked_eps(options.eps)});
   });

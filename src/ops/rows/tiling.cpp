@@ -114,11 +114,11 @@ bool should_reload(Device device, std::int64_t width) {
          width > kMostReloadedInBlock / 2 && width <= std::int64_t{kMostReloadedInBlock} * kMaxClusterBlocks;
 }
 
-int blocks_that_fit(const RowTiling& tiling, DType real, int more) {
+int blocks_that_fit(const RowTiling& tiling, int more) {
   constexpr int kRegisters = 65536;
   if (tiling.streams || tiling.num_warps == 0) return 0;
   const int threads = 32 * tiling.num_warps;
-  const int words = tiling.rows * tiling.block / std::max(1, tiling.num_blocks) * size_of(real) / 4;
+  const int words = tiling.rows * tiling.block / std::max(1, tiling.num_blocks);
   return kRegisters / (words + more * threads);
 }
 

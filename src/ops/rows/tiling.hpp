@@ -41,8 +41,9 @@ RowTiling choose_row_tiling(Device device, const RowShape& shape);
 /// Whether a kernel that can do with RowMemory::OneColumnSum is faster so, if its rows are aligned and of 16 bits.
 bool should_reload(Device device, std::int64_t width);
 
-/// How many blocks fit a multiprocessor if each thread has its part of one tile and `more` registers. 0 for any number.
-int blocks_that_fit(const RowTiling& tiling, DType real, int more);
+/// How many blocks fit a multiprocessor if each thread has its part of one tile of f32 and `more` registers. 0 for any
+/// number.
+int blocks_that_fit(const RowTiling& tiling, int more);
 
 /// How many programs with column sums a device runs at once, or a few less.
 int resident_programs(Device device, const RowTiling& tiling);

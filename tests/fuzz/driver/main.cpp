@@ -107,6 +107,7 @@ void save(const Finding& finding, const std::filesystem::path& folder) {
   if (options.num_warps > 0) command += fmt::format(" --num-warps {}", options.num_warps);
   if (options.num_stages > 0) command += fmt::format(" --num-stages {}", options.num_stages);
   if (options.num_blocks > 0) command += fmt::format(" --num-blocks {}", options.num_blocks);
+  if (options.min_blocks > 0) command += fmt::format(" --min-blocks {}", options.min_blocks);
   if (options.path_of_arch > 0) command += fmt::format(" --path-of-arch {}", options.path_of_arch);
   if (options.schedule > 0) command += fmt::format(" --schedule {}", options.schedule);
   if (options.force_sm80_path) command += " --force-sm80-path";

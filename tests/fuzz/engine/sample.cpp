@@ -69,6 +69,7 @@ Sample generate(Choices& choices, Family family) {
   const auto is_huge = [](const Buffer& buffer) { return buffer.elements < 0 || buffer.elements > 1 << 25; };
   if (std::ranges::any_of(sample.buffers, is_huge)) return generate(choices, family);
   // Naming a tensor that the kernel writes is allowed too.
+  sample.options.min_blocks = choices.pick({0, 0, 0, 1, 2});
   sample.options.dependent_launch = choices.chance(25);
   for (const Argument& argument : sample.arguments) {
     if (sample.options.dependent_launch && argument.buffer >= 0 && choices.chance(80))

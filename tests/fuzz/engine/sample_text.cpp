@@ -45,6 +45,7 @@ bool read_launch(std::istream& words, Sample& sample) {
   if (words >> label) words >> options.path_of_arch;
   if (words >> label) words >> options.schedule;
   if (words >> label) words >> options.dependent_launch;
+  if (words >> label) words >> options.min_blocks;
   while (words >> label) words >> options.constant_tensors.emplace_back();
   return is_whole;
 }
@@ -81,10 +82,11 @@ std::string to_text(const Sample& sample) {
   const CodegenOptions& options = sample.options;
   std::string text = fmt::format(
       "{}grid {} {} {} warps {} stages {} sm80_path {:d} multiprocessors {} seed {} hides_facts {:d} open_zeros {:d} "
-      "blocks {} checked {:d} path {} schedule {} dependent {:d}",
+      "blocks {} checked {:d} path {} schedule {} dependent {:d} min_blocks {}",
       kMarker, sample.grid[0], sample.grid[1], sample.grid[2], options.num_warps, options.num_stages,
       options.force_sm80_path, sample.multiprocessors, sample.seed, sample.hides_facts, sample.has_open_zeros,
-      options.num_blocks, options.checked, options.path_of_arch, options.schedule, options.dependent_launch);
+      options.num_blocks, options.checked, options.path_of_arch, options.schedule, options.dependent_launch,
+      options.min_blocks);
   for (const std::string& tensor : options.constant_tensors) text += " constant " + tensor;
   text += "\n";
   for (int i = 0; i < count(sample.arguments); ++i) {
