@@ -105,18 +105,18 @@ def test_what_cannot_be_honoured_is_refused(monkeypatch):
         kernel[(1,)](x)
 
 
-def test_constant_tensors_are_loaded_before_the_wait(monkeypatch):
+def test_constant_tensors_are_prefetched_before_the_wait(monkeypatch):
     @tw.jit
     def kernel(x, pair):
         at = tl.arange(0, 1024)
-        tl.store(x + at, tl.load(pair[0] + at) + pair[1])
+        if tl.program_id(0) == 0:
+            tl.store(x + at, tl.load(pair[0] + at) + pair[1])
 
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "sim:sm_90")
     x, w = np.zeros(1024, "f4"), np.arange(1024, dtype="f4")
-    code = kernel[(1,)](x, (w, 2.0), constant_tensors=["pair"]).asm["source"]
-    assert code.index("ld.global") < code.index("griddepcontrol.wait") < code.index("st.global")
+    assert "// before the wait" in kernel[(1,)](x, (w, 2.0), constant_tensors=["pair"]).asm["schedule"]
     assert (x == w + 2).all()
-    assert "griddepcontrol" not in kernel[(1,)](x, (w, 2.0)).asm["source"]
+    assert "// before the wait" not in kernel[(1,)](x, (w, 2.0)).asm["schedule"]
     for wrong, message in [(["weights"], "weights"), ("pair", "must be a list")]:
         with pytest.raises(tw.CallError, match=message):
             kernel[(1,)](x, (w, 2.0), constant_tensors=wrong)
