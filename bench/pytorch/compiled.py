@@ -103,7 +103,8 @@ def measure(name: str, device: str, card: Card) -> dict[str, Any]:
     start = time.perf_counter()
     norm = step()
     first = time.perf_counter() - start - card.waited
-    with card.turn(), torch.profiler.profile() as profile:
+    step()  # A second step may compile and tune again, which takes turns of its own.
+    with torch.profiler.profile() as profile, card.turn():
         for _ in range(STEPS):
             step()
     events = {each.key.removeprefix("tw_"): each for each in profile.key_averages() if each.device_type.name == "CUDA"}
