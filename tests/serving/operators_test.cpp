@@ -90,6 +90,29 @@ TEST_P(EveryOperatorInABundle, ServesWithAnotherNumberOfThreads) {
   EXPECT_EQ(compile_count(), 0);
 }
 
+TEST_P(EveryOperatorInABundle, ServesOnAProcessorWithMoreInstructions) {
+  const auto multiply_ones = [](DType type, std::int64_t rows) {
+    const auto ones = [&](std::int64_t m) {
+      return Tensor::filled(device(), type, {m, 512}, Distribution::sequential(1, 0));
+    };
+    const Tensor d = Tensor::filled(device(), type == i8 ? i32 : f32, {rows, 512}, Distribution::sequential(0, 0));
+    gemm(device(), d, ones(rows), ones(512).transpose(0, 1));
+    return d.to_vector<double>().back();
+  };
+  const auto multiply_all = [&] {
+    for (const DType type : {f32, bf16, i8}) EXPECT_EQ(multiply_ones(type, 600), 512);
+  };
+  {
+    const test::ScopedVariable older("TILEWRIGHT_CPU_ISA", "portable");
+    multiply_all();
+    save_bundle(sandbox_.folder / "bundle");
+  }
+  restart();
+  load_bundle(sandbox_.folder / "bundle");
+  freeze();
+  multiply_all();
+}
+
 class RepeatedCall : public Serving {
  protected:
   static Tensor counting(const Dims& shape) {

@@ -72,7 +72,7 @@ class Estimator {
     const GemmTile& tile = config_.tile;
     const bool reads_rows = !config_.repacks_b && feed_of(problem_, problem_.b) == Feed::Best;
     const double b_element = take(problem_.b, config_.repacks_b) + (reads_rows ? kRowSeconds / tile.n : 0);
-    const int vector_bytes = cpu::register_bytes(cpu::host_isa());
+    const int vector_bytes = cpu::register_bytes(problem_.isa());
     const double lanes = static_cast<double>(vector_bytes) / size_of(problem_.epilogue.sum_type);
     const auto program = [&](double rows, double columns, double depth) {
       if (has_inner_products(problem_, tile))
@@ -137,7 +137,7 @@ class CpuModel final : public CostModel {
     if (problem.uses_amx()) tiles.push_back({64, 16, 128});
     if (is_tuning) tiles.insert(tiles.end(), {{16, 256, 128}, {96, 256, 128}, {512, 512, 128}});
     // A longer step loads and stores the sums less often, and cores with AVX-512 have the cache for it.
-    const int least_factor = cpu::host_isa().has(cpu::Feature::Avx512) && problem.a.multiplied_as == f32 ? 2 : 1;
+    const int least_factor = problem.isa().has(cpu::Feature::Avx512) && problem.a.multiplied_as == f32 ? 2 : 1;
     for (GemmTile& tile : tiles)
       tile.k *= std::max(least_factor, problem.elements_in_word()) * (problem.uses_amx() ? 2 : 1);
     std::ranges::copy(inner_product_tiles(problem), std::back_inserter(tiles));

@@ -109,10 +109,10 @@ void orient(GemmProblem& problem) {
 }  // namespace
 
 int GemmProblem::elements_in_word() const {
-  return device.kind() == Device::Kind::Cpu ? cpu::elements_in_word(cpu::host_isa(), a.multiplied_as) : 1;
+  return device.kind() == Device::Kind::Cpu ? cpu::elements_in_word(isa(), a.multiplied_as) : 1;
 }
 
-bool GemmProblem::uses_amx() const { return elements_in_word() > 1 && cpu::host_isa().has(cpu::Feature::Amx); }
+bool GemmProblem::uses_amx() const { return elements_in_word() > 1 && isa().has(cpu::Feature::Amx); }
 
 bool GemmProblem::is_complex() const { return tw::is_complex(a.view.dtype()); }
 

@@ -86,6 +86,8 @@ struct GemmProblem {
   bool reorders_a() const { return packed && packed->order && !group_sizes; }
   bool is_complex() const;
   bool is_for_gpu() const { return device.compute_capability() > 0; }
+  /// The CPU's instructions that the plan is for.
+  cpu::Isa isa() const { return attempt.isa.value_or(cpu::host_isa()); }
   /// How many of them a CPU multiplies in each lane at once. It is 1 on any other device.
   int elements_in_word() const;
   bool uses_amx() const;

@@ -69,15 +69,30 @@ class Planner {
     return !context_.is_frozen() && (!context_.bundles.has_code_for(kind) || has_compiler(kind));
   }
 
-  std::optional<Recording> find_stand_in() const {
+  /// The first attempts of the other machines that may have saved the loaded bundles.
+  std::vector<Attempt> attempts_elsewhere() const {
     std::vector<Attempt> attempts;
+    const auto instruction_sets = context_.bundles.instruction_sets(backend_);
     for (const int multiprocessors : context_.bundles.machine_sizes()) {
       if (multiprocessors != first_.multiprocessors) attempts.push_back({multiprocessors});
+      for (const cpu::Isa isa : instruction_sets) {
+        if (isa != cpu::host_isa()) attempts.push_back({.multiprocessors = multiprocessors, .isa = isa});
+      }
     }
+    return attempts;
+  }
+
+  std::optional<Recording> find_stand_in() const {
+    const std::vector<Attempt> elsewhere = attempts_elsewhere();
+    std::vector<Attempt> attempts = elsewhere;
     for (int number = 1, last = call_.alternatives ? call_.alternatives() : 0; number <= last; ++number) {
       attempts.push_back({first_.multiprocessors, number});
     }
     attempts.push_back(general_);
+    for (const Attempt& other : elsewhere) {
+      if (other.isa)
+        attempts.push_back({.multiprocessors = other.multiprocessors, .is_general = true, .isa = other.isa});
+    }
     for (const Attempt& attempt : attempts) {
       Recording recording = record(attempt);
       recording.is_stand_in = true;

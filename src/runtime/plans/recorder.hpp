@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/isa.hpp"
 #include "runtime/kernel/specializer.hpp"
 #include "runtime/plans/operands.hpp"
 
@@ -13,6 +14,8 @@ struct Attempt {
   int alternative = 0;
   /// The kernels depend only on types, ranks and options, and take nothing for granted of their arguments.
   bool is_general = false;
+  /// The CPU's instructions to plan for, if they are not the host's.
+  std::optional<cpu::Isa> isa{};
 };
 
 /// That of the operator which this thread is planning, or else the first.

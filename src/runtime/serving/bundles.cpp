@@ -125,6 +125,15 @@ std::set<int> Bundles::machine_sizes() const {
   return loaded_.machine_sizes;
 }
 
+std::set<cpu::Isa, std::greater<>> Bundles::instruction_sets(const Backend& backend) const {
+  std::set<cpu::Isa, std::greater<>> sets;
+  const BriefLock lock(this);
+  for (const BundledVariant& one : loaded_.variants) {
+    if (one.target.kind == Device::Kind::Cpu && runs_on(one.target, backend.traits)) sets.insert(one.target.isa);
+  }
+  return sets;
+}
+
 std::optional<std::string> Bundles::choice(const std::string& subject, const Backend& backend) const {
   const BriefLock lock(this);
   const auto found = loaded_.choices.find(choice_key(subject, backend));

@@ -24,6 +24,8 @@ class Bundles {
   bool has_code_for(Device::Kind kind) const;
   /// The multiprocessors of the machines that saved them.
   std::set<int> machine_sizes() const;
+  /// Of their code for a CPU, the instruction sets that the device can run, the best first.
+  std::set<cpu::Isa, std::greater<>> instruction_sets(const Backend& backend) const;
 
   /// `subject` tells what was tuned, in a way that suits any process.
   std::optional<std::string> choice(const std::string& subject, const Backend& backend) const;
