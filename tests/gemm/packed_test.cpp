@@ -3,6 +3,7 @@
 
 #include "gemm/published.hpp"
 #include "helpers/errors.hpp"
+#include "helpers/sandbox.hpp"
 #include "tilewright/tilewright.hpp"
 
 namespace tw::test {
@@ -74,6 +75,19 @@ TEST_P(GemmPacked, OneRowByEachFormat) {
   for (const WeightFormat format : {Q8_0, Q4_K, Q6_K, Mxfp4}) check(device(), {format, 768, 21}, f32, 1, in_steps);
   check(device(), {.format = Gptq, .k = 296, .n = 16, .group = 16, .is_shuffled = true}, f32, 1, in_steps);
   check(device(), {.format = Gptq, .k = 268, .n = 12, .group = 64, .bits = 8, .scale_type = f32}, f32, 1, in_steps);
+}
+
+TEST_P(GemmPacked, OneRowByCodesOfFourBitsInNarrowAndWideVectors) {
+  if (device().kind() != Device::Kind::Cpu) GTEST_SKIP() << "only a CPU has instruction sets";
+  for (const char* isa : {"portable", ""}) {
+    const ScopedVariable allowed("TILEWRIGHT_CPU_ISA", isa);
+    const Context context;
+    const Context::Scope scope(context);
+    for (const Quantized& kind : {Quantized{Q4_0, 256, 16}, Quantized{Q4_K, 256, 16}, Quantized{Awq, 256, 16},
+                                  Quantized{.format = Gptq, .k = 256, .n = 16, .scale_type = f32}}) {
+      check(device(), kind, f32, 1, {.config = GemmConfig{{1, 16, 256}}});
+    }
+  }
 }
 
 TEST_P(GemmPacked, SeededShapes) {

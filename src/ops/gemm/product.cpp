@@ -122,7 +122,9 @@ Kernel Product::make_kernel(const std::string& epilogue) const {
   wanted.fuse_multiply_add = problem_.epilogue.may_fuse();
   append(wanted.constants, tile_constants(config_.tile, problem_.halves()));
   append(wanted.constants, lookup_constants(problem_, config_.tile.n / problem_.halves()));
-  if (unpacks_in_loop() && problem_.streams_weights(config_.tile)) wanted.constants.push_back({"FEW_ROWS", true});
+  if (unpacks_in_loop() && problem_.streams_weights(config_.tile)) {
+    append(wanted.constants, {{"FEW_ROWS", true}, {"HAS_16_LANES", problem_.isa().has(cpu::Feature::Avx512)}});
+  }
   if (problem_.packed) {
     append(wanted.constants, problem_.packed->form.constants());
     append(wanted.constants, {{"FOR_GPU", problem_.is_for_gpu()}, {"GROUP", problem_.packed->form.group}});
