@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cuda/lower/cluster.hpp"
+#include "cuda/lower/program_order.hpp"
 #include "cuda/lower/rings.hpp"
 
 namespace tw::cuda {
@@ -12,37 +13,6 @@ using thread::Special;
 
 constexpr int kRoleBarrier = 1;
 
-/// Brings x back inside the grid by carrying into y and z, as in a sum, which keeps everything in 32 bits.
-void carry(Emitter& emitter, const Operands& place) {
-  const Operand x = emitter.variable(place[0]);
-  emitter.branch(emitter.apply(Fn::Ge, x, emitter.grid_extent(0)), [&] {
-    Operand value = x;
-    for (int axis = 0; axis < 2; ++axis) {
-      const Operand over = emitter.apply(Fn::Div, value, emitter.grid_extent(axis));
-      emitter.assign(place[axis],
-                     emitter.apply(Fn::Sub, value, emitter.apply(Fn::Mul, over, emitter.grid_extent(axis))));
-      value = emitter.apply(Fn::Add, place[axis + 1], over);
-    }
-    emitter.assign(place[2], value);
-  });
-}
-
-/// The program just after `own` for the first block of a pair, and the one just before it for the second.
-ProgramIds partner_of(Emitter& emitter, const ProgramIds& own) {
-  const Operand is_first = emitter.apply(Fn::Eq, emitter.special(Special::ClusterRank), 0);
-  Operand change = emitter.select(is_first, imm32(1), imm32(-1));
-  ProgramIds partner;
-  for (int axis = 0; axis < 3; ++axis) {
-    const Operand moved = emitter.apply(Fn::Add, own[axis], change);
-    const Operand wraps = emitter.apply(Fn::Ge, emitter.cast(moved, u32), emitter.grid_extent(axis));
-    const Operand last = emitter.cast(emitter.apply(Fn::Sub, emitter.grid_extent(axis), 1), i32);
-    partner[axis] = emitter.select(wraps, emitter.select(is_first, imm32(0), last), moved);
-    change = emitter.select(wraps, change, imm32(0));
-  }
-  return partner;
-}
-
-/// A block runs the program of its own number, and then every `Blocks`-th, x fastest.
 void lower_persistent_role(KernelContext& context, Role& role, bool is_producer) {
   Emitter& emitter = context.emitter;
   RoleLowering lowering(context, role);
@@ -52,18 +22,15 @@ void lower_persistent_role(KernelContext& context, Role& role, bool is_producer)
   const int crews = is_producer ? 1 : context.schedule.crews;
   const Operand crew = crews > 1 ? own_warpgroup(context) : imm_u32(0);
   if (crews > 1) emitter.split_into_crews(emitter.apply(Fn::Ne, crew, 0), buffers_of_rings(context));
-  const Operand blocks = emitter.special(Special::Blocks);
-  const Operand first = emitter.apply(Fn::Add, emitter.special(Special::BlockX), emitter.apply(Fn::Mul, crew, blocks));
-  const Operands place = {emitter.variable(first), emitter.variable(imm_u32(0)), emitter.variable(imm_u32(0))};
+  ProgramWalk programs(emitter, context.schedule.order, crews, crew);
   emitter.loop([&] {
-    carry(emitter, place);
-    emitter.break_if(emitter.apply(Fn::Ge, place[2], emitter.grid_extent(2)));
-    const ProgramIds ids = {emitter.cast(place[0], i32), emitter.cast(place[1], i32), emitter.cast(place[2], i32)};
+    emitter.break_if(programs.is_over());
+    const ProgramIds ids = programs.ids();
     lowering.lower_program(
         ids, is_producer && context.schedule.pairs ? std::optional(partner_of(emitter, ids)) : std::nullopt);
     emitter.set_loc(role.function.loc);
     if (!is_producer) emitter.touch({.kind = thread::Effect::Kind::ProgramEnd});
-    emitter.assign(place[0], emitter.apply(Fn::Add, place[0], emitter.apply(Fn::Mul, blocks, crews)));
+    programs.advance();
   });
   // A block must outlive its partner's last arrival on its barriers.
   if (is_producer && context.schedule.pairs) await_free_rings(lowering);
@@ -79,13 +46,8 @@ void lower_persistent_prelude(KernelContext& context) {
   Emitter& emitter = context.emitter;
   emitter.branch(
       emitter.apply(Fn::Lt, context.uniform_thread, std::int64_t{context.schedule.prelude->warps} * kLanes), [&] {
-        const Operands place = {emitter.variable(emitter.special(Special::BlockX)), emitter.variable(imm_u32(0)),
-                                emitter.variable(imm_u32(0))};
-        carry(emitter, place);
-        emitter.branch(emitter.apply(Fn::Lt, place[2], emitter.grid_extent(2)), [&] {
-          lower_prelude(context,
-                        {emitter.cast(place[0], i32), emitter.cast(place[1], i32), emitter.cast(place[2], i32)});
-        });
+        ProgramWalk programs(emitter, context.schedule.order);
+        emitter.branch(emitter.negation(programs.is_over()), [&] { lower_prelude(context, programs.ids()); });
       });
 }
 

@@ -38,6 +38,10 @@ class Descriptors {
     low_ = emitter_.apply(Fn::Add, emitter_.apply(Fn::Shr, address, 4), static_cast<std::int64_t>(leading << 16));
   }
 
+  /// For a fence to name. Otherwise the compiler works out every descriptor of a tile that stays in place once, at the
+  /// start of the kernel, and then spills them.
+  Operand pin() { return low_ = emitter_.variable(low_); }
+
   /// `corner` lies on a multiple of 8 rows, where the swizzle changes nothing.
   Operand at(Index corner) const {
     return emitter_.pack({emitter_.apply(Fn::Add, low_, map_bits(offsets_, corner) / 16), high_});
@@ -99,7 +103,9 @@ class WgmmaLowering {
   void issue() {
     for (int k = 0; k < a_layout_.shape()[1]; k += depth_) {
       for (int i = 0; i < count(blocks_); ++i) {
-        Operands in = a_operands_[{blocks_[i].row, k}];
+        const int row = blocks_[i].row;
+        Operands in = a_ ? Operands{a_descriptors_->at(a_layout_.space.at(0, row) | a_layout_.space.at(1, k))}
+                         : a_fragments_[{row, k}];
         in.push_back(b_descriptors_->at(b_layout_.space.at(0, k) | b_layout_.space.at(1, blocks_[i].column)));
         in.push_back(adds_ || k > 0 ? kTrue : kFalse);
         emitter_.emit({.opcode = Opcode::Wgmma,
@@ -173,7 +179,7 @@ class WgmmaLowering {
     blocks_ = std::move(blocks);
     adds_ = adds;
     registers_.clear();
-    a_operands_.clear();
+    a_fragments_.clear();
     for (const Block& block : blocks_) {
       Operands& own = registers_.emplace_back();
       for (const Index at : block.registers) {
@@ -183,14 +189,14 @@ class WgmmaLowering {
     }
 
     Operands fenced = in_flight();
-    const std::optional<Descriptors> a = a_ ? std::optional(Descriptors(lowering_, *a_, a_layout_)) : std::nullopt;
-    for (int k = 0; k < a_layout_.shape()[1]; k += depth_) {
+    if (a_) a_descriptors_.emplace(lowering_, *a_, a_layout_);
+    if (a_ && block_of(a_->view) != dot_.parent) fenced.push_back(a_descriptors_->pin());
+    for (int k = 0; k < a_layout_.shape()[1] && !a_; k += depth_) {
       for (const Block& block : blocks_) {
-        Operands& operands = a_operands_[{block.row, k}];
-        if (!operands.empty()) continue;
-        operands =
-            a ? Operands{a->at(a_layout_.space.at(0, block.row) | a_layout_.space.at(1, k))} : a_fragment(block.row, k);
-        if (!a) fenced.insert(fenced.end(), operands.begin(), operands.end());
+        Operands& words = a_fragments_[{block.row, k}];
+        if (!words.empty()) continue;
+        words = a_fragment(block.row, k);
+        fenced.insert(fenced.end(), words.begin(), words.end());
       }
     }
     b_descriptors_.emplace(lowering_, b_, b_layout_);
@@ -224,7 +230,8 @@ class WgmmaLowering {
   // What `prepare` leaves for `issue`.
   std::vector<Block> blocks_;
   std::vector<Operands> registers_;
-  std::map<std::pair<int, int>, Operands> a_operands_;
+  std::map<std::pair<int, int>, Operands> a_fragments_;
+  std::optional<Descriptors> a_descriptors_;
   std::optional<Descriptors> b_descriptors_;
   bool adds_ = false;
 };

@@ -124,7 +124,13 @@ class PipelineFinder {
     return fetcher_ == Fetcher::Producer && type.dtype == f32 && !type.is_pointer() && !load.attrs.is_volatile &&
            std::ranges::count(type.shape, type.size()) > 0 && is_power_of_two(type.size()) &&
            type.size() <= kMostElements && constant_bits(load.operands[2]) == Bits{0} &&
-           (type.size() <= kLanes || !creeps(load));
+           (type.size() <= kLanes || is_one_run(load) || !creeps(load));
+  }
+
+  bool is_one_run(const Op& load) const {
+    const analysis::Access access = analysis_.access(load, analysis::Reach::Certain);
+    const Type& type = load.result()->type;
+    return analysis_.is_contiguous(access.offset, fast_axis(analysis_, access, type.shape), type.size(), nullptr);
   }
 
   /// Whether each iteration takes the next elements of the last one's sectors, which are then in L1.

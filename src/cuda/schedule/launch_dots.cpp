@@ -33,13 +33,14 @@ bool is_preparation(const Op& op) {
   return is_formula_step(op) || is<action::Await, action::View, action::Release>(&op);
 }
 
-/// Such as a mask of two indices, or a subtraction of each row's top.
-bool spreads_vector(const Op* op) {
+/// Such as a mask of two indices.
+bool compares_vectors(const Op& op) {
   const auto is_spread = [](const Value* value) {
     const Op* broadcast = defined_by(value, OpKind::Broadcast);
     return broadcast != nullptr && broadcast->operands[0]->type.size() > 1;
   };
-  return op->kind == OpKind::Elementwise && std::ranges::any_of(op->operands, is_spread);
+  return op.kind == OpKind::Elementwise && info(op.attrs.fn).domain == Domain::Compare &&
+         std::ranges::any_of(op.operands, is_spread);
 }
 
 class DotLauncher : public Rewriter {
@@ -64,7 +65,7 @@ class DotLauncher : public Rewriter {
       set_mode(*mapped(op.result())->def, DotMode::InParts);
       parts_end_ = end;
     } else if (op.kind == OpKind::Dot && can_be_launched(op, schedule_.target)) {
-      is_crowded(*op.parent) ? settle(count(under_way_)) : settle_for(op);
+      is_crowded(*op.parent, warps_) ? settle(count(under_way_)) : settle_for(op);
       copy(op);
       set_mode(*mapped(op.result())->def, DotMode::Launched);
       batch_.push_back(&op);
@@ -106,16 +107,9 @@ class DotLauncher : public Rewriter {
     return may_wait ? steps.back() : nullptr;
   }
 
-  /// With so many sums, and vectors beside them, the operands of two dots under way would be spilled.
-  bool is_crowded(const Block& block) const {
-    constexpr int kMostSums = 192;
-    return block.parent != nullptr && is_loop(*block.parent) && sums_in(*block.parent) >= kMostSums * kLanes * warps_ &&
-           std::ranges::any_of(block.ops, spreads_vector);
-  }
-
   /// Whether another dot follows before anything waits for a dot.
   bool batch_goes_on(Position next, Position end) const {
-    if (is_crowded(*batch_[0]->parent) && follows_another_dot(*batch_[0])) return false;
+    if (is_crowded(*batch_[0]->parent, warps_) && follows_another_dot(*batch_[0])) return false;
     for (; next != end; ++next) {
       const auto is_needed = [&](const Op* dot) { return uses_result(**next, dot); };
       if (std::any_of(batch_.begin(), batch_.end(), is_needed)) return false;
@@ -210,6 +204,15 @@ class DotLauncher : public Rewriter {
 
 bool can_be_launched(const Op& dot, const Target& target) {
   return mode_of(dot) == DotMode::InPlace && choose_unit(dot, target) == DotUnit::Wgmma && !adds_outside(dot);
+}
+
+bool is_crowded(const Block& block, int warps) {
+  constexpr int kMostSums = 192;
+  if (block.parent == nullptr || !is_loop(*block.parent) || sums_in(*block.parent) < kMostSums * kLanes * warps)
+    return false;
+  bool has_mask = false;
+  walk(block, [&](const Op& op) { has_mask = has_mask || compares_vectors(op); });
+  return has_mask;
 }
 
 bool follows_another_dot(const Op& dot) {

@@ -11,12 +11,14 @@ using namespace ir;
 
 constexpr int kLeastTmaBytes = 4096;
 
+void add_buffer(Schedule& schedule, int ring, Stream& stream) {
+  stream.buffer = count(schedule.buffers);
+  schedule.buffers.push_back({stream.layout, schedule.rings[ring].stages, ring});
+}
+
 void add_ring(Schedule& schedule, const Ring& ring, const std::vector<Stream*>& streams) {
-  for (Stream* stream : streams) {
-    stream->buffer = count(schedule.buffers);
-    schedule.buffers.push_back({stream->layout, ring.stages, count(schedule.rings)});
-  }
   schedule.rings.push_back(ring);
+  for (Stream* stream : streams) add_buffer(schedule, count(schedule.rings) - 1, *stream);
 }
 
 /// The streams of one loop that share a producer's ring, in the order of their dots.
@@ -30,18 +32,42 @@ std::vector<std::vector<Stream*>> group_by_dot(Pipeline& pipeline) {
       const auto group = std::find_if(groups.begin() + static_cast<std::ptrdiff_t>(first), groups.end(), is_beside);
       (group != groups.end() ? *group : groups.emplace_back()).push_back(&stream);
     }
+    // Vectors are not worth a ring of their own.
+    const auto is_vector = [](const Stream* stream) { return stream->layout.is_vector(); };
+    if (first > 0 && groups.size() == first + 1 && std::ranges::all_of(groups[first], is_vector) &&
+        groups[first][0]->load->parent == groups[first - 1][0]->load->parent) {
+      std::ranges::copy(groups[first], std::back_inserter(groups[first - 1]));
+      groups.pop_back();
+    }
   });
   return groups;
 }
 
-/// Gives the streams that ring's buffers, if they are alike.
-bool try_sharing(const Schedule& schedule, int ring, const std::vector<Stream*>& group) {
-  const auto first = std::ranges::find(schedule.buffers, ring, &SharedTile::ring);
-  const auto last = first + std::ranges::count(schedule.buffers, ring, &SharedTile::ring);
-  const auto is_alike = [](const SharedTile& buffer, const Stream* stream) { return buffer.layout == stream->layout; };
-  if (!std::equal(first, last, group.begin(), group.end(), is_alike)) return false;
-  int buffer = static_cast<int>(first - schedule.buffers.begin());
-  for (Stream* stream : group) stream->buffer = buffer++;
+/// A tile and its transpose lie alike in memory, if their inner axes correspond.
+bool fits(const OperandLayout& buffer, const OperandLayout& tile) {
+  const Shape& shape = tile.space.shape();
+  if (buffer == tile || tile.is_vector() || !std::ranges::all_of(shape, is_power_of_two)) return buffer == tile;
+  return buffer == operand_layout({shape[1], shape[0]}, tile.element_bytes, 1 - tile.inner_axis);
+}
+
+/// Gives the streams that ring's buffers, if its matrices and theirs are alike. A vector that it lacks is added.
+bool try_sharing(Schedule& schedule, int ring, const std::vector<Stream*>& group) {
+  std::vector<int> unused;
+  for (int buffer = 0; buffer < count(schedule.buffers); ++buffer) {
+    if (schedule.buffers[buffer].ring == ring) unused.push_back(buffer);
+  }
+  const auto layout_of = [&](int buffer) -> const OperandLayout& { return schedule.buffers[buffer].layout; };
+  for (Stream* stream : group) {
+    const auto found =
+        std::ranges::find_if(unused, [&](int buffer) { return fits(layout_of(buffer), stream->layout); });
+    if (found == unused.end() && !stream->layout.is_vector()) return false;
+    stream->buffer = found == unused.end() ? -1 : *found;
+    std::erase(unused, stream->buffer);
+  }
+  if (!std::ranges::all_of(unused, &OperandLayout::is_vector, layout_of)) return false;
+  for (Stream* stream : group) {
+    if (stream->buffer < 0) add_buffer(schedule, ring, *stream);
+  }
   return true;
 }
 

@@ -90,7 +90,10 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
     function = fetch_in_place(oriented, analysis, choice.pipelines, schedule);
   }
   if (census.sums > 0) function = stash_operands(function, facts, schedule, choice);
-  if (has_producer && census.chains_dots) function = defer_last_dots(function, schedule, choice.warps);
+  if (has_producer && census.chains_dots) {
+    function = hold_operands(advance_dots(function, schedule, choice.warps), schedule, choice.warps);
+    function = defer_last_dots(function, schedule, choice.warps);
+  }
   if (choice.pairs_dots) function = pair_scaled_dots(function, target);
   if (census.wgmma_rows > 0) function = launch_dots(function, schedule, choice.fetcher, choice.warps);
   if (census.sums > 0) function = warm_epilogues(function);
@@ -105,6 +108,7 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
         std::make_unique<Role>("producer", std::move(*producer), facts, choice.warps * choice.crews, kWarpgroupWarps));
   for (const auto& role : schedule.roles) assign_layouts(*role, schedule);
   choose_feeds(schedule);
+  if (has_producer) schedule.order = choose_program_order(schedule);
   if (!schedule.constant_tensors.empty()) {
     if (std::optional<Function> prelude = plan_prelude(oriented, analysis, schedule)) {
       schedule.prelude = std::make_unique<Role>("prelude", std::move(*prelude), facts, 0, schedule.roles[0]->warps);
@@ -125,6 +129,9 @@ std::string print(const Schedule& schedule) {
                     buffer.ring == kNoRing ? "" : fmt::format(", in ring {}", buffer.ring));
   }
   if (schedule.pairs) text += "// blocks run in pairs\n";
+  if (schedule.order != ProgramOrder::Plain)
+    text += fmt::format("// programs are dealt back and forth{}\n",
+                        schedule.order == ProgramOrder::InBands ? ", in bands" : "");
   if (schedule.prelude) {
     text += fmt::format("// before the wait: warps 0 to {}\n", schedule.prelude->warps - 1);
     text += ir::print(schedule.prelude->function, {.target_name = action_name});

@@ -51,6 +51,13 @@ struct Feed {
 /// When a kernel lets the next one start.
 enum class Admission : std::uint8_t { BeforeWait, AfterWait, AtEnd };
 
+/// How the blocks of a persistent kernel share out its programs, in rounds.
+enum class ProgramOrder : std::uint8_t {
+  Plain,         ///< A block runs the program of its own number, and then every `Blocks`-th, x fastest.
+  BackAndForth,  ///< Every other round is dealt out backwards.
+  InBands,       ///< That, and a round takes a few values of x from many rows of the grid.
+};
+
 struct Role {
   Role(std::string role_name, ir::Function code, Facts& facts, int first, int warp_count);
 
@@ -84,6 +91,7 @@ struct Schedule {
   int blocks = 1;      ///< Those of a cluster that run each program together.
   int crews = 1;       ///< Copies of the consumers, which take a block's programs in turn.
   bool pairs = false;  ///< Two persistent blocks share the tiles that both need.
+  ProgramOrder order = ProgramOrder::Plain;
   bool is_dependent_launch = false;
   Admission admission = Admission::AtEnd;
   std::vector<std::string> constant_tensors;  ///< The parameters that it may read before it waits.

@@ -32,6 +32,10 @@ class RoleSlicer : public Rewriter {
     return rings;
   }
 
+  /// Between the stream's axes and those of its buffer, which another stream may have laid out.
+  Value* turned(const Stream& stream, Value* tile) { return is_turned(stream) ? permute(tile, {1, 0}) : tile; }
+  bool is_turned(const Stream& stream) const { return schedule_.buffers[stream.buffer].layout != stream.layout; }
+
   const Pipelines& pipelines() const { return pipelines_; }
   const Schedule& schedule() const { return schedule_; }
   /// A ring with no data, or kNoRing. The producer fills it when it has read all that it needs of a program.
@@ -73,7 +77,8 @@ class ProducerSlicer : public RoleSlicer {
     Value* stage = build(*this, action::Acquire{ring}, {}, {{i32}})[0];
     Value* always = constant({boolean}, 1);
     for (const Stream* stream : streams) {
-      const Values in = mapped(stream->load->operands);
+      Values in = mapped(stream->load->operands);
+      for (Value*& operand : in) operand = turned(*stream, operand);
       CopyOperands operands{in[0], in[1], in[2], stage, always};
       if (counted != nullptr) {
         operands.iteration = mapped(counted->regions[0]->args[0]);
@@ -135,9 +140,11 @@ class ConsumerSlicer : public RoleSlicer {
     const int ring = ring_of(stream);
     set_loc(stream.load->loc);
     Held& held = held_[ring];
-    if (held.readers == 0)
-      held = {await(ring), static_cast<int>(std::ranges::count(schedule().buffers, ring, &SharedTile::ring))};
-    map(stream.load->results, build(*this, action::View{stream.buffer}, {held.stage}, types_of(stream.load->results)));
+    const bool is_resident = schedule().rings[ring].is_resident;
+    if (held.readers == 0) held = {await(ring), is_resident ? 1 : count(rings_in(*stream.load->parent)[ring])};
+    Type type = stream.load->result()->type;
+    type.shape = schedule().buffers[stream.buffer].layout.space.shape();
+    map(stream.load->result(), turned(stream, build(*this, action::View{stream.buffer}, {held.stage}, {type})[0]));
   }
 
   void rewrite_in_background(const Op& loop, const std::vector<int>& sums) {

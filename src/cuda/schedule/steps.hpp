@@ -32,10 +32,16 @@ ir::Function stash_operands(const ir::Function& function, Facts& facts, Schedule
 bool can_be_launched(const ir::Op& dot, const Target& target);
 /// Whether the loop's only dot starts from zero, on operands that it takes straight from the stages.
 bool has_scaled_dot(const Pipeline& pipeline, const Target& target);
+/// Whether a loop's body has so many sums, and a mask beside them, that two dots under way would spill registers.
+bool is_crowded(const ir::Block& block, int warps);
 /// Whether an operand is computed from another dot of its block.
 bool follows_another_dot(const ir::Op& dot);
 
-// These overlap the products with the work between them. The first two are for a producer's consumers.
+/// Keeps in registers the left operands that a loop does not change, where that pays.
+ir::Function hold_operands(const ir::Function& consumer, const Schedule& schedule, int warps);
+
+// These overlap the products with the work between them. The first three are for a producer's consumers.
+ir::Function advance_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
 ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
 ir::Function pair_scaled_dots(const ir::Function& consumer, const Target& target);
 ir::Function launch_dots(const ir::Function& function, Schedule& schedule, Fetcher fetcher, int warps);
@@ -55,6 +61,8 @@ void assign_layouts(Role& role, const Schedule& schedule);
 
 /// Decides how each Copy goes, and what follows from that for the rings, the roles' registers and pairs.
 void choose_feeds(Schedule& schedule);
+
+ProgramOrder choose_program_order(const Schedule& schedule);
 
 /// The tiles without a home that would read a stage after it has been given up.
 ir::Values find_late_reads(const Role& role);
