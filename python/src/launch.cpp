@@ -21,7 +21,8 @@ runtime::Target target_of(int arch) {
 }  // namespace
 
 nb::tuple compile_ahead(const Launch& launch, int arch) {
-  LaunchPlan plan;
+  runtime::Generated generated;
+  std::function<void()> finish;
   {
     const WithoutGil released;
     const runtime::BoundProgram bound(launch.call);
@@ -29,9 +30,15 @@ nb::tuple compile_ahead(const Launch& launch, int arch) {
     const bool has_binary = target.kind == Device::Kind::Cpu || target.kind == Device::Kind::Cuda;
     if (has_binary && !runtime::Access::state(launch.call.kernel()).options.interpreted &&
         runtime::has_compiler(target.kind))
-      plan = bound.program().compile_ahead(target, bound.knowledge());
+      generated = bound.program().start_ahead(target, bound.knowledge());
+    finish = [program = bound.specialization().program, generated, target, knowledge = bound.knowledge()] {
+      const WithoutGil compiling;
+      program->finish_ahead(generated, target, knowledge);
+    };
   }
-  return nb::make_tuple(plan.threads, plan.shared_bytes);
+  const LaunchPlan& plan = generated.variant.plan;
+  return nb::make_tuple(plan.threads, plan.shared_bytes,
+                        generated.source.empty() ? nb::none() : nb::cpp_function(std::move(finish)));
 }
 
 nb::tuple effects_of(const Launch& launch) {

@@ -21,7 +21,8 @@ nb::object launch_with(nb::handle launcher, const nb::tuple& positional, const n
 /// takes.
 nb::dict inspect(const Launch& launch, std::optional<int> arch);
 
-/// Leaves the binary in the caches, without touching a GPU. Returns the threads and the shared bytes of a block.
+/// Touches no GPU. Returns the threads and the shared bytes of a block, and a function that leaves the binary in the
+/// caches, or None if it is there.
 nb::tuple compile_ahead(const Launch& launch, int arch);
 
 /// The positions of the arguments that the kernel may read, and of those that it may write.

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from . import language
+from . import _background, language
 from ._config import OPTIONS
 from ._core.compiled import Relauncher, sides_of
 from ._core.jit import Launch, Launcher
@@ -115,7 +115,8 @@ class CompiledKernel:
     def __init__(self, src: ASTSource, arch: int, options: dict[str, Any]) -> None:
         self.src, self.name, self._arch, self._options, self.run = src, src.name, arch, options, None
         self._init_handles()
-        threads, shared = self.run.launch.compile_ahead(arch)
+        threads, shared, finish = self.run.launch.compile_ahead(arch)
+        self._binary = finish and _background.Job(finish)
         self.metadata = Metadata(self.name, max(shared, 1), max(threads // 32, 1), options.get("num_stages", 3))
 
     def _init_handles(self) -> None:
@@ -221,7 +222,10 @@ class LaunchedKernel(CompiledKernel):
 
 
 def compile(src: ASTSource, target: Any = None, options: Mapping[str, Any] | None = None) -> CompiledKernel:
-    """Compiles for `target`, by default the current device. No GPU need be there. Options that mean nothing here are passed over."""
+    """Compiles for `target`, by default the current device. No GPU need be there.
+
+    It returns while another thread makes the machine code. Options that mean nothing here are passed over.
+    """
     if not isinstance(src, ASTSource):
         raise CallError("only an ASTSource can be compiled: files of Triton's IR are not supported")
     backend, arch = (target or driver.active.get_current_target())[:2]

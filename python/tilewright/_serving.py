@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import cast
 
+from ._background import wait_for_all
 from ._core import serving as _native
 from .errors import CallError
 
@@ -45,6 +46,7 @@ def warm_up(work: Callable[..., object], sizes: Range | Sequence[Range] | None =
 
 def freeze() -> None:
     """From now on nothing is compiled or tuned: a launch runs a more general variant, or raises a CallError."""
+    wait_for_all()
     _native.freeze()
 
 
@@ -55,11 +57,13 @@ def thaw() -> None:
 
 def compile_count() -> int:
     """The variants that this context has compiled. Those from the disk cache or from a bundle do not count."""
+    wait_for_all()
     return _native.compile_count()
 
 
 def save_bundle(path: str | os.PathLike[str]) -> None:
     """Writes the machine code of every loaded kernel, and the configurations that tuning chose."""
+    wait_for_all()
     _native.save_bundle(os.fspath(path))
 
 

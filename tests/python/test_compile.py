@@ -1,13 +1,17 @@
 """`tw.compile`: a kernel from a signature, with no arguments at hand."""
 
 import gc
+import os
 import pickle
+import signal
+import threading
 import weakref
 
 import numpy as np
 import pytest
 import tilewright as tw
 import tilewright.language as tl
+from tilewright import _background
 
 OFFSET = tl.constexpr(100)
 HOST = ("cpu", 0, 32)
@@ -52,6 +56,52 @@ def test_it_crosses_to_another_process_without_its_launcher():
     out = np.zeros(4, "i8")
     copy[(1,)](out, 2, 0.0)
     assert (out == 104).all() and copy.metadata.name == "kernel"
+
+
+@pytest.fixture
+def slow_compiler(monkeypatch, tmp_path):
+    """Holds each compile of a kernel until the function that this gives is called."""
+    go = threading.Event()
+    job = _background.Job
+    monkeypatch.setattr(_background, "Job", lambda work: job(lambda: go.wait() and work()))
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
+    with tw.Context():
+        yield lambda: threading.Timer(0.05, go.set).start()
+    go.set()
+
+
+def test_a_launch_need_not_wait_for_a_compile_that_is_queued(slow_compiler):
+    kernel, out = compiled(), np.zeros(6, "i8")
+    kernel[(1,)](out[out.ctypes.data % 16 // 8 :], 2, 0.0)
+    slow_compiler()
+    assert 104 in out and tw.compile_count() == 1
+
+
+def test_the_freeze_waits_for_compiles(slow_compiler):
+    kernel, out = compiled(), np.zeros(6, "i8")
+    slow_compiler()
+    tw.freeze()
+    kernel[(1,)](out[out.ctypes.data % 16 // 8 :], 2, 0.0)
+    assert 104 in out
+
+
+def test_a_pickled_kernel_has_its_binary_on_disk(slow_compiler):
+    kernel = compiled()
+    slow_compiler()
+    pickle.dumps(vars(kernel) | {"run": None})
+    with tw.Context():
+        assert compiled()._binary is None and tw.compile_count() == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_compiles_too(slow_compiler):
+    compiled()
+    slow_compiler()
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        tw.compile(tw.ASTSource(make_kernel(), SIGNATURE, {"BLOCK": 8}), HOST)
+        os._exit(tw.compile_count())
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
 
 
 def test_a_gpus_code_needs_no_gpu_and_only_we_can_launch_it():

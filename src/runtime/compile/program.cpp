@@ -265,22 +265,39 @@ void Program::assemble(Generated& generated, const CodegenOptions& options, cons
 
 void Program::assemble(Draft& draft) const { assemble(draft.generated, draft.options, draft.backend->target()); }
 
-LaunchPlan Program::compile_ahead(const Target& target, const Knowledge& knowledge) {
-  const std::lock_guard lock(compiling_);
-  const auto suits = [&](const Guard& guard) { return matches(guard, knowledge); };
+const Variant* Program::variant_for(const Target& target, const Knowledge& knowledge) const {
   for (const auto& [its_target, variant] : variants_) {
-    if (its_target == target && suits(variant->plan.guard)) return variant->plan;
+    if (its_target == target && matches(variant->plan.guard, knowledge)) return variant.get();
   }
-  if (context_->is_frozen()) return {};
-  std::optional<Variant> variant = DiskCache(cache_key(options_, target)).find(suits);
-  ++(variant ? context_->disk_hits : context_->compiles);
-  if (!variant) {
-    Generated generated = generate(*optimized(), knowledge, options_, target);
-    assemble(generated, options_, target);
-    variant = std::move(generated.variant);
+  return nullptr;
+}
+
+const Variant& Program::keep(const Target& target, Variant made) {
+  auto variant = std::make_shared<const Variant>(std::move(made));
+  const BriefLock lock(this);
+  return *variants_.emplace_back(target, std::move(variant)).second;
+}
+
+Generated Program::start_ahead(const Target& target, const Knowledge& knowledge) {
+  const std::lock_guard lock(compiling_);
+  const Variant* ready = variant_for(target, knowledge);
+  if (ready == nullptr) {
+    if (context_->is_frozen()) return {};
+    const auto suits = [&](const Guard& guard) { return matches(guard, knowledge); };
+    std::optional<Variant> stored = DiskCache(cache_key(options_, target)).find(suits);
+    if (!stored) return generate(*optimized(), knowledge, options_, target);
+    ++context_->disk_hits;
+    ready = &keep(target, std::move(*stored));
   }
-  const BriefLock changing(this);
-  return variants_.emplace_back(target, std::make_shared<const Variant>(std::move(*variant))).second->plan;
+  return {.variant = {.plan = ready->plan}};
+}
+
+void Program::finish_ahead(Generated generated, const Target& target, const Knowledge& knowledge) {
+  const std::lock_guard lock(compiling_);
+  if (variant_for(target, knowledge) != nullptr) return;
+  ++context_->compiles;
+  assemble(generated, options_, target);
+  keep(target, std::move(generated.variant));
 }
 
 std::optional<Draft> Program::load_assembled(Draft draft) {

@@ -66,8 +66,11 @@ class Program {
   std::optional<Draft> start(Backend& backend, const Knowledge& knowledge);
   void finish(Draft draft);
 
-  /// Makes the binary for a CPU or a GPU, and keeps it here and on disk. It loads nothing, so no GPU need be there.
-  LaunchPlan compile_ahead(const Target& target, const Knowledge& knowledge);
+  /// These make the binary for a CPU or a GPU, and keep it here and on disk. They load nothing, so no GPU need be
+  /// there. The first gives the launch plan, and a source only if the second is needed. A launch waits for a second
+  /// that runs.
+  Generated start_ahead(const Target& target, const Knowledge& knowledge);
+  void finish_ahead(Generated generated, const Target& target, const Knowledge& knowledge);
 
   /// The variant or a stand-in, from memory or a bundle. Null if there is neither.
   const Executable* find_ready(Backend& backend, const Knowledge& knowledge);
@@ -96,6 +99,8 @@ class Program {
   std::optional<Draft> draft_or_load(Backend& backend, const Knowledge& knowledge, CodegenOptions options);
   /// Returns another draft if the GPU cannot start this one's clusters.
   std::optional<Draft> load_assembled(Draft draft);
+  const Variant* variant_for(const Target& target, const Knowledge& knowledge) const;
+  const Variant& keep(const Target& target, Variant made);
   void adopt(Backend& backend, Variant made);
   /// It then serves the arguments that match `guard`.
   const Executable& load(Backend& backend, const std::shared_ptr<const Variant>& variant, const Guard& guard,
