@@ -57,6 +57,25 @@ TEST(LoopCosts, AnInvariantQuotientThatAVectorSharesIsKept) {
   EXPECT_EQ(cost.divisions, 0);
 }
 
+// Welford's method keeps a count for each element, and it is the same along a row.
+TEST(LoopCosts, ACountThatARowSharesIsInvertedOnce) {
+  const auto cost_with = [](std::string_view is_counted) {
+    return iteration_of(fmt::format(R"(__global__ void k(float* y, float* x, int n, int rows) {{
+      auto at = (0 ... 2)[:, newaxis] * 512 + 0 ... 512;
+      float mean[2, 512] = 0, weight[2, 512] = 0;
+      for (int i = 0; i < n; ++i) {{
+        if (i > 0) weight = select({}, weight + 1, weight);
+        mean += (*(x + i * 1024 + at) - mean) / (weight + 1);
+      }}
+      *(y + at) = mean;
+    }})",
+                                    is_counted),
+                        1, {{"rows", 1}});
+  };
+  // Each of a thread's 32 elements is spared a sum, a selection and two moves, and gets one more product.
+  EXPECT_LE(cost_with("(0 ... 2)[:, newaxis] < rows").instructions, cost_with("at < rows").instructions - 2 * 32);
+}
+
 TEST(LoopCosts, SmallLoadsOfSeveralIterationsWaitTogether) {
   const Cost cost = iteration_of(R"(__global__ void k(float* y, float* parts, float* logs, int n) {
     float total[32] = 0;

@@ -66,5 +66,29 @@ TEST_P(InRowLoops, AskingForBlocksChangesNoResult) {
   for (const Step& step : kSteps) EXPECT_EQ(outcome(step.code, 4), outcome(step.code, 0)) << step.code;
 }
 
+// `late` is uniform until `count` reaches it, and `mixed` varies along both axes only after two iterations.
+TEST_P(InRowLoops, TilesThatStayUniformKeepTheirValues) {
+  const Kernel kernel = Module::parse(R"(__global__ void k(int* y, int* x, int n) {
+    auto row = (0 ... 5)[:, newaxis];
+    auto at = row * 300 + 0 ... 300;
+    int total[5, 300] = 0, count[5, 300] = 1, late[5, 300] = 2, across[5, 300] = 3, mixed[5, 300] = 4;
+    for (int i = 0; i < n; ++i) {
+      mixed += across * late;
+      late = count;
+      if (i != 1) count = select(row <= i, count + 2, count);
+      across += 0 ... 300;
+      total += *(x + at) / late + mixed % count;
+    }
+    *(y + at) = total + count * 1000 + late * 100000 + across;
+  })")
+                            .kernel({}, {.num_warps = 2});
+  const auto outcome = [&](Device on, int n) {
+    const Tensor y = Tensor::zeros(on, i32, {1500});
+    kernel.launch(on, 1, y, Tensor::filled(on, i32, {1500}, Distribution::uniform(-1000, 1000, 0)), n);
+    return y.to_vector<int>();
+  };
+  for (const int n : {0, 1, 6}) EXPECT_EQ(outcome(device(), n), outcome(Device::named("interp"), n)) << n;
+}
+
 }  // namespace
 }  // namespace tw

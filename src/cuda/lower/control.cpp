@@ -188,7 +188,10 @@ std::vector<Tile> RoleLowering::make_slots(const Op& op) {
   std::vector<Tile> slots;
   for (const Value* result : op.results) {
     const DType type = result->type.storage();
-    slots.emplace_back(layout_of(result), type, [&](Index) { return emitter.fresh(type); });
+    const Layout layout = layout_of(result);
+    const Index alike = uniform_bits(result, layout);
+    Tile& slot = slots.emplace_back(layout, type);
+    for (const Index at : layout.registers()) slot[at] = (at & alike) == 0 ? emitter.fresh(type) : slot[at & ~alike];
   }
   return slots;
 }
@@ -203,7 +206,9 @@ void RoleLowering::assign_slots(const std::vector<Tile>& slots, const Values& va
   std::set<Operand> targets;
   for (int i = 0; i < count(slots); ++i) {
     const Layout& layout = slots[i].layout();
+    std::set<Operand> seen;
     for (const Index at : layout.registers()) {
+      if (!seen.insert(slots[i][at]).second) continue;
       const Operand value = element(values[count(values) - count(slots) + i], layout, at);
       if (value == slots[i][at]) continue;
       moves.emplace_back(slots[i][at], value);

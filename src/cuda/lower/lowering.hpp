@@ -139,6 +139,8 @@ class RoleLowering {
   Operand compute_element(const ir::Op& op, const Layout& layout, Index at);
   Operand compare_element(const ir::Op& op, const Layout& layout, Index at);
   Operand divide_element(const ir::Op& op, const Layout& layout, Index at);
+  /// The bits of a register's index along which a tile of any type stays the same.
+  Index uniform_bits(const ir::Value* value, const Layout& layout) const;
   const RegisterRuns& runs_of(const ir::Value* value, const Layout& layout);
   /// Worked out once. Unlike `element`, it may be asked for while the same tile is being put into registers.
   Operand formula_element(const ir::Value* value, const Layout& layout, Index at);
@@ -162,6 +164,7 @@ class RoleLowering {
   void assign_slots(const std::vector<Tile>& slots, const ir::Values& values);
 
   std::vector<State> states_;
+  std::vector<unsigned> varying_axes_;
   std::vector<Loop> loops_;
   const ir::Op* dot_in_parts_ = nullptr;  ///< Until the end of its scaling.
   thread::Builder::Site user_site_ = -1;  ///< Just before the operation that is being lowered.

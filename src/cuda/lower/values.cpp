@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/varying_axes.hpp"
 #include "cuda/lower/division.hpp"
 #include "cuda/lower/lowering.hpp"
 #include "cuda/lower/shared_access.hpp"
@@ -29,7 +30,11 @@ bool is_half_of_wide_product(const Op& op, const Uses& uses) {
 }  // namespace
 
 RoleLowering::RoleLowering(KernelContext& shared, Role& lowered)
-    : context(shared), role(lowered), emitter(shared.emitter), states_(lowered.function.value_count()) {}
+    : context(shared),
+      role(lowered),
+      emitter(shared.emitter),
+      states_(lowered.function.value_count()),
+      varying_axes_(analysis::varying_axes(lowered.function)) {}
 
 Operand RoleLowering::scalar(const Value* value, Whose whose) const {
   const State& state = states_[value->id];
@@ -45,6 +50,13 @@ void RoleLowering::define(const Value* value, Tile tile) {
 
 Layout RoleLowering::layout_of(const Value* value) const {
   return value->type.is_scalar() ? Layout::replicated({}, role.warps) : *role.homes[value->id];
+}
+
+Index RoleLowering::uniform_bits(const Value* value, const Layout& layout) const {
+  Index bits = 0;
+  for (int axis = 0; axis < layout.space.rank(); ++axis)
+    bits |= (varying_axes_[value->id] >> axis & 1) == 0 ? layout.space.mask(axis) : 0;
+  return bits & layout.register_bits();
 }
 
 bool RoleLowering::is_formula(const Value* value) const {
@@ -189,7 +201,7 @@ Operand RoleLowering::compute_element(const Op& op, const Layout& layout, Index 
     for (Operand& operand : operands) operand = emitter.cast(operand, u32);
   }
   std::optional<Operand> result;
-  if (defined_by(op.operands[1], OpKind::Broadcast) != nullptr)
+  if (defined_by(op.operands[1], OpKind::Broadcast) != nullptr || uniform_bits(op.operands[1], layout) != 0)
     result = divide_by_shared(emitter, op.attrs.fn, operands[0], operands[1]);
   return emitter.cast(result ? *result : emitter.compute(op.attrs.fn, operands, operands[0].type), type);
 }
