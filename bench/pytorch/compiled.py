@@ -44,7 +44,7 @@ def flex_step(name: str, device: str, batch: int, tokens: int) -> tuple[Callable
     return lambda: attend(*qkv, block_mask=mask).float().square().mean(), qkv
 
 
-def model_step(name: str, device: str, is_small: bool) -> tuple[Callable[[], Any], list[Any]]:
+def model_step(name: str, is_small: bool) -> tuple[Callable[[], Any], list[Any]]:
     import torch
     import transformers as hf
 
@@ -63,8 +63,7 @@ def model_step(name: str, device: str, is_small: bool) -> tuple[Callable[[], Any
         )
         model = (hf.AutoModelForMaskedLM if name == "bert" else hf.AutoModelForCausalLM).from_config(config)
         inputs = dict.fromkeys(("input_ids", "labels"), torch.randint(16 * width, (batch, tokens)))
-    compiled = torch.compile(model.to(device, torch.bfloat16))
-    inputs = {key: value.to(device) for key, value in inputs.items()}
+    compiled = torch.compile(model.bfloat16())
     return lambda: compiled(**inputs).loss, list(model.parameters())
 
 
@@ -94,7 +93,8 @@ def measure(name: str, device: str, card: Card) -> dict[str, Any]:
     torch._inductor.config.cpu_backend = "triton"
     torch.manual_seed(0)
     is_flex = name.startswith("flex")
-    loss_of, leaves = flex_step(name, device, 4, 4096) if is_flex else model_step(name, device, device == "cpu")
+    with torch.device(device):
+        loss_of, leaves = flex_step(name, device, 4, 4096) if is_flex else model_step(name, device == "cpu")
 
     def step() -> float:
         gradients = torch.autograd.grad(loss_of(), leaves, allow_unused=True)

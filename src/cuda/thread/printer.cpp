@@ -225,7 +225,7 @@ class Printer {
 }  // namespace
 
 std::string entry_name(std::string_view name) {
-  constexpr std::size_t kMaxLength = 100;
+  constexpr std::size_t kMaxLength = 1000;
   // The prefix keeps a kernel named `float` or `exp` apart from what CUDA declares.
   std::string entry = "tw_";
   for (const char c : name.substr(0, kMaxLength)) {
