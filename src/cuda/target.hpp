@@ -1,11 +1,11 @@
 // What a GPU has. Everything else asks these capabilities, never the number of the architecture.
 #pragma once
 
+#include "target/gpu_sizes.hpp"
 #include "target/options.hpp"
 
 namespace tw::cuda {
 
-inline constexpr int kRegistersPerMultiprocessor = 65536;
 /// The driver takes this much shared memory for each block.
 inline constexpr int kDriverSharedBytes = 1024;
 

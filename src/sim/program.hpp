@@ -5,6 +5,7 @@
 
 #include "cuda/thread/thread_ir.hpp"
 #include "ir/evaluate.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw::sim {
 
@@ -12,7 +13,6 @@ using cuda::thread::Instr;
 using cuda::thread::Kernel;
 using cuda::thread::Opcode;
 
-inline constexpr int kLanes = 32;
 inline constexpr int kWarpsPerGroup = 4;
 
 /// One value for each lane.

@@ -12,6 +12,7 @@
 #include <compare>
 
 #include "ir/ir.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw::cuda {
 
@@ -64,9 +65,6 @@ class IndexSpace {
   ir::Shape shape_;
   int bits_ = 0;
 };
-
-inline constexpr int kLaneBits = 5;
-inline constexpr int kLanes = 32;
 
 /// Each bit of the index stands in `lane`, `warp` and `step` once at most.
 struct Layout {

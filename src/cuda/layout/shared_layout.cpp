@@ -1,5 +1,7 @@
 #include "cuda/layout/shared_layout.hpp"
 
+#include "target/gpu_sizes.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -7,7 +9,6 @@ namespace tw::cuda {
 namespace {
 
 constexpr int kBankRowBytes = 128;
-constexpr int kVectorBytes = 16;
 
 /// Hands out the bits of a byte offset from the bottom up.
 class Placer {

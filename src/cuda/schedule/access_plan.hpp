@@ -2,10 +2,10 @@
 
 #include "analysis/index_analysis.hpp"
 #include "cuda/target.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw::cuda {
 
-inline constexpr int kVectorBytes = 16;
 inline constexpr int kSectorBytes = 32;
 
 /// How a tile's accesses to global memory combine into vectors.

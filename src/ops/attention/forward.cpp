@@ -118,7 +118,7 @@ class ForwardPlan {
     Arguments arguments;
     arguments.tensor(o).tensor(lse).tensor(parts).tensor(tops).table(problem_.options.sinks, 1);
     arguments.add({problem_.value_features, problem_.softmax_scale(), shape_.splits});
-    sweep_.kernel("attention.tc", "merge", {1, 1}, {{"OUT", f32}, {"KEEPS_LSE", lse.has_value()}})
+    sweep_.kernel("attention.tc", "merge", {1, 1}, {{"OUT", f32}, {"KEEPS_LSE", lse.has_value()}}, /*is_sequel=*/true)
         .launch(problem_.stream, {problem_.queries, problem_.heads, o.shape()[0]}, arguments.list());
   }
 

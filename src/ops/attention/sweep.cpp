@@ -15,6 +15,12 @@ constexpr std::int64_t kRecordFields = 8;
 /// The tokens before the first start, and those after the last.
 constexpr std::int64_t kSpareSequences = 2;
 
+Constants sequence_constants(const AttentionOptions& options) {
+  return {{"PACKS_QUERIES", options.query_starts.has_value()},
+          {"PACKS_KEYS", options.key_starts.has_value()},
+          {"HAS_LENGTHS", options.lengths.has_value()}};
+}
+
 }  // namespace
 
 int padded(std::int64_t features) { return std::max(32, static_cast<int>(std::bit_ceil<std::uint64_t>(features))); }
@@ -107,9 +113,7 @@ void Sweep::prepare(const Scratch& scratch) const {
     arguments.add({problem_.batches, problem_.queries, problem_.keys, shape_.owns_keys, fold(), span(), programs_});
     library_kernel({.file = "attention_sequences.tc",
                     .name = "share_out",
-                    .constants = {{"PACKS_QUERIES", options.query_starts.has_value()},
-                                  {"PACKS_KEYS", options.key_starts.has_value()},
-                                  {"HAS_LENGTHS", options.lengths.has_value()}},
+                    .constants = sequence_constants(options),
                     .assumes_nothing = true})
         .launch(problem_.stream, 1, arguments.list());
   }
@@ -161,8 +165,10 @@ void Sweep::append_problem(Arguments& arguments, const Arg& records, const std::
   }
 }
 
-Kernel Sweep::kernel(std::string_view file, std::string_view name, const Tiling& tiling, Constants constants) const {
+Kernel Sweep::kernel(std::string_view file, std::string_view name, const Tiling& tiling, Constants constants,
+                     bool is_sequel) const {
   const AttentionOptions& options = problem_.options;
+  std::ranges::copy(sequence_constants(options), std::back_inserter(constants));
   constants.insert(constants.end(), {{"T", problem_.dtype},
                                      {"KV", problem_.k.dtype()},
                                      {"FACTOR", problem_.rescales_queries() ? f16 : problem_.dtype},
@@ -174,9 +180,6 @@ Kernel Sweep::kernel(std::string_view file, std::string_view name, const Tiling&
                                      {"FOLDS_HEADS", shape_.folds_heads},
                                      {"TAKES_PAIRS", takes_pairs_},
                                      {"SPLITS_KEYS", shape_.splits > 1},
-                                     {"PACKS_QUERIES", options.query_starts.has_value()},
-                                     {"PACKS_KEYS", options.key_starts.has_value()},
-                                     {"HAS_LENGTHS", options.lengths.has_value()},
                                      {"CAUSAL", options.causal},
                                      {"BOUNDS_AHEAD", problem_.bounds_ahead()},
                                      {"BOUNDS_BEHIND", options.window.left.has_value()},
@@ -196,7 +199,7 @@ Kernel Sweep::kernel(std::string_view file, std::string_view name, const Tiling&
                          .num_stages = tiling.stages,
                          // Few queries make short kernels, between which the gaps count.
                          .dependent_launch = shape_.splits > 1,
-                         .is_sequel = name == "merge"});
+                         .is_sequel = is_sequel});
 }
 
 }  // namespace tw::ops::attn

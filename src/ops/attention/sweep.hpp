@@ -58,8 +58,9 @@ class Sweep {
   /// The same with other tiles, no lists, and a grid of (`programs`, key heads, sequences).
   void launch_for_sequences(const Scratch& scratch, std::string_view file, std::string_view name, const Tiling& tiling,
                             std::int64_t programs, Constants constants, Arguments own) const;
-  /// `constants` are those that only this kernel has.
-  Kernel kernel(std::string_view file, std::string_view name, const Tiling& tiling, Constants constants) const;
+  /// `constants` are those that only this kernel has. For `is_sequel` see LibraryKernel.
+  Kernel kernel(std::string_view file, std::string_view name, const Tiling& tiling, Constants constants,
+                bool is_sequel = false) const;
 
   /// How far apart the lists of two splits are.
   std::int64_t split_step() const { return list_shape_[3] / shape_.splits; }

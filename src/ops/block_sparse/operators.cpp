@@ -25,12 +25,9 @@ struct Tile {
 /// A block's rows are few, so tiles are as wide as the sums allow: the dense operand is what a step reads most of.
 Tile product_tile(const CheckedLayout& layout, DType type) {
   const int arch = layout.stream.device().compute_capability();
-  const auto covering_block = [&](std::int64_t most) {
-    return std::clamp<std::int64_t>(pitch_of(layout.block), 16, most);
-  };
-  if (arch == 0) return {covering_block(64), 128, 64};
-  if (size_of(type) > 2) return {covering_block(64), 64, 16};
-  return {covering_block(128), arch == 90 ? 256 : 128, 64};
+  if (arch == 0) return {covering(layout.block, 16, 64), 128, 64};
+  if (size_of(type) > 2) return {covering(layout.block, 16, 64), 64, 16};
+  return {covering(layout.block, 16, 128), arch == 90 ? 256 : 128, 64};
 }
 
 Tile softmax_tile(const CheckedLayout& layout) { return {std::min<std::int64_t>(pitch_of(layout.block), 8), 256}; }

@@ -6,12 +6,12 @@
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
 #include "support/report.hpp"
+#include "target/gpu_sizes.hpp"
 #include "tilewright/copy.hpp"
 
 namespace tw::ops::conv {
 namespace {
 
-constexpr int kVectorBytes = 16;
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 30;
 
 /// [image, group, channel, height, width].
@@ -63,10 +63,6 @@ TensorView ChannelsLast::as_given(const TensorView& padded) const {
 void Geometry::append_to(std::vector<Arg>& args) const {
   for (const HeightWidth& pair : {image, output, stride, padding, dilation})
     args.insert(args.end(), {pair.height, pair.width});
-}
-
-int covering(std::int64_t extent, int least, int most) {
-  return static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(extent), least, most));
 }
 
 void check_shapes(const Stream& stream, const Named& x, const Named& w, const Named& y, const Conv2dOptions& options) {

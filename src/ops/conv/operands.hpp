@@ -46,9 +46,6 @@ inline bool is_depthwise(const TensorView& w, const Conv2dOptions& options) {
   return options.groups > 1 && w.shape()[1] == 1;
 }
 
-/// The least power of two that covers `extent`, within those limits.
-int covering(std::int64_t extent, int least, int most);
-
 struct Named {
   std::string_view name;
   const TensorView& tensor;

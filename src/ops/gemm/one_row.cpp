@@ -4,12 +4,11 @@
 
 #include "ops/gemm/planner.hpp"
 #include "support/bits.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw::ops {
 namespace {
 
-constexpr int kVectorBytes = 16;
-constexpr int kLanes = 32;
 constexpr int kLeastWarps = 4;
 /// Each thread then has 128 registers.
 constexpr int kWarpsOnMultiprocessor = 16;

@@ -163,12 +163,7 @@ std::vector<Estimate> rank_configs(const GemmProblem& problem, const GemmOptions
 
 GemmConfig choose_config(const GemmProblem& problem, const GemmOptions& options) {
   if (problem.attempt.is_general) return general_config(problem);
-  if (const std::optional<GemmTile> tile = one_row_tile(problem)) return {*tile};
-  std::optional<Estimate> best;
-  Search(problem, options, false).run([&](const Estimate& estimate) {
-    if (!best || estimate.seconds < best->seconds) best = estimate;
-  });
-  return best->config;
+  return rank_configs(problem, options, false).front().config;
 }
 
 GemmConfig fit_config(const GemmProblem& problem, GemmConfig config) {

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "ops/map/space.hpp"
+#include "target/gpu_sizes.hpp"
 #include "tilewright/kernel.hpp"
 
 namespace tw::ops {
-
-inline constexpr int kVectorBytes = 16;
 
 /// What the kernel knows of a stride.
 enum class Step : std::uint8_t { Zero, One, Two, Any };

@@ -8,6 +8,7 @@
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
 #include "support/report.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw::ops {
 namespace {
@@ -15,7 +16,6 @@ namespace {
 using Extent = RowOperand::Extent;
 using Use = RowOperand::Use;
 
-constexpr int kVectorBytes = 16;
 /// A shorter row would be mostly cut vectors.
 constexpr int kLeastSkewedBytes = 512;
 

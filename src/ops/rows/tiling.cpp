@@ -5,6 +5,7 @@
 
 #include "runtime/plans/recorder.hpp"
 #include "support/bits.hpp"
+#include "target/gpu_sizes.hpp"
 #include "target/launch_plan.hpp"
 
 namespace tw::ops {
@@ -115,11 +116,10 @@ bool should_reload(Device device, std::int64_t width) {
 }
 
 int blocks_that_fit(const RowTiling& tiling, int more) {
-  constexpr int kRegisters = 65536;
   if (tiling.streams || tiling.num_warps == 0) return 0;
-  const int threads = 32 * tiling.num_warps;
+  const int threads = kLanes * tiling.num_warps;
   const int words = tiling.rows * tiling.block / std::max(1, tiling.num_blocks);
-  return kRegisters / (words + more * threads);
+  return kRegistersPerMultiprocessor / (words + more * threads);
 }
 
 int resident_programs(Device device, const RowTiling& tiling) {

@@ -7,11 +7,10 @@
 #include "support/bits.hpp"
 #include "support/dtype.hpp"
 #include "support/report.hpp"
+#include "target/gpu_sizes.hpp"
 
 namespace tw {
 namespace {
-
-constexpr int kVectorBytes = 16;
 
 const ops::FormatTraits& traits_of(WeightFormat format) {
   const auto* found = std::ranges::find(ops::kWeightFormats, format, &ops::FormatTraits::format);
