@@ -31,6 +31,11 @@ nb::tuple compile_ahead(const Launch& launch, int arch) {
     if (has_binary && !runtime::Access::state(launch.call.kernel()).options.interpreted &&
         runtime::has_compiler(target.kind))
       generated = bound.program().start_ahead(target, bound.knowledge());
+    // The user's own PTX may be wrong, which only the assembler can tell.
+    if (!generated.source.empty() && ir::contains(bound.program().lowered().body(), ir::OpKind::InlinePtx)) {
+      bound.program().finish_ahead(generated, target, bound.knowledge());
+      generated.source.clear();
+    }
     finish = [program = bound.specialization().program, generated, target, knowledge = bound.knowledge()] {
       const WithoutGil compiling;
       program->finish_ahead(generated, target, knowledge);

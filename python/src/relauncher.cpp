@@ -61,10 +61,20 @@ class Relauncher {
   Runner runner_;
 };
 
+/// An audit hook in Python would be called for every id() and import of the process. It stays until the process ends.
+void call_before_environment_changes(nb::callable function) {
+  const auto hook = [](const char* event, PyObject*, void* callable) {
+    if (std::string_view(event) != "os.putenv" && std::string_view(event) != "os.unsetenv") return 0;
+    return nb::steal(PyObject_CallNoArgs(static_cast<PyObject*>(callable))).is_valid() ? 0 : -1;
+  };
+  if (PySys_AddAuditHook(hook, function.release().ptr()) != 0) throw nb::python_error();
+}
+
 const Submodule kCompiled("compiled", [](nb::module_& module) {
   nb::class_<Relauncher>(module, "Relauncher")
       .def(nb::init<const Launch&, nb::handle, const nb::dict&>())
       .def("__call__", &Relauncher::operator());
+  module.def("call_before_environment_changes", call_before_environment_changes);
   module.def(
       "sides_of",
       [](nb::handle given) {

@@ -116,7 +116,7 @@ class CompiledKernel:
         self.src, self.name, self._arch, self._options, self.run = src, src.name, arch, options, None
         self._init_handles()
         threads, shared, finish = self.run.launch.compile_ahead(arch)
-        self._binary = finish and _background.Job(finish)
+        self._binary = finish and _background.Job(self.name, finish)
         self.metadata = Metadata(self.name, max(shared, 1), max(threads // 32, 1), options.get("num_stages", 3))
 
     def _init_handles(self) -> None:

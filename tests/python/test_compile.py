@@ -63,7 +63,7 @@ def slow_compiler(monkeypatch, tmp_path):
     """Holds each compile of a kernel until the function that this gives is called."""
     go = threading.Event()
     job = _background.Job
-    monkeypatch.setattr(_background, "Job", lambda work: job(lambda: go.wait() and work()))
+    monkeypatch.setattr(_background, "Job", lambda name, work: job(name, lambda: go.wait() and work()))
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
     with tw.Context():
         yield lambda: threading.Timer(0.05, go.set).start()
@@ -91,6 +91,35 @@ def test_a_pickled_kernel_has_its_binary_on_disk(slow_compiler):
     pickle.dumps(vars(kernel) | {"run": None})
     with tw.Context():
         assert compiled()._binary is None and tw.compile_count() == 0
+
+
+def test_a_change_of_the_environment_waits_for_compiles(slow_compiler, tmp_path, monkeypatch):
+    compiled()
+    slow_compiler()
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "later"))
+    assert tw.compile_count() == 1 and list(tmp_path.rglob("*.entry")) and not (tmp_path / "later").exists()
+
+
+def test_a_failure_on_another_thread_is_a_warning():
+    def fail():
+        raise tw.BackendError("the disk is full")
+
+    with pytest.warns(tw.errors.TilewrightWarning, match="kernel was not compiled.*disk is full"):
+        pickle.dumps(_background.Job("kernel", fail))
+
+
+def test_wrong_ptx_is_an_error_at_once():
+    @tw.jit
+    def wrong(out):
+        lanes = tl.arange(0, 32)
+        tl.store(out + lanes, tl.inline_asm_elementwise("nonsense.b32 $0, $1;", "=r,r", [lanes], tl.int32, True, 1))
+
+    try:
+        compiled(("cuda", 90, 32)).asm["ptx"]
+    except tw.BackendError as error:
+        pytest.skip(str(error))
+    with pytest.raises(tw.BackendError, match="nonsense"):
+        tw.compile(tw.ASTSource(wrong, {"out": "*i32"}), ("cuda", 90, 32))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
