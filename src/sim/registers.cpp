@@ -91,6 +91,7 @@ void run_register_instruction(Warp& warp, Mask lanes) {
   const Instr& instr = warp.instr();
   Row result;
   switch (warp.step().opcode) {
+    case Opcode::Renew:
     case Opcode::Move: return assign(warp.out(0), warp.in(0), lanes);
     case Opcode::Unpack: return unpack(warp, lanes);
     case Opcode::Compute:

@@ -122,6 +122,7 @@ bool is_well_formed(const Instr& instr, const Kernel& kernel, const Target& targ
   const List in = instr.in;
   const auto below = [&](int limit) { return instr.index >= 0 && instr.index < limit; };
   switch (instr.opcode) {
+    case Opcode::Renew: return out.size() == 1 && all_are(out, u32) && are_words(in, 1);
     case Opcode::Move: return out.size() == 1 && are(in, {out[0].type});
     case Opcode::Compute: return is_computation(instr, target);
     case Opcode::ComputePair:

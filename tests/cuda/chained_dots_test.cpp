@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "cuda/compile.hpp"
+#include "cuda/thread/printer.hpp"
 #include "helpers/devices.hpp"
 #include "helpers/lowering.hpp"
 
@@ -42,16 +43,17 @@ struct Chain {
   const char* left = "tile";
   int rows = 128;
   int stages = 0;
+  int renewed_words = 0;
 };
 
 const Chain kChains[] = {
-    {"plain", 4, "a stays in registers; b comes from a ring of stages; runs beside other work"},
+    {"plain", 4, "a comes from a ring of stages; b comes from a ring of stages; runs beside other work"},
     {"mask_of_both_sides", 4, "mask: skipped", "select(n < N && !(n > m + shift || n < m - 200), score, 1.f)"},
     {"mask_of_what_goes", 4, "mask: skipped", "select(n >= N, 5.f, score)"},
     {"mask_that_wraps", 4, "mask: skipped", "select(n + shift * 50000000 + 147483500 > 0, score, 1.f)"},
     {"mask_in_a_branch", 4, "a is computed in registers", "score; if (first & 64) score = select(n < m, score, 1.f)"},
     {"inline_ptx", 4, "a is computed in registers", R"(inline_ptx<float>("abs.f32 $0, $1;", "=f,f", 1, score))"},
-    {.name = "scaled_left", .dots_in_code = 4, .remark = "a stays in registers", .left = "tile * (half)2"},
+    {.name = "scaled_left", .dots_in_code = 4, .remark = "a goes through shared memory", .left = "tile * (half)2"},
     {.name = "one_warpgroup", .dots_in_code = 2, .remark = "4 warps that fetch for themselves", .rows = 64},
     {.name = "one_stage_is_only_a_hint", .dots_in_code = 4, .remark = "load: 8 stages", .stages = 1},
     {.name = "one_stream", .dots_in_code = 2, .remark = "runs beside", .step = "sum += (half)score @ middle"},
@@ -59,6 +61,17 @@ const Chain kChains[] = {
      .dots_in_code = 2,
      .remark = "runs beside",
      .step = "top = fmax(top, sum[:, min]); sum += (half)score @ right"},
+    {.name = "left_from_a_dot",
+     .dots_in_code = 3,
+     .remark = "a is computed in registers",
+     .step = "sum += (half)score @ middle",
+     .left = "(half)clip(tile @ *(z + d[:, newaxis] * 64 + d), -1.f, 1.f) * (half)2",
+     .renewed_words = 16},
+    {.name = "left_of_two_dots",
+     .dots_in_code = 4,
+     .remark = "a is computed in registers",
+     .step = "half p[TM, 64] = score; sum += (half)clip(p @ right, -2.f, 2.f) @ right; sum = sum * flip + p @ middle",
+     .renewed_words = 32},
     {.name = "three_dots",
      .dots_in_code = 3,
      .remark = "runs beside",
@@ -97,6 +110,10 @@ TEST_P(ChainedDots, TakeTheExpectedForm) {
   int dots = 0;
   for (std::size_t at = 0; (at = compiled.schedule.find("= dot ", at + 1)) != std::string::npos;) ++dots;
   EXPECT_EQ(dots, GetParam().dots_in_code);
+  const std::string source = cuda::thread::print(compiled.kernel);
+  int renewed = 0;
+  for (std::size_t at = 0; (at = source.find("dynamic_smem_size", at + 1)) != std::string::npos;) ++renewed;
+  EXPECT_EQ(renewed, GetParam().renewed_words);
 }
 
 TEST_P(ChainedDots, GiveTheResultOfTheInterpreter) {

@@ -84,15 +84,6 @@ void lower(RoleLowering& lowering, const Op& op, action::View view) {
   lowering.define(op.result(), lowering.stage_address(view.buffer, lowering.scalar(op.operands[0])));
 }
 
-void lower(RoleLowering& lowering, const Op& op, action::Hold) {
-  const Op& dot = *lowering.role.uses.users(op.result())[0];
-  const Value* tile = op.operands[0];
-  if (const auto stash = as<action::Stash>(tile->def)) lowering.emitter.touch_buffer(stash->buffer, false);
-  lowering.reads_left_operand = true;
-  lowering.define(op.result(),
-                  lowering.tile(tile, fragment_layout(dot, DotUnit::Wgmma, lowering.layout_of(dot.result()), 0)));
-}
-
 void lower(RoleLowering& lowering, const Op& op, action::Copy copy) {
   const SharedTile& buffer = lowering.context.schedule.buffers[copy.buffer];
   lowering.remark(fmt::format("load: {} of {} bytes, filled by {}",

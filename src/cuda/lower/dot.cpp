@@ -160,7 +160,7 @@ void remark_on(RoleLowering& lowering, const Op& dot, DotUnit unit) {
                       count(lowering.layout_of(dot.result()).registers()));
   for (int side = 0; side < 2; ++side) {
     const std::optional<SharedOperand> shared = shared_operand(dot.operands[side], side, schedule.buffers);
-    const char* place = is<action::Hold>(dot.operands[side]->def) ? "stays in registers" : "is computed in registers";
+    const char* place = "is computed in registers";
     if (shared)
       place = is<action::View>(shared->view->def) ? "comes from a ring of stages" : "goes through shared memory";
     text += fmt::format("; {} {}", side == 0 ? "a" : "b", place);

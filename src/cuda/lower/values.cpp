@@ -105,7 +105,7 @@ Operand RoleLowering::element(const Value* value, const Layout& layout, Index at
   const bool is_loaded_once = op != nullptr && op->kind == OpKind::Load && layout.step.empty();
   const bool is_kept = states_[value->id].divides && is_invariant(value) && layout.step.empty() &&
                        std::popcount(layout.register_bits()) <= ceil_log2(kMaxKeptElements);
-  if (role.homes[value->id] || is_loaded_once || is_kept || is<action::Hold>(op)) return held(value, layout)[at];
+  if (role.homes[value->id] || is_loaded_once || is_kept) return held(value, layout)[at];
   return formula_element(value, layout, at);
 }
 

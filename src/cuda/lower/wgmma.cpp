@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "cuda/lower/lowering.hpp"
 #include "cuda/schedule/dot_plan.hpp"
@@ -16,6 +17,32 @@ constexpr int kRegistersInFragment = 4;
 
 using Take = std::function<void(Index, Operand)>;
 using Ready = std::function<void(Index)>;
+
+/// Whether the registers of a dot's left operand may be needed again after it: by a later iteration or program, or by
+/// another dot. Before CUDA 13.3 the assembler drops the copy that a wgmma takes of such registers, and then gives the
+/// same registers to the next wgmma.
+bool is_needed_again(const Op& dot, const Uses& uses, bool is_persistent) {
+  const Value* operand = dot.operands[0];
+  const auto takes_it = [&](const Op* user) { return user->kind == OpKind::Dot && user->operands[0] == operand; };
+  if (std::ranges::count_if(uses.users(operand), takes_it) > 1) return true;
+
+  const Op* loop = dot.parent->parent;
+  while (loop != nullptr && !is_loop(*loop)) loop = loop->parent->parent;
+  if (loop == nullptr && !is_persistent) return false;
+  while (operand->def != nullptr && is_shape_op(*operand->def)) operand = operand->def->operands[0];
+  if (slot_of(operand)) return true;
+  // The C++ compiler hoists whatever does not come from a tile of this iteration.
+  std::set<const Value*> seen;
+  for (std::vector<const Value*> pending = {operand}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    const bool is_of_iteration = loop == nullptr || is_inside(block_of(value), *loop);
+    if (!is_of_iteration || value->type.size() < operand->type.size() || !seen.insert(value).second) continue;
+    if (value->def == nullptr || !is_formula_step(*value->def)) return false;
+    pending.insert(pending.end(), value->def->operands.begin(), value->def->operands.end());
+  }
+  return true;
+}
 
 /// Describes the parts of an operand in shared memory to wgmma.
 class Descriptors {
@@ -164,11 +191,15 @@ class WgmmaLowering {
   }
 
   Operands a_fragment(int row, int k) {
+    const bool renews = is_needed_again(dot_, lowering_.role.uses, lowering_.context.schedule.has_producer());
     Operands words;
     for (const int half : {0, depth_ / 2}) {
       for (const int lower : {0, 8}) {
         const Index at = a_layout_.space.at(0, row + lower) | a_layout_.space.at(1, k + half);
-        words.push_back(emitter_.variable(fragment_word(lowering_, dot_, 0, a_layout_, at)));
+        const Operand word = fragment_word(lowering_, dot_, 0, a_layout_, at);
+        emitter_.emit({.opcode = renews ? Opcode::Renew : Opcode::Move,
+                       .out = {words.emplace_back(emitter_.fresh(u32))},
+                       .in = {word}});
       }
     }
     return words;

@@ -8,9 +8,9 @@ namespace {
 
 using namespace ir;
 
-constexpr std::array kNames = {"stash", "view",      "hold",      "copy",   "acquire", "publish", "await",
-                               "peek",  "recheck",   "release",   "open",   "meet",    "land",    "free",
-                               "close", "take_turn", "pass_turn", "launch", "settle",  "warm"};
+constexpr std::array kNames = {"stash",     "view",      "copy",   "acquire", "publish", "await", "peek",
+                               "recheck",   "release",   "open",   "meet",    "land",    "free",  "close",
+                               "take_turn", "pass_turn", "launch", "settle",  "warm"};
 static_assert(kNames.size() == std::variant_size_v<Action>);
 
 // An operation keeps which struct it is in `code`, and the struct's bytes in `bits`.
@@ -29,11 +29,7 @@ Action decode(const Attrs& attrs) {
 
 Values build(Builder& builder, const Action& action, Values operands, const std::vector<Type>& results) {
   Attrs attrs{.code = static_cast<int>(action.index())};
-  std::visit(
-      [&]<class A>(const A& fields) {
-        if constexpr (!std::is_empty_v<A>) std::memcpy(&attrs.bits, &fields, sizeof fields);
-      },
-      action);
+  std::visit([&](const auto& fields) { std::memcpy(&attrs.bits, &fields, sizeof fields); }, action);
   return builder.create(OpKind::Target, std::move(attrs), std::move(operands), results, {});
 }
 

@@ -19,8 +19,6 @@ struct Stash {
 struct View {
   int buffer;
 };
-/// (tile): reads a tile from shared memory here, and keeps it in registers for the dot that takes it.
-struct Hold {};
 /// Starts a load into a stage of a buffer. CopyOperands names what it takes.
 struct Copy {
   int buffer;
@@ -104,10 +102,10 @@ struct Warm {
 
 }  // namespace action
 
-using Action = std::variant<action::Stash, action::View, action::Hold, action::Copy, action::Acquire, action::Publish,
-                            action::Await, action::Peek, action::Recheck, action::Release, action::Open, action::Meet,
-                            action::Land, action::Free, action::Close, action::TakeTurn, action::PassTurn,
-                            action::Launch, action::Settle, action::Warm>;
+using Action =
+    std::variant<action::Stash, action::View, action::Copy, action::Acquire, action::Publish, action::Await,
+                 action::Peek, action::Recheck, action::Release, action::Open, action::Meet, action::Land, action::Free,
+                 action::Close, action::TakeTurn, action::PassTurn, action::Launch, action::Settle, action::Warm>;
 
 ir::Values build(ir::Builder& builder, const Action& action, ir::Values operands = {},
                  const std::vector<ir::Type>& results = {});

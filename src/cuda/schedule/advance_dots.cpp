@@ -14,8 +14,8 @@ namespace {
 
 using namespace ir;
 
-/// Of the 232 that a consumer has.
-constexpr int kMostRegisters = 208;
+/// Of a consumer's 232 registers. A computed operand and the loop's own state take the rest.
+constexpr int kMostSums = 192;
 
 class DotAdvancer : public Rewriter {
  public:
@@ -28,7 +28,7 @@ class DotAdvancer : public Rewriter {
     copy(op);
     const Op* loop = op.parent->parent;
     if (loop == nullptr || loop->kind != OpKind::For || !is_independent(op)) return;
-    if (is_crowded(*op.parent, warps_) || registers_of_dots(*loop, warps_) > kMostRegisters) return;
+    if (is_crowded(*op.parent, warps_) || sums_in(*loop) > kMostSums * warps_ * kLanes) return;
     const std::vector<Op*>& ops = op.parent->ops;
     for (auto later = std::ranges::find(ops, &op) + 1; later != ops.end(); ++later) {
       if (is_independent(**later)) advance(**later, op);

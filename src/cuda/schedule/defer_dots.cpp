@@ -15,6 +15,9 @@ namespace {
 
 using namespace ir;
 
+/// What the dots of both halves may take together, which leaves a thread about 50 registers for the rest.
+constexpr int kMaxDotRegisters = 176;
+
 struct Tail {
   int slot = 0;                  ///< Carries the last dot's sum.
   std::set<const Op*> moved;     ///< The dot, what leads to it from that slot, and the handling of its ring.
@@ -28,15 +31,18 @@ class TailFinder {
       : body_(*loop.regions[0]), uses_(uses), schedule_(schedule) {}
 
   std::optional<Tail> find(int warps) {
+    int registers = 0;
     bool all_suit = true;
     walk(body_, [&](const Op& op) {
       if (op.kind != OpKind::Dot) return;
       all_suit = all_suit && op.parent == &body_ && can_be_launched(op, schedule_.target) &&
                  !is_fp8(op.operands[0]->type.dtype);
+      registers += op.result()->type.size();
       dot_ = &op;
     });
     if (!all_suit || dot_ == nullptr || !follows_another_dot(*dot_)) return std::nullopt;
-    if (registers_of_dots(*body_.parent, warps) > kMaxDotRegisters) return std::nullopt;
+    const Type& a = dot_->operands[0]->type;
+    if (registers + a.size() * size_of(a.dtype) / 4 > kMaxDotRegisters * warps * kLanes) return std::nullopt;
 
     const auto yielded = std::find(body_.yields.begin(), body_.yields.end(), dot_->result());
     if (yielded == body_.yields.end() || !uses_.has_one_use(dot_->result())) return std::nullopt;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cuda/schedule/steps.hpp"
 #include "ir/flow.hpp"
 
 namespace tw::cuda {
@@ -80,17 +79,6 @@ bool only_feeds_wgmma(const Schedule& schedule, const ir::Value* tile) {
 }
 
 }  // namespace
-
-int registers_of(const ir::Type& type, int warps) { return type.size() * size_of(type.dtype) / 4 / (warps * kLanes); }
-
-int registers_of_dots(const ir::Op& loop, int warps) {
-  int operand = 0;
-  ir::walk(*loop.regions.back(), [&](const ir::Op& op) {
-    if (op.kind == ir::OpKind::Dot && follows_another_dot(op))
-      operand = std::max(operand, registers_of(op.operands[0]->type, warps));
-  });
-  return sums_in(loop) / (warps * kLanes) + operand;
-}
 
 DotUnit choose_unit(const ir::Op& dot, const Target& target) {
   if (!has_tensor_cores(dot) || !is_deep_enough(dot)) return DotUnit::Fma;

@@ -13,14 +13,6 @@ inline constexpr int kWgmmaRows = 64;
 /// Elements of k in each step of a dot that runs without tensor cores.
 inline constexpr int kFmaUnroll = 4;
 
-/// What the dots of an iteration may take together, which leaves a thread about 50 registers for the rest.
-inline constexpr int kMaxDotRegisters = 176;
-
-/// A thread's share of a tile.
-int registers_of(const ir::Type& type, int warps);
-/// For the sums of all dots in an iteration, and the largest left operand that is computed from them.
-int registers_of_dots(const ir::Op& loop, int warps);
-
 /// The fastest unit that takes a dot of these types and shapes.
 DotUnit choose_unit(const ir::Op& dot, const Target& target);
 

@@ -90,10 +90,8 @@ Schedule make_schedule(const Function& input, Facts& facts, const CodegenOptions
     function = fetch_in_place(oriented, analysis, choice.pipelines, schedule);
   }
   if (census.sums > 0) function = stash_operands(function, facts, schedule, choice);
-  if (has_producer && census.chains_dots) {
-    function = hold_operands(advance_dots(function, schedule, choice.warps), schedule, choice.warps);
-    function = defer_last_dots(function, schedule, choice.warps);
-  }
+  if (has_producer && census.chains_dots)
+    function = defer_last_dots(advance_dots(function, schedule, choice.warps), schedule, choice.warps);
   if (choice.pairs_dots) function = pair_scaled_dots(function, target);
   if (census.wgmma_rows > 0) function = launch_dots(function, schedule, choice.fetcher, choice.warps);
   if (census.sums > 0) function = warm_epilogues(function);

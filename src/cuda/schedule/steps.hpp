@@ -37,9 +37,6 @@ bool is_crowded(const ir::Block& block, int warps);
 /// Whether an operand is computed from another dot of its block.
 bool follows_another_dot(const ir::Op& dot);
 
-/// Keeps in registers the left operands that a loop does not change, where that pays.
-ir::Function hold_operands(const ir::Function& consumer, const Schedule& schedule, int warps);
-
 // These overlap the products with the work between them. The first three are for a producer's consumers.
 ir::Function advance_dots(const ir::Function& consumer, const Schedule& schedule, int warps);
 ir::Function defer_last_dots(const ir::Function& consumer, const Schedule& schedule, int warps);

@@ -215,6 +215,9 @@ std::string print_ptx(const Instr& instr, const Kernel& kernel, const Target& ta
       if (!instr.is_per_crew) return with_amount(fmt::format("bar.sync {},", instr.index));
       return with_amount(fmt::format("bar.sync {},",
                                      line.extra('r', fmt::format("{} + threadIdx.x / {}", instr.index, instr.amount))));
+    case Opcode::Renew:
+      return line.effect(fmt::format("xor.b32 {}, {}, zero", line.out(0), line.in(0)),
+                         ".reg .b32 zero; mov.u32 zero, %%dynamic_smem_size; shr.u32 zero, zero, 31;");
     case Opcode::ClusterArrive: return line.effect("barrier.cluster.arrive.relaxed");
     case Opcode::ClusterWait: return line.effect("barrier.cluster.wait");
     case Opcode::AwaitEarlierKernel: return line.effect("griddepcontrol.wait");

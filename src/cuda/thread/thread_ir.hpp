@@ -50,6 +50,7 @@ enum class Special : std::uint8_t {
 enum class Opcode : std::uint8_t {
   // Registers.
   Move,           ///< value <- value
+  Renew,          ///< u32 <- u32: a Move that the assembler cannot see through, merge or hoist
   Compute,        ///< result <- operands: `fn` of the elementwise table, not AddPtr. Narrow floats take part only in
                   ///< Select, Bitcast, and Cast from and to f32; f16, and bf16 from sm_90, also in Add, Sub and Mul.
   ComputePair,    ///< u32 <- u32, u32: those three on two values of `type` at once

@@ -48,6 +48,7 @@ constexpr Traits traits_of(Opcode opcode) {
     case Opcode::StoreGlobal:
     case Opcode::Atomic:
     case Opcode::Touch: return {.orders_global = true};
+    case Opcode::Renew:
     case Opcode::Break:
     case Opcode::LoadGlobal:
     case Opcode::PrefetchL2:
