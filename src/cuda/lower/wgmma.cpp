@@ -31,13 +31,13 @@ bool is_needed_again(const Op& dot, const Uses& uses, bool is_persistent) {
   if (loop == nullptr && !is_persistent) return false;
   while (operand->def != nullptr && is_shape_op(*operand->def)) operand = operand->def->operands[0];
   if (slot_of(operand)) return true;
-  // The C++ compiler hoists whatever does not come from a tile of this iteration.
+  // The C++ compiler hoists whatever does not come from a load, a dot or a carried value of this iteration.
   std::set<const Value*> seen;
   for (std::vector<const Value*> pending = {operand}; !pending.empty();) {
     const Value* value = pending.back();
     pending.pop_back();
-    const bool is_of_iteration = loop == nullptr || is_inside(block_of(value), *loop);
-    if (!is_of_iteration || value->type.size() < operand->type.size() || !seen.insert(value).second) continue;
+    const bool is_of_iteration = loop != nullptr ? is_inside(block_of(value), *loop) : value->def != nullptr;
+    if (!is_of_iteration || !seen.insert(value).second) continue;
     if (value->def == nullptr || !is_formula_step(*value->def)) return false;
     pending.insert(pending.end(), value->def->operands.begin(), value->def->operands.end());
   }
