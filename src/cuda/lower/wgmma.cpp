@@ -19,7 +19,7 @@ using Take = std::function<void(Index, Operand)>;
 using Ready = std::function<void(Index)>;
 
 /// Whether the registers of a dot's left operand may be needed again after it: by a later iteration or program, or by
-/// another dot. Before CUDA 13.3 the assembler drops the copy that a wgmma takes of such registers, and then gives the
+/// another dot. Up to CUDA 13.2 the assembler drops the copy that a wgmma takes of such registers, and then gives the
 /// same registers to the next wgmma.
 bool is_needed_again(const Op& dot, const Uses& uses, bool is_persistent) {
   const Value* operand = dot.operands[0];
