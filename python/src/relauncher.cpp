@@ -1,6 +1,7 @@
 // `CompiledKernel.run`: a kernel whose constants and options are fixed, launched as Triton's own launchers are.
 #include "launch.hpp"
 #include "runner.hpp"
+#include "runtime/compile/parallel.hpp"
 #include "support/report.hpp"
 
 namespace tw::python {
@@ -75,6 +76,7 @@ const Submodule kCompiled("compiled", [](nb::module_& module) {
       .def(nb::init<const Launch&, nb::handle, const nb::dict&>())
       .def("__call__", &Relauncher::operator());
   module.def("call_before_environment_changes", call_before_environment_changes);
+  module.def("parallel_jobs", runtime::parallel_jobs);
   module.def(
       "sides_of",
       [](nb::handle given) {

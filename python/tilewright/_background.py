@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ._core.compiled import call_before_environment_changes
+from ._core.compiled import call_before_environment_changes, parallel_jobs
 from .errors import Error, _warn
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def _pool() -> "ThreadPoolExecutor":
 
     # After that import, so that a fork takes our lock before the pools' own, as `Job` does.
     _guard_threads()
-    return ThreadPoolExecutor(len(os.sched_getaffinity(0)), "tilewright-compile")
+    return ThreadPoolExecutor(parallel_jobs(), "tilewright-compile")
 
 
 def _warn_of_failure(name: str, work: Callable[[], None]) -> None:
